@@ -1,0 +1,50 @@
+"""The errors that a user can cause. Each message names the cause and the fix."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class F3Error(Exception):
+    """Base of every error that a user can cause."""
+
+
+class DefinitionError(F3Error):
+    """An expression that has no meaning."""
+
+
+class UnknownColumnError(DefinitionError, AttributeError):
+    """Also an AttributeError, so that `hasattr` works on a source."""
+
+
+class ConfigError(F3Error):
+    """A config, plan or export that cannot be used."""
+
+
+class DataError(F3Error):
+    """Rows that cannot be read, or that do not fit a config's types."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known name, or else lists the first few."""
+    names = list(known)
+    by_folded = {known_name.casefold(): known_name for known_name in names}
+    if close := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    if not names:
+        return "There are none."
+    return f"Choose from {', '.join(map(repr, names[:12]))}{', ...' if len(names) > 12 else '.'}"
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Imports an optional dependency, or says which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise F3Error(
+            f"This needs {module}, which comes with the extra {extra!r}. "
+            f'In your copy of f3nb, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Nodes, types, the operator table, computation IDs and the config format."""
