@@ -1,0 +1,252 @@
+"""Stored columns, and their casts to a config's types: without loss, or refused."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, Final
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from f3nb.data import times
+from f3nb.data.context import Context
+from f3nb.data.time_text import are_times, parse_times
+from f3nb.data.values import (
+    EXACT_LIMIT,
+    NO_TIME,
+    Mask,
+    Numbers,
+    Texts,
+    Times,
+    finite_floats,
+    first_true,
+    split_integers,
+)
+from f3nb.errors import DataError
+from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, MAX_INT, MIN_INT, NUMBER, STR, in_words
+
+TOO_BIG: Final = "which does not fit in 64 bits. Store such IDs as text."
+_NUMPY_TYPES: Final = {"b": BOOL, "i": INT, "u": INT, "f": FLOAT}
+
+
+class Column(ABC):
+    """One column as it is stored. Subclasses give the casts that their storage allows."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def type(self, context: Context) -> str | None:
+        """The column type that the values have when nothing is asked for."""
+
+    @abstractmethod
+    def to_arrow(self, context: Context) -> pa.Array: ...
+
+    def cast(self, type_: str, context: Context) -> Numbers | Texts:
+        if type_ == STR:
+            return self.texts(context)
+        if type_ == DATETIME:
+            stamps = self.times(context)
+            return split_integers(stamps, stamps == NO_TIME)
+        return self.numbers(type_, context)
+
+    def numbers(self, type_: str, context: Context) -> Numbers:
+        self._require_empty(type_, context)
+        return Numbers(np.full(len(self), np.nan), None)
+
+    def texts(self, context: Context) -> Texts:
+        self._require_empty(STR, context)
+        return Texts(np.full(len(self), -1, np.int32), [])
+
+    def times(self, context: Context) -> Times:
+        self._require_empty(DATETIME, context)
+        return np.full(len(self), NO_TIME)
+
+    def _require_empty(self, wanted: str, context: Context) -> None:
+        """Only a column without values fits a type of another kind."""
+        array = self.to_arrow(context)
+        present = pc.is_finite(array).fill_null(False) if pa.types.is_floating(array.type) else array.is_valid()
+        if (row := first_true(present.to_numpy(zero_copy_only=False))) is not None:
+            stored = self.type(context)
+            found = "true or false" if stored == BOOL else in_words(str(stored))
+            needed = "true or false" if wanted == BOOL else in_words(wanted)
+            value = array[row : row + 1]
+            raise context.bad_value(
+                row,
+                (value.cast(pa.string()) if stored == DATETIME else value)[0].as_py(),
+                f"which is {found}, where {needed} is needed. Convert the values, or declare the type that they have.",
+            )
+
+
+class NumberColumn(Column):
+    """Bools, integers or floats. Casts copy, because the array may be the user's own."""
+
+    def __init__(self, values: NDArray[Any], null: Mask | None = None) -> None:
+        self._values, self._null = values, null
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def type(self, context: Context) -> str | None:
+        return _NUMPY_TYPES[self._values.dtype.kind]
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        return pa.array(self._values.copy(), mask=self._null, from_pandas=True)
+
+    def numbers(self, type_: str, context: Context) -> Numbers:
+        is_float = self._values.dtype.kind == "f"
+        if not is_float and type_ in (INT, NUMBER):
+            return split_integers(self._values, self._null)
+        high = finite_floats(self._values) if is_float else self._values.astype(np.float64)
+        if self._null is not None:
+            high[self._null] = np.nan
+        if type_ == BOOL and (row := first_true((high != 0) & (np.abs(high - 1) > 0))) is not None:
+            raise context.bad_value(
+                row, self._values[row], "where true or false (1 or 0) is needed. Correct it, or declare it a number."
+            )
+        if type_ == INT and (row := first_true((high > np.floor(high)) | (np.abs(high) >= EXACT_LIMIT))) is not None:
+            raise _not_an_integer(row, float(high[row]), context)
+        return Numbers(high, None)
+
+    def times(self, context: Context) -> Times:
+        numbers = self.numbers(NUMBER, context)
+        if self._values.dtype.kind == "b" or np.isnan(numbers.high).all():
+            return super().times(context)
+        return times.from_numbers(numbers, context)
+
+
+def _not_an_integer(row: int, value: float | Decimal, context: Context) -> DataError:
+    if value != int(value):
+        return context.bad_value(row, value, "where a whole number is needed. Round it, or declare the column a float.")
+    return context.bad_value(
+        row,
+        value,
+        "a float of 2^53 or more, which may have lost digits, where an exact integer is needed. "
+        "Keep the column as integers from the start (in pandas, the dtype 'Int64' holds nulls).",
+    )
+
+
+class WideNumberColumn(Column):
+    """Numbers that no one machine type holds: decimals, or huge integers beside negative ones or floats."""
+
+    def __init__(self, values: Sequence[int | float | Decimal | None], stored: pa.Array, type_: str) -> None:
+        self._values, self._stored, self._type = values, stored, type_
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def type(self, context: Context) -> str | None:
+        return self._type
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        return self._stored
+
+    def numbers(self, type_: str, context: Context) -> Numbers:
+        # Through text, because Arrow's cast from decimal to float does not round to the nearest.
+        floats = self._stored.cast(pa.string()) if pa.types.is_decimal(self._stored.type) else self._stored
+        high = finite_floats(floats.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        if type_ in (FLOAT, BOOL):
+            return NumberColumn(high).numbers(type_, context)
+        low = np.zeros(len(high))
+        for row in np.flatnonzero(np.abs(high) >= (0 if type_ == INT else EXACT_LIMIT)).tolist():
+            value = self._values[row]
+            assert value is not None
+            if value != int(value) or (isinstance(value, float) and abs(value) >= EXACT_LIMIT):
+                if type_ == INT:
+                    raise _not_an_integer(row, Decimal(value) if isinstance(value, int) else value, context)
+            elif MIN_INT <= value <= MAX_INT:
+                low[row] = int(value) - int(high[row])
+            else:
+                raise context.bad_value(row, value, TOO_BIG)
+        return Numbers(high, low if np.count_nonzero(low) else None)
+
+    def times(self, context: Context) -> Times:
+        numbers = self.numbers(NUMBER, context)
+        return np.full(len(self), NO_TIME) if np.isnan(numbers.high).all() else times.from_numbers(numbers, context)
+
+
+class TimeColumn(Column):
+    """NumPy datetimes of any unit: in UTC if they had a zone, else as on the wall clock."""
+
+    def __init__(self, stamps: NDArray[Any], *, has_zone: bool) -> None:
+        self._stamps, self._has_zone = stamps, has_zone
+
+    def __len__(self) -> int:
+        return len(self._stamps)
+
+    def type(self, context: Context) -> str | None:
+        return DATETIME
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        # The stored unit is kept, so that a stand-in such as 9999-12-31 fails only where it is used.
+        unit = np.datetime_data(self._stamps.dtype)[0]
+        if self._has_zone or context.options.timezone is None:
+            unit = unit if unit in ("ms", "us", "ns") else "s"
+            return pa.array(self._stamps.astype(f"datetime64[{unit}]"), pa.timestamp(unit, "UTC"), from_pandas=True)
+        return times_to_arrow(self.times(context))
+
+    def times(self, context: Context) -> Times:
+        stamps = times.from_datetime64(self._stamps, context)
+        return stamps if self._has_zone else times.localize(stamps, context)
+
+
+def times_to_arrow(stamps: Times) -> pa.Array:
+    return pa.array(stamps, pa.timestamp("ns", "UTC"), mask=stamps == NO_TIME)
+
+
+class ArrowColumn(Column):
+    """An Arrow array that holds no column type: all null, or lists, durations and the like."""
+
+    def __init__(self, array: pa.Array) -> None:
+        self._array = array
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def type(self, context: Context) -> str | None:
+        if pa.types.is_null(self._array.type):
+            return None
+        raise context.error(
+            f"holds {self._array.type}, which features cannot read. Turn it into bool, int, float, str or datetime."
+        )
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        return self._array
+
+
+class TextColumn(ArrowColumn):
+    """Arrow strings, plain or dictionary-encoded. Text may spell times, but never numbers."""
+
+    def type(self, context: Context) -> str | None:
+        return STR
+
+    def texts(self, context: Context) -> Texts:
+        array = self._array
+        if pa.types.is_dictionary(array.type):
+            # A stored dictionary may repeat a value or hold null.
+            entries = array.dictionary.dictionary_encode()
+            codes, values = entries.indices.take(array.indices), entries.dictionary
+        else:
+            encoded = array.dictionary_encode()
+            codes, values = encoded.indices, encoded.dictionary
+        if codes.null_count:
+            codes = codes.fill_null(-1)
+        return Texts(codes.to_numpy(), values.to_numpy(zero_copy_only=False).tolist())
+
+    def times(self, context: Context) -> Times:
+        array = self._array
+        return parse_times(array.dictionary_decode() if pa.types.is_dictionary(array.type) else array, context)
+
+
+class DatedTextColumn(TextColumn):
+    """Text from a format that has no other way to write a time."""
+
+    def type(self, context: Context) -> str | None:
+        return DATETIME if are_times(self._array) else STR
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        return times_to_arrow(self.times(context)) if self.type(context) == DATETIME else self._array

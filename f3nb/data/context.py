@@ -1,0 +1,66 @@
+"""What a conversion knows besides the values: the user's options, and how to name a place in an error."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Final, NamedTuple
+
+import pandas as pd
+
+from f3nb.errors import DataError
+
+NANOSECONDS: Final = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_LONGEST_VALUE: Final = 60
+
+
+@dataclass(frozen=True)
+class TimeOptions:
+    unit: str | None = None
+    timezone: str | datetime.tzinfo | None = None
+    dayfirst: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.unit not in (None, *NANOSECONDS):
+            raise DataError(f"unit={self.unit!r} is not a unit of time. Use 's', 'ms', 'us' or 'ns'.")
+        if self.dayfirst not in (None, True, False):
+            raise DataError(f"dayfirst={self.dayfirst!r} must be True (day/month/year) or False (month/day/year).")
+        if self.timezone is not None and not _is_zone(self.timezone):
+            raise DataError(f"timezone={self.timezone!r} is not a time zone. Use a name such as 'Europe/Berlin'.")
+
+
+def _is_zone(zone: object) -> bool:
+    if not isinstance(zone, str | datetime.tzinfo):
+        return False
+    try:
+        return pd.Timestamp(0, tz=zone).tzinfo is not None
+    except (LookupError, ValueError, TypeError, OSError):
+        return False
+
+
+NO_OPTIONS: Final = TimeOptions()
+
+
+def row_number(row: int) -> str:
+    return f"row {row}"
+
+
+class Context(NamedTuple):
+    subject: str
+    """Such as "column 'price' of source 'clicks'"."""
+    locate: Callable[[int], str] = row_number
+    options: TimeOptions = NO_OPTIONS
+
+    def error(self, problem: str) -> DataError:
+        return DataError(f"{sentence_case(self.subject)} {problem}")
+
+    def bad_value(self, row: int, value: object, problem: str) -> DataError:
+        shown = repr(value) if isinstance(value, str) else str(value)
+        if len(shown) > _LONGEST_VALUE:
+            shown = shown[:_LONGEST_VALUE] + "..."
+        return self.error(f"has {shown} in {self.locate(row)}, {problem}")
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]

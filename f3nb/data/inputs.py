@@ -1,0 +1,119 @@
+"""The one door through which rows enter."""
+
+from __future__ import annotations
+
+import copy
+import datetime
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from f3nb.data.context import NO_OPTIONS, Context, TimeOptions
+from f3nb.data.dataset import Dataset, Rows
+from f3nb.data.files import open_path
+from f3nb.data.records import open_records
+from f3nb.data.storage import is_polars
+from f3nb.errors import DataError
+
+
+def read(
+    data: Any,
+    *,
+    time: str | None = None,
+    unit: str | None = None,
+    timezone: str | datetime.tzinfo | None = None,
+    dayfirst: bool | None = None,
+) -> pd.DataFrame:
+    """Reads a pandas, Polars or Arrow frame, or a Parquet, CSV, TSV or JSON Lines path, as a pandas frame.
+
+    Args:
+        data: The frame or path. It is never modified.
+        time: The time column. It comes back in UTC, and a row without a time is an error.
+        unit: What numbers in the time column count since 1970: "s", "ms", "us" or "ns".
+        timezone: The zone of times that name none, such as "Europe/Berlin". The default is UTC.
+        dayfirst: Whether 03/04/2026 is 3 April (True) or 4 March (False).
+    """
+    if unit is not None and time is None:
+        raise DataError(f"unit={unit!r} needs time=, the column whose numbers are times.")
+    return open_dataset(data, time=time, unit=unit, timezone=timezone, dayfirst=dayfirst).to_pandas()
+
+
+def open_dataset(
+    data: Any,
+    *,
+    name: str = "",
+    time: str | None = None,
+    unit: str | None = None,
+    timezone: str | datetime.tzinfo | None = None,
+    dayfirst: bool | None = None,
+) -> Dataset:
+    """Opens whatever `read` takes, a mapping of columns or a list of row dicts. Errors call it `name`."""
+    plain = unit is None and timezone is None and dayfirst is None
+    options = NO_OPTIONS if plain else TimeOptions(unit, timezone, dayfirst)
+    if isinstance(data, Dataset):
+        return data.reopened(name, time, options)
+    if isinstance(data, str | os.PathLike):
+        file = f"the file {os.fspath(data)!r}"
+        return Dataset(open_path(Path(data), f"{file} of {name}" if name else file), name or file, time, options)
+    return Dataset(_open_in_memory(data, name or "the data"), name, time, options)
+
+
+def _open_in_memory(data: Any, subject: str) -> Rows:
+    if isinstance(data, pd.DataFrame):
+        return _open_pandas(data)
+    if isinstance(data, pa.RecordBatchReader):
+        data = data.read_all()
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return Rows(data.schema.names, data.num_rows, lambda position, _: data.column(position))
+    if isinstance(data, Mapping):
+        return _open_mapping(data, subject)
+    if isinstance(data, list | tuple):
+        return open_records(data, subject)
+    if is_polars(data) and hasattr(data, "lazy"):
+        frame = data.collect() if hasattr(data, "collect") else data.clone()
+        return Rows(frame.columns, frame.height, lambda position, _: frame.to_series(position))
+    raise DataError(
+        f"Cannot read {subject} from {'None' if data is None else f'a value of type {type(data).__name__}'}. "
+        "Pass a pandas, Polars or Arrow frame, or the path of a Parquet, CSV, TSV or JSON Lines file."
+    )
+
+
+def _open_pandas(original: pd.DataFrame) -> Rows:
+    # With copy-on-write, a shallow copy is enough to be safe from the user's later edits.
+    frame = original.copy(deep=False)
+    labels = frame.columns.tolist()
+    by_label = frame.columns.is_unique and all(isinstance(label, str) for label in labels)
+    lock = threading.Lock()
+
+    def load(position: int, _: Context) -> pd.Series:
+        with lock:  # pandas builds its look-up tables on first use, and not safely for threads.
+            return frame[labels[position]] if by_label else frame.iloc[:, position]
+
+    return Rows(list(map(str, labels)), len(frame), load, frame=frame)
+
+
+def _open_mapping(data: Mapping[Any, Any], subject: str) -> Rows:
+    names, columns = list(map(str, data)), list(data.values())
+    for name, values in zip(names, columns, strict=True):
+        if not isinstance(values, Sequence | pa.Array | pa.ChunkedArray) or isinstance(values, str | bytes):
+            if not getattr(values, "shape", ()):
+                raise DataError(
+                    f"Column {name!r} of {subject} is a single {type(values).__name__}, not a list of values. "
+                    "For one row, pass a list with one dict."
+                )
+        if len(values) != len(columns[0]):
+            raise DataError(
+                f"The columns of {subject} differ in length: "
+                f"{names[0]!r} has {len(columns[0])} values and {name!r} has {len(values)}."
+            )
+    kept = [values if isinstance(values, pa.Array | pa.ChunkedArray) else _snapshot(values) for values in columns]
+    return Rows(names, len(kept[0]) if kept else 0, lambda position, _: kept[position])
+
+
+def _snapshot(values: Any) -> Any:
+    return values.copy() if isinstance(values, pd.api.extensions.ExtensionArray) else copy.copy(values)

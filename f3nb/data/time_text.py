@@ -1,0 +1,167 @@
+"""Reads times from text, and refuses to guess."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from typing import Final
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from f3nb.data import date_spellings
+from f3nb.data.context import Context
+from f3nb.data.date_spellings import DAY_FIRST, MONTH_FIRST, ORDERS
+from f3nb.data.times import MAX_TIME, OUT_OF_RANGE, localize
+from f3nb.data.values import NO_TIME, Mask, Times, first_true
+
+NO_VALUE: Final = pa.array(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", "None", "\\N"])
+
+_PARTS: Final = (
+    r"(?is)^(?P<date>.*?)"
+    r"(?:(?:T|_|,?\s+(?:at\s+)?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"[\s\pZ]*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>[-+a-z].*)?)?$"
+)
+_COMPACT: Final = r"^(\d{8})[T ]?(\d\d)(\d\d)(\d\d)"
+_OFFSET: Final = re.compile(r"(?:z|utc|gmt)?(?:([-+])([01]?\d|2[0-3])(?::?([0-5]\d)(?::([0-5]\d))?)?)?(?: utc)?")
+_EPOCH: Final = datetime.date(1970, 1, 1)
+_SAMPLE: Final = 16
+_WRITE_ISO: Final = "Write it like 2026-03-04T15:30:00Z."
+
+
+def without_blanks(text: pa.Array) -> pa.Array:
+    """Trimmed text in which the usual spellings of "no value" are null."""
+    text = pc.utf8_trim_whitespace(text)
+    blank = pc.is_in(text, NO_VALUE)
+    return pc.if_else(blank, None, text) if blank.true_count else text
+
+
+def are_times(text: pa.Array) -> bool:
+    """Whether there are values and all are dates or times, even if the order of their fields is open."""
+    present = without_blanks(text).drop_null()
+    return (
+        len(present) > 0 and _all_dates(present[:_SAMPLE]) and (_from_iso(present) is not None or _all_dates(present))
+    )
+
+
+def _all_dates(text: pa.Array) -> bool:
+    return all(map(date_spellings.readings, _split(text).field("date").unique().to_pylist()))
+
+
+def parse_times(text: pa.Array, context: Context) -> Times:
+    if (parsed := _from_iso(text)) is None:
+        return _from_any_spelling(without_blanks(text), context)
+    times, has_zone = parsed
+    return times if has_zone else localize(times, context)
+
+
+def _from_iso(text: pa.Array) -> tuple[Times, bool] | None:
+    """The fast way, for ISO 8601 with a zone on every value or on none."""
+    for zone in (None, "UTC"):
+        try:
+            # Arrow reads on after a failure, slowly, so a few values go first.
+            text[:_SAMPLE].cast(pa.timestamp("ns", zone))
+            stamps = text.cast(pa.timestamp("ns", zone))
+        except pa.ArrowInvalid:
+            continue
+        return stamps.to_numpy(zero_copy_only=False).view(np.int64), zone is not None
+    return None
+
+
+def _split(text: pa.Array) -> pa.StructArray:
+    return pc.extract_regex(pc.replace_substring_regex(text, _COMPACT, r"\1T\2:\3:\4"), _PARTS)
+
+
+def _from_any_spelling(text: pa.Array, context: Context) -> Times:
+    times = np.full(len(text), NO_TIME)
+    rows = np.flatnonzero(text.is_valid().to_numpy(zero_copy_only=False))
+    if not len(rows):
+        return times
+    parsed = _Parts(text.drop_null(), context._replace(locate=lambda at: context.locate(int(rows[at]))))
+    zoneless = np.zeros(len(text), np.bool_)
+    times[rows], zoneless[rows] = parsed.times()
+    return localize(times, context, zoneless)
+
+
+class _Parts:
+    """Text without nulls, cut into date, clock and zone. Dates and zones repeat, so each is read once."""
+
+    def __init__(self, text: pa.Array, context: Context) -> None:
+        self._text, self._context, self._parts = text, context, _split(text)
+
+    def times(self) -> tuple[Times, Mask]:
+        """The times, and which of them name no zone."""
+        seconds = self._days() * 86_400 + self._clock() - self._offsets()
+        self._refuse(np.abs(seconds) >= MAX_TIME // 10**9, f"{OUT_OF_RANGE} Correct it or leave it empty.")
+        digits = pc.utf8_rpad(pc.utf8_slice_codeunits(self._parts.field("fraction"), 0, 9), 9, "0")
+        return seconds * 10**9 + digits.cast(pa.int64()).to_numpy(), self._equals("zone", "")
+
+    def _refuse(self, bad: Mask, problem: str) -> None:
+        if (row := first_true(bad)) is not None:
+            raise self._context.bad_value(row, self._text[row].as_py(), problem)
+
+    def _equals(self, part: str, value: str) -> Mask:
+        equal: Mask = pc.equal(pc.utf8_lower(self._parts.field(part)), value).to_numpy(zero_copy_only=False)
+        return equal
+
+    def _days(self) -> Times:
+        encoded = self._parts.field("date").dictionary_encode()
+        codes = encoded.indices.to_numpy()
+        dates = [date_spellings.readings(spelling) for spelling in encoded.dictionary.to_pylist()]
+        self._refuse(np.array([not date for date in dates])[codes], f"which is not a time. {_WRITE_ISO}")
+
+        dayfirst = self._context.options.dayfirst
+        allowed = ORDERS if dayfirst is None else (DAY_FIRST if dayfirst else MONTH_FIRST,)
+        orders = [order for order in allowed if all(order in date for date in dates)]
+        if not orders:
+            expected = next(
+                (order for date in dates if len(date) == 1 for order in date if order in allowed), allowed[0]
+            )
+            cause = "other dates in the column do" if dayfirst is None else f"dayfirst={dayfirst} says"
+            self._refuse(
+                np.array([expected not in date for date in dates])[codes],
+                f"which does not have the {expected}, as {cause}. {_WRITE_ISO}",
+            )
+        for code, date in enumerate(dates):
+            if len(meanings := sorted({date[order] for order in orders})) > 1:
+                self._refuse(
+                    codes == code,
+                    f"which could be {' or '.join(map(str, meanings))}. Say which with f3.read(..., dayfirst=True) "
+                    "for day/month/year, or dayfirst=False for month/day/year.",
+                )
+        days: Times = np.array([(date[orders[0]] - _EPOCH).days for date in dates], np.int64)[codes]
+        return days
+
+    def _clock(self) -> Times:
+        hour, minute, second = (
+            pc.utf8_lpad(self._parts.field(part), 1, "0").cast(pa.int64()).to_numpy()
+            for part in ("hour", "minute", "second")
+        )
+        twelve_hour = ~self._equals("half", "")
+        self._refuse(
+            (hour > np.where(twelve_hour, 12, 23)) | (minute > 59) | (second > 59),
+            f"which is not a time of day. {_WRITE_ISO}",
+        )
+        hour = np.where(twelve_hour, hour % 12 + 12 * self._equals("half", "p"), hour)
+        seconds: Times = hour * 3600 + minute * 60 + second
+        return seconds
+
+    def _offsets(self) -> Times:
+        encoded = self._parts.field("zone").dictionary_encode()
+        codes = encoded.indices.to_numpy()
+        offsets = [_offset(zone) for zone in encoded.dictionary.to_pylist()]
+        self._refuse(
+            np.array([offset is None for offset in offsets])[codes],
+            "whose zone is not Z, UTC or an offset such as +01:00 (abbreviations name several zones). "
+            "Write the offset, or leave the zone out and pass timezone= to f3.read.",
+        )
+        seconds: Times = np.array(offsets, np.int64)[codes]
+        return seconds
+
+
+def _offset(zone: str) -> int | None:
+    if not (match := _OFFSET.fullmatch(zone.lower())):
+        return None
+    hours, minutes, seconds = (int(part or 0) for part in match.groups()[1:])
+    return (-1 if match[1] == "-" else 1) * (hours * 3600 + minutes * 60 + seconds)

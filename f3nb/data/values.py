@@ -1,0 +1,69 @@
+"""The two forms in which columns reach the runtime."""
+
+from __future__ import annotations
+
+from typing import Any, Final, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+# Nanoseconds since 1970 in UTC, with NO_TIME for null.
+Times: TypeAlias = NDArray[np.int64]
+
+NO_TIME: Final = -(2**63)
+# From here on, a float64 no longer tells neighbouring integers apart.
+EXACT_LIMIT: Final = 2**53
+_SHORT: Final = 1024
+
+
+class Numbers(NamedTuple):
+    """Each value is exactly `high + low`. Null is NaN in `high`, and `low` is None if it is zero everywhere."""
+
+    high: Floats
+    low: Floats | None
+
+
+class Texts(NamedTuple):
+    """Each value is `values[code]`, and null is the code -1. The values are distinct."""
+
+    codes: NDArray[np.int32]
+    values: list[str]
+
+
+def split_integers(integers: NDArray[Any], null: Mask | None = None) -> Numbers:
+    """Exact Numbers from integers of any width and sign."""
+    high = integers.astype(np.float64)
+    low = None
+    if integers.itemsize == 8 and _may_round(high):
+        # Both halves are exact as floats, and so is each step of their difference from `high`.
+        low = (integers >> 32).astype(np.float64)
+        low *= 2.0**32
+        low -= high
+        low += integers & 0xFFFFFFFF
+    if null is not None:
+        high[null] = np.nan
+        if low is not None:
+            low[null] = 0
+    return Numbers(high, low if low is not None and np.count_nonzero(low) else None)
+
+
+def _may_round(high: Floats) -> bool:
+    if len(high) <= _SHORT:
+        # One call bounds every magnitude, which is what counts for a request's few values.
+        return bool(high.dot(high) >= 2.0**106)
+    return bool(high.max() >= EXACT_LIMIT or high.min() <= -EXACT_LIMIT)
+
+
+def finite_floats(numbers: NDArray[Any]) -> Floats:
+    """A float64 copy in which infinities are null."""
+    high = numbers.astype(np.float64)
+    infinite = np.isinf(high)
+    if np.count_nonzero(infinite):
+        high[infinite] = np.nan
+    return high
+
+
+def first_true(mask: Mask) -> int | None:
+    return int(mask.argmax()) if np.count_nonzero(mask) else None
