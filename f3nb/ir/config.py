@@ -1,0 +1,210 @@
+"""A feature's standalone config, and its JSON format. docs/format.md specifies it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+from f3nb.errors import ConfigError, DefinitionError, did_you_mean
+from f3nb.ir import params, types
+from f3nb.ir.build import make_node
+from f3nb.ir.ids import fingerprint
+from f3nb.ir.node import Node, walk
+from f3nb.ir.operators import OPERATORS
+from f3nb.ir.scopes import require_request_value
+from f3nb.ir.text import spell
+
+FORMAT = 1
+MAX_NODES = 100_000
+MAX_CHARACTERS = 32 * 2**20
+MAX_NAME = 120
+MAX_METADATA = 10_000
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com[0-9]|lpt[0-9]", re.IGNORECASE)
+_EXPECTATIONS: Mapping[str, params.Check] = {"min": params.real, "max": params.real, "max_null_share": params.share}
+_FIELDS = frozenset({"format", "name", "description", "owner", "expect", "id", "digest", "nodes"})
+_NODE_FIELDS = frozenset({"id", "op", "version", "params", "inputs"})
+_dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Config:
+    """Everything that one feature needs in order to run, and nothing about any other feature."""
+
+    name: str
+    id: str
+    digest: str
+    type: str
+    description: str
+    owner: str
+    expect: Mapping[str, float]
+    nodes: tuple[Node, ...]
+
+    def to_json(self) -> str:
+        """One field and one node to a line, so that two versions diff well."""
+        head = {"format": FORMAT, "name": self.name, **_metadata(self.description, self.owner, self.expect)}
+        head |= {"id": self.id, "digest": self.digest}
+        lines = "".join(f'  "{key}": {_dump(value)},\n' for key, value in head.items())
+        nodes = ",\n".join(f"    {_dump(_node_record(node))}" for node in self.nodes)
+        return f'{{\n{lines}  "nodes": [\n{nodes}\n  ]\n}}\n'
+
+    @staticmethod
+    def from_json(text: str | bytes) -> Config:
+        """Reads `to_json`'s text, checking every ID and the digest."""
+        record = _parse(text)
+        name = record.get("name")
+        try:
+            return _from_record(record)
+        except DefinitionError as error:
+            raise ConfigError(f"The config of {name!r} is not valid. {error} Compile the feature again.") from None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __reduce__(self) -> tuple[Callable[[str], Config], tuple[str]]:
+        return Config.from_json, (self.to_json(),)
+
+    def __repr__(self) -> str:
+        return f"<Config {self.name} {self.id[:8]}: {spell(self.nodes[-1])}>"
+
+
+def make_config(
+    name: str, root: Node, *, description: str = "", owner: str = "", expect: Mapping[str, float] | None = None
+) -> Config:
+    """The config that computes `root`."""
+    check_feature_name(name)
+    if not types.is_feature_type(root.type):
+        raise DefinitionError(f"Feature {name!r} must be a value, not {root.type}. End it with an aggregate or lookup.")
+    require_request_value(root)
+    nodes = tuple(walk([root]))
+    if len(nodes) > MAX_NODES:
+        raise DefinitionError(f"Feature {name!r} has {len(nodes):,} nodes, over the limit of {MAX_NODES:,}. Split it.")
+    description, owner = _checked_text("description", description), _checked_text("owner", owner)
+    expect = _checked_expectations(name, root, expect)
+    digest = fingerprint({"name": name, "id": root.id, **_metadata(description, owner, expect)})
+    config = Config(name, root.id, digest, root.type, description, owner, MappingProxyType(expect), nodes)
+    if _could_be_too_long(nodes):
+        _check_length(len(config.to_json()))
+    return config
+
+
+def check_feature_name(name: object) -> None:
+    """Names are safe as file names on any system, and as Python variables."""
+    if not isinstance(name, str) or not _NAME.fullmatch(name) or len(name) > MAX_NAME:
+        raise DefinitionError(
+            f"{name!r} cannot name a feature. Use up to {MAX_NAME} ASCII letters, digits and underscores, "
+            "and do not start with a digit."
+        )
+    if _WINDOWS_DEVICE.fullmatch(name):
+        raise DefinitionError(f"{name!r} cannot name a feature, because Windows reserves it. Make it longer.")
+
+
+def _could_be_too_long(nodes: tuple[Node, ...]) -> bool:
+    # Writing the JSON only to measure it would double the cost of compiling an ordinary feature.
+    return len(nodes) > 1000 or any(
+        isinstance(value, str | tuple) and len(value) > 100 for node in nodes for value in node.params.values()
+    )
+
+
+def _check_length(characters: int) -> None:
+    if characters > MAX_CHARACTERS:
+        raise ConfigError(
+            f"A config of {characters:,} characters is over the limit of {MAX_CHARACTERS:,}. "
+            "Move long lists of values into a table."
+        )
+
+
+def _checked_text(what: str, value: object) -> str:
+    if not isinstance(value, str) or len(value) > MAX_METADATA or re.search("[\0\ud800-\udfff]", value):
+        raise DefinitionError(f"A feature's {what} must be plain text of at most {MAX_METADATA:,} characters.")
+    return value
+
+
+def _checked_expectations(name: str, root: Node, expect: object) -> dict[str, float]:
+    if expect is None:
+        return {}
+    if not isinstance(expect, Mapping):
+        raise DefinitionError(f'expect of {name!r} must be a dict such as {{"min": 0, "max_null_share": 0.1}}.')
+    checked = {}
+    for key in sorted(expect, key=str):
+        if key not in _EXPECTATIONS:
+            raise DefinitionError(f"{key!r} is not an expectation. {did_you_mean(key, _EXPECTATIONS)}")
+        try:
+            checked[key] = _EXPECTATIONS[key](expect[key])
+        except DefinitionError as error:
+            raise DefinitionError(f"The expected {key} of {name!r} {error}") from None
+    if checked.keys() & {"min", "max"} and root.type not in types.NUMERIC:
+        raise DefinitionError(f"{name!r} is {types.in_words(root.type)}, so it has no range. Drop min and max.")
+    if checked.get("min", -float("inf")) > checked.get("max", float("inf")):
+        raise DefinitionError(f"The expected min of {name!r} is above its max. Swap them.")
+    return checked
+
+
+def _metadata(description: str, owner: str, expect: Mapping[str, float]) -> dict[str, Any]:
+    """Empty fields are left out, so that a field added later changes no digest."""
+    fields = {"description": description, "owner": owner, "expect": dict(expect)}
+    return {key: value for key, value in fields.items() if value}
+
+
+def _node_record(node: Node) -> dict[str, Any]:
+    record = {"id": node.id, "op": node.op, "version": OPERATORS[node.op].version}
+    record |= {"params": dict(node.params), "inputs": node.inputs}
+    return {key: value for key, value in record.items() if value}
+
+
+def _parse(text: str | bytes) -> dict[str, Any]:
+    if not isinstance(text, str | bytes):
+        raise ConfigError(f"from_json takes the text of a config, not {type(text).__name__}. Read the file first.")
+    _check_length(len(text))
+    try:
+        record = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"This config is cut short or damaged ({error}). Export or compile it again.") from None
+    if not isinstance(record, dict) or type(record.get("format")) is not int or record["format"] < 1:
+        raise ConfigError("This JSON is not an f3nb config: it has no format version. Use the text of to_json().")
+    if record["format"] > FORMAT:
+        raise ConfigError(f"This config has format {record['format']}, but this f3nb reads {FORMAT}. Upgrade f3nb.")
+    return record
+
+
+def _from_record(record: dict[str, Any]) -> Config:
+    entries = record.get("nodes")
+    if not _FIELDS.issuperset(record):
+        raise DefinitionError(f"It has the unknown field {min(record.keys() - _FIELDS)!r}.")
+    if not isinstance(entries, list) or not 0 < len(entries) <= MAX_NODES:
+        raise DefinitionError(f"It must list from 1 to {MAX_NODES:,} nodes, which is the limit.")
+    known: dict[str, Node] = {}
+    for position, entry in enumerate(entries, 1):
+        node = _node_from(entry, known, position)
+        known[node.id] = node
+    metadata = {key: record[key] for key in ("description", "owner", "expect") if key in record}
+    config = make_config(record.get("name", ""), node, **metadata)
+    if (record.get("id"), record.get("digest"), len(entries)) != (config.id, config.digest, len(config.nodes)):
+        raise DefinitionError("Its digest does not match its contents, so it was edited.")
+    return config
+
+
+def _node_from(entry: Any, known: Mapping[str, Node], position: int) -> Node:
+    try:
+        op, version, given = entry["op"], entry["version"], {**entry.get("params", {})}
+        operands = [known[input_id] for input_id in entry.get("inputs", ())]
+        runnable = op in OPERATORS and version == OPERATORS[op].version
+        well_formed = _NODE_FIELDS.issuperset(entry)
+    except (KeyError, TypeError):
+        well_formed = False
+    if not well_formed:
+        raise DefinitionError(f"Node {position} is malformed or reads a node that does not come before it.")
+    if not runnable:
+        raise ConfigError(f"This config needs version {version!r} of the operator {op!r}. Upgrade f3nb.")
+    node = make_node(op, *operands, **given)
+    if node.id != entry.get("id"):
+        raise DefinitionError(f"The ID of node {position} ({op}) does not match its contents, so it was edited.")
+    return node

@@ -1,0 +1,73 @@
+"""The one node type, and the walk over a graph of them."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from f3nb.ir.operators import OPERATORS, Family
+
+
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False, repr=False)
+class Node:
+    """One computation. Made by `make_node`; two nodes are equal when their IDs are."""
+
+    id: str
+    op: str
+    params: Mapping[str, Any]
+    inputs: tuple[str, ...]
+    type: str
+    # The nodes that `inputs` names.
+    operands: tuple[Node, ...]
+    # The source whose rows this node stands for, or has one value for each of.
+    source: Node | None
+    # True if it depends on the request. A constant has neither this nor a source.
+    per_request: bool
+
+    @property
+    def family(self) -> Family:
+        return OPERATORS[self.op].family
+
+    def param(self, name: str) -> Any:
+        """A parameter, also when it is at its default and so absent from `params`."""
+        return self.params[name] if name in self.params else OPERATORS[self.op].defaults[name]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return f"<Node {self.id[:8]} {self.op}{f' {dict(self.params)}' if self.params else ''}: {self.type}>"
+
+
+def walk(roots: Iterable[Node], skip: Container[str] = ()) -> list[Node]:
+    """Every node under `roots` once, inputs first, leaving out the IDs in `skip` and what only they need."""
+    found: dict[str, Node] = {}
+    stack = [(root, False) for root in roots][::-1]
+    while stack:
+        node, inputs_done = stack.pop()
+        if inputs_done:
+            found[node.id] = node
+        elif node.id not in found and node.id not in skip:
+            stack.append((node, True))
+            stack.extend([(operand, False) for operand in reversed(node.operands)])
+    return list(found.values())
+
+
+def key_pairs(by: Node) -> list[tuple[Node, Node]]:
+    """The key columns of a `by` node, each with the request value that it must equal."""
+    return list(zip(by.operands[1::2], by.operands[2::2], strict=True))
+
+
+def conditions(by: Node) -> tuple[Node, ...]:
+    """The conditions that a `by` node's rows have passed."""
+    rows = by.operands[0]
+    return rows.operands[1:] if rows.op == "filter" else ()
+
+
+def source_name(node: Node) -> str:
+    """The name of the source that a source, rows or column node reads."""
+    return str((node.source or node).params["source"])

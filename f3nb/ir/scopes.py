@@ -1,0 +1,63 @@
+"""Where a node has values: once per event of a source, once per request, or everywhere (a constant)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from f3nb.errors import DefinitionError
+from f3nb.ir.node import Node, source_name, walk
+from f3nb.ir.operators import Operator
+from f3nb.ir.text import spell
+
+
+def scope_of(op: str, operator: Operator, operands: Sequence[Node]) -> tuple[Node | None, bool]:
+    """A new node's `source` and `per_request`, or an error if its inputs live in different places."""
+    if not operands:
+        return None, op in ("request", "now")
+    if op == "column" or operator.family in ("rows", "aggregate", "list", "lookup"):
+        source = operands[0].source or operands[0]
+        for operand in operands[1::2] if op == "by" else operands[1:]:
+            _require_event_value(operand, source)
+        for operand in operands[2::2] if op == "by" else ():
+            require_request_value(operand)
+        if op in ("column", "filter"):
+            return source, False
+        return (source if operator.family == "rows" else None), True
+    per_request = any(operand.per_request for operand in operands)
+    first_source = next((operand.source for operand in operands if operand.source), None)
+    for operand in operands if first_source else ():
+        if per_request:
+            require_request_value(operand)
+        elif first_source:
+            _require_event_value(operand, first_source)
+    return first_source, per_request
+
+
+def require_request_value(node: Node) -> None:
+    if node.source is None:
+        return
+    name = source_name(node)
+    column = next(below for below in walk([node]) if below.op == "column").params["name"]
+    if node.source.op == "table":
+        raise DefinitionError(f"{name}.{column} is a whole column of a table. Read it with {name}.lookup({column!r}).")
+    raise DefinitionError(
+        f"{name}.{column} has a value for each event, so it cannot meet request values or be a feature. "
+        f"Use it inside an aggregate, as in {name}.by(...).window(...).last({name}.{column}), with only columns "
+        f"and constants there; to match it with the request, write {name}.by({column}=...)."
+    )
+
+
+def _require_event_value(node: Node, source: Node) -> None:
+    name = source_name(source)
+    if node.per_request:
+        raise DefinitionError(
+            f"{spell(node)} is a value of the request, but conditions and aggregate arguments read only columns of "
+            f"{name!r} and constants. Match it with {name}.by(column=...), or apply it after the aggregate."
+        )
+    if node.source is not None and node.source != source:
+        other = source_name(node)
+        origin = f"another declaration of {other!r}" if other == name else f"{other!r}"
+        raise DefinitionError(
+            f"{spell(node)} comes from {origin} and cannot be mixed with the rows of {name!r}. "
+            "Aggregate each source by itself, then combine the results."
+        )
