@@ -1,0 +1,1 @@
+"""Expressions and sources: what a feature is written in."""

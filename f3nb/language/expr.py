@@ -1,0 +1,236 @@
+"""The expression that users hold: a friendly wrapper around immutable nodes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from f3nb.errors import DefinitionError, UnknownColumnError, did_you_mean
+from f3nb.ir import params
+from f3nb.ir import types as t
+from f3nb.ir.build import make_node
+from f3nb.ir.text import spell
+from f3nb.language.declaration import Declarations, newest
+from f3nb.language.readings import Readings, choice, literal, plain, shared_type
+
+
+class Expr:
+    """A value for each request, or for each event of a source. Combine expressions to define a feature."""
+
+    __slots__ = ("_readings", "_sources")
+    # Makes NumPy and pandas hand `np.float64(2) * x` over to this class.
+    __array_ufunc__ = None
+    __pandas_priority__ = 5000
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, readings: Readings, sources: Declarations) -> None:
+        self._readings = readings
+        self._sources = sources
+
+    def __add__(self, other: object) -> Expr:
+        return _arithmetic("add", self, other)
+
+    def __radd__(self, other: object) -> Expr:
+        return _arithmetic("add", other, self)
+
+    def __sub__(self, other: object) -> Expr:
+        return _subtract(self, other)
+
+    def __rsub__(self, other: object) -> Expr:
+        return _subtract(other, self)
+
+    def __mul__(self, other: object) -> Expr:
+        return _arithmetic("multiply", self, other)
+
+    def __rmul__(self, other: object) -> Expr:
+        return _arithmetic("multiply", other, self)
+
+    def __truediv__(self, other: object) -> Expr:
+        return _arithmetic("divide", self, other)
+
+    def __rtruediv__(self, other: object) -> Expr:
+        return _arithmetic("divide", other, self)
+
+    def __pow__(self, other: object) -> Expr:
+        return _arithmetic("power", self, other)
+
+    def __rpow__(self, other: object) -> Expr:
+        return _arithmetic("power", other, self)
+
+    def __neg__(self) -> Expr:
+        return _arithmetic("negate", self)
+
+    def __abs__(self) -> Expr:
+        return self.abs()
+
+    def __eq__(self, other: object) -> Expr:  # type: ignore[override]
+        return _compare("equal", self, other)
+
+    def __ne__(self, other: object) -> Expr:  # type: ignore[override]
+        return _compare("not_equal", self, other)
+
+    def __lt__(self, other: object) -> Expr:
+        return _compare("less", self, other)
+
+    def __le__(self, other: object) -> Expr:
+        return _compare("less_equal", self, other)
+
+    def __gt__(self, other: object) -> Expr:
+        return _compare("less", other, self)
+
+    def __ge__(self, other: object) -> Expr:
+        return _compare("less_equal", other, self)
+
+    def __and__(self, other: object) -> Expr:
+        return apply("and", t.BOOL, self, other)
+
+    def __or__(self, other: object) -> Expr:
+        return apply("or", t.BOOL, self, other)
+
+    __rand__ = __and__
+    __ror__ = __or__
+
+    def __invert__(self) -> Expr:
+        return apply("not", t.BOOL, self)
+
+    def abs(self) -> Expr:
+        """The absolute value."""
+        return _arithmetic("abs", self)
+
+    def log(self) -> Expr:
+        """The natural logarithm; null at zero and below."""
+        return _arithmetic("log", self)
+
+    def log1p(self) -> Expr:
+        """log(1 + x), accurate for small x; null at -1 and below."""
+        return _arithmetic("log1p", self)
+
+    def exp(self) -> Expr:
+        """e to the power of x; null if that overflows."""
+        return _arithmetic("exp", self)
+
+    def sqrt(self) -> Expr:
+        """The square root; null below zero."""
+        return _arithmetic("sqrt", self)
+
+    def clip(self, lo: float | None = None, hi: float | None = None) -> Expr:
+        """Moves values below `lo` up to it and values above `hi` down to it. Either may be None."""
+        lo = None if isinstance(lo, float) and lo == -math.inf else lo
+        hi = None if isinstance(hi, float) and hi == math.inf else hi
+        return apply("clip", t.FLOAT, self, lo=lo, hi=hi)
+
+    def zscore(self, mean: float, std: float) -> Expr:
+        """(x - mean) / std, with constants. `f3.fit` finds them from sample data."""
+        try:
+            mean, std = params.real(mean), params.real(std)
+        except DefinitionError as error:
+            raise DefinitionError(f"The mean and std of zscore {error}") from None
+        if std <= 0:
+            raise DefinitionError(f"The std of zscore must be above zero, not {std}.")
+        return (self - mean) / std
+
+    def boxcox(self, lmbda: float) -> Expr:
+        """(x ** lmbda - 1) / lmbda, or log(x) if lmbda is 0; null below zero."""
+        return apply("boxcox", t.FLOAT, self, lmbda=lmbda)
+
+    def fill_null(self, v: object) -> Expr:
+        """`v`, a constant or an expression, wherever this is null."""
+        return either("fill_null", self, v)
+
+    def is_null(self) -> Expr:
+        """True for None, NaN, NaT and infinities. Never null itself."""
+        return apply("is_null", t.FLOAT, self)
+
+    def isin(self, values: Iterable[object]) -> Expr:
+        """True if this equals one of the constants; null if this is null."""
+        constants = [literal(value) for value in _listed("isin", values)]
+        if any(constant.type is None for constant in constants):
+            raise DefinitionError("isin cannot look for a null, which equals nothing. Add | x.is_null() instead.")
+        kind = t.kind(shared_type([self._readings, *constants]) or t.NUMBER)
+        for constant in constants:
+            if t.kind(constant.own.type) != kind:
+                _compare("equal", self, Expr(constant, {}))
+        return apply("isin", kind, self, values=[constant.own.param("value") for constant in constants])
+
+    def bucketize(self, edges: Iterable[float]) -> Expr:
+        """How many of the ascending edges are at or below x."""
+        return apply("bucketize", t.NUMBER, self, edges=_listed("bucketize", edges))
+
+    def hash(self, buckets: int) -> Expr:
+        """A stable bucket from 0 to `buckets` - 1, by XXH64."""
+        return apply("hash", t.NUMBER, self, buckets=buckets)
+
+    def hour(self, tz: str = "UTC") -> Expr:
+        """The hour of a time on the clocks of that zone, from 0 to 23."""
+        return apply("hour", t.DATETIME, self, tz=tz)
+
+    def weekday(self, tz: str = "UTC") -> Expr:
+        """The day of the week of a time in that zone. Monday is 0."""
+        return apply("weekday", t.DATETIME, self, tz=tz)
+
+    def __bool__(self) -> NoReturn:
+        raise DefinitionError(
+            f"{self!r} is not true or false yet, so `and`, `or`, `not`, `if`, `in` and a < x < b cannot use it. "
+            "Write (a) & (b), (a) | (b), ~(a), f3.where(c, a, b) or x.isin([...]), with the brackets."
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise DefinitionError(f"{self!r} has no values until it runs, so it cannot be looped over. Use an aggregate.")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        hint = did_you_mean(name, [method for method in dir(Expr) if not method.startswith("_")])
+        if name in ("count", "sum", "mean", "min", "max", "var", "std", "n_unique", "quantile", "first", "last"):
+            hint = f"Aggregates belong to a window: source.by(...).window(...).{name}(x)."
+        raise UnknownColumnError(f"An expression has no {name!r}. {hint}")
+
+    def __repr__(self) -> str:
+        return spell(self._readings.own)
+
+
+def lift(value: object) -> Expr:
+    return value if isinstance(value, Expr) else Expr(literal(value), {})
+
+
+def apply(op: str, read_as: str, /, *operands: object, **parameters: Any) -> Expr:
+    """An operator whose result has one type, over operands that are all read as `read_as`."""
+    exprs = [lift(operand) for operand in operands]
+    node = make_node(op, *[expr._readings.read(read_as) for expr in exprs], **parameters)
+    return Expr(Readings.only(node), newest([expr._sources for expr in exprs]))
+
+
+def either(op: str, a: object, b: object, condition: Expr | None = None) -> Expr:
+    """An operator that returns a value of `a` or of `b`."""
+    exprs = [lift(a), lift(b), *([] if condition is None else [condition])]
+    lead = [] if condition is None else [condition._readings.read(t.BOOL)]
+    readings = choice(lambda x, y: make_node(op, *lead, x, y), exprs[0]._readings, exprs[1]._readings)
+    return Expr(readings, newest([expr._sources for expr in exprs]))
+
+
+def _arithmetic(op: str, *operands: object) -> Expr:
+    return apply(op, t.FLOAT, *operands)
+
+
+def _subtract(a: object, b: object) -> Expr:
+    a, b = lift(a), lift(b)
+    if {a._readings.type, b._readings.type} - {None} == {t.DATETIME}:
+        return apply("seconds_between", t.DATETIME, a, b)
+    return _arithmetic("subtract", a, b)
+
+
+def _compare(op: str, a: object, b: object) -> Expr:
+    if a is None or b is None:
+        raise DefinitionError("A comparison with None is always null. Use x.is_null() or ~x.is_null().")
+    a, b = lift(a), lift(b)
+    return apply(op, t.kind(shared_type([a._readings, b._readings]) or t.NUMBER), a, b)
+
+
+def _listed(op: str, values: object) -> list[Any]:
+    if isinstance(values, str | bytes | Expr) or not isinstance(values, Iterable):
+        raise DefinitionError(f"{op} takes a list of constants, not {values!r}. Put it in square brackets.")
+    found = list(values)
+    for value in found:
+        plain(value)
+    return found

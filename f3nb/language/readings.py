@@ -1,0 +1,141 @@
+"""The ways one expression can be read, depending on what uses it.
+
+`ads.lookup("price")` is an int if the sample held ints. Multiplied by 2 it reads the column as a float, compared
+with 2 as an exact number, and as a key as an int. So an expression keeps one node for each type it can be read
+as, and its user picks one. That keeps storage types out of IDs wherever they do not change the result's type.
+"""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import functools
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from f3nb.errors import DefinitionError
+from f3nb.ir import types as t
+from f3nb.ir.build import make_node
+from f3nb.ir.node import Node
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    # None for a null, or a column without values: those fit any type.
+    type: str | None
+    nodes: dict[str, Node]
+
+    @classmethod
+    def only(cls, node: Node) -> Readings:
+        return cls(node.type, {node.type: node})
+
+    @classmethod
+    def of_leaf(cls, type_: str | None, build: Callable[[str], Node]) -> Readings:
+        """A column or a request field, whose data is cast to whichever type is asked of it."""
+        if type_ is None:
+            return cls(None, {each: build(each) for each in t.SCALARS})
+        return cls(type_, {each: build(each) for each in {type_, *(_WIDER if type_ in t.NUMERIC else ())}})
+
+    @property
+    def own(self) -> Node:
+        return self.nodes[self.type or t.FLOAT]
+
+    def read(self, type_: str) -> Node:
+        """The node for that type if there is one. Otherwise its own, which the operator accepts or refuses."""
+        return self.nodes.get(type_) or self.own
+
+    def exact(self) -> Node:
+        """For operators that tell values apart."""
+        return self.read(t.NUMBER)
+
+    def key(self, type_: str) -> Node:
+        node = self.read(type_)
+        if type_ != t.INT or node.type not in (t.FLOAT, t.BOOL):
+            return node
+        if node.op == "constant":
+            raise DefinitionError(f"The key {node.param('value')!r} is fractional or reaches 2^53. Use an integer.")
+        return make_node("whole", node if node.type == t.FLOAT else make_node("abs", node))
+
+    def select(self, build: Callable[[Node], Node]) -> Readings:
+        """The readings of an operator that returns one of this expression's values."""
+        return Readings(self.type, {type_: build(node) for type_, node in self.nodes.items()})
+
+
+_WIDER = (t.FLOAT, t.NUMBER, t.INT)
+
+
+def shared_type(operands: Sequence[Readings]) -> str | None:
+    """The type that holds the values of all operands. For operands that clash, the first one's."""
+    known = [operand.type for operand in operands if operand.type]
+    if known and t.NUMERIC.issuperset(known):
+        return next(type_ for type_ in (t.FLOAT, t.INT, t.BOOL) if type_ in known)
+    return known[0] if known else None
+
+
+def choice(build: Callable[[Node, Node], Node], a: Readings, b: Readings) -> Readings:
+    """The readings of an operator that returns a value of `a` or of `b`."""
+    type_ = shared_type([a, b])
+    if type_ is None:
+        return Readings(None, {each: build(a.read(each), b.read(each)) for each in t.SCALARS})
+    wanted = {type_}
+    if type_ in t.NUMERIC:
+        wanted |= {t.FLOAT, t.NUMBER} | ({t.INT} & a.nodes.keys() & b.nodes.keys())
+    return Readings(type_, {each: build(_widened(a, each), _widened(b, each)) for each in wanted})
+
+
+def _widened(operand: Readings, type_: str) -> Node:
+    node = operand.read(type_)
+    if type_ == t.FLOAT and node.type in (t.INT, t.BOOL):
+        return make_node("add", node, make_node("constant", type=t.FLOAT, value=0.0))
+    return node
+
+
+def literal(value: object) -> Readings:
+    """The readings of a Python, NumPy or pandas scalar."""
+    return _constant(*plain(value))
+
+
+def plain(value: object) -> tuple[str | None, Any]:
+    """A scalar's type and its value as configs hold it. Every kind of null gives (None, None)."""
+    if isinstance(value, np.datetime64):
+        value = pd.Timestamp(value)
+    if value is None or value is pd.NaT or value is pd.NA:
+        return None, None
+    if isinstance(value, bool | np.bool_):
+        return t.BOOL, bool(value)
+    if isinstance(value, str):
+        return t.STR, str.__str__(value)
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        raise DefinitionError(f"{value!r} cannot be an operand. Subtracting two times gives seconds, so use seconds.")
+    if isinstance(value, numbers.Integral):
+        return t.INT, int(value)
+    if isinstance(value, numbers.Real | decimal.Decimal):
+        return (t.FLOAT, float(value)) if math.isfinite(value) else (None, None)
+    if isinstance(value, datetime.date):
+        try:
+            return t.DATETIME, int(pd.Timestamp(value).as_unit("ns").value)
+        except (ValueError, OverflowError):
+            raise DefinitionError(f"{value} is out of range. Use a time between the years 1678 and 2261.") from None
+    raise DefinitionError(
+        f"A {type(value).__name__} cannot be part of an expression. Use a number, text, a time or another "
+        "expression; rows become a value through an aggregate such as .count()."
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _constant(type_: str | None, value: Any) -> Readings:
+    if type_ is None:
+        return Readings.of_leaf(None, lambda each: make_node("constant", type=each))
+    nodes = {type_: make_node("constant", type=type_, value=value)}
+    if type_ in t.NUMERIC:
+        nodes[t.FLOAT] = make_node("constant", type=t.FLOAT, value=float(value))
+        nodes[t.NUMBER] = make_node("constant", type=t.NUMBER, value=value)
+        if value == int(value) and abs(value) < 2**53:
+            nodes[t.INT] = make_node("constant", type=t.INT, value=int(value))
+    return Readings(type_, nodes)

@@ -1,0 +1,130 @@
+"""Event logs and tables. A source's only public attribute is `by` or `lookup`, so that no column is shadowed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn
+
+from f3nb.errors import DefinitionError, did_you_mean
+from f3nb.ir import types as t
+from f3nb.ir.build import make_node
+from f3nb.ir.node import Node
+from f3nb.language.declaration import Declaration, Declarations, newest
+from f3nb.language.expr import Expr, lift
+from f3nb.language.readings import shared_type
+from f3nb.language.windows import Duration, KeyedEvents
+
+
+def events(name: str, data: Any, *, time: str, types: Mapping[str, object] | None = None) -> Events:
+    """Declares an event log. `data` is anything that `f3.read` takes; `types` pins the types of columns."""
+    return Events(Declaration(make_node("events", source=name, time=time), data, types))
+
+
+def table(
+    name: str,
+    data: Any,
+    *,
+    key: str | Sequence[str],
+    time: str | None = None,
+    types: Mapping[str, object] | None = None,
+) -> Table:
+    """Declares a table with one row for each key or, with `time`, one for each version of a key."""
+    node = make_node("table", source=name, key=[key] if isinstance(key, str) else key, time=time)
+    return Table(Declaration(node, data, types))
+
+
+class Source:
+    """`source.price` and `source["price"]` are the same column."""
+
+    __slots__ = ("_f3_declaration",)
+    __array_ufunc__ = None
+
+    def __init__(self, declaration: Declaration) -> None:
+        self._f3_declaration = declaration
+
+    def __getitem__(self, name: str) -> Expr:
+        declaration = self._f3_declaration
+        return Expr(declaration.column(name), {declaration.name: declaration})
+
+    def __getattr__(self, name: str) -> Expr:
+        if name == "_f3_declaration" or (name.startswith("_") and name not in self._f3_declaration.dataset.names):
+            raise AttributeError(name)
+        return self[name]
+
+    def __iter__(self) -> NoReturn:
+        raise DefinitionError(f"Source {self._f3_declaration.name!r} cannot be looped over. dir() lists its columns.")
+
+    def __dir__(self) -> list[str]:
+        own = [name for name in vars(type(self)) if not name.startswith("_")]
+        return sorted({*own, *(name for name in self._f3_declaration.dataset.names if name.isidentifier())})
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._f3_declaration.dataset.names)
+
+    def __repr__(self) -> str:
+        declaration = self._f3_declaration
+        columns = ", ".join(declaration.dataset.names)
+        return f"<{declaration.node.op} {declaration.name!r}: {len(declaration.dataset):,} rows of {columns}>"
+
+
+class Events(Source):
+    __slots__ = ()
+
+    def by(self, /, *columns: str, **mapped: object) -> KeyedEvents:
+        """The events whose columns equal the request's fields of the same name, or the mapped expressions."""
+        declaration = self._f3_declaration
+        keys, sources = _match(declaration, columns, mapped)
+        make_node("by", declaration.node, *keys)
+        return KeyedEvents(declaration.node, keys, sources)
+
+
+class Table(Source):
+    __slots__ = ()
+
+    def lookup(
+        self, column: str, /, *, max_age: Duration | None = None, offset: Duration | int = 0, **mapped: object
+    ) -> Expr:
+        """A column of the key's row. Keys are the request's fields of the same name, or the mapped expressions.
+
+        With a time column, the row is the newest at or before `t - offset`, and at most `max_age` before that.
+        """
+        declaration = self._f3_declaration
+        names = declaration.node.params["key"]
+        for name in mapped.keys() - set(names):
+            raise DefinitionError(f"{name!r} is not a key of table {declaration.name!r}. {did_you_mean(name, names)}")
+        keys, sources = _match(declaration, [name for name in names if name not in mapped], mapped)
+        row = make_node("row", make_node("by", declaration.node, *keys), max_age=max_age, offset=offset)
+        return Expr(self[_column_name(column)]._readings.select(lambda node: make_node("lookup", row, node)), sources)
+
+
+def declarations(value: object) -> Declarations:
+    """The sources that a source or an expression stands on, by name. Empty for any other object."""
+    if isinstance(value, Source):
+        return {value._f3_declaration.name: value._f3_declaration}
+    return value._sources if isinstance(value, Expr) else {}
+
+
+def _column_name(column: object) -> str:
+    if not isinstance(column, str):
+        raise DefinitionError(f'Name the column in quotes here, as in "user_id", instead of {column!r}.')
+    return column
+
+
+def _match(
+    declaration: Declaration, columns: Iterable[str], mapped: Mapping[str, object]
+) -> tuple[tuple[Node, ...], Declarations]:
+    """The inputs of a `by` node, and the sources behind them."""
+    values = {name: lift(value) for name, value in mapped.items()}
+    keys: list[Node] = []
+    for name, value in [*[(_column_name(name), None) for name in columns], *values.items()]:
+        column = declaration.column(name)
+        type_ = shared_type([column] if value is None else [column, value._readings])
+        if type_ is None:
+            raise DefinitionError(
+                f"Key {name!r} of {declaration.name!r} has no values to take its type from. "
+                f"Declare the source with types={{{name!r}: int}} or str."
+            )
+        type_ = t.INT if type_ in t.NUMERIC else type_
+        asked = make_node("request", name=name, type=type_) if value is None else value._readings.key(type_)
+        keys += [column.key(type_), asked]
+    return tuple(keys), newest([{declaration.name: declaration}, *[value._sources for value in values.values()]])

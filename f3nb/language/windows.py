@@ -1,0 +1,171 @@
+"""From a source's events to a value: key, filter, window, aggregate."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, Self
+
+from f3nb.errors import DefinitionError, UnknownColumnError, did_you_mean
+from f3nb.ir import types as t
+from f3nb.ir.build import make_node
+from f3nb.ir.node import Node, source_name
+from f3nb.ir.text import spell
+from f3nb.language.declaration import Declarations
+from f3nb.language.expr import Expr, lift
+from f3nb.language.readings import Readings
+
+Duration = str | datetime.timedelta
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Selection:
+    _source: Node
+    _keys: tuple[Node, ...]
+    _sources: Declarations
+    _conditions: tuple[Node, ...] = ()
+    _window: Mapping[str, Any] | None = None
+
+    def where(self, condition: Expr) -> Self:
+        """Keeps the events whose condition is true."""
+        if self._window and self._window["last"] is not None:
+            raise DefinitionError("where cannot follow last=, which counts the events that pass. Move it before.")
+        if not isinstance(condition, Expr):
+            raise DefinitionError(f"where takes a condition on columns, such as log.clicked == 1, not {condition!r}.")
+        added = tuple(_conjuncts(condition._readings.read(t.BOOL)))
+        make_node("filter", self._source, *added)
+        return replace(self, _conditions=self._conditions + added)
+
+    def _node(self) -> Node:
+        rows = make_node("filter", self._source, *self._conditions) if self._conditions else self._source
+        keyed = make_node("by", rows, *self._keys)
+        return keyed if self._window is None else make_node("window", keyed, **self._window)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if hasattr(Window, name):
+            raise UnknownColumnError(f'{name} needs a window. Add .window("7d") before it; .window() is all history.')
+        if name == "window":
+            raise UnknownColumnError("These events already have a window. Put size, offset and last in one .window().")
+        hint = did_you_mean(name, [method for method in dir(type(self)) if not method.startswith("_")])
+        raise UnknownColumnError(f"{self!r} has no {name!r}. {hint}")
+
+    def __repr__(self) -> str:
+        return spell(self._node())
+
+
+class KeyedEvents(_Selection):
+    """The events that match the request's keys."""
+
+    def window(
+        self,
+        size: Duration | None = None,
+        *,
+        offset: Duration | int = 0,
+        closed: str = "left",
+        last: int | None = None,
+    ) -> Window:
+        """The events from `t - offset - size` to `t - offset`, where t is the request's time.
+
+        Without a size, all history. `closed` says which ends count: "left", "right", "both" or "none".
+        `last` keeps only the newest so many.
+        """
+        params = {"size": size, "offset": offset, "closed": closed, "last": last}
+        window = Window(self._source, self._keys, self._sources, self._conditions, params)
+        window._node()
+        return window
+
+
+class Window(_Selection):
+    """The events that an aggregate reads. Aggregates skip nulls."""
+
+    def count(self, x: Expr | None = None) -> Expr:
+        """How many events there are, or how many have a value of `x`."""
+        return self._aggregate("count") if x is None else self._aggregate("count_values", x)
+
+    def sum(self, x: Expr) -> Expr:
+        """The total; 0 over no values."""
+        return self._aggregate("sum", x)
+
+    def mean(self, x: Expr) -> Expr:
+        """The average; null over no values."""
+        return self._aggregate("mean", x)
+
+    def var(self, x: Expr) -> Expr:
+        """The variance, over n - 1; null with fewer than two values."""
+        return self._aggregate("var", x)
+
+    def std(self, x: Expr) -> Expr:
+        """The standard deviation, over n - 1; null with fewer than two values."""
+        return self._aggregate("std", x)
+
+    def n_unique(self, x: Expr) -> Expr:
+        """The exact number of different values."""
+        return self._aggregate("n_unique", x, read_as=t.NUMBER)
+
+    def quantile(self, x: Expr, q: float) -> Expr:
+        """The exact quantile, interpolated linearly."""
+        return self._aggregate("quantile", x, q=q)
+
+    def decayed_sum(self, x: Expr, half_life: Duration) -> Expr:
+        """The total, with each value halved for every `half_life` of its age at the request's time."""
+        return self._aggregate("decayed_sum", x, half_life=half_life)
+
+    def time_since_last(self) -> Expr:
+        """Seconds from the newest event to the request's time."""
+        return self._aggregate("time_since_last")
+
+    def min(self, x: Expr) -> Expr:
+        """The least value, in its own type."""
+        return self._select("min", x)
+
+    def max(self, x: Expr) -> Expr:
+        """The greatest value, in its own type."""
+        return self._select("max", x)
+
+    def first(self, x: Expr) -> Expr:
+        """The oldest value that is not null."""
+        return self._select("first", x)
+
+    def last(self, x: Expr) -> Expr:
+        """The newest value that is not null."""
+        return self._select("last", x)
+
+    def last_k(self, x: Expr, k: int) -> Expr:
+        """An ID list of the newest `k` values, newest first."""
+        return self._list("last_k", x, k)
+
+    def top_k(self, x: Expr, k: int) -> Expr:
+        """An ID-score list of the `k` most frequent values with their counts. On a tie, the one seen last leads."""
+        return self._list("top_k", x, k)
+
+    def _aggregate(self, op: str, *x: Expr, read_as: str = t.FLOAT, **params: object) -> Expr:
+        arguments = [self._argument(op, each).read(read_as) for each in x]
+        return Expr(Readings.only(make_node(op, self._node(), *arguments, **params)), self._sources)
+
+    def _select(self, op: str, x: Expr) -> Expr:
+        window = self._node()
+        return Expr(self._argument(op, x).select(lambda node: make_node(op, window, node)), self._sources)
+
+    def _list(self, op: str, x: Expr, k: int) -> Expr:
+        return Expr(Readings.only(make_node(op, self._node(), self._argument(op, x).own, k=k)), self._sources)
+
+    def _argument(self, op: str, x: object) -> Readings:
+        if isinstance(x, str):
+            raise DefinitionError(f"{op} takes a column, not its name. Write {source_name(self._source)}[{x!r}].")
+        return lift(x)._readings
+
+
+def _conjuncts(condition: Node) -> Iterator[Node]:
+    """Splits a & b, so that it shares its ID with .where(a).where(b)."""
+    seen, stack = set(), [condition]
+    while stack:
+        node = stack.pop()
+        if node.id not in seen:
+            seen.add(node.id)
+            if node.op == "and":
+                stack.extend(node.operands)
+            else:
+                yield node

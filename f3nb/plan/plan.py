@@ -1,0 +1,99 @@
+"""One shared plan, linked from configs alone: the second mechanism of F3 Lightning."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from f3nb.errors import ConfigError, did_you_mean
+from f3nb.ir.config import Config
+from f3nb.ir.node import Node
+
+if TYPE_CHECKING:
+    from f3nb.plan.linked import Linked
+
+
+def link(configs: Iterable[Config]) -> Plan:
+    """The plan that runs all these features together, with each computation once."""
+    if not isinstance(configs, Iterable):
+        raise ConfigError("link takes a list of configs. Put a single one in square brackets.")
+    by_name: dict[str, Config] = {}
+    for config in configs:
+        if by_name.setdefault(_checked(config).name, config).digest != config.digest:
+            raise ConfigError(f"Two different configs are named {config.name!r}. Rename one, or leave one out.")
+    return Plan(by_name)
+
+
+class Plan:
+    """Features that run together. Immutable: `add`, `remove` and `select` return a new plan."""
+
+    def __init__(self, configs: dict[str, Config]) -> None:
+        self._configs = configs
+
+    @cached_property
+    def id(self) -> str:
+        """Equal for plans with the same configs in the same order."""
+        return hashlib.sha256("".join([config.digest for config in self._configs.values()]).encode()).hexdigest()[:32]
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        """The names, in column order."""
+        return tuple(self._configs)
+
+    @property
+    def configs(self) -> Mapping[str, Config]:
+        """Each feature's config, in column order."""
+        return MappingProxyType(self._configs)
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """Each computation once, inputs first."""
+        return tuple({node.id: node for config in self._configs.values() for node in config.nodes}.values())
+
+    @property
+    def slots(self) -> int:
+        """How many per-row intermediates a backfill holds at once. Output columns are not counted."""
+        return self._linked.backfill.slots
+
+    def add(self, config: Config) -> Plan:
+        """Replaces the feature of that name in place, or appends it."""
+        return Plan({**self._configs, _checked(config).name: config})
+
+    def remove(self, name: str) -> Plan:
+        """The plan without that feature."""
+        configs = self._configs.copy()
+        del configs[self._known(name)]
+        return Plan(configs)
+
+    def select(self, names: Iterable[str]) -> Plan:
+        """Only these features, in this order."""
+        if isinstance(names, str):
+            raise ConfigError(f"select takes a list of names. Write [{names!r}].")
+        return Plan({name: self._configs[self._known(name)] for name in names})
+
+    @cached_property
+    def _linked(self) -> Linked:
+        # Imported late because scheduling runs on numba, which a plan that is only stored never needs.
+        from f3nb.plan.linked import Linked
+
+        return Linked(self._configs)
+
+    def _known(self, name: str) -> str:
+        if name not in self._configs:
+            raise ConfigError(f"The plan has no feature {name!r}. {did_you_mean(name, self._configs)}")
+        return name
+
+    def __reduce__(self) -> tuple[Callable[[Iterable[Config]], Plan], tuple[list[Config]]]:
+        return link, (list(self._configs.values()),)
+
+    def __repr__(self) -> str:
+        return f"<Plan {self.id[:8]}: {len(self.features):,} features, {len(self.nodes):,} nodes>"
+
+
+def _checked(config: object) -> Config:
+    if not isinstance(config, Config):
+        raise ConfigError(f"A plan is made of configs, not of {type(config).__name__}. Use f3.compile(name, expr).")
+    return config
