@@ -1,0 +1,5 @@
+import sys
+
+from f3nb.cli import main
+
+sys.exit(main())

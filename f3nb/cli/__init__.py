@@ -1,0 +1,27 @@
+"""The `f3nb` command. Each module adds its subcommands, and imports what they need only when they run."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from f3nb.cli import backfill, learn, releases, serve
+from f3nb.errors import F3Error
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="f3nb", description="Release ML features alone, run them together.")
+    parser.add_argument("--version", action="version", version=f"f3nb {version('f3nb')}")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for module in (learn, releases, backfill, serve):
+        module.add_commands(commands)
+    options = parser.parse_args(arguments)
+    try:
+        return int(options.run(options) or 0)
+    except F3Error as error:
+        print(f"f3nb: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
