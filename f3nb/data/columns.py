@@ -25,6 +25,7 @@ from f3nb.data.values import (
     finite_floats,
     first_true,
     split_integers,
+    to_mask,
 )
 from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, MAX_INT, MIN_INT, NUMBER, STR, in_words
@@ -69,8 +70,8 @@ class Column(ABC):
     def _require_empty(self, wanted: str, context: Context) -> None:
         """Only a column without values fits a type of another kind."""
         array = self.to_arrow(context)
-        present = pc.is_finite(array).fill_null(False) if pa.types.is_floating(array.type) else array.is_valid()
-        if (row := first_true(present.to_numpy(zero_copy_only=False))) is not None:
+        present = pc.is_finite(array) if pa.types.is_floating(array.type) else array.is_valid()
+        if (row := first_true(to_mask(present))) is not None:
             stored = self.type(context)
             found = "true or false" if stored == BOOL else in_words(str(stored))
             needed = "true or false" if wanted == BOOL else in_words(wanted)
@@ -157,7 +158,7 @@ class WideNumberColumn(Column):
             assert value is not None
             if value != int(value) or (isinstance(value, float) and abs(value) >= EXACT_LIMIT):
                 if type_ == INT:
-                    raise _not_an_integer(row, Decimal(value) if isinstance(value, int) else value, context)
+                    raise _not_an_integer(row, value, context)
             elif MIN_INT <= value <= MAX_INT:
                 low[row] = int(value) - int(high[row])
             else:

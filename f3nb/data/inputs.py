@@ -58,8 +58,9 @@ def open_dataset(
     if isinstance(data, Dataset):
         return data.reopened(name, time, options)
     if isinstance(data, str | os.PathLike):
-        file = f"the file {os.fspath(data)!r}"
-        return Dataset(open_path(Path(data), f"{file} of {name}" if name else file), name or file, time, options)
+        path = Path(data)
+        file = f"the {'folder' if os.path.isdir(path) else 'file'} {str(path)!r}"  # noqa: PTH112 (it never raises)
+        return Dataset(open_path(path, f"{file} of {name}" if name else file), name or file, time, options)
     return Dataset(_open_in_memory(data, name or "the data"), name, time, options)
 
 
@@ -100,12 +101,12 @@ def _open_pandas(original: pd.DataFrame) -> Rows:
 def _open_mapping(data: Mapping[Any, Any], subject: str) -> Rows:
     names, columns = list(map(str, data)), list(data.values())
     for name, values in zip(names, columns, strict=True):
-        if not isinstance(values, Sequence | pa.Array | pa.ChunkedArray) or isinstance(values, str | bytes):
-            if not getattr(values, "shape", ()):
-                raise DataError(
-                    f"Column {name!r} of {subject} is a single {type(values).__name__}, not a list of values. "
-                    "For one row, pass a list with one dict."
-                )
+        is_list = isinstance(values, Sequence | pa.Array | pa.ChunkedArray) and not isinstance(values, str | bytes)
+        if not is_list and not getattr(values, "shape", ()):
+            raise DataError(
+                f"Column {name!r} of {subject} is a single {type(values).__name__}, not a list of values. "
+                "For one row, pass a list with one dict."
+            )
         if len(values) != len(columns[0]):
             raise DataError(
                 f"The columns of {subject} differ in length: "

@@ -14,9 +14,10 @@ from f3nb.data import date_spellings
 from f3nb.data.context import Context
 from f3nb.data.date_spellings import DAY_FIRST, MONTH_FIRST, ORDERS
 from f3nb.data.times import MAX_TIME, OUT_OF_RANGE, localize
-from f3nb.data.values import NO_TIME, Mask, Times, first_true
+from f3nb.data.values import NO_TIME, Mask, Times, first_true, to_mask
 
-NO_VALUE: Final = pa.array(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", "None", "\\N"])
+NO_VALUE_SPELLINGS: Final = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", "None", "\\N")
+_NO_VALUE: Final = pa.array(NO_VALUE_SPELLINGS)
 
 _PARTS: Final = (
     r"(?is)^(?P<date>.*?)"
@@ -33,7 +34,7 @@ _WRITE_ISO: Final = "Write it like 2026-03-04T15:30:00Z."
 def without_blanks(text: pa.Array) -> pa.Array:
     """Trimmed text in which the usual spellings of "no value" are null."""
     text = pc.utf8_trim_whitespace(text)
-    blank = pc.is_in(text, NO_VALUE)
+    blank = pc.is_in(text, _NO_VALUE)
     return pc.if_else(blank, None, text) if blank.true_count else text
 
 
@@ -75,7 +76,7 @@ def _split(text: pa.Array) -> pa.StructArray:
 
 def _from_any_spelling(text: pa.Array, context: Context) -> Times:
     times = np.full(len(text), NO_TIME)
-    rows = np.flatnonzero(text.is_valid().to_numpy(zero_copy_only=False))
+    rows = np.flatnonzero(to_mask(text.is_valid()))
     if not len(rows):
         return times
     parsed = _Parts(text.drop_null(), context._replace(locate=lambda at: context.locate(int(rows[at]))))
@@ -102,8 +103,7 @@ class _Parts:
             raise self._context.bad_value(row, self._text[row].as_py(), problem)
 
     def _equals(self, part: str, value: str) -> Mask:
-        equal: Mask = pc.equal(pc.utf8_lower(self._parts.field(part)), value).to_numpy(zero_copy_only=False)
-        return equal
+        return to_mask(pc.equal(pc.utf8_lower(self._parts.field(part)), value))
 
     def _days(self) -> Times:
         encoded = self._parts.field("date").dictionary_encode()

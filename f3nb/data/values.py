@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -67,3 +68,9 @@ def finite_floats(numbers: NDArray[Any]) -> Floats:
 
 def first_true(mask: Mask) -> int | None:
     return int(mask.argmax()) if np.count_nonzero(mask) else None
+
+
+def to_mask(flags: pa.BooleanArray) -> Mask:
+    """Null counts as false."""
+    mask: Mask = (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
+    return mask
