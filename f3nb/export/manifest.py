@@ -1,0 +1,88 @@
+"""The manifest's format, and the names of the files that it lists."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from f3nb.errors import ConfigError
+from f3nb.export.snapshot import Snapshot
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+CONFIG_FILE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*\.[0-9a-f]{32}\.json")
+
+_KIND = "f3nb export"
+_dump = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class NewerFormatError(ConfigError):
+    """The manifest is sound, but a later f3nb wrote it."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    files: dict[str, str]
+    releases: dict[str, int]
+    models: dict[str, tuple[str, ...]]
+
+
+def file_name(feature: str, digest: str) -> str:
+    return f"{feature}.{digest}.json"
+
+
+def render_manifest(snapshot: Snapshot) -> bytes:
+    """One entry to a line, and nothing that depends on when or where it is written."""
+    from f3nb.plan.needs import needs
+
+    plan = snapshot.plan()
+    needed = needs(plan.configs.values())
+    sections: dict[str, dict[str, Any]] = {
+        "sources": {
+            name: {
+                "kind": source.kind,
+                "time": source.time,
+                "keys": sorted(source.keys),
+                "columns": dict(sorted(source.columns.items())),
+            }
+            for name, source in needed.sources.items()
+        },
+        "request_fields": dict(needed.fields),
+        "models": dict(snapshot.models),
+        "features": {
+            name: {"release": snapshot.releases[name], "type": config.type, "file": file_name(name, config.digest)}
+            for name, config in plan.configs.items()
+        },
+    }
+    parts = [f'  "kind": "{_KIND}"', f'  "format": {FORMAT}', f'  "plan_id": "{plan.id}"']
+    for title, entries in sections.items():
+        lines = ",\n".join(f"    {_dump(name)}: {_dump(entries[name])}" for name in sorted(entries))
+        parts.append(f'  "{title}": {{\n{lines}\n  }}' if entries else f'  "{title}": {{}}')
+    return ("{\n" + ",\n".join(parts) + "\n}\n").encode()
+
+
+def parse_manifest(text: bytes, path: Path) -> Manifest:
+    damaged = ConfigError(f"{str(path)!r} is damaged, or is not the manifest of an f3nb export. Export again.")
+    try:
+        record = json.loads(text)
+        if record["kind"] != _KIND or type(record["format"]) is not int:
+            raise damaged
+        if record["format"] > FORMAT:
+            raise NewerFormatError(
+                f"The export in {str(path.parent)!r} has format {record['format']}, "
+                f"but this f3nb reads {FORMAT}. Upgrade f3nb."
+            )
+        features = sorted(record["features"].items())
+        files = {name: entry["file"] for name, entry in features}
+        releases = {name: int(entry["release"]) for name, entry in features}
+        models = {name: tuple(names) for name, names in record["models"].items()}
+        # The pattern also keeps a manifest from naming a file outside its folder.
+        sound = all(CONFIG_FILE.fullmatch(file) and file.startswith(f"{name}.") for name, file in files.items())
+        if not sound or any(name not in files for names in models.values() for name in names):
+            raise damaged
+    except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
+        raise damaged from None
+    return Manifest(files, releases, models)

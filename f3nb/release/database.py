@@ -1,0 +1,152 @@
+"""Transactions and the clock. All that differs between SQLite and PostgreSQL is in this file."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, create_engine, event, inspect, select, text
+from sqlalchemy.exc import DBAPIError
+
+from f3nb.release import schema
+from f3nb.release.location import describe, parse_location, sqlite_path
+from f3nb.release.records import RegistryError
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 120
+_MIGRATION_LOCK = 0xF3B
+_LOCK = select(schema.registry.c.id).with_for_update()
+_SERVER_TIME = text("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")
+_alembic_is_not_thread_safe = threading.Lock()
+
+
+class Database:
+    """`clock` gives seconds, and stands in for the database's own clock in simulations."""
+
+    def __init__(self, location: str | os.PathLike[str], *, clock: Callable[[], float] | None = None) -> None:
+        url = parse_location(location)
+        self.location = describe(url)
+        self._clock, self._path, self._process = clock, sqlite_path(url), os.getpid()
+        if self._path:
+            self._make_folder(self._path)
+            self._engine = create_engine(url, connect_args={"timeout": _PATIENCE_SECONDS}, max_overflow=-1)
+        else:
+            waits = {} if "connect_timeout" in url.query else {"connect_timeout": 10}
+            self._engine = create_engine(url, connect_args=waits, pool_pre_ping=True, max_overflow=-1)
+        event.listen(self._engine, "connect", _prepare_sqlite if self._path else _prepare_postgres)
+        weakref.finalize(self, _dispose, self._engine, self._process)
+        self._migrate()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A transaction that sees one state of the registry throughout, and waits for no writer."""
+        begin = "BEGIN" if self._path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        with self._transaction(begin) as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction during which nobody else writes."""
+        with self._exclusive() as connection:
+            connection.execute(_LOCK)
+            yield connection
+
+    def now(self, connection: Connection) -> int:
+        """Microseconds on the one clock that all workers share."""
+        if self._clock:
+            return round(self._clock() * 1e6)
+        # SQLite is shared only within a machine, whose clock it would read, but more coarsely.
+        return time.time_ns() // 1000 if self._path else int(connection.execute(_SERVER_TIME).scalar_one())
+
+    def _exclusive(self) -> Any:
+        return self._transaction("BEGIN IMMEDIATE" if self._path else None)
+
+    @contextmanager
+    def _transaction(self, begin: str | None) -> Iterator[Connection]:
+        if self._process != os.getpid():  # Connections must not be shared with a forked parent.
+            self._engine.dispose(close=False)
+            self._process = os.getpid()
+        try:
+            with self._engine.begin() as connection:
+                if begin:
+                    connection.exec_driver_sql(begin)
+                yield connection
+        except DBAPIError as error:
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise RegistryError(
+                f"Cannot use the registry at {self.location}: {cause}. Check the location and your access to it."
+            ) from None
+
+    def _make_folder(self, path: Path) -> None:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise RegistryError(f"Cannot make a registry at {path}: {error.strerror}. Give another path.") from None
+
+    def _migrate(self) -> None:
+        with self.reading() as connection:
+            if _version(connection) == schema.NEWEST_MIGRATION:
+                return
+        # Alembic takes a while to import, and most registries are up to date.
+        from alembic import command, config, util
+
+        with _alembic_is_not_thread_safe, self._exclusive() as connection:
+            if not self._path:
+                connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", "f3nb.release:migrations")
+            try:
+                command.upgrade(settings, "head")
+            except util.CommandError:
+                raise RegistryError(
+                    f"The registry at {self.location} has version {_version(connection)}, "
+                    f"but this f3nb reads up to {schema.NEWEST_MIGRATION}. Upgrade f3nb."
+                ) from None
+
+
+def in_batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    """Lists short enough for an IN clause."""
+    remaining = iter(values)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch
+
+
+def _version(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(schema.VERSION_TABLE):
+        return None
+    return connection.execute(text(f"SELECT version_num FROM {schema.VERSION_TABLE}")).scalar()
+
+
+def _dispose(engine: Any, process: int) -> None:
+    engine.dispose(close=process == os.getpid())
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # The driver would begin transactions too late, and never for reads.
+    connection.execute("PRAGMA foreign_keys = ON")
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            # Processes that create one file at once can be refused here without the usual wait.
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _prepare_postgres(connection: Any, _: object) -> None:
+    # A machine that vanishes in the middle of a change must not keep the lock.
+    connection.execute("SET idle_in_transaction_session_timeout = '60s'")
+    connection.execute("SET default_transaction_isolation = 'read committed'")
+    connection.commit()

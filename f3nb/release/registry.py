@@ -1,0 +1,238 @@
+"""The registry as its users see it. The work is done in the modules that it calls."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import func, select, update
+
+from f3nb.errors import F3Error
+from f3nb.export import Snapshot, write_export
+from f3nb.ir.config import Config
+from f3nb.ir.node import source_name
+from f3nb.plan import Plan
+from f3nb.release import consumers, records, submission, withdrawal
+from f3nb.release.blobs import put_sample
+from f3nb.release.database import Database
+from f3nb.release.ledger import RELEASES, changing, live_among, read_release, release_row, storable
+from f3nb.release.records import Model, Release, Transition
+from f3nb.release.samples import Sample
+from f3nb.release.schema import registry, releases, transitions
+from f3nb.release.settings import Settings, settings_from_json, settings_with
+from f3nb.release.snapshots import Snapshots
+
+
+class Registry:
+    """Features, their releases and the models that consume them, in a SQLite file or a PostgreSQL database.
+
+    Any number of threads, processes and (with PostgreSQL) machines may use one registry at once.
+    """
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self._database = Database(location)
+        self._snapshots = Snapshots(self._database)
+
+    @property
+    def location(self) -> str:
+        """The path, or the URL without its password."""
+        return self._database.location
+
+    def __repr__(self) -> str:
+        return f"<Registry {self.location}>"
+
+    def store_sample(
+        self, requests: Any, data: Mapping[str, Any], *, time: str = "ts", label: str | None = None
+    ) -> str:
+        """Copies rows into the registry, once by content, and gives the ID that `submit(sample=)` takes."""
+        return put_sample(self._database, Sample(requests, data, time, label).to_blobs())
+
+    def set_sample(self, requests: Any, data: Mapping[str, Any], *, time: str = "ts", label: str | None = None) -> str:
+        """Stores a sample and makes it the default for releases submitted from now on."""
+        id = self.store_sample(requests, data, time=time, label=label)
+        with self._database.writing() as connection:
+            connection.execute(update(registry).values(default_sample=id))
+        return id
+
+    def settings(self) -> Settings:
+        """The thresholds of the checks."""
+        with self._database.reading() as connection:
+            return settings_from_json(connection.execute(select(registry.c.settings)).scalar_one())
+
+    def configure(self, **changes: Any) -> Settings:
+        """Changes thresholds for every worker, from each one's next release on."""
+        with self._database.writing() as connection:
+            chosen = json.loads(connection.execute(select(registry.c.settings)).scalar_one()) | changes
+            settings = settings_with(chosen)
+            stored = json.dumps({name: getattr(settings, name) for name in chosen})
+            connection.execute(update(registry).values(settings=stored))
+        return settings
+
+    def submit(
+        self,
+        config: Config,
+        *,
+        priority: int = 0,
+        sample: str | None = None,
+        force: bool = False,
+        cell: str | None = None,
+    ) -> Release:
+        """Queues a version of a feature, in place of its unfinished release. A version already there is left alone.
+
+        Args:
+            priority: Higher goes first. Ten minutes of waiting count as one point.
+            sample: An ID from `store_sample`. The default is the registry's default sample.
+            force: Allows a version that was rolled back. It skips no check.
+            cell: The text that defined the feature. It is kept and never run.
+        """
+        return submission.submit(self._database, [config], priority=priority, sample=sample, force=force, cell=cell)[0]
+
+    def submit_many(
+        self, configs: Iterable[Config], *, priority: int = 0, sample: str | None = None, force: bool = False
+    ) -> list[Release]:
+        """Queues all of the configs, or none. Each is then validated and deployed by itself."""
+        return submission.submit(self._database, configs, priority=priority, sample=sample, force=force)
+
+    def work(self, lane: str | None = None) -> None:
+        """Validates and deploys until nothing is left that it can take, in both lanes side by side or in one."""
+        from f3nb.release.worker import Worker
+
+        Worker(self, lane=lane).drain()
+
+    def cancel(self, id: int) -> Release:
+        """Stops a release that is queued or validating."""
+        with changing(self._database) as ledger:
+            return withdrawal.cancel(ledger, id)
+
+    def rollback(self, name: str, *, to: int | None = None, reason: str = "") -> Release:
+        """Makes the previous live release, or release `to`, live again at once, and gives it."""
+        with changing(self._database) as ledger:
+            return withdrawal.rollback(ledger, name, to, reason)
+
+    def retire(self, name: str, *, reason: str = "") -> Release:
+        """Takes a feature out of the plan at once. `rollback` brings it back."""
+        with changing(self._database) as ledger:
+            return withdrawal.retire(ledger, name, reason)
+
+    def release(self, id: int) -> Release:
+        """A release as it is now."""
+        with self._database.reading() as connection:
+            return read_release(connection, id)
+
+    def history(self, name: str) -> list[Release]:
+        """A feature's releases, oldest first."""
+        return self._releases(RELEASES.where(releases.c.feature == storable(str(name))).order_by(releases.c.id))
+
+    def live(self, name: str) -> Release | None:
+        """A feature's live release, if it has one."""
+        live = RELEASES.where(releases.c.feature == storable(str(name)), releases.c.state == records.LIVE)
+        return next(iter(self._releases(live)), None)
+
+    def queue(self, limit: int | None = None) -> list[Release]:
+        """The unfinished releases of both lanes: those being validated, then the rest in the order they will run."""
+        unfinished = RELEASES.where(releases.c.state.in_(records.UNFINISHED))
+        in_order = unfinished.order_by(releases.c.state == records.QUEUED, releases.c.place, releases.c.id)
+        return self._releases(in_order.limit(_checked_limit(limit)))
+
+    def recent(self, limit: int = 20) -> list[Release]:
+        """The releases that were submitted last, in any state, newest first."""
+        return self._releases(RELEASES.order_by(releases.c.id.desc()).limit(_checked_limit(limit)))
+
+    def counts(self) -> dict[str, int]:
+        """How many releases are in each state that has any."""
+        with self._database.reading() as connection:
+            by_state = select(releases.c.state, func.count()).group_by(releases.c.state)
+            return {row[0]: row[1] for row in connection.execute(by_state)}
+
+    def transitions(self, id: int) -> list[Transition]:
+        """Every state that a release has entered, oldest first."""
+        with self._database.reading() as connection:
+            entries = select(transitions).where(transitions.c.release_id == release_row(connection, id).id)
+            return list(map(records.transition_from_row, connection.execute(entries.order_by(transitions.c.id))))
+
+    def revision(self) -> int:
+        """A number, cheap to read, that grows whenever a release or a model changes."""
+        with self._database.reading() as connection:
+            return int(connection.execute(select(registry.c.revision)).scalar_one())
+
+    def live_ids(self, config: Config) -> frozenset[str]:
+        """The IDs of those of a config's nodes that production computes already."""
+        with self._database.reading() as connection:
+            return live_among(connection, [node.id for node in config.nodes])
+
+    def snapshot(self) -> Snapshot:
+        """The live configs, their release IDs and the models, all as of one moment."""
+        return self._snapshots.now()
+
+    def plan(self, *, at: Any = None, errors: str = "raise") -> Plan:
+        """What is live, or was at a past time. With errors="isolate", a config that cannot be loaded is left out."""
+        return (self._snapshots.now() if at is None else self._snapshots.at(at)).plan(errors)
+
+    def export(self, folder: str | os.PathLike[str], *, model: str | None = None) -> Plan:
+        """Writes what is live, or only what one model consumes, for `f3.load` to read. Gives the plan it wrote."""
+        return write_export(
+            folder, lambda: self.snapshot() if model is None else self.snapshot().of_model(model)
+        ).plan()
+
+    def add_model(
+        self,
+        name: str,
+        model: Any,
+        *,
+        features: Sequence[str],
+        holdout: Any,
+        label: str,
+        data: Mapping[str, Any] | None = None,
+        time: str = "ts",
+        tolerances: Mapping[str, float] | None = None,
+    ) -> Model:
+        """Registers a model, in place of any of that name. Every change to its features must then pass its test.
+
+        Args:
+            model: A fitted scikit-learn-style model, or an ONNX model as a path, bytes or a ModelProto.
+            features: The live features that it takes, in its order.
+            holdout: Request rows, with the column `label`.
+            data: The sources' rows. The default is those of the default sample, as it is now.
+            tolerances: How much worse a change may make "loss" (0.005), "calibration" (0.05) and "auc" (no limit).
+        """
+        from f3nb.release.registration import register
+
+        return register(self._database, self._snapshots, name, model, features, holdout, label, data, time, tolerances)
+
+    def remove_model(self, name: str) -> None:
+        """Forgets a model. Its features are no longer consumed by it."""
+        with changing(self._database) as ledger:
+            consumers.remove_model(ledger, name)
+
+    def models(
+        self, *, feature: str | None = None, source: str | None = None, column: str | None = None
+    ) -> list[Model]:
+        """The models by name, or only those with a live feature that has this name and reads this source and column."""
+        with self._database.reading() as connection:
+            found = consumers.list_models(connection)
+        names = {name for model in found for name in model.features if feature in (None, name)}
+        if source is not None or column is not None:
+            configs = self._snapshots.of(names).plan().configs
+            names = {name for name, config in configs.items() if _reads(config, source, column)}
+        return [model for model in found if names.intersection(model.features)]
+
+    def _releases(self, query: Any) -> list[Release]:
+        with self._database.reading() as connection:
+            return list(map(records.release_from_row, connection.execute(query)))
+
+
+def _checked_limit(limit: int | None) -> int | None:
+    if limit is not None and (not isinstance(limit, int) or limit < 0):
+        raise F3Error(f"limit must be a whole number, 0 or more, not {limit!r}.")
+    return limit
+
+
+def _reads(config: Config, source: str | None, column: str | None) -> bool:
+    for node in config.nodes:
+        if node.op == "column" or node.family == "source":
+            name = node.params["name"] if node.op == "column" else node.params.get("time")
+            if source in (None, source_name(node)) and column in (None, name):
+                return True
+    return False
