@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property
 from typing import Final
@@ -12,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from f3nb.data.columns import Column, NumberColumn, TextColumn, times_to_arrow
+from f3nb.data.columns import Column, NumberColumn, TextColumn
 from f3nb.data.context import Context
-from f3nb.data.number_text import all_match, are_numbers, decimal_marks, plain_digits
+from f3nb.data.number_text import FileHabits, all_match, are_numbers, is_numeric, plain_digits, without_ornaments
 from f3nb.data.storage import from_arrow, from_numbers
 from f3nb.data.time_text import are_times, parse_times, without_blanks
 from f3nb.data.values import EXACT_LIMIT, Numbers, Texts, Times, first_true, to_mask
@@ -29,10 +28,10 @@ _FORMULA: Final = r'^="([^"]*)"$'
 
 
 class CellColumn(Column):
-    def __init__(self, cells: pa.Array, file_mark: Callable[[], str | None] = lambda: "") -> None:
+    def __init__(self, cells: pa.Array, habits: FileHabits) -> None:
         self._is_marked_as_text = cells.null_count < len(cells) and all_match(cells, _FORMULA)
         self._cells = pc.replace_substring_regex(cells, _FORMULA, r"\1") if self._is_marked_as_text else cells
-        self._file_mark = file_mark
+        self._habits = habits
         self._parsed: Column | None = None
         self._inferred: str | None = None
 
@@ -41,7 +40,7 @@ class CellColumn(Column):
 
     @cached_property
     def _values(self) -> pa.Array:
-        return without_blanks(self._cells)
+        return without_ornaments(without_blanks(self._cells))
 
     @cached_property
     def _are_short_integers(self) -> bool:
@@ -66,8 +65,6 @@ class CellColumn(Column):
             return BOOL
         if not are_numbers(values):
             return DATETIME if are_times(values) else STR
-        if all_match(values, _INTEGER) and not all_match(values, r"^-?\d{1,20}$"):
-            return STR
         type_ = self._numbers(context).type(context)
         # Digits alone that are no int are an ID of more than 64 bits.
         return STR if type_ == FLOAT and all_match(values, _INTEGER) else str(type_)
@@ -77,19 +74,19 @@ class CellColumn(Column):
         if type_ is None:
             return pa.nulls(len(self))
         if type_ == DATETIME:
-            return times_to_arrow(self.times(context))
+            return self._times_or(self._cells, context)
         return self._cells if type_ == STR else self._numbers(context).to_arrow(context)
 
     def texts(self, context: Context) -> Texts:
         return TextColumn(self._cells).texts(context)
 
     def numbers(self, type_: str, context: Context) -> Numbers:
-        if type_ == BOOL and not decimal_marks(self._values):
+        if type_ == BOOL and not is_numeric(self._values):
             return self._bools(context).numbers(BOOL, context)
         return self._numbers(context).numbers(type_, context)
 
     def times(self, context: Context) -> Times:
-        if not decimal_marks(self._values) or (context.options.unit is None and are_times(self._values)):
+        if not is_numeric(self._values) or (context.options.unit is None and are_times(self._values)):
             return parse_times(self._values, context)
         return self._numbers(context).times(context)
 
@@ -109,7 +106,7 @@ class CellColumn(Column):
             elif self._are_bools:
                 self._parsed = self._bools(context)
             else:
-                self._parsed = _from_digits(plain_digits(self._values, self._file_mark, context), context)
+                self._parsed = _from_digits(plain_digits(self._values, self._habits, context), context)
         return self._parsed
 
 

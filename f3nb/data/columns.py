@@ -67,6 +67,12 @@ class Column(ABC):
         self._require_empty(DATETIME, context)
         return np.full(len(self), NO_TIME)
 
+    def _times_or(self, stored: pa.Array, context: Context) -> pa.Array:
+        try:
+            return times_to_arrow(self.times(context))
+        except times.TimeRangeError:
+            return stored
+
     def _require_empty(self, wanted: str, context: Context) -> None:
         """Only a column without values fits a type of another kind."""
         array = self.to_arrow(context)
@@ -96,7 +102,8 @@ class NumberColumn(Column):
         return _NUMPY_TYPES[self._values.dtype.kind]
 
     def to_arrow(self, context: Context) -> pa.Array:
-        return pa.array(self._values.copy(), mask=self._null, from_pandas=True)
+        values = finite_floats(self._values) if self._values.dtype.kind == "f" else self._values.copy()
+        return pa.array(values, mask=self._null, from_pandas=True)
 
     def numbers(self, type_: str, context: Context) -> Numbers:
         is_float = self._values.dtype.kind == "f"
@@ -183,12 +190,10 @@ class TimeColumn(Column):
         return DATETIME
 
     def to_arrow(self, context: Context) -> pa.Array:
-        # The stored unit is kept, so that a stand-in such as 9999-12-31 fails only where it is used.
         unit = np.datetime_data(self._stamps.dtype)[0]
-        if self._has_zone or context.options.timezone is None:
-            unit = unit if unit in ("ms", "us", "ns") else "s"
-            return pa.array(self._stamps.astype(f"datetime64[{unit}]"), pa.timestamp(unit, "UTC"), from_pandas=True)
-        return times_to_arrow(self.times(context))
+        unit = unit if unit in ("ms", "us", "ns") else "s"
+        stored = pa.array(self._stamps.astype(f"datetime64[{unit}]"), pa.timestamp(unit, "UTC"), from_pandas=True)
+        return stored if self._has_zone or context.options.timezone is None else self._times_or(stored, context)
 
     def times(self, context: Context) -> Times:
         stamps = times.from_datetime64(self._stamps, context)
@@ -250,4 +255,4 @@ class DatedTextColumn(TextColumn):
         return DATETIME if are_times(self._array) else STR
 
     def to_arrow(self, context: Context) -> pa.Array:
-        return times_to_arrow(self.times(context)) if self.type(context) == DATETIME else self._array
+        return self._times_or(self._array, context) if self.type(context) == DATETIME else self._array

@@ -142,7 +142,7 @@ class Dataset:
         if matches:
             found = ", ".join(repr(self.names[position]) for position in matches)
             raise DataError(f"Several columns of {self._subject} match {name!r}: {found}. Rename all but one.")
-        if name in self.index.names:
+        if name is not None and name in self.index.names:
             raise DataError(f"{name!r} is the index of {self._subject}, not a column. Call .reset_index() first.")
         raise DataError(f"There is no column {name!r} in {self._subject}. {did_you_mean(name, self.names)}")
 

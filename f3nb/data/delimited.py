@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import re
 from typing import Final
@@ -17,7 +16,7 @@ from f3nb.data.context import sentence_case
 from f3nb.data.dataset import Rows
 from f3nb.data.encodings import line_at
 from f3nb.data.layout import QUOTED, Layout, Record, find_layout, is_number_or_date, padding, records
-from f3nb.data.number_text import file_decimal_mark
+from f3nb.data.number_text import FileHabits
 from f3nb.data.values import Mask, to_mask
 from f3nb.errors import DataError
 
@@ -55,12 +54,11 @@ class _DelimitedFile:
             for position, (name, column) in enumerate(zip(self._names, columns, strict=True))
             if name or not _is_blank(column).all()
         ]
-        tops = [column[:_TOP_ROWS] for _, column in named]
-        decimal_mark = functools.cache(lambda: file_decimal_mark(tops, self._separator))
+        habits = FileHabits([column[:_TOP_ROWS] for _, column in named], self._separator)
         return Rows(
             [name for name, _ in named],
             len(columns[0]),
-            lambda position, _: CellColumn(named[position][1], decimal_mark),
+            lambda position, _: CellColumn(named[position][1], habits),
             self._locate,
         )
 
@@ -147,10 +145,10 @@ class _DelimitedFile:
                     if count > len(self._names)
                     else "Complete it"
                 )
+                shown = self._body[record.start : record.end].decode().strip()[:80]
                 raise DataError(
                     f"{sentence_case(self._line(record))} of {self._subject} has {count} field{'s' * (count > 1)}, "
-                    f"but the header has {len(self._names)}: {self._body[record.start : record.end].decode().strip()[:80]!r}. "
-                    f"{fix}, or remove the line."
+                    f"but the header has {len(self._names)}: {shown!r}. {fix}, or remove the line."
                 )
 
     def _blank_rows_and_headers(self, columns: list[pa.Array]) -> list[int]:
@@ -183,7 +181,7 @@ def _is_padded(layout: Layout) -> bool:
     rows = [layout.header.raw, *(row.raw for row in layout.rows)]
     if len(rows[0]) == 1:
         return False
-    spaced = all(field.startswith(b" ") or not field for row in rows for field in row[1:])
+    spaced = all(field[:1] in b' "' for row in rows for field in row[1:]) and rows[0][1].startswith(b" ")
     lined_up = len({tuple(len(field.decode()) for field in row[:-1]) for row in rows}) == 1
     return spaced or (lined_up and any(field != field.strip() for field in rows[0][:-1]))
 

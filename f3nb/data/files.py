@@ -14,7 +14,7 @@ from f3nb.data.context import sentence_case
 from f3nb.data.dataset import Rows
 from f3nb.data.delimited import open_delimited
 from f3nb.data.encodings import to_utf8
-from f3nb.data.parquet import open_parquet
+from f3nb.data.parquet import is_parquet, open_parquet
 from f3nb.data.records import open_json
 from f3nb.errors import DataError, did_you_mean
 
@@ -38,7 +38,7 @@ def open_path(path: Path, subject: str) -> Rows:
     """Reads the whole file now, so that later changes to it cannot reach the rows."""
     try:
         path = path.expanduser()
-        if path.is_dir() or _is_parquet(path):
+        if path.is_dir() or is_parquet(path):
             return open_parquet(path, subject)
         content = _decompress(path.read_bytes(), subject)
     except FileNotFoundError:
@@ -55,13 +55,6 @@ def open_path(path: Path, subject: str) -> Rows:
     if _JSON.match(content) or (suffixes & _JSON_SUFFIXES and not suffixes & {".csv", ".tsv"}):
         return open_json(content.decode(), subject)
     return open_delimited(content, subject)
-
-
-def _is_parquet(path: Path) -> bool:
-    if not path.is_file():
-        return False  # A pipe can be read only once.
-    with path.open("rb") as file:
-        return file.read(5) == b"PAR1\x15" or path.suffix.lower() in (".parquet", ".pq", ".parq")
 
 
 def _decompress(content: bytes, subject: str) -> bytes:

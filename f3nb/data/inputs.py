@@ -58,6 +58,8 @@ def open_dataset(
     if isinstance(data, Dataset):
         return data.reopened(name, time, options)
     if isinstance(data, str | os.PathLike):
+        if isinstance(data, str) and (not data or "://" in data):
+            raise DataError(f"{data!r} is not the path of a local file. Pass one, or load the data and pass the frame.")
         path = Path(data)
         file = f"the {'folder' if os.path.isdir(path) else 'file'} {str(path)!r}"  # noqa: PTH112 (it never raises)
         return Dataset(open_path(path, f"{file} of {name}" if name else file), name or file, time, options)

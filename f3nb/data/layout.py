@@ -110,8 +110,9 @@ def _header_position(sample: list[Record]) -> int:
         if not above or (any(map(is_number_or_date, names)) and not _is_set_apart(above[-1], row)):
             return 0
         plain_titles = all(len(title.filled) == 1 or title.filled[0].startswith("#") for title in above)
-        wordy = _is_set_apart(above[-1], row) or " " in above[0].filled[0]
-        return at if _heads_values(row, below) or (plain_titles and wordy and _are_names(row)) else 0
+        # Above a table of text, one bare word may as well be the header of a single column.
+        unlike_a_name = _is_set_apart(above[-1], row) or " " in above[0].filled[0] or len(above[0].raw) > 1
+        return at if _heads_values(row, below) or (plain_titles and unlike_a_name and _are_names(row)) else 0
     return 0
 
 
@@ -125,7 +126,10 @@ def _is_title(row: Record, below: list[Record], width: int) -> bool:
         return bool(row.cells[0]) or width > 2
     is_narrower = len(row.filled) < len(following.filled) and bool(row.cells[0])
     stands_alone = _is_set_apart(row, following) and not (len(below) > 1 and _is_set_apart(following, below[1]))
-    return (is_narrower or stands_alone) and _are_names(following) and _heads_values(following, below[1:])
+    is_prose = any(b" " in field for field in row.raw)
+    return (
+        (is_narrower or (stands_alone and is_prose)) and _are_names(following) and _heads_values(following, below[1:])
+    )
 
 
 def _is_set_apart(upper: Record, lower: Record) -> bool:

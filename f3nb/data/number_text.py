@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Final
 
 import pyarrow as pa
@@ -18,8 +19,10 @@ COMMA: Final = ","
 _SPACES: Final = r" '\x{a0}\x{202f}\x{2009}\x{2019}"
 _MINUS: Final = "\N{MINUS SIGN}"
 _SAMPLE: Final = 64
-# Zeros in front, and the plus of a phone number, would be lost in a number.
-_ID: Final = r"^(?:[-+]?0\d|\+\d{8,}$|\d+[eE]\d{3,}$)"
+_ORNAMENT: Final = r"[^-+\d.,eE]|-$"
+_SHOWN_NUMBER: Final = rf"^[-+{_MINUS}().,eE\p{{Nd}}\p{{Sc}}\x{{ff0b}}-\x{{ff0e}}{_SPACES}]+$"
+# What a number would damage: zeros in front, phone numbers, hexadecimal IDs such as 12e345, IP addresses.
+_ID: Final = r"^(?:[-+]?0\d|\+[\d ]{8,}$|\d+[eE]\d{3,}$|\d{1,3}(?:\.\d{3}){3}$)"
 
 
 def _spelling(decimal: str, thousands: str) -> str:
@@ -46,21 +49,60 @@ def decimal_marks(text: pa.Array) -> list[str]:
     return [mark for mark, spelling in _SPELLINGS.items() if all_match(text, spelling)]
 
 
+def is_numeric(text: pa.Array) -> bool:
+    return any(all_match(text, spelling) for spelling in _SPELLINGS.values())
+
+
 def are_numbers(text: pa.Array) -> bool:
     """Whether every value is a number under some mark, and none is better kept as it is written."""
-    return any(all_match(text, spelling) for spelling in _SPELLINGS.values()) and not _any_match(text, _ID)
+    return is_numeric(text) and not _any_match(text, _ID)
 
 
-def file_decimal_mark(columns: Iterable[pa.Array], separator: str) -> str | None:
-    """The mark that a file's columns agree on, for a column such as 1,234 that cannot tell by itself."""
-    found = {marks[0] for column in columns if len(marks := decimal_marks(without_blanks(column))) == 1}
-    if len(found) == 1:
-        return found.pop()
-    # With nothing else to go by, 1.234 is a fraction, except where semicolons hint at a decimal comma.
-    return None if found or separator == ";" else ""
+def without_ornaments(text: pa.Array) -> pa.Array:
+    """Numbers as a spreadsheet shows them, without their one currency sign and with the minus in front.
+
+    Any other text comes back as it is.
+    """
+    may_be_numbers = all_match(text[:_SAMPLE], _SHOWN_NUMBER)
+    if not (may_be_numbers and _any_match(text, _ORNAMENT) and all_match(text, _SHOWN_NUMBER)):
+        return text
+    signs = pc.extract_regex(text, r"(?P<sign>\p{Sc})").drop_null().field("sign").unique()
+    if len(signs) > 1:
+        return text
+    bare = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r" ?\p{Sc} ?", "")
+    bare = pc.replace_substring_regex(bare, r"^\(([^-+]+)\)$|^([^-+]+)-$", r"-\1\2")
+    return bare if is_numeric(bare) else text
 
 
-def plain_digits(text: pa.Array, file_mark: Callable[[], str | None], context: Context) -> pa.Array:
+class FileHabits:
+    """What the rest of a file says about a column such as 1,234, whose mark may be for decimals or thousands."""
+
+    def __init__(self, columns: Sequence[pa.Array] = (), separator: str = COMMA) -> None:
+        self._columns, self._separator = columns, separator
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        columns = [without_ornaments(without_blanks(column)) for column in self._columns]
+        return {
+            marks[0]
+            for column in columns
+            if len(marks := decimal_marks(column)) == 1 and (marks == [POINT] or _any_match(column, COMMA))
+        }
+
+    def decimal_mark(self, text: pa.Array) -> str | None:
+        written = COMMA if _any_match(text, COMMA) else POINT
+        if self._marks:
+            # Between commas, "1,5" may as well be a list, which is too little to turn 1.234 into 1234.
+            is_weak = written == POINT and self._marks == {COMMA} == {self._separator}
+            return None if is_weak or len(self._marks) > 1 else next(iter(self._marks))
+        # A program that writes 1.200 for a fraction writes 7.000, not 7.
+        looks_grouped = _any_match(text, r"[.,]\d\d0$") and _any_match(text, r"^-?[1-9]\d{0,2}$")
+        # Semicolons are the separator of those who write a decimal comma.
+        usual = COMMA if self._separator == ";" else POINT
+        return written if written == usual and not looks_grouped else None
+
+
+def plain_digits(text: pa.Array, habits: FileHabits, context: Context) -> pa.Array:
     """The same numbers, spelt as Python would read them."""
     marks = decimal_marks(text)
     if not marks:
@@ -75,15 +117,14 @@ def plain_digits(text: pa.Array, file_mark: Callable[[], str | None], context: C
         raise context.bad_value(row, text[row].as_py(), problem)
     mark = marks[0]
     if len(marks) > 1 and (at := first_true(to_mask(pc.match_substring_regex(text, "[.,]")))) is not None:
-        settled = file_mark()
-        if settled is None or (not settled and _any_match(text, COMMA)):
+        if (settled := habits.decimal_mark(text)) is None:
             raise context.bad_value(
                 at,
                 text[at].as_py(),
                 "and nothing in the file tells whether that mark is for decimals or for thousands. Save the file with "
-                "commas between fields, a decimal point and no thousands marks, or declare the column as str.",
+                "commas between fields, a decimal point and no thousands marks.",
             )
-        mark = settled or POINT
+        mark = settled
     if mark == POINT and all_match(text, r"^[-\d.eE]*$"):
         return text
     text = pc.replace_substring_regex(text, rf"^\+|[{_SPACES}{COMMA if mark == POINT else POINT}]", "")

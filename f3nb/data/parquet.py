@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Final
 from urllib.parse import unquote
@@ -15,12 +16,20 @@ import pyarrow.parquet as pq
 from f3nb.data.cells import CellColumn
 from f3nb.data.context import Context, row_number
 from f3nb.data.dataset import Rows
+from f3nb.data.number_text import FileHabits
 from f3nb.data.storage import from_objects
 from f3nb.errors import DataError
 
-_SUFFIXES: Final = (".parquet", ".pq", ".parq", "")
+_SUFFIXES: Final = (".parquet", ".pq", ".parq")
 _NULL_PARTITION: Final = "__HIVE_DEFAULT_PARTITION__"
 _UNNAMED_INDEX: Final = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+def is_parquet(path: Path) -> bool:
+    if not path.is_file():
+        return False  # A pipe can be read only once.
+    with path.open("rb") as file:
+        return file.read(5) == b"PAR1\x15" or path.suffix.lower() in _SUFFIXES
 
 
 def open_parquet(path: Path, subject: str) -> Rows:
@@ -28,8 +37,7 @@ def open_parquet(path: Path, subject: str) -> Rows:
         table = _read(path, subject)
         return Rows(table.schema.names, table.num_rows, lambda position, _: table.column(position), row_number)
 
-    parts = sorted(file.relative_to(path).parts for file in path.rglob("*") if file.is_file())
-    files = [Path(*steps) for steps in parts if _holds_rows(steps)]
+    files = sorted((file.relative_to(path) for file in _parts(path)), key=lambda file: file.parts)
     if not files:
         raise DataError(f"There are no Parquet files in {subject}. Pass a folder that has some, or one file's path.")
     tables = [_read(path / file, f"{str(file)!r} in {subject}") for file in files]
@@ -42,7 +50,7 @@ def open_parquet(path: Path, subject: str) -> Rows:
         name = names[position]
         pieces = [_piece(table, partition, name) for table, partition in zip(tables, partitions, strict=True)]
         if name not in stored:
-            return CellColumn(pa.concat_arrays([piece.cast(pa.large_string()) for piece in pieces]))
+            return CellColumn(pa.concat_arrays([piece.cast(pa.large_string()) for piece in pieces]), FileHabits())
         return _join(pieces, context)
 
     def locate(row: int) -> str:
@@ -52,10 +60,15 @@ def open_parquet(path: Path, subject: str) -> Rows:
     return Rows(names, starts[-1], load, locate)
 
 
-def _holds_rows(steps: tuple[str, ...]) -> bool:
-    """Writers leave markers, checksums and unfinished parts under names that start with _ or a dot."""
-    hidden = any(step.startswith(("_", ".")) and "=" not in step for step in steps)
-    return not hidden and Path(steps[-1]).suffix.lower() in _SUFFIXES
+def _parts(folder: Path) -> Iterator[Path]:
+    for entry in folder.iterdir():
+        # Writers leave markers, checksums and unfinished parts under such names.
+        if entry.name.startswith(("_", ".")) and "=" not in entry.name:
+            continue
+        if entry.is_dir():
+            yield from _parts(entry)
+        elif is_parquet(entry):
+            yield entry
 
 
 def _read(file: Path, subject: str) -> pa.Table:

@@ -11,6 +11,7 @@ from typing import Any, Final
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from f3nb.data.columns import (
@@ -123,7 +124,7 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
         except pa.ArrowInvalid:
             return ArrowColumn(array)
     if is_.is_run_end_encoded(stored):
-        return from_arrow(pa.compute.run_end_decode(array))
+        return from_arrow(pc.run_end_decode(array))
     return ArrowColumn(array)
 
 

@@ -13,10 +13,13 @@ import pyarrow.compute as pc
 from f3nb.data import date_spellings
 from f3nb.data.context import Context
 from f3nb.data.date_spellings import DAY_FIRST, MONTH_FIRST, ORDERS
-from f3nb.data.times import MAX_TIME, OUT_OF_RANGE, localize
+from f3nb.data.times import MAX_TIME, localize, out_of_range
 from f3nb.data.values import NO_TIME, Mask, Times, first_true, to_mask
 
-NO_VALUE_SPELLINGS: Final = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL", "None", "\\N")
+NO_VALUE_SPELLINGS: Final = (
+    *("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "null", "NULL", "None", "\\N"),
+    *("#N/A", "#DIV/0!", "#NUM!", "#VALUE!"),
+)
 _NO_VALUE: Final = pa.array(NO_VALUE_SPELLINGS)
 
 _PARTS: Final = (
@@ -94,7 +97,8 @@ class _Parts:
     def times(self) -> tuple[Times, Mask]:
         """The times, and which of them name no zone."""
         seconds = self._days() * 86_400 + self._clock() - self._offsets()
-        self._refuse(np.abs(seconds) >= MAX_TIME // 10**9, f"{OUT_OF_RANGE} Correct it or leave it empty.")
+        if (far := first_true(np.abs(seconds) >= MAX_TIME // 10**9)) is not None:
+            raise out_of_range(far, self._text[far].as_py(), self._context)
         digits = pc.utf8_rpad(pc.utf8_slice_codeunits(self._parts.field("fraction"), 0, 9), 9, "0")
         return seconds * 10**9 + digits.cast(pa.int64()).to_numpy(), self._equals("zone", "")
 

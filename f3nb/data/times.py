@@ -10,10 +10,19 @@ from numpy.typing import NDArray
 
 from f3nb.data.context import NANOSECONDS, Context
 from f3nb.data.values import NO_TIME, Mask, Numbers, Times, first_true
+from f3nb.errors import DataError
 
 MAX_TIME: Final = 2**63 - 1
-OUT_OF_RANGE: Final = "which is outside the times that can be held, 1677-09-22 to 2262-04-11."
 _STEPS: Final = {**NANOSECONDS, "D": 86_400 * 10**9}
+
+
+class TimeRangeError(DataError):
+    """Its own class, so that a stand-in such as 9999-12-31 fails only in a column that is used."""
+
+
+def out_of_range(row: int, value: object, context: Context, fix: str = "Correct it or leave it empty.") -> DataError:
+    problem = f"which is outside the times that can be held, 1677-09-22 to 2262-04-11. {fix}"
+    return TimeRangeError(*context.bad_value(row, value, problem).args)
 
 
 def from_datetime64(stamps: NDArray[Any], context: Context) -> Times:
@@ -30,7 +39,7 @@ def from_datetime64(stamps: NDArray[Any], context: Context) -> Times:
         return counts * step
     null = counts == NO_TIME
     if (row := first_true(~null & (np.abs(counts) > limit))) is not None:
-        raise context.bad_value(row, stamps[row], f"{OUT_OF_RANGE} Correct it or leave it empty.")
+        raise out_of_range(row, stamps[row], context)
     return np.where(null, NO_TIME, counts * step)
 
 
@@ -41,16 +50,20 @@ def from_numbers(numbers: Numbers, context: Context) -> Times:
     unit = context.options.unit
     if unit is None:
         row = int(null.argmin())
+        if 20_000 < high[row] < 80_000:
+            fix = "If it is a spreadsheet's day number, format the column as dates. If it counts from 1970, pass"
+        else:
+            fix = "If it counts from 1970, pass"
         raise context.bad_value(
             row,
-            f"{high[row]:.19g}" if high[row] % 1 else int(high[row]),
-            "a number, where a time is needed. If it counts from 1970, say in what: "
-            f"f3.read(..., time=..., unit={_likely_unit(high[row])!r}). The units are 's', 'ms', 'us' and 'ns'.",
+            high[row] if high[row] % 1 else int(high[row]) + (0 if numbers.low is None else int(numbers.low[row])),
+            f"a number, where a time is needed. {fix} its unit ('s', 'ms', 'us' or 'ns'): "
+            f"f3.read(..., time=..., unit={_likely_unit(high[row])!r}).",
         )
     step = NANOSECONDS[unit]
     if (far := first_true(np.abs(high) >= MAX_TIME / step)) is not None:
-        raise context.bad_value(
-            far, int(high[far]), f"{OUT_OF_RANGE} Check unit={unit!r}: it looks like {_likely_unit(high[far])!r}."
+        raise out_of_range(
+            far, int(high[far]), context, f"Check unit={unit!r}: it looks like {_likely_unit(high[far])!r}."
         )
     whole = np.floor(high)
     times = whole.astype(np.int64)
@@ -80,7 +93,7 @@ def localize(times: Times, context: Context, zoneless: Mask | None = None) -> Ti
         utc: Times = wall.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").asi8
     except (pd.errors.OutOfBoundsDatetime, OverflowError):
         far = int(np.abs(local).argmax())
-        raise context.bad_value(far, wall[far], f"{OUT_OF_RANGE} Correct it or leave it empty.") from None
+        raise out_of_range(far, wall[far], context) from None
     if (row := first_true((utc == NO_TIME) & (local != NO_TIME))) is not None:
         if wall[row].tz_localize(zone, ambiguous=True, nonexistent="NaT") is pd.NaT:
             problem = f"which never occurs in {zone}, because the clocks skip it. Check timezone=, or correct the time."

@@ -1,0 +1,24 @@
+import math
+
+import pandas as pd
+
+from f3nb.data import Texts
+
+
+def plain(column):
+    """A cast column as Python values, with whole numbers as exact ints."""
+    if isinstance(column, Texts):
+        return [None if code < 0 else column.values[code] for code in column.codes]
+    lows = [0] * len(column.high) if column.low is None else column.low.tolist()
+    return [
+        None if math.isnan(high) else high if high % 1 else int(high) + int(low)
+        for high, low in zip(column.high.tolist(), lows, strict=True)
+    ]
+
+
+def listed(series):
+    return [None if pd.isna(value) else value for value in series.astype(object)]
+
+
+def ns(text):
+    return pd.Timestamp(text).value
