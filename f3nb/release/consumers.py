@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
@@ -13,7 +12,7 @@ from f3nb.errors import F3Error, did_you_mean
 from f3nb.ir.config import Config
 from f3nb.release.database import in_batches
 from f3nb.release.ledger import Ledger, storable
-from f3nb.release.records import LIVE, MODEL, QUEUED, STANDARD, Model, to_datetime
+from f3nb.release.records import LIVE, MODEL, QUEUED, STANDARD, Model, ModelTest, to_datetime
 from f3nb.release.schema import model_features, models, releases
 
 _CONSUMERS = select(models).join(model_features).where(model_features.c.feature == bindparam("name"))
@@ -22,20 +21,6 @@ _CONSUMED = (
     .join(releases, (releases.c.feature == model_features.c.feature) & (releases.c.state == LIVE))
     .order_by(model_features.c.position)
 )
-
-
-@dataclass(frozen=True)
-class ModelTest:
-    """Everything that a model test depends on. If this is unchanged, the test's verdict still stands."""
-
-    model: str
-    format: str
-    file: str
-    task: str
-    holdout: str
-    tolerances: Mapping[str, float]
-    digests: tuple[str, ...]
-    """The live configs of the model's features, in its order."""
 
 
 def consumers_of(connection: Connection, feature: str) -> list[Any]:

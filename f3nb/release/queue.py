@@ -10,7 +10,6 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select, update
 
 from f3nb.release import consumers
-from f3nb.release.consumers import ModelTest
 from f3nb.release.database import Database
 from f3nb.release.ledger import Ledger, changing, find, live_among, node_ids, read_release
 from f3nb.release.records import (
@@ -22,6 +21,7 @@ from f3nb.release.records import (
     SUPERSEDED,
     VALIDATING,
     Check,
+    ModelTest,
     Release,
     checks_to_json,
 )
@@ -91,12 +91,8 @@ class Queue:
                 _tests_for(connection, row),
             )
 
-    def holds(self, claim: Claim) -> bool:
-        """False once the release was cancelled, superseded or handed to another worker."""
-        with self._database.reading() as connection:
-            return connection.execute(_HELD, claim.key).first() is not None
-
     def renew(self, claim: Claim, seconds: float) -> bool:
+        """Extends the lease. False if the release was cancelled, superseded or handed to another worker."""
         with self._database.writing() as connection:
             ends = self._database.now(connection) + round(seconds * 1e6)
             return bool(connection.execute(update(releases).where(_IS_HELD), claim.key | {"lease_ends": ends}).rowcount)

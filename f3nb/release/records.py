@@ -94,6 +94,20 @@ class Model:
     added_at: datetime.datetime = field(repr=False)
 
 
+@dataclass(frozen=True)
+class ModelTest:
+    """Everything that a model test depends on. If this is unchanged, the test's verdict still stands."""
+
+    model: str
+    format: str
+    file: str
+    task: str
+    holdout: str
+    tolerances: Mapping[str, float]
+    digests: tuple[str, ...]
+    """The live configs of the model's features, in its order."""
+
+
 def checks_to_json(checks: Iterable[Check]) -> str:
     return json.dumps([vars(check) for check in checks])
 

@@ -172,9 +172,8 @@ class Registry:
 
     def export(self, folder: str | os.PathLike[str], *, model: str | None = None) -> Plan:
         """Writes what is live, or only what one model consumes, for `f3.load` to read. Gives the plan it wrote."""
-        return write_export(
-            folder, lambda: self.snapshot() if model is None else self.snapshot().of_model(model)
-        ).plan()
+        take = self.snapshot if model is None else lambda: self.snapshot().of_model(model)
+        return write_export(folder, take).plan()
 
     def add_model(
         self,

@@ -1,0 +1,94 @@
+"""A real model on its holdout: its predictions, and how good they are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Final
+
+import numpy as np
+import pandas as pd
+
+from f3nb.errors import DataError, F3Error
+from f3nb.ir import types
+from f3nb.ir.config import Config
+from f3nb.ir.node import source_name
+from f3nb.plan import link
+from f3nb.release import metrics
+from f3nb.release.metrics import Floats
+from f3nb.release.predictors import Predictor
+from f3nb.release.samples import Sample
+from f3nb.release.trial import Trial, finds_rows
+from f3nb.runtime import Runtime
+
+CLASSIFICATION: Final = "classification"
+REGRESSION: Final = "regression"
+
+
+class Holdout:
+    def __init__(self, sample: Sample, predictor: Predictor) -> None:
+        self.sample, self._predictor = sample, predictor
+        labels = _labels(sample, str(sample.label), predictor)
+        self._labelled = ~np.isnan(labels)
+        self.labels = labels[self._labelled]
+        if len(np.unique(self.labels)) < 2:
+            raise DataError(
+                f"The holdout's label {sample.label!r} has fewer than two different values, so no comparison could "
+                "tell a better model from a worse one. Give a larger holdout."
+            )
+
+    def backfill(self, configs: Sequence[Config]) -> pd.DataFrame:
+        frame = Runtime(link(configs), self.sample.data).backfill(self.sample.requests, time=self.sample.time)
+        return frame[self._labelled]
+
+    def uncovered_sources(self, configs: Sequence[Config]) -> list[str]:
+        """The sources of which no window or lookup of these features finds a row for any request."""
+        covered: dict[str, bool] = {}
+        for config in configs:
+            reads = [node for node in config.nodes if node.op in ("window", "row")]
+            if reads := [node for node in reads if not covered.get(source_name(node))]:
+                shares = Trial(config, self.sample).means(list(map(finds_rows, reads)))
+                for node, share in zip(reads, shares, strict=True):
+                    covered[source_name(node)] = covered.get(source_name(node)) or share > 0
+        return [name for name, found in covered.items() if not found]
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        """One number for each labelled row: the prediction, or the probability of the second class."""
+        try:
+            result = np.asarray(self._predictor.predict(features), dtype=np.float64)
+        except Exception as error:
+            cause = " ".join(str(error).split())
+            raise F3Error(f"Its predict failed with {type(error).__name__}: {cause[:300].rstrip('.')}.") from None
+        if result.shape not in [(len(features), *width) for width in ((), (1,), (2,))]:
+            raise F3Error(f"Its predict gave the shape {result.shape}, not a number or two probabilities for each row.")
+        predictions = result if result.ndim == 1 else result[:, -1]
+        if not np.isfinite(predictions).all():
+            raise F3Error("Its predict gave values that are not finite. Fill the features' nulls, or bound them.")
+        return predictions
+
+    def task(self, predictions: Floats) -> str:
+        """Probabilities of a label that is 0 or 1 are classification, whichever library made them."""
+        binary = np.isin(self.labels, (0, 1)).all() and predictions.min() >= 0 and predictions.max() <= 1
+        return CLASSIFICATION if binary else REGRESSION
+
+    def figures(self, predictions: Floats, task: str) -> dict[str, float]:
+        figures = {"mean_prediction": float(predictions.mean())}
+        if task == REGRESSION:
+            return figures | {"rmse": metrics.rmse(self.labels, predictions)}
+        return figures | {
+            "normalised_entropy": metrics.normalised_entropy(self.labels, predictions),
+            "auc": metrics.auc(self.labels, predictions),
+            "calibration": float(predictions.mean() / self.labels.mean()),
+        }
+
+
+def _labels(sample: Sample, label: str, predictor: Predictor) -> Floats:
+    if predictor.classes is None:
+        return np.asarray(sample.requests.column(label, types.FLOAT)[0])
+    given = sample.request_table[label].to_pandas().astype(object)
+    first, second = (given.eq(name).to_numpy(bool) for name in (predictor.classes[0], predictor.classes[-1]))
+    if len(strangers := given[~first & ~second].dropna()):
+        raise DataError(
+            f"The holdout's label {label!r} holds {strangers.iloc[0]!r}, but the model is tested as a classifier of "
+            f"{predictor.classes[0]!r} and {predictor.classes[-1]!r}. Give a two-class model and its own label."
+        )
+    return np.where(second, 1.0, np.where(first, 0.0, np.nan))
