@@ -1,0 +1,157 @@
+"""Runs instructions over the shared buffer: the third and fourth mechanisms of F3 Lightning.
+
+An instruction names its inputs and its result by slot number, fixed at link time, so running it takes no ID, no
+dictionary and no Python. Slots count through the output columns, then the other full columns, then the buffer.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f3nb.kernels.arithmetic import arithmetic, logic, positions
+from f3nb.kernels.categorical import categorical
+from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
+from f3nb.kernels.layout import DESCRIPTOR_SIZE
+from f3nb.kernels.machine import Pointer, int32s, ints
+from f3nb.kernels.opcodes import INSTRUCTION_SIZE, NONE, OPCODE, OUT, RESOURCE, VALUE, A, B, C, D, Op
+from f3nb.kernels.windows import windows
+
+# How many instructions on a single row run as one loop.
+_BATCH = 128
+
+
+@subroutine
+def _apply(
+    op: int, n: int, out: int, a: int, b: int, c: int, d: int, resources: Pointer, step: int, texts: Pointer
+) -> None:
+    """One operation on `n` values. Value i reads the resource at `resources[i * step]`."""
+    if op < Op.EQUAL:
+        arithmetic(op, n, out, a, b, c)
+    elif op < Op.TIME_HIGH:
+        logic(op, n, out, a, b, c, d)
+    elif op < Op.TEXT:
+        positions(op, n, out, a, b, c)
+    elif op < Op.FIND:
+        categorical(op, n, out, a, b, c, resources, step, texts)
+    else:
+        windows(op, n, out, a, b, c, d, resources, step, texts)
+
+
+@inline
+def _address(slot: int, areas: tuple[int, int, int, int, int, int, int, int]) -> int:
+    outputs, output_stride, first_column, columns, column_stride, first_buffered, buffer, buffer_stride = areas
+    if slot >= first_buffered:
+        return buffer + (slot - first_buffered) * buffer_stride
+    return columns + (slot - first_column) * column_stride if slot >= first_column else outputs + slot * output_stride
+
+
+@inline
+def _run_block(
+    code: Pointer,
+    count: int,
+    n: int,
+    areas: tuple[int, int, int, int, int, int, int, int],
+    constants: Pointer,
+    shared: Pointer,
+    descriptors: int,
+    resource: Pointer,
+    texts: Pointer,
+) -> None:
+    for at in range(0, count * INSTRUCTION_SIZE, INSTRUCTION_SIZE):
+        op, out = int(code[at + OPCODE]), _address(code[at + OUT], areas)
+        if op == Op.CONSTANT or op == Op.SPREAD:
+            value = constants[code[at + VALUE]] if op == Op.CONSTANT else shared[code[at + A]]
+            for i in range(n):
+                ints(out)[i] = value
+        else:
+            a, b = _address(code[at + A], areas), _address(code[at + B], areas)
+            c, d = _address(code[at + C], areas), _address(code[at + D], areas)
+            resource[0] = descriptors + 8 * DESCRIPTOR_SIZE * code[at + RESOURCE]
+            _apply(op, n, out, a, b, c, d, resource, np.int64(0), texts)
+
+
+@inline
+def _run_single(
+    code: Pointer, count: int, slots: Pointer, constants: Pointer, descriptors: int, work: int, texts: Pointer
+) -> None:
+    """With one row there is no row loop to spread the dispatch over, so alike instructions take the rows' place."""
+    out, resources = work, ints(work + 8 * _BATCH * 5)
+    at, end = 0, count * INSTRUCTION_SIZE
+    while at < end:
+        op, n = int(code[at + OPCODE]), 0
+        if op == Op.CONSTANT:
+            slots[code[at + OUT]] = constants[code[at + VALUE]]
+            at += INSTRUCTION_SIZE
+            continue
+        # Linking put the length of the run that starts here into VALUE.
+        remaining = int(code[at + VALUE])
+        while remaining:
+            n = min(remaining, _BATCH)
+            for operand in range(4):
+                if code[at + A + operand] != NONE:
+                    gathered = ints(work + 8 * _BATCH * (operand + 1))
+                    for i in range(n):
+                        gathered[i] = slots[code[at + i * INSTRUCTION_SIZE + A + operand]]
+            if code[at + RESOURCE] != NONE:
+                for i in range(n):
+                    resources[i] = descriptors + 8 * DESCRIPTOR_SIZE * code[at + i * INSTRUCTION_SIZE + RESOURCE]
+            size = 8 * _BATCH
+            _apply(
+                op, n, out, out + size, out + 2 * size, out + 3 * size, out + 4 * size, resources, np.int64(1), texts
+            )
+            for i in range(n):
+                slots[code[at + i * INSTRUCTION_SIZE + OUT]] = ints(out)[i]
+            at, remaining = at + n * INSTRUCTION_SIZE, remaining - n
+
+
+@kernel(
+    *(reads("int32", 2), reads("int64"), reads("int64", 2), reads("int64"), writes("float64")),
+    *(writes("float64", 2), INT, writes("float64", 2), writes("float64", 2), INT, INT),
+)
+def run(
+    code: NDArray[np.int32],
+    constants: NDArray[np.int64],
+    descriptors: NDArray[np.int64],
+    texts: NDArray[np.int64],
+    shared: NDArray[np.float64],
+    outputs: NDArray[np.float64],
+    output_offset: int,
+    columns: NDArray[np.float64],
+    buffer: NDArray[np.float64],
+    start: int,
+    stop: int,
+) -> None:
+    """Runs the code on the rows from `start` to `stop`, one buffer's width at a time.
+
+    If `start` is NONE, runs it on the single row whose slots are `shared`. The two are one kernel because numba
+    would otherwise compile every operation twice.
+    """
+    work = np.empty(6 * _BATCH, np.int64)
+    program, count = int32s(code.ctypes.data), len(code)
+    values, known, words = ints(constants.ctypes.data), ints(shared.ctypes.data), ints(texts.ctypes.data)
+    table, scratch = int(np.int64(descriptors.ctypes.data)), int(np.int64(work.ctypes.data))
+    if start == NONE:
+        _run_single(program, count, known, values, table, scratch, words)
+    else:
+        block = buffer.shape[1]
+        for row in range(start, stop, block):
+            areas = (
+                *(int(np.int64(outputs.ctypes.data)) + 8 * (output_offset + row), 8 * outputs.shape[1], len(outputs)),
+                *(int(np.int64(columns.ctypes.data)) + 8 * row, 8 * columns.shape[1], len(outputs) + len(columns)),
+                *(int(np.int64(buffer.ctypes.data)), 8 * block),
+            )
+            _run_block(program, count, min(block, stop - row), areas, values, known, table, ints(scratch), words)
+    work[0] = 0  # Only its address was used above, so it would otherwise be freed too early.
+
+
+@kernel(writes("float64", 2), INT, reads("int64"), reads("int32"))
+def reorder(matrix: NDArray[np.float64], offset: int, columns: NDArray[np.int64], sources: NDArray[np.int32]) -> None:
+    """In each of these columns, row i takes the value of row `sources[i]`. Rows count from the offset."""
+    before = np.empty(len(sources), np.int64)
+    for column in columns:
+        values = ints(matrix[column, offset:].ctypes.data)
+        for i in range(len(sources)):
+            before[i] = values[i]
+        for i in range(len(sources)):
+            values[i] = before[np.uint32(sources[i])]

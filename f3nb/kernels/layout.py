@@ -1,0 +1,41 @@
+"""How the runtime describes its arrays to the kernels: one row of addresses and sizes for each resource."""
+
+from __future__ import annotations
+
+from f3nb.kernels.opcodes import Op
+
+DESCRIPTOR_SIZE = 16
+
+# A stream: the events that pass one filter, grouped by key and in time order, with one of their columns.
+SEGMENTS, TIMES, HIGH, KEY_COUNT, COUNT_TREE, SUM_TREE, MAX_TREE, MIN_TREE = range(8)
+LOW, CENTRE_TREE, SPREAD_TREE, MIN_AT_TREE, MAX_AT_TREE, DECAY_TREE, STAMP_TREE, DETAIL = range(8, 16)
+# DETAIL is the half-life in nanoseconds of a decayed column, or this for text.
+IS_TEXT = -1
+
+# A key's segment of a stream, in int32.
+START, LENGTH, CAPACITY = range(3)
+SEGMENT_SIZE = 3
+# Entries that a vector load may read past the end of an array.
+PADDING = 8
+
+# The summary trees that an instruction reads.
+TREES = {
+    Op.SUM: (SUM_TREE,),
+    Op.MEAN: (COUNT_TREE, SUM_TREE),
+    Op.MAX: (MAX_TREE,),
+    Op.MIN: (MIN_TREE,),
+    Op.DECAYED_SUM: (DECAY_TREE, STAMP_TREE),
+    Op.MIN_AT: (MIN_AT_TREE,),
+    Op.MAX_AT: (MAX_AT_TREE,),
+    **dict.fromkeys((Op.VAR, Op.STD), (COUNT_TREE, SUM_TREE, CENTRE_TREE, SPREAD_TREE)),
+    **dict.fromkeys((Op.COUNT_VALUES, Op.FIRST_AT, Op.LAST_AT, Op.LAST_K), (COUNT_TREE,)),
+}
+
+# A hash table of keys.
+BUCKETS, BUCKET_MASK, ENTRIES = range(3)
+
+# A sorted table of constants: two arrays and their length.
+FIRST_ARRAY, SECOND_ARRAY, TABLE_LENGTH = range(3)
+
+# The text of a call: UTF-8 and offsets for the runtime's codes (0, 1, ...), then for the call's own (-1, -2, ...).
+KNOWN_TEXT, KNOWN_OFFSETS, EXTRA_TEXT, EXTRA_OFFSETS = range(4)

@@ -1,0 +1,133 @@
+"""What numba lacks: pointers from addresses, bit casts, and vectors of eight floats.
+
+The lanes of a vector are added in one fixed order, so a sum has the same bits on any vector width.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+# For annotations only: inside kernels these are machine values.
+Pointer: TypeAlias = Any
+Lanes: TypeAlias = Any
+
+WIDTH = 8
+_I8, _I32, _I64, _F64 = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+_FLOATS, _INTS = ir.VectorType(_F64, WIDTH), ir.VectorType(_I64, WIDTH)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_lanes = _LanesType()
+_float, _int = types.float64, types.int64
+_floats, _ints = types.CPointer(_float), types.CPointer(_int)
+
+
+def _instruction(signature: Any, emit: Callable[..., Any]) -> Any:
+    """A function for kernels that compiles to whatever `emit(builder, *arguments)` builds."""
+    typed = signature, lambda _context, builder, _signature, arguments: emit(builder, *arguments)
+    by_arity: dict[int, Callable[..., Any]] = {
+        1: lambda _, a: typed,
+        2: lambda _, a, b: typed,
+        3: lambda _, a, b, c: typed,
+        4: lambda _, a, b, c, d: typed,
+    }
+    return intrinsic(by_arity[len(signature.args)])
+
+
+def _pointer_from_address(numba_type: Any, llvm_type: Any) -> Any:
+    return _instruction(types.CPointer(numba_type)(_int), lambda b, at: b.inttoptr(at, llvm_type.as_pointer()))
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    empty = ir.VectorType(value.type, WIDTH)(ir.Undefined)
+    one = builder.insert_element(empty, value, _I32(0))
+    return builder.shuffle_vector(one, empty, ir.VectorType(_I32, WIDTH)([0] * WIDTH))
+
+
+def _load(builder: Any, pointer: Any, at: Any, vector: Any) -> Any:
+    return builder.load(builder.bitcast(builder.gep(pointer, [at]), vector.as_pointer()), align=8)
+
+
+def _first(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", _INTS(list(range(WIDTH))), _splat(builder, count))
+
+
+def _load_first(builder: Any, pointer: Any, at: Any, count: Any, rest: Any) -> Any:
+    return builder.select(_first(builder, count), _load(builder, pointer, at, _FLOATS), _splat(builder, rest))
+
+
+def _count_below(builder: Any, pointer: Any, at: Any, count: Any, limit: Any) -> Any:
+    below = builder.icmp_signed("<", _load(builder, pointer, at, _INTS), _splat(builder, limit))
+    return builder.ctpop(builder.zext(builder.bitcast(builder.and_(below, _first(builder, count)), _I8), _I64))
+
+
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    for half in (4, 2, 1):
+        parts = [ir.VectorType(_I32, half)(list(range(start, start + half))) for start in (0, half)]
+        vector = combine(*[builder.shuffle_vector(vector, vector, part) for part in parts])
+    return builder.extract_element(vector, _I32(0))
+
+
+def _prefetch(builder: Any, address: Any) -> Any:
+    signature = ir.FunctionType(ir.VoidType(), [_I8.as_pointer(), _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [builder.inttoptr(address, _I8.as_pointer()), _I32(0), _I32(3), _I32(1)])
+    return address
+
+
+floats = _pointer_from_address(_float, _F64)
+ints = _pointer_from_address(_int, _I64)
+int32s = _pointer_from_address(types.int32, _I32)
+octets = _pointer_from_address(types.uint8, _I8)
+bits_of = _instruction(_int(_float), lambda builder, value: builder.bitcast(value, _I64))
+from_bits = _instruction(_float(_int), lambda builder, value: builder.bitcast(value, _F64))
+lowest_bit = _instruction(_int(_int), lambda builder, value: builder.cttz(value, ir.IntType(1)(1)))
+prefetch = _instruction(_int(_int), _prefetch)
+
+splat = _instruction(_lanes(_float), _splat)
+# load(pointer, at, count, rest): `count` values from pointer[at], then `rest` in the other lanes.
+load = _instruction(_lanes(_floats, _int, _int, _float), _load_first)
+# count_below(pointer, at, count, limit): how many of up to eight integers from pointer[at] are below the limit.
+count_below = _instruction(_int(_ints, _int, _int, _int), _count_below)
+# if_known(x, value): `value` in the lanes where x is not NaN, and zero in the others.
+if_known = _instruction(
+    _lanes(_lanes, _lanes), lambda b, x, value: b.select(b.fcmp_ordered("==", x, x), value, _FLOATS([0.0] * WIDTH))
+)
+# greater(x, best): x where it is greater, which NaN never is.
+greater = _instruction(_lanes(_lanes, _lanes), _greater)
+lanes_sum = _instruction(_float(_lanes), lambda builder, vector: _reduce(builder, vector, builder.fadd))
+lanes_max = _instruction(_float(_lanes), lambda b, vector: _reduce(b, vector, lambda x, y: _greater(b, x, y)))
+
+
+def _define_operator(python: Callable[..., Any], llvm: str) -> None:
+    instruction = _instruction(_lanes(_lanes, _lanes), lambda builder, a, b: getattr(builder, llvm)(a, b))
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's.
+        return (lambda a, b: instruction(a, b)) if a == b == _lanes else None
+
+    overload(python, jit_options={"forceinline": True, "no_cpython_wrapper": True})(choose)
+
+
+for _python, _llvm in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
+    _define_operator(_python, _llvm)

@@ -1,0 +1,73 @@
+"""Steps on single values, which the row loops share."""
+
+from __future__ import annotations
+
+import math
+
+from f3nb.kernels.jit import inline
+from f3nb.kernels.layout import EXTRA_OFFSETS, EXTRA_TEXT, KNOWN_OFFSETS, KNOWN_TEXT
+from f3nb.kernels.machine import Pointer, bits_of, from_bits, ints, octets
+
+NULL = math.nan
+_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+# ln 2 in two parts. The first has so few bits that multiplying it by an exponent is exact.
+_LN2_HIGH = 0.693359375
+_LN2_LOW = -2.1219444005469057e-04
+
+
+@inline
+def clean(x: float) -> float:
+    """Infinities and NaNs become the one null, and -0.0 becomes 0.0, so that equal results have equal bits."""
+    return x + 0.0 if abs(x) < math.inf else NULL
+
+
+@inline
+def is_below(a_high: float, a_low: float, b_high: float, b_low: float) -> bool:
+    return (a_high < b_high) | ((a_high == b_high) & (a_low < b_low))
+
+
+@inline
+def integer_bits(high: float, low: float) -> int:
+    """The low 64 bits of an exact integer."""
+    return int(high - 2.0**64 if high >= 2.0**63 else high) + int(low)
+
+
+@inline
+def log1p(x: float) -> float:
+    """Within one unit in the last place. Unlike the C library's it has no branches, so loops over it vectorise."""
+    rounded = 1.0 + x
+    exponent = (bits_of(rounded) - _SQRT_HALF_BITS) >> 52
+    f = from_bits(bits_of(rounded) - (exponent << 52)) - 1.0
+    # log(1 + f) = 2 atanh(s), whose series converges quickly because |s| < 0.172.
+    s = f / (2.0 + f)
+    z = s * s
+    z2 = z * z
+    odd = 2 / 3 + z2 * (2 / 7 + z2 * (2 / 11 + z2 * (2 / 15 + z2 * (2 / 19))))
+    even = 2 / 5 + z2 * (2 / 9 + z2 * (2 / 13 + z2 * (2 / 17 + z2 * (2 / 21))))
+    half_square = 0.5 * f * f
+    lost = (1.0 - (rounded - x) if x > 1.0 else x - (rounded - 1.0)) / rounded
+    small = s * (half_square + (z * odd + z2 * even)) + (exponent * _LN2_LOW + lost)
+    result = exponent * _LN2_HIGH + (f - (half_square - small))
+    return clean(result) if x > -1.0 else NULL
+
+
+@inline
+def text_of(texts: Pointer, code: float) -> tuple[int, int]:
+    """The address and length of a text's UTF-8."""
+    known = code >= 0
+    index = int(code) if known else -1 - int(code)
+    offsets = ints(texts[KNOWN_OFFSETS if known else EXTRA_OFFSETS])
+    return texts[KNOWN_TEXT if known else EXTRA_TEXT] + offsets[index], offsets[index + 1] - offsets[index]
+
+
+@inline
+def text_order(texts: Pointer, a: float, b: float) -> float:
+    """Negative, zero or positive as `a` comes before, with or after `b` by code point."""
+    if a == b:
+        return 0.0
+    a_address, a_length = text_of(texts, a)
+    b_address, b_length = text_of(texts, b)
+    for i in range(min(a_length, b_length)):
+        if octets(a_address)[i] != octets(b_address)[i]:
+            return float(octets(a_address)[i]) - float(octets(b_address)[i])
+    return float(a_length - b_length)

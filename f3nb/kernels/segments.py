@@ -1,0 +1,119 @@
+"""Filling a stream's arrays, in which each key owns one segment with room to grow."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f3nb.kernels.jit import INT, inline, kernel, reads, writes
+from f3nb.kernels.layout import CAPACITY, LENGTH, START
+from f3nb.kernels.machine import ints, lowest_bit
+
+
+@kernel(reads("int64"), writes("int32"))
+def set_bits(words: NDArray[np.int64], rows: NDArray[np.int32]) -> None:
+    found = 0
+    for index in range(len(words)):
+        word = words[index]
+        while word:
+            rows[np.uint64(found)] = 64 * index + lowest_bit(word)
+            word &= word - 1
+            found += 1
+
+
+@kernel(reads("int32"), reads("int32"), writes("int32", 2))
+def lay_out(rows: NDArray[np.int32], codes: NDArray[np.int32], segments: NDArray[np.int32]) -> int:
+    """Sizes zeroed segments for these rows. Returns how many entries they take."""
+    for i in range(len(rows)):
+        # The rows are in key order, so this leaves each key's end without waiting on a counter.
+        segments[np.uint32(codes[np.uint32(rows[i])]), LENGTH] = i + 1
+    used = before = 0
+    for key in range(len(segments)):
+        length = max(segments[key, LENGTH] - before, 0)
+        # A little room, so that the first append to a long history does not have to move it.
+        capacity = length + (length >> 5)
+        segments[key, START], segments[key, LENGTH], segments[key, CAPACITY] = used, length, capacity
+        used, before = used + capacity, before + length
+    return used
+
+
+@kernel(reads("int32", 2), reads("int32"), reads("int64"), writes("int64"))
+def fill(
+    segments: NDArray[np.int32], rows: NDArray[np.int32], values: NDArray[np.int64], column: NDArray[np.int64]
+) -> None:
+    """Puts the values of rows, which are in key order, into their keys' segments."""
+    source, target = ints(values.ctypes.data), ints(column.ctypes.data)
+    done = key = 0
+    while key < len(segments):
+        start = stop = int(segments[key, START])
+        # Segments that follow on without a gap are copied as one.
+        while key < len(segments) and (segments[key, START] == stop or segments[key, LENGTH] == 0):
+            stop += segments[key, LENGTH]
+            key += 1
+        for i in range(stop - start):
+            target[start + i] = source[rows[np.uint64(done + i)]]
+        done += stop - start
+
+
+@inline
+def _key_end(rows: NDArray[np.int32], codes: NDArray[np.int32], first: int) -> int:
+    end = first + 1
+    while end < len(rows) and codes[rows[end]] == codes[rows[first]]:
+        end += 1
+    return end
+
+
+@inline
+def _grown(length: int) -> int:
+    return length + (length >> 1) + 2
+
+
+@kernel(reads("int32", 2), reads("int32"), reads("int32"))
+def room_needed(segments: NDArray[np.int32], rows: NDArray[np.int32], codes: NDArray[np.int32]) -> int:
+    """How many free entries `insert` will take for the keys that outgrow their segments."""
+    needed = first = 0
+    while first < len(rows):
+        key, end = codes[rows[first]], _key_end(rows, codes, first)
+        length = segments[key, LENGTH] + end - first
+        needed += _grown(length) if length > segments[key, CAPACITY] else 0
+        first = end
+    return needed
+
+
+@kernel(writes("int32", 2), INT, reads("int32"), reads("int32"), reads("int64"), reads("int64"), writes("int64", 2))
+def insert(
+    segments: NDArray[np.int32],
+    used: int,
+    rows: NDArray[np.int32],
+    codes: NDArray[np.int32],
+    sources: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    changes: NDArray[np.int64],
+) -> tuple[int, int]:
+    """Merges rows, which are in key and time order, into their segments. `sources` and `columns` are addresses,
+    with the times first. Returns the entries now used, and how many keys it listed in `changes`.
+    """
+    new_times, times = ints(sources[0]), ints(columns[0])
+    first = changed = 0
+    while first < len(rows):
+        key, end = codes[rows[first]], _key_end(rows, codes, first)
+        start, length, added = int(segments[key, START]), int(segments[key, LENGTH]), end - first
+        moved = length + added > segments[key, CAPACITY]
+        if moved:
+            for column in columns:
+                for i in range(length):
+                    ints(column)[used + i] = ints(column)[start + i]
+            segments[key, START], segments[key, CAPACITY] = used, _grown(length + added)
+            start, used = used, used + _grown(length + added)
+        # From the back, so that only events newer than a late row move. On a tie the new row is the newer.
+        old, new = start + length - 1, end - 1
+        while new >= first:
+            to = old + 1 + new - first
+            keep_old = old >= start and times[old] > new_times[rows[new]]
+            for i in range(len(columns)):
+                ints(columns[i])[to] = ints(columns[i])[old] if keep_old else ints(sources[i])[rows[new]]
+            old, new = (old - 1, new) if keep_old else (old, new - 1)
+        segments[key, LENGTH] = length + added
+        changes[changed, 0], changes[changed, 1] = key, 0 if moved else old + 1 - start
+        first, changed = end, changed + 1
+    return used, changed
