@@ -97,3 +97,8 @@ def _checked(config: object) -> Config:
     if not isinstance(config, Config):
         raise ConfigError(f"A plan is made of configs, not of {type(config).__name__}. Use f3.compile(name, expr).")
     return config
+
+
+def linked(plan: Plan) -> Linked:
+    """The plan's instructions and slots, which are no part of its public face."""
+    return plan._linked

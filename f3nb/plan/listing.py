@@ -1,0 +1,51 @@
+"""A plan's backfill program, for people to read."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from f3nb.kernels.opcodes import NONE, OPCODE, OUT, VALUE, A, D, Op
+from f3nb.plan.plan import Plan, linked
+
+Place = Literal["output", "column", "buffer"]
+
+
+class Instruction(NamedTuple):
+    position: int
+    stage: int
+    opcode: str
+    # The computation that this instruction was made for. Most take one instruction, a window takes a few.
+    node_id: str | None
+    place: Place
+    slot: int
+    reads: tuple[tuple[Place, int], ...]
+    last_read: int
+
+
+def listing(plan: Plan) -> list[Instruction]:
+    origins, program = linked(plan).tape.origins, linked(plan).backfill
+    first_buffered = program.outputs + program.columns
+
+    def locate(slot: int) -> tuple[Place, int]:
+        if slot >= first_buffered:
+            return "buffer", slot - first_buffered
+        return ("column", slot - program.outputs) if slot >= program.outputs else ("output", slot)
+
+    rows = [(number, row) for number, stage in enumerate(program.stages) for row in stage.code.tolist()]
+    names = [op.name.lower() for op in Op]
+    last_reads: dict[int, int] = {}
+    found = []
+    for position in reversed(range(len(rows))):
+        stage, row = rows[position]
+        last_read = last_reads.pop(row[OUT], position)
+        sources = [slot for slot in row[A : D + 1] if slot != NONE]
+        for slot in sources:
+            last_reads.setdefault(slot, position)
+        node = None if row[OPCODE] == Op.CONSTANT else origins[row[VALUE]]
+        reads = tuple(map(locate, sources))
+        found.append(
+            Instruction(
+                position, stage, names[row[OPCODE]], node.id if node else None, *locate(row[OUT]), reads, last_read
+            )
+        )
+    return found[::-1]

@@ -1,0 +1,211 @@
+"""A tape's values as instructions in order, each with its slot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f3nb.ir.node import Node
+from f3nb.kernels import graph as passes
+from f3nb.kernels.opcodes import INSTRUCTION_SIZE, NONE, OPCODE, RESOURCE, VALUE, A, D, Op
+from f3nb.plan.tape import Graph, Tape
+
+Ints = NDArray[np.int32]
+
+
+class Input(NamedTuple):
+    """A request field or an event column, and the columns that take its parts (NONE if nothing reads one)."""
+
+    node: Node
+    high: int
+    low: int
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Instructions that visit the rows in one order."""
+
+    code: Ints
+    buffer_slots: int
+    # The slots to order the rows by, ahead of their time. None leaves them as they are.
+    key: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Program:
+    """Slots count through `outputs` result columns, then `columns` other full columns, then the buffer.
+
+    The other columns are the remaining roots, the inputs, and the values that one stage leaves for a later one.
+    """
+
+    stages: tuple[Stage, ...]
+    outputs: int
+    columns: int
+    roots: int
+    inputs: tuple[Input, ...]
+    time_column: int
+
+    @property
+    def slots(self) -> int:
+        return self.outputs + self.columns - self.roots + max(stage.buffer_slots for stage in self.stages)
+
+
+class Scheduler:
+    """Makes programs that leave `roots[i]` in slot i."""
+
+    def __init__(self, tape: Tape, graph: Graph, roots: Sequence[int], outputs: int) -> None:
+        self._tape, self._graph, self._code = tape, graph, graph.instructions
+        self._roots, self._outputs = np.array(roots, np.int32), outputs
+        self._ops = np.ascontiguousarray(self._code[:, OPCODE])
+        self._one_stage = np.zeros(len(graph), np.int32)
+        marks = self._one_stage.copy()
+        marks[self._roots] = 1
+        passes.mark_operands(self._code, marks)
+        self.live = marks.astype(bool)
+        self._constant = self._ops == Op.CONSTANT
+        self._inputs = self.values(Op.INPUT)
+
+    def values(self, *ops: Op) -> list[int]:
+        """The values of these operations that the roots need."""
+        return list(np.flatnonzero(self.live & np.isin(self._ops, ops)).tolist())
+
+    def for_rows(self) -> Program:
+        """One pass over rows in any order."""
+        return self._in_stages(self._one_stage, [None])
+
+    def for_backfill(self) -> Program:
+        """A stage for each key, so that its windows can be visited in key and time order."""
+        orderings = np.where(self.live, self._graph.orderings, 0)
+        used, sizes = np.unique(orderings[orderings > 0], return_counts=True)
+        # Keys that are looked up wait for their lookups. Otherwise small stages lead, to leave few values behind.
+        waits = {ordering: self._wait(ordering, orderings) for ordering in used.tolist()}
+        ranked = sorted(zip(used.tolist(), sizes.tolist(), strict=True), key=lambda pair: (waits[pair[0]], pair[1]))
+        stage_of = np.zeros(len(self._tape.keys), np.int32)
+        stage_of[[ordering for ordering, _ in ranked]] = np.arange(1, len(ranked) + 1)
+        stages = stage_of[orderings]
+        passes.mark_readers(self._code, stages, 0, self._one_stage)
+        return self._in_stages(stages, [None, *[self._tape.keys[ordering] for ordering, _ in ranked]])
+
+    def for_request(self, varying: frozenset[str], time_varies: bool, has_candidates: bool) -> Program:
+        """A stage for the one row that all candidates share, then one for the candidates."""
+        stages = self._one_stage.copy()
+        for value in self._inputs:
+            node = self._tape.origins[value]
+            stages[value] = time_varies if node is None else node.params["name"] in varying
+        passes.mark_readers(self._code, stages, 0, self._one_stage)
+        slots, columns = self._place_columns(np.empty(0, np.int32))
+        first = self._outputs + columns
+        shared = stages == 0
+        last_read = np.where(self._read_later(stages), passes.FOR_EVER, NONE).astype(np.int32)
+        copies = self._copies(slots)
+        in_place = np.full(len(stages), passes.IN_PLACE, np.int32)
+        if not has_candidates:
+            single = self._single_row(shared, last_read, slots, first, copies, in_place)
+            return self._program([single], slots, columns)
+        single = self._single_row(shared, last_read, slots, first, copies[:0], in_place)
+        access = np.where(self._constant, passes.AS_CONSTANT, np.where(shared, passes.BY_SPREADING, in_place))
+        places = np.arange(len(self._roots), dtype=np.int32)
+        copies = np.column_stack([self._roots, places])[shared[self._roots] | (slots[self._roots] != places)]
+        order = self._by_stream(~shared, stages, self._roots)
+        rest = self._assign(order, access, np.full(len(stages), NONE, np.int32), slots, first, copies)
+        return self._program([single, Stage(*rest)], slots, columns)
+
+    def _wait(self, ordering: int, orderings: Ints) -> int:
+        """How many ordered values a key needs. A key that needs another's lookup has more than that one."""
+        marks = self._one_stage.copy()
+        marks[list(self._tape.keys[ordering])] = 1
+        passes.mark_operands(self._code, marks)
+        return int(np.count_nonzero(orderings[marks > 0]))
+
+    def _in_stages(self, stages: Ints, keys: Sequence[tuple[int, ...] | None]) -> Program:
+        carried = np.flatnonzero(self._read_later(stages)).astype(np.int32)
+        slots, columns = self._place_columns(carried)
+        access = np.where(self._constant, passes.AS_CONSTANT, passes.IN_PLACE).astype(np.int32)
+        sinks, copies = np.concatenate([self._roots, carried]), self._copies(slots)
+        built = []
+        for stage, key in enumerate(keys):
+            order = self._by_stream(stages == stage, stages, sinks)
+            own_copies = copies[stages[copies[:, 0]] == stage]
+            last_read = np.full(len(stages), NONE, np.int32)
+            code, size = self._assign(order, access, last_read, slots, self._outputs + columns, own_copies)
+            key_slots = None if key is None else tuple(int(slots[part]) for part in key if not self._constant[part])
+            built.append(Stage(code, size, key_slots))
+        return self._program(built, slots, columns)
+
+    def _read_later(self, stages: Ints) -> NDArray[np.bool_]:
+        later = np.zeros(len(stages) + 1, bool)
+        readers = np.flatnonzero(self.live & (stages > 0))
+        operands = self._code[readers, A : D + 1]
+        later[operands[stages[operands] < stages[readers, None]]] = True
+        return later[:-1] & ~self._constant
+
+    def _place_columns(self, carried: Ints) -> tuple[Ints, int]:
+        """The slots of the values that have a full column, and how many columns follow the outputs."""
+        slots = np.full(len(self._graph), NONE, np.int32)
+        slots[self._roots] = np.arange(len(self._roots))
+        slots[self._constant] = slots[self._inputs] = NONE
+        rest = np.union1d(self._inputs, carried[slots[carried] == NONE]).astype(np.int32)
+        slots[rest] = len(self._roots) + np.arange(len(rest))
+        return slots, len(self._roots) - self._outputs + len(rest)
+
+    def _copies(self, slots: Ints) -> Ints:
+        """The roots that are not computed straight into their slot, each with that slot."""
+        places = np.flatnonzero(slots[self._roots] != np.arange(len(self._roots))).astype(np.int32)
+        return np.column_stack([self._roots[places], places])
+
+    def _by_stream(self, chosen: NDArray[np.bool_], stages: Ints, sinks: Ints) -> Ints:
+        """Finishes with one stream before it starts the next, which keeps few slots and few cache lines in use."""
+        streams = np.where(self._ops == Op.BOUND, self._code[:, RESOURCE], NONE).astype(np.int32)
+        passes.mark_readers(self._code, streams, 0, stages)
+        pending = chosen & self.live & ~self._constant
+        pending[self._inputs] = False
+        sinks = sinks[pending[sinks]]
+        order = np.empty(len(pending), np.int32)
+        return order[: passes.depth_first(self._code, sinks[_stable_order(streams[sinks])], pending, order)]
+
+    def _single_row(
+        self, chosen: NDArray[np.bool_], last_read: Ints, slots: Ints, first: int, copies: Ints, access: Ints
+    ) -> Stage:
+        """Puts alike instructions that do not depend on each other side by side, to run as one loop."""
+        levels = self._one_stage.copy()
+        passes.mark_readers(self._code, levels, 1, self._one_stage)
+        values = np.flatnonzero(chosen & self.live & (self._ops != Op.INPUT)).astype(np.int32)
+        values = values[_stable_order(self._code[values, RESOURCE])]
+        runs = levels[values] * len(Op) + self._ops[values]
+        order = _stable_order(runs)
+        last_read[self._roots] = passes.FOR_EVER
+        code, size = self._assign(values[order], access, last_read, slots, first, copies)
+        starts = np.flatnonzero(np.diff(np.append(runs[order], np.full(len(copies), NONE)), prepend=NONE - 1))
+        lengths = np.diff(starts, append=len(code))
+        looped = code[starts, OPCODE] != Op.CONSTANT
+        code[starts[looped], VALUE] = lengths[looped]
+        return Stage(code, size)
+
+    def _assign(
+        self, order: Ints, access: Ints, last_read: Ints, slots: Ints, first: int, copies: Ints
+    ) -> tuple[Ints, int]:
+        code = np.empty((5 * len(order) + len(copies), INSTRUCTION_SIZE), np.int32)
+        count, size = passes.assign_slots(self._code, order, access, last_read, slots, first, copies, code)
+        return code[:count].copy(), size
+
+    def _program(self, stages: Sequence[Stage], slots: Ints, columns: int) -> Program:
+        parts: dict[Node, list[int]] = {}
+        time_column = NONE
+        for value in self._inputs:
+            node, column = self._tape.origins[value], int(slots[value]) - self._outputs
+            if node is None:
+                time_column = column
+            else:
+                parts.setdefault(node, [NONE, NONE])[self._graph.constants[value] % 2] = column
+        inputs = tuple(Input(node, *found) for node, found in parts.items())
+        return Program(tuple(stages), self._outputs, columns, len(self._roots), inputs, time_column)
+
+
+def _stable_order(keys: Ints) -> NDArray[np.intp]:
+    # NumPy sorts 16-bit keys in linear time.
+    small = not len(keys) or keys.max() < 2**15
+    return np.argsort(keys.astype(np.int16) if small else keys, kind="stable")

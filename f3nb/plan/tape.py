@@ -1,0 +1,99 @@
+"""The dense index: each computation ID gets plain numbers once, and everything after linking uses only those.
+
+A tape only grows. The plans that follow one another in a runtime share one, which is why changing a feature costs
+little more than that feature's own nodes.
+"""
+
+from __future__ import annotations
+
+import struct
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f3nb.ir.node import Node
+from f3nb.kernels.opcodes import INSTRUCTION_SIZE, NONE, Op
+from f3nb.plan.resources import Resource
+
+_NO_OPERANDS = (NONE,) * 4
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A tape's values at one moment, as arrays."""
+
+    instructions: NDArray[np.int32]
+    constants: NDArray[np.int64]
+    # The key whose order suits each value, or 0.
+    orderings: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.constants)
+
+
+class Tape:
+    """Values of one slot each, numbered so that operands come first, with no two alike."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        # The values that hold each node's result.
+        self.values_of: dict[str, tuple[int, ...]] = {}
+        # The node that each value was first made for.
+        self.origins: list[Node | None] = []
+        self.current: Node | None = None
+        self.resources: list[Resource] = []
+        # For each ordering, the values that make up its key. The first stands for the requests' own order.
+        self.keys: list[tuple[int, ...]] = [()]
+        self._numbers: dict[tuple[object, ...], int] = {}
+        self._resource_numbers: dict[Resource, int] = {}
+        self._ordering_numbers: dict[tuple[int, ...], int] = {}
+        self._pending: list[tuple[int, ...]] = []
+        self._graph = Graph(np.empty((0, INSTRUCTION_SIZE), np.int32), np.empty(0, np.int64), np.empty(0, np.int32))
+        self.zero = self.number(0.0)
+        self.null = self.number(float("nan"))
+        self.time = self.add(Op.INPUT)
+
+    def add(self, op: Op, *operands: int, resource: int = NONE, ordering: int = 0, detail: int = 0) -> int:
+        """The value of this operation. `detail` is a constant's bits, or tells inputs apart."""
+        row = (op, NONE, *(operands + _NO_OPERANDS)[:4], resource, NONE, detail, ordering)
+        value = self._numbers.get(row)
+        if value is None:
+            value = self._numbers[row] = len(self.origins)
+            self.origins.append(self.current)
+            self._pending.append(row)
+        return value
+
+    def new_input(self, part: int) -> int:
+        """The high (0) or low (1) part of the current node, which the runtime supplies."""
+        return self.add(Op.INPUT, detail=2 * len(self.origins) + part)
+
+    def integer(self, value: int) -> int:
+        return self.add(Op.CONSTANT, detail=value)
+
+    def number(self, value: float) -> int:
+        return self.integer(struct.unpack("q", struct.pack("d", value))[0])
+
+    def resource(self, resource: Resource) -> int:
+        number = self._resource_numbers.setdefault(resource, len(self.resources))
+        if number == len(self.resources):
+            self.resources.append(resource)
+        return number
+
+    def ordering(self, key: tuple[int, ...]) -> int:
+        number = self._ordering_numbers.setdefault(key, len(self.keys))
+        if number == len(self.keys):
+            self.keys.append(key)
+        return number
+
+    def graph(self) -> Graph:
+        if self._pending:
+            rows, old = np.array(self._pending, np.int64), self._graph
+            self._graph = Graph(
+                np.concatenate([old.instructions, rows[:, :INSTRUCTION_SIZE]], dtype=np.int32, casting="unsafe"),
+                np.concatenate([old.constants, rows[:, -2]]),
+                np.concatenate([old.orderings, rows[:, -1]], dtype=np.int32, casting="unsafe"),
+            )
+            self._pending = []
+        return self._graph
