@@ -1,0 +1,33 @@
+"""Small things that the runtime's arrays share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f3nb.kernels.layout import DESCRIPTOR_SIZE
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Rows = NDArray[np.int32]
+
+
+def address(array: NDArray[Any]) -> int:
+    return int(array.ctypes.data)
+
+
+def descriptor(fields: dict[int, int]) -> Ints:
+    row = np.zeros(DESCRIPTOR_SIZE, np.int64)
+    row[list(fields)] = list(fields.values())
+    return row
+
+
+def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """The array itself, or a copy padded with zeros. It grows by half, so that repeated growth takes linear time."""
+    if length <= len(array):
+        return array
+    grown = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown

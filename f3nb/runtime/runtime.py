@@ -1,0 +1,211 @@
+"""A plan and its data, safe to use from many threads while both change."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal
+
+import pandas as pd
+
+from f3nb.data import open_dataset
+from f3nb.errors import ConfigError, DataError, F3Error, did_you_mean
+from f3nb.plan.linked import Linked
+from f3nb.plan.plan import Plan, linked
+from f3nb.runtime.backfill import Progress, backfill
+from f3nb.runtime.binding import Binding
+from f3nb.runtime.failures import UnusableError, affected, refusal
+from f3nb.runtime.locks import SharedLock
+from f3nb.runtime.logs import Log
+from f3nb.runtime.results import Scores, Values
+from f3nb.runtime.scoring import Request, score
+from f3nb.runtime.texts import TextPool
+from f3nb.runtime.threads import usable_cores
+
+# A tape is started afresh once most of it, and more than this many values, belongs to past plans.
+_TAPE_SLACK = 10_000
+
+
+class _State:
+    """One plan, bound. A call reads the runtime's state once, so it never sees parts of two plans."""
+
+    def __init__(self, plan: Plan, binding: Binding, failures: dict[str, str], null: frozenset[str]) -> None:
+        self.plan, self.binding, self.failures, self.null = plan, binding, failures, null
+        self.view = functools.lru_cache(maxsize=32)(functools.partial(_view, plan, binding.linked, null))
+
+
+def _view(
+    plan: Plan, whole: Linked, null: frozenset[str], names: tuple[str, ...] | None, unusable: frozenset[str]
+) -> tuple[Linked, dict[str, str]]:
+    """Some of the plan's features, on the same tape. Those with unusable nodes are null, and listed with one."""
+    configs = (plan if names is None else plan.select(names)).configs
+    lost = affected({name: configs[name] for name in configs if name not in null}, unusable) if unusable else {}
+    return Linked(configs, whole.tape, null | lost.keys(), whole.graph), lost
+
+
+class Runtime:
+    """Binds a plan to data, which maps source names to anything that `f3.read` takes.
+
+    With `errors="isolate"`, a feature whose data is missing or unusable is null and the rest run.
+    `threads` bounds the cores that indexing and backfills use; by default they use all.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        data: Mapping[str, Any],
+        *,
+        errors: Literal["raise", "isolate"] = "raise",
+        threads: int | None = None,
+    ) -> None:
+        if errors not in ("raise", "isolate"):
+            raise F3Error(f'errors must be "raise" or "isolate", not {errors!r}.')
+        if threads is not None and (not isinstance(threads, int) or threads < 1):
+            raise F3Error(f"threads must be a whole number from 1 up, not {threads!r}.")
+        self._isolate, self._threads = errors == "isolate", threads or usable_cores()
+        self._index_lock, self._change_lock = SharedLock(), threading.Lock()
+        self._state = self._bind(plan, self._open(data), None, keep_working=False)
+
+    @property
+    def plan(self) -> Plan:
+        return self._state.plan
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why features could not be bound, by name."""
+        return dict(self._state.failures)
+
+    @property
+    def index_bytes(self) -> int:
+        """The memory that the indexes take, beside the data itself."""
+        return self._state.binding.nbytes
+
+    def backfill(
+        self,
+        requests: Any,
+        *,
+        time: str = "ts",
+        features: Iterable[str] | None = None,
+        progress: Progress | None = None,
+    ) -> pd.DataFrame:
+        """One row for each request, as of its time, and one column for each feature (or for those named).
+
+        `progress` is called with the rows done and the rows in all.
+        """
+        rows = open_dataset(requests, name="the requests")
+        values, _, failures = self._compute(
+            lambda binding, view: backfill(binding, view, rows, time, self._threads, progress), features
+        )
+        return values.frame(rows.index, failures)
+
+    def score(
+        self,
+        request: Mapping[str, Any],
+        candidates: Any = None,
+        *,
+        time: str = "ts",
+        features: Iterable[str] | None = None,
+    ) -> Scores:
+        """The features of one request, whose time may be "now". `candidates` maps other fields to sequences."""
+        fields = Request(request, candidates, time)
+        return Scores(*self._compute(lambda binding, view: score(binding, view, fields), features))
+
+    def append(self, source: str, rows: Any, *, before_commit: Callable[[], object] | None = None) -> None:
+        """Adds new or late rows, all of them or none.
+
+        `before_commit` is called once the rows have passed every check. If it raises, none is added.
+        """
+        with self._change_lock:
+            binding = self._state.binding
+            log = binding.logs.get(source)
+            if not isinstance(log, Log):
+                unknown = f"There is no source {source!r} to append to. {did_you_mean(source, binding.logs)}"
+                raise DataError(str(log) if log else unknown)
+            batch = open_dataset(rows, name=f"the rows appended to {source!r}")
+            commit = binding.prepare_append(source, log, batch) if len(batch) else None
+            if before_commit:
+                before_commit()
+            if commit:
+                with self._index_lock.exclusive():
+                    commit()
+
+    def swap(self, plan: Plan, data: Mapping[str, Any] | None = None, *, keep_working: bool = False) -> None:
+        """Runs another plan from now on, reusing the indexes that it shares. `data` adds or replaces sources.
+
+        With `keep_working`, a feature whose new version cannot be bound keeps the version that ran before.
+        """
+        logs = self._open({} if data is None else data)
+        with self._change_lock:
+            self._state = self._bind(plan, {**self._state.binding.logs, **logs}, self._state, keep_working)
+
+    def __repr__(self) -> str:
+        return f"<Runtime of {self.plan!r}>"
+
+    def _open(self, data: Mapping[str, Any]) -> dict[str, Log | DataError]:
+        if not isinstance(data, Mapping):
+            raise DataError('data must map source names to their rows, as in {"clicks": "clicks.parquet"}.')
+        logs: dict[str, Log | DataError] = {}
+        for name, rows in data.items():
+            try:
+                logs[name] = Log(open_dataset(rows, name=f"source {name!r}"))
+            except DataError as error:
+                if not self._isolate:
+                    raise
+                logs[name] = error
+        return logs
+
+    def _bind(self, plan: Plan, logs: Mapping[str, Log | DataError], old: _State | None, keep_working: bool) -> _State:
+        if not isinstance(plan, Plan):
+            raise ConfigError(f"A runtime runs a plan, not a {type(plan).__name__}. Make one with f3.link(configs).")
+        previous = old.binding if old else None
+        tape = previous.linked.tape if previous else None
+        if previous and len(previous.linked.graph) > 2 * previous.linked.live_values + _TAPE_SLACK:
+            tape = None
+        kept = previous and any(logs[name] is log for name, log in previous.logs.items())
+        texts = previous.texts if previous and kept else TextPool()
+        failures: dict[str, str] = {}
+        null: frozenset[str] = frozenset()
+        while True:
+            view = linked(plan) if tape is None and not null else Linked(plan.configs, tape, null)
+            try:
+                return _State(
+                    plan, Binding(view, logs, texts, previous if kept else None, self._threads), failures, null
+                )
+            except UnusableError as error:
+                running = {name: config for name, config in plan.configs.items() if name not in null}
+                lost = {name: error.reasons[node] for name, node in affected(running, frozenset(error.reasons)).items()}
+            if not self._isolate:
+                raise refusal(lost)
+            earlier = old.plan.configs if old and keep_working else {}
+            restored = {
+                name: earlier[name]
+                for name in lost
+                if old and name in earlier and name not in old.null and earlier[name] != running[name]
+            }
+            if restored:
+                plan = Plan({**plan.configs, **restored})
+            failures |= lost | {name: f"{lost[name]} Its previous version keeps running." for name in restored}
+            tape, null = view.tape, null | (lost.keys() - restored.keys())
+
+    def _compute(
+        self, run: Callable[[Binding, Linked], Values], features: Iterable[str] | None
+    ) -> tuple[Values, str, dict[str, str]]:
+        if isinstance(features, str):
+            raise ConfigError(f"features takes a list of names. Write [{features!r}].")
+        names = None if features is None else tuple(features)
+        with self._index_lock:
+            state = self._state
+            view = state.binding.linked if names is None else state.view(names, frozenset())[0]
+            failures = {name: reason for name, reason in state.failures.items() if name in view.configs}
+            reasons: dict[str, str] = {}
+            while True:
+                try:
+                    return run(state.binding, view), state.plan.id, failures
+                except UnusableError as error:
+                    reasons |= error.reasons
+                view, blamed = state.view(names, frozenset(reasons))
+                lost = {name: reasons[node] for name, node in blamed.items()}
+                if not self._isolate:
+                    raise refusal(lost)
+                failures |= lost
