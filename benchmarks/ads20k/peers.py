@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
+
 from benchmarks.ads20k.workload import Definition, aggregates
 
 Values = dict[Definition, np.ndarray]
