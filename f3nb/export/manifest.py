@@ -10,6 +10,7 @@ from typing import Any
 
 from f3nb.errors import ConfigError
 from f3nb.export.snapshot import Snapshot
+from f3nb.plan.needs import needs
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -36,8 +37,6 @@ def file_name(feature: str, digest: str) -> str:
 
 def render_manifest(snapshot: Snapshot) -> bytes:
     """One entry to a line, and nothing that depends on when or where it is written."""
-    from f3nb.plan.needs import needs
-
     plan = snapshot.plan()
     needed = needs(plan.configs.values())
     sections: dict[str, dict[str, Any]] = {

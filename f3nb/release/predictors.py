@@ -24,6 +24,7 @@ TRUSTED_TYPES: Final = [
     "builtins.object",
     "collections.OrderedDict",
     "collections.defaultdict",
+    "functools.partial",  # The function that it wraps must be trusted too.
     "numpy.dtype",
     "sklearn.tree._tree.Tree",
     "sklearn.calibration._CalibratedClassifier",
@@ -32,6 +33,7 @@ TRUSTED_TYPES: Final = [
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.utils._bunch.Bunch",
+    "sklearn.utils.validation.check_array",
     f"{_BOOSTING}.binning._BinMapper",
     f"{_BOOSTING}.predictor.TreePredictor",
     *[f"sklearn._loss.link.{name}" for name in ("IdentityLink", "LogitLink", "HalfLogitLink", "LogLink", "Interval")],

@@ -1,0 +1,123 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import f3nb as f3
+from f3nb.cli import main
+from tests.release.helpers import DATA, LOG, REQUESTS, add_click_model, put_live, states, version, wait_for
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("F3NB_REGISTRY", raising=False)
+
+
+@pytest.fixture
+def registry():
+    registry = f3.Registry(".f3nb/registry.db")
+    registry.set_sample(REQUESTS, DATA)
+    return registry
+
+
+@pytest.fixture
+def run(capsys):
+    def run(command, code=0):
+        assert main(command.split()) == code
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def save(*configs):
+    Path("configs").mkdir(exist_ok=True)
+    for config in configs:
+        Path(f"configs/{config.name}.json").write_text(config.to_json())
+
+
+def test_from_files_to_an_export_without_python(run):
+    save(version("a"), version("b"))
+    for name, rows in [("log", LOG), ("requests", REQUESTS)]:
+        rows.assign(ts=rows["ts"].astype("datetime64[s]").astype("int64")).to_csv(f"{name}.csv", index=False)
+    sample = "--requests requests.csv --data log=log.csv --unit s --label clicked"
+    assert run(f"submit configs --registry team.db --wait {sample}").count(" live ") == 2
+    assert "2 features" in run("export out --registry team.db")
+    assert f3.load("out").features == ("a", "b")
+    assert run(f"submit out --registry other.db {sample}").count(" queued ") == 2
+
+
+def test_waiting_fails_if_any_release_does(registry, run):
+    save(version("good"), f3.compile("bad", f3.request("absent", float)))
+    assert "'absent'" in run("submit configs/good.json configs/bad.json --wait --priority 3", code=1)
+    assert registry.live("good").priority == 3
+    history = run("status bad")
+    assert all(word in history for word in ["queued", "validating", "rejected", "fail  columns"])
+
+
+def test_rollback_and_force(registry, run):
+    first, *_ = put_live(registry, version("a", 1), version("a", 2), version("a", 3))
+    assert "release 2" in run("rollback a --reason clicks-fell")
+    assert f"release {first.id}" in run(f"rollback a --to {first.id}")
+    assert "clicks-fell" in run("status a")
+    save(version("a", 3))
+    assert "rolled back" in run("submit configs", code=1)
+    run("submit configs --force")
+    assert states(registry, "a") == ["live", "rolled_back", "rolled_back", "queued"]
+
+
+def test_status(registry, run, monkeypatch):
+    assert "no releases yet" in run("status")
+    monkeypatch.setenv("F3NB_AUTHOR", "\x1b[2Jsomeone")
+    put_live(registry, version("done"))
+    registry.submit(version("later"))
+    registry.submit(version("sooner"), priority=1)
+    shown = run("status")
+    assert "1 live, 2 queued" in shown
+    assert "\x1b" not in shown
+    assert shown.index("sooner") < shown.index("later") < shown.index("done")
+    monkeypatch.setenv("F3NB_REGISTRY", registry.location)
+    monkeypatch.chdir("..")
+    assert [release["feature"] for release in json.loads(run("status --json"))] == ["sooner", "later", "done"]
+
+
+def test_export_of_one_model(registry, run):
+    put_live(registry, version("a"), version("b"))
+    add_click_model(registry, ["b"])
+    assert "1 feature to" in run("export out --model clicks")
+    assert f3.load("out").features == ("b",)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("export out --registry typo.db", "no registry at"),
+        ("status --registry typo.db", "no registry at"),
+        ("status absent", "no releases"),
+        ("rollback absent", "no live feature"),
+        ("submit absent.json", "Cannot read 'absent.json'"),
+        ("submit .f3nb", "no .json file"),
+        ("submit .f3nb/registry.db", "registry.db: This config"),
+        ("submit configs --data log=log.csv", "--requests"),
+        ("worker --lease never", "not a duration"),
+    ],
+)
+def test_mistakes_get_one_line(registry, run, command, message):
+    save(version("a"))
+    (line,) = run(command, code=1).splitlines()
+    assert message in line
+    assert not Path("typo.db").exists()
+
+
+def test_the_worker_works_until_it_is_terminated(registry):
+    command = [sys.executable, "-m", "f3nb", "worker", "--registry", registry.location, "--lease", "10s"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as worker:
+        try:
+            assert "both lanes" in worker.stderr.readline()
+            wait_for(registry, registry.submit(version("a")), "live")
+        finally:
+            worker.terminate()
+        assert "a (release 1) is live" in worker.stderr.read()
+    assert worker.returncode == 0

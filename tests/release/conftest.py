@@ -1,0 +1,53 @@
+import os
+import uuid
+
+import pytest
+
+import f3nb as f3
+from tests.release import postgres
+from tests.release.helpers import DATA, REQUESTS
+from tests.release.processes import Actors
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    binaries = postgres.find_binaries()
+    if binaries is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL's initdb is not installed.")
+    with postgres.cluster(binaries) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    """Where an empty registry can be made, once for each database."""
+    if request.param == "sqlite":
+        return str(tmp_path / "registry.db")
+    import psycopg
+
+    url, schema = request.getfixturevalue("postgres_url"), f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(url) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+    return f"{url}?options=-csearch_path%3D{schema}"
+
+
+@pytest.fixture
+def registry(location):
+    registry = f3.Registry(location)
+    registry.set_sample(REQUESTS, DATA)
+    return registry
+
+
+@pytest.fixture
+def sqlite_registry(tmp_path):
+    """For what does not depend on the database."""
+    registry = f3.Registry(tmp_path / "registry.db")
+    registry.set_sample(REQUESTS, DATA)
+    return registry
+
+
+@pytest.fixture(scope="module")
+def actors():
+    actors = Actors()
+    yield actors
+    actors.close()

@@ -1,0 +1,132 @@
+"""Real processes for the races. Each runs the functions below on request, and stays warm from test to test."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from sqlalchemy import event
+
+import f3nb as f3
+from f3nb.release.checker import borrowed
+from f3nb.release.worker import Worker
+from tests.release.helpers import queue_of, version
+
+
+class Actor:
+    def __init__(self):
+        root = Path(__file__).parents[2]
+        command = [sys.executable, "-m", "tests.release.processes"]
+        self.process = subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.busy = False
+
+    def begin(self, function, *arguments):
+        self.busy = True
+        print(json.dumps([function.__name__, arguments]), file=self.process.stdin, flush=True)
+
+    def result(self):
+        line = self.process.stdout.readline()
+        assert line, "The process died; its traceback is above."
+        self.busy = False
+        return json.loads(line)
+
+    def call(self, function, *arguments):
+        self.begin(function, *arguments)
+        return self.result()
+
+    def checker(self, lane):
+        return psutil.Process(self.call(warm_checker, lane))
+
+    @contextmanager
+    def stuck_validating(self, location, lane, lease="30s"):
+        """Works on a lane with its checks frozen, and on leaving lets them go on to the end."""
+        checker = self.checker(lane)
+        checker.suspend()
+        self.begin(work, location, lane, lease)
+        try:
+            yield checker
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                checker.resume()
+        if self.process.poll() is None:
+            self.result()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def close(self):
+        self.kill()
+        self.process.stdin.close()
+        self.process.stdout.close()
+
+
+class Actors:
+    def __init__(self):
+        self._all = []
+
+    def take(self, count):
+        for actor in self._all:
+            if actor.busy:
+                actor.close()
+        self._all = [actor for actor in self._all if not actor.busy]
+        self._all += [Actor() for _ in range(count - len(self._all))]
+        return self._all[:count]
+
+    def close(self):
+        for actor in self._all:
+            actor.close()
+
+
+def warm_checker(lane):
+    with borrowed(lane) as checker:
+        checker._await_start(lambda: False)
+        return checker._process.pid
+
+
+def work(location, lane=None, lease="30s"):
+    Worker(f3.Registry(location), lane=lane, lease=lease).drain()
+
+
+def create(location):
+    return f3.Registry(location).revision()
+
+
+def submit_and_work(location, number, count):
+    """Submits features of its own, the same ones as everybody else, and its own version of a contested one."""
+    registry, ids = f3.Registry(location), []
+    for index in range(count):
+        configs = [version(f"own_{number}_{index}", index), version(f"common_{index}"), version("contested", number)]
+        ids += [registry.submit(config).id for config in configs]
+        registry.work()
+    return ids
+
+
+def die_at_step(location, step):
+    """Claims and deploys in a fork that is killed at its nth statement or commit. False if there are fewer."""
+    registry = f3.Registry(location)
+    if (child := os.fork()) == 0:
+        steps = iter(range(10**6))
+
+        def perhaps_die(*_):
+            if next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        try:
+            for moment in ("before_cursor_execute", "commit"):
+                event.listen(registry._database._engine, moment, perhaps_die)
+            queue = queue_of(registry)
+            queue.finish(queue.claim("standard", "doomed", 0.001), [])
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+
+
+if __name__ == "__main__":
+    for request in sys.stdin:
+        name, arguments = json.loads(request)
+        print(json.dumps(globals()[name](*arguments)), flush=True)
