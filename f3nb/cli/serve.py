@@ -1,0 +1,57 @@
+"""`f3nb serve`."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+from pathlib import Path
+
+from f3nb.cli.options import Commands, add_data_flags, data_paths, read_options
+from f3nb.errors import require
+from f3nb.ir.durations import parse_duration
+from f3nb.serving.settings import TOKEN_VARIABLE, Settings, read_token
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "serve",
+        help="score over HTTP",
+        description="Scores over HTTP, and takes up each deploy and rollback without a restart.",
+    )
+    origin = parser.add_mutually_exclusive_group(required=True)
+    origin.add_argument("folder", nargs="?", type=Path, metavar="FOLDER", help="an export to serve and follow")
+    origin.add_argument("--registry", metavar="LOCATION", help="a registry to follow")
+    add_data_flags(parser)
+    add = parser.add_argument
+    add("--time", default=Settings.time, metavar="FIELD", help="the time field of requests (default: %(default)s)")
+    add("--host", default=Settings.host, help="the address; any but loopback needs a token (default: %(default)s)")
+    add("--port", type=int, default=Settings.port, metavar="N", help="0 takes a free one (default: %(default)s)")
+    add("--token-file", type=Path, metavar="PATH", help=f"holds the bearer token (default: ${TOKEN_VARIABLE})")
+    add("--state", type=Path, metavar="DIR", help="where posted rows are kept (default: in memory)")
+    add("--retention", metavar="DURATION", help="how long rows are kept, such as 30d (default: for ever)")
+    add("--max-body", type=int, default=Settings.max_body, metavar="BYTES", help="per call (default: %(default)s)")
+    add("--max-candidates", type=int, default=Settings.max_candidates, metavar="N", help="(default: %(default)s)")
+    parser.set_defaults(run=_serve)
+
+
+def _serve(options: argparse.Namespace) -> None:
+    paths = data_paths(options)
+    settings = Settings(
+        host=options.host,
+        port=options.port,
+        token=read_token(options.token_file),
+        state=options.state,
+        retention=None if options.retention is None else parse_duration(options.retention),
+        time=options.time,
+        max_body=options.max_body,
+        max_candidates=options.max_candidates,
+        read_options={name: value for name, value in read_options(options).items() if value is not None},
+    )
+    for module in ("fastapi", "orjson", "prometheus_client", "uvicorn"):
+        require(module, "serve")
+    from f3nb.serving.feeds import folder_feed, registry_feed
+    from f3nb.serving.server import serve
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("f3nb.serve").setLevel(logging.INFO)
+    serve(folder_feed(options.folder) if options.registry is None else registry_feed(options.registry), paths, settings)

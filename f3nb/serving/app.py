@@ -1,0 +1,129 @@
+"""The routes."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import logging
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Final
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+from f3nb.errors import DataError, F3Error
+from f3nb.serving import openapi
+from f3nb.serving.chores import Chore
+from f3nb.serving.engine import Engine
+from f3nb.serving.errors import RequestError, StateError
+from f3nb.serving.journal import Receipt
+from f3nb.serving.metrics import Metrics
+from f3nb.serving.schemas import EventsRequest, ScoreRequest
+from f3nb.serving.scoring import Scorer
+from f3nb.serving.settings import MAX_KEY, Settings
+from f3nb.serving.transport import (
+    ChunksResponse,
+    Measure,
+    authorize,
+    error_response,
+    has_token,
+    json_response,
+    media_type,
+    parse_body,
+    read_body,
+)
+
+log = logging.getLogger("f3nb.serve")
+_ROUTES: Final = "Use POST /score, POST /events/NAME, or GET /healthz, /metrics or /docs."
+
+
+def make_app(engine: Engine, scorer: Scorer, metrics: Metrics, chores: Sequence[Chore], settings: Settings) -> FastAPI:
+    app = FastAPI(title="f3nb", version=version("f3nb"), docs_url=None, redoc_url=None)
+    app.add_middleware(Measure, metrics=metrics)
+    for kind in (F3Error, HTTPException, Exception):
+        app.add_exception_handler(kind, _refuse)
+    # Separate threads, so that appends that wait for the disk or a deploy never keep a score waiting.
+    scoring = ThreadPoolExecutor(max(os.cpu_count() or 1, 2), "f3nb-score")
+    appending = ThreadPoolExecutor(2, "f3nb-append")
+
+    @app.post("/score")
+    async def score(request: Request) -> Response:
+        authorize(request.headers, settings.token)
+        call = parse_body(await read_body(request, settings.max_body), ScoreRequest)
+        rows, reply_type = scorer.count_rows(call), media_type(request.headers.get("accept", ""))
+        loop = asyncio.get_running_loop()
+        plan_id, chunks = await loop.run_in_executor(scoring, scorer.reply, call, rows, reply_type)
+        metrics.scored_rows.inc(rows)
+        return ChunksResponse(chunks, reply_type, {"F3-Plan-Id": plan_id})
+
+    def append(name: str, body: bytes, key: str | None) -> Response:
+        rows = parse_body(body, EventsRequest).rows
+        try:
+            is_new = engine.append(name, rows, None if key is None else _receipt(key, rows))
+        except DataError as error:
+            raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error), "rows") from None
+        if is_new:
+            metrics.appended_rows.labels(name).inc(len(rows))
+        return json_response({"rows": len(rows), "durable": engine.journal.is_durable, "duplicate": not is_new})
+
+    @app.post("/events/{name:path}")
+    async def events(request: Request) -> Response:
+        authorize(request.headers, settings.token)
+        body, key = await read_body(request, settings.max_body), request.headers.get("idempotency-key")
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(appending, append, request.path_params["name"], body, key)
+
+    @app.get("/healthz")
+    async def healthz(request: Request) -> Response:
+        served, problems = engine.served, [problem for chore in chores if (problem := chore.problem)]
+        status = {"status": "degraded" if served.failures or problems else "ok"}
+        if not has_token(request.headers, settings.token):
+            return json_response(status)
+        plan = {"plan_id": served.plan.id, "features": len(served.plan.features)}
+        return json_response({**status, **plan, "failures": served.failures, "problems": problems})
+
+    @app.get("/metrics")
+    def prometheus(request: Request) -> Response:
+        authorize(request.headers, settings.token)
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    specification = openapi.specification(app.version, settings)
+    app.openapi = lambda: specification  # type: ignore[method-assign]
+
+    @app.get("/docs")
+    async def docs() -> Response:
+        return HTMLResponse(openapi.page(specification))
+
+    return app
+
+
+def _receipt(key: str, rows: object) -> Receipt:
+    if not 0 < len(key) <= MAX_KEY:
+        message = f"The Idempotency-Key must have from 1 to {MAX_KEY} characters. A UUID will do."
+        raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message, "Idempotency-Key")
+    try:
+        return Receipt(key, hashlib.sha256(orjson.dumps(rows, option=orjson.OPT_SORT_KEYS)).digest())
+    except orjson.JSONEncodeError:
+        raise DataError("The rows hold nested values. Give each field a number, text, true, false or null.") from None
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestError):
+        return error_response(error.status, str(error), error.field)
+    if isinstance(error, StateError):
+        log.error("%s", error)
+        return error_response(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+    if isinstance(error, F3Error):
+        return error_response(HTTPStatus.UNPROCESSABLE_ENTITY, str(error))
+    if isinstance(error, HTTPException):
+        response = error_response(error.status_code, f"{error.detail}. {_ROUTES}")
+        response.headers.update(error.headers or {})
+        return response
+    return error_response(HTTPStatus.INTERNAL_SERVER_ERROR, "The server failed. Its log has the cause.")

@@ -1,0 +1,101 @@
+"""Checks posted rows, also against features that are not deployed yet: a stored row cannot be taken back."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+from typing import Any, Final
+
+import pyarrow as pa
+
+from f3nb.data import Dataset, Numbers, to_arrow_array
+from f3nb.errors import DataError
+from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, kind
+from f3nb.serving.reads import Use
+from f3nb.serving.source import Source
+
+MAX_COLUMNS: Final = 1000
+_STORAGE: Final = {BOOL: pa.bool_(), INT: pa.int64(), FLOAT: pa.float64()}
+
+
+def to_batch(rows: list[dict[str, Any]], source: Source, working: Use, wanted: Use) -> pa.Table:
+    """The rows as they are stored. `working` is what the running features read, and `wanted` what all would."""
+    names = set().union(*rows)
+    if not names:
+        raise DataError('The rows have no fields. Give each its columns, like {"user_id": 7, "ts": ...}.')
+    if len(new := names.difference(source.columns)) and len(new) + len(source.columns) > MAX_COLUMNS:
+        raise DataError(f"The rows would give {source.name!r} over {MAX_COLUMNS:,} columns, which is the limit.")
+    batch = source.open(rows, f"the rows for {source.name!r}")
+    read_as, wanted_as = _types_by_column(source, working), _types_by_column(source, wanted)
+    given = {source.spelling(name): name for name in sorted(names)}
+    if len({name.strip().casefold() for name in names}) < len(names) and new:
+        raise DataError("Some fields of the rows differ only in case or spaces. Spell each column one way.")
+    _refuse_misspellings([name for name in given if name not in source.columns], read_as.keys() - given.keys())
+
+    times = _time_columns(source, wanted)
+    for column in times:
+        batch.times(column)
+    for layout in source.layouts:
+        for column, _ in layout.keys:
+            batch.resolve(column)
+
+    arrays = {}
+    for column in [*source.columns, *(name for name in given if name not in source.columns)]:
+        if column in given:
+            stored = source.type_of(column)
+            types = read_as.get(column) or ({DATETIME} if column in times else set())
+            types = types or ({kind(stored)} if stored else wanted_as.get(column, set()))
+            arrays[column] = _to_array(batch, given[column], types, stored)
+    return pa.table(arrays)
+
+
+def with_columns(batch: pa.Table, columns: list[str]) -> pa.Table:
+    """The batch with nulls for the columns that it leaves out."""
+    present = set(batch.column_names)
+    for column in columns:
+        if column not in present:
+            batch = batch.append_column(column, pa.nulls(len(batch)))
+    return batch
+
+
+def _types_by_column(source: Source, use: Use) -> dict[str, set[str]]:
+    types: dict[str, set[str]] = {}
+    for column, read_as in use.columns.items():
+        types.setdefault(source.spelling(column), set()).update(read_as)
+    return types
+
+
+def _refuse_misspellings(new: list[str], absent: set[str]) -> None:
+    for name in new:
+        if close := difflib.get_close_matches(name, absent, n=1, cutoff=0.75):
+            raise DataError(
+                f"The rows have the new column {name!r} and lack {close[0]!r}, which features read. "
+                f"Correct the name, or send {close[0]!r} too, even as null."
+            )
+
+
+def _time_columns(source: Source, wanted: Use) -> list[str]:
+    """One stored row without a time would fail every feature of its source, for good."""
+    if not source.layouts and source.has_file:
+        return source.full_time_columns
+    return sorted({source.spelling(layout.time) for layout in source.layouts or wanted.layouts if layout.time})
+
+
+def _to_array(batch: Dataset, name: str, types: set[str], stored: str | None) -> pa.Array:
+    casts = {type_: batch.column(name, type_) for type_ in sorted(types)}
+    own = DATETIME if types == {DATETIME} else batch.type_of(name)
+    if own is None:
+        return pa.nulls(len(batch), _STORAGE.get(stored or ""))
+    if own == FLOAT and (INT in types or stored == INT):
+        # Through floats, the 64-bit IDs of a batch that also spells one as 7.0 would be rounded.
+        with contextlib.suppress(DataError):
+            own, casts[INT] = INT, batch.column(name, INT)
+    values = casts.get(own) or batch.column(name, own)
+    if not isinstance(values, Numbers):
+        return pa.array(values.values, pa.large_string()).take(pa.array(values.codes, mask=values.codes < 0))
+    array = to_arrow_array(values, own)
+    if own == INT and stored == FLOAT and pa.types.is_integer(array.type):
+        # Batches of one storage type are read back together. This cast refuses to round.
+        with contextlib.suppress(pa.ArrowInvalid):
+            return array.cast(pa.float64())
+    return array

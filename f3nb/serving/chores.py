@@ -1,0 +1,47 @@
+"""Work that repeats in the background, off the request path."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable
+
+from f3nb.errors import F3Error
+
+log = logging.getLogger("f3nb.serve")
+
+
+class Chore:
+    """Calls `work` every `seconds`. An error never ends it: it stands in `problem` until a call succeeds."""
+
+    def __init__(self, name: str, seconds: float, work: Callable[[], None]) -> None:
+        self.name = name
+        self.problem: str | None = None
+        self._seconds, self._work = seconds, work
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._repeat, name=f"f3nb-{name}", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join(timeout=5)  # A registry that hangs must not hold up the exit.
+
+    def run_once(self) -> None:
+        try:
+            self._work()
+        except Exception as error:
+            problem = f"{self.name}: {error if isinstance(error, F3Error) else repr(error)}"
+            if problem != self.problem:
+                log.error("%s", problem, exc_info=not isinstance(error, F3Error))
+            self.problem = problem
+        else:
+            if self.problem is not None:
+                log.info("%s: working again.", self.name)
+            self.problem = None
+
+    def _repeat(self) -> None:
+        while not self._stopping.wait(self._seconds):
+            self.run_once()

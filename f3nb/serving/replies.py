@@ -1,0 +1,124 @@
+"""Scores as JSON or as Arrow IPC. docs/production.md specifies both."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any, Final, TypeAlias
+
+import numpy as np
+import orjson
+import pyarrow as pa
+
+from f3nb.ir.types import FLOAT
+from f3nb.plan import Plan
+from f3nb.runtime import Scores
+
+JSON: Final = "application/json"
+ARROW: Final = "application/vnd.apache.arrow.stream"
+Chunks: TypeAlias = list[bytes | memoryview]
+
+# From this many rows on, a NumPy view of a feature's values costs less than a list of them.
+_MANY_ROWS: Final = 4
+_WORTH_NOT_COPYING: Final = 2**19
+_FAILURES: Final = pa.map_(pa.string(), pa.string())
+
+
+class Columns:
+    """The names in a reply, which are the same for every call with one plan and selection."""
+
+    def __init__(self, plan: Plan, selection: tuple[str, ...] | None) -> None:
+        configs = plan.configs
+        self.plan_id = plan.id
+        self.names = plan.features if selection is None else selection
+        self.dense_names = [name for name in self.names if configs[name].type == FLOAT]
+        self.other_names = [name for name in self.names if configs[name].type != FLOAT]
+
+    @functools.cached_property
+    def arrow_names(self) -> pa.Array:
+        return _one_list(pa.array(self.dense_names, pa.string()))
+
+    @functools.cached_property
+    def name_set(self) -> frozenset[str]:
+        return frozenset(self.names)
+
+
+def to_json(scores: Scores, columns: Columns, failures: Mapping[str, str]) -> Chunks:
+    by_feature = np.ascontiguousarray(scores.dense.T)
+    dense = by_feature if by_feature.shape[1] >= _MANY_ROWS else by_feature.tolist()
+    features = dict(zip(columns.dense_names, dense, strict=True))
+    if columns.other_names:
+        features |= {name: pa.array(scores[name]).to_pylist() for name in columns.other_names}
+        features = {name: features[name] for name in columns.names}
+    reply = {"plan_id": columns.plan_id, "features": features, "failures": failures}
+    return [orjson.dumps(reply, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATETIME)]
+
+
+def _plain(value: object) -> int | str:
+    if isinstance(value, Decimal):
+        return int(value)
+    if isinstance(value, datetime.datetime):
+        return value.isoformat().replace("+00:00", "Z")
+    raise TypeError(f"{type(value).__name__} is no feature's type.")
+
+
+def to_arrow(scores: Scores, columns: Columns, failures: Mapping[str, str]) -> Chunks:
+    """One record, whose `dense` list is the runtime's own memory. A column for each feature would cost far more."""
+    rows = len(scores.dense)
+    if columns.other_names:
+        other = pa.StructArray.from_arrays([_array(scores[name]) for name in columns.other_names], columns.other_names)
+    else:
+        other = pa.Array.from_buffers(pa.struct([]), rows, [None], children=[])
+    record = {
+        "plan_id": pa.array([columns.plan_id], pa.string()),
+        "rows": pa.array([rows], pa.int64()),
+        "dense_names": columns.arrow_names,
+        "dense": _one_list(pa.array(scores.dense.T.reshape(-1))),
+        "other": _one_list(other),
+        "failures": pa.array([list(failures.items())], _FAILURES),
+    }
+    batch = pa.RecordBatch.from_arrays(list(record.values()), list(record))
+    if scores.dense.nbytes < _WORTH_NOT_COPYING:
+        stream = pa.BufferOutputStream()
+        _write(batch, stream)
+        return [memoryview(stream.getvalue()).cast("B")]
+    collector = _Collector()
+    _write(batch, pa.PythonFile(collector, "w"))
+    return collector.chunks()
+
+
+def _write(batch: pa.RecordBatch, sink: pa.NativeFile) -> None:
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+
+
+def _array(values: Any) -> pa.Array:
+    array = pa.array(values)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _one_list(values: pa.Array) -> pa.Array:
+    offsets = pa.py_buffer(np.array([0, len(values)], np.int32))
+    return pa.Array.from_buffers(pa.list_(values.type), 1, [None, offsets], children=[values])
+
+
+class _Collector:
+    """A file that keeps large buffers by reference, and joins the small ones between them."""
+
+    closed = False
+
+    def __init__(self) -> None:
+        self._chunks: Chunks = []
+        self._small: list[Any] = []
+
+    def write(self, data: bytes | pa.Buffer) -> None:
+        if len(data) < _WORTH_NOT_COPYING:
+            self._small.append(data)
+        else:
+            self._chunks += [b"".join(self._small), memoryview(data).cast("B")]
+            self._small = []
+
+    def chunks(self) -> Chunks:
+        return [*self._chunks, b"".join(self._small)]

@@ -1,0 +1,68 @@
+"""The bodies of requests and replies. They check what comes in, and are what /openapi.json describes."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Final, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+# The runtime checks values, since only it knows each field's type.
+Value = Annotated[Any, WithJsonSchema({"type": ["string", "number", "boolean", "null"]})]
+_PLAN_ID: Final = "5f0c2a9d41be7a3386d1c07e92f4b615"
+_FAILURES: Final = "Why a feature is null, is an earlier version or leaves out old rows, by feature name."
+
+
+def _example(**fields: Any) -> ConfigDict:
+    return ConfigDict(extra="forbid", strict=True, json_schema_extra={"examples": [fields]})
+
+
+class ScoreRequest(BaseModel):
+    model_config = _example(request={"user_id": 7, "ts": "now"}, candidates={"ad_id": [3, 9]})
+
+    request: dict[str, Value] = Field(description='The fields that all rows share. The time is ISO 8601 or "now".')
+    candidates: dict[str, list[Value]] | None = Field(
+        default=None, description="The other fields, as lists of equal length with one value for each row."
+    )
+    features: list[str] | None = Field(default=None, description="Computes only these features, in this order.")
+    model: str | None = Field(
+        default=None, description="Computes only this model's features. Not together with `features`."
+    )
+
+
+class ScoreReply(BaseModel):
+    model_config = _example(plan_id=_PLAN_ID, features={"ad_ctr_7d": [0.031, None]}, failures={})
+
+    plan_id: str = Field(description="The one plan that computed every value.")
+    features: dict[str, list[Any]] = Field(description="Each feature's values, one for each row.")
+    failures: dict[str, str] = Field(description=_FAILURES)
+
+
+class EventsRequest(BaseModel):
+    model_config = _example(rows=[{"user_id": 7, "ad_id": 3, "ts": "2026-01-31T12:00:00Z"}])
+
+    rows: list[dict[str, Value]] = Field(description="Events or table rows. A field that a row lacks is null.")
+
+
+class EventsReply(BaseModel):
+    model_config = _example(rows=1, durable=True, duplicate=False)
+
+    rows: int = Field(description="How many rows the batch has.")
+    durable: bool = Field(description="True if the rows are on disk, which takes --state.")
+    duplicate: bool = Field(description="True if this Idempotency-Key had already brought the batch.")
+
+
+class Health(BaseModel):
+    model_config = _example(status="ok", plan_id=_PLAN_ID, features=120, failures={}, problems=[])
+
+    status: Literal["ok", "degraded"] = Field(description="Degraded if there are failures or problems.")
+    plan_id: str | None = Field(default=None, description="The plan that is being served.")
+    features: int | None = Field(default=None, description="How many features it has.")
+    failures: dict[str, str] | None = Field(default=None, description=_FAILURES)
+    problems: list[str] | None = Field(default=None, description="Why deploys or retention are not going ahead.")
+
+
+class Error(BaseModel):
+    model_config = _example(error="candidates.ad_id must be a list.", field="candidates.ad_id")
+
+    error: str = Field(description="The cause and the fix.")
+    field: str | None = Field(description="The part of the call that is at fault, if one is.")

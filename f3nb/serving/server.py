@@ -1,0 +1,80 @@
+"""Starts the server: nothing listens until the data is bound and the kernels are warm."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import logging
+import socket
+from collections.abc import Mapping
+
+import uvicorn
+
+from f3nb.data import open_dataset
+from f3nb.errors import F3Error
+from f3nb.ir.durations import SECOND
+from f3nb.serving.app import make_app
+from f3nb.serving.chores import Chore
+from f3nb.serving.engine import Engine
+from f3nb.serving.feeds import POLL_SECONDS, Feed, Follower, log_plan
+from f3nb.serving.journal import Journal
+from f3nb.serving.metrics import Metrics
+from f3nb.serving.retention import trim_interval
+from f3nb.serving.scoring import Scorer
+from f3nb.serving.settings import Settings
+
+log = logging.getLogger("f3nb.serve")
+
+
+def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
+    """Returns when the process is told to stop."""
+    follower = Follower(feed)
+    with contextlib.ExitStack() as cleanup:
+        journal = cleanup.enter_context(contextlib.closing(Journal(settings.state)))
+        listener = cleanup.enter_context(_bind(settings.host, settings.port))
+        files = {
+            name: open_dataset(path, name=f"source {name!r}", **settings.read_options) for name, path in paths.items()
+        }
+        engine = Engine(follower.snapshot, files, journal, settings)
+        chores = [
+            Chore("deploys", POLL_SECONDS, lambda: follower.poll(engine)),
+            Chore("appends", 1, engine.catch_up),
+        ]
+        if settings.retention is not None:
+            chores.append(Chore("retention", trim_interval(settings.retention) / SECOND, engine.trim))
+        for chore in chores:
+            chore.run_once()
+        scorer = Scorer(engine, settings)
+        scorer.warm_up()
+        app = make_app(engine, scorer, Metrics(engine, follower, chores), chores, settings)
+        # A full collection would walk every node of the plan, and stall each call in flight.
+        gc.collect()
+        gc.freeze()
+        for chore in chores:
+            chore.start()
+            cleanup.callback(chore.stop)
+
+        log_plan(engine)
+        if not journal.is_durable:
+            log.warning("Without --state, rows posted to /events are lost when the server stops.")
+        listener.listen()
+        host = f"[{settings.host}]" if listener.family == socket.AF_INET6 else settings.host
+        print(f"Serving on http://{host}:{listener.getsockname()[1]}", flush=True)
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=10
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Claims the port early, so that a taken one is reported before the data is loaded."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise F3Error(
+            f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --port or --host."
+        ) from None
+    return listener

@@ -1,0 +1,72 @@
+"""What the operator chooses."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Final
+
+from f3nb.errors import F3Error
+
+TOKEN_VARIABLE: Final = "F3NB_TOKEN"
+# Rows times features. As float64, this many are 200 MB.
+MAX_VALUES: Final = 25_000_000
+MAX_KEY: Final = 255
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str = "127.0.0.1"
+    port: int = 8000
+    token: str | None = field(default=None, repr=False)
+    state: Path | None = None
+    # In nanoseconds. None keeps every row.
+    retention: int | None = None
+    time: str = "ts"
+    max_body: int = 8 * 2**20
+    max_candidates: int = 10_000
+    # The options of `f3.read` that were given.
+    read_options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.token is None and not _is_loopback(self.host):
+            raise F3Error(
+                f"Other machines could reach {self.host!r}, so it needs a bearer token. "
+                f"Set {TOKEN_VARIABLE} or give --token-file, or leave out --host."
+            )
+        if not 0 <= self.port <= 65_535:
+            raise F3Error(f"--port must be from 0 to 65535, not {self.port}.")
+        for flag, value in [
+            ("--retention", self.retention),
+            ("--max-body", self.max_body),
+            ("--max-candidates", self.max_candidates),
+        ]:
+            if value is not None and value <= 0:
+                raise F3Error(f"{flag} must be more than zero.")
+
+
+def read_token(file: Path | None) -> str | None:
+    """From the file, or else the environment. Never from the command line, which other users can see."""
+    try:
+        token = os.environ.get(TOKEN_VARIABLE) if file is None else file.read_text("utf-8-sig", errors="replace")
+    except OSError as error:
+        raise F3Error(f"Cannot read the token file {str(file)!r}: {error.strerror}. Check --token-file.") from None
+    if token is None:
+        return None
+    token = token.strip()
+    if not token or not all("!" <= character <= "~" for character in token):
+        raise F3Error(
+            f"The token in {TOKEN_VARIABLE if file is None else repr(str(file))} must be one word of ASCII. "
+            'Make one with: python -c "import secrets; print(secrets.token_urlsafe())"'
+        )
+    return token
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

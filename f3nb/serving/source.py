@@ -1,0 +1,145 @@
+"""One source's rows: those of its file, then those appended since."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from f3nb.data import Dataset, Texts, open_dataset
+from f3nb.data.values import Mask
+from f3nb.errors import DataError
+from f3nb.ir.types import DATETIME, FLOAT, INT
+from f3nb.serving.journal import Journal, Receipt, Run
+from f3nb.serving.reads import Layout
+from f3nb.serving.retention import current_rows, rows_to_keep
+from f3nb.serving.stacking import Part, stack
+
+
+class Source:
+    """Holds every column, whatever today's plan reads, so that a later plan can be bound to the same rows."""
+
+    def __init__(self, name: str, file: Dataset | None, journal: Journal, read_options: Mapping[str, Any]) -> None:
+        self.name = name
+        self.columns = [] if file is None else list(file.names)
+        # As the last working features declared it. Kept when they leave the plan.
+        self.layouts: set[Layout] = set()
+        # Rows from before this time may have been dropped.
+        self.horizon = journal.horizon(name)
+        self._file, self._journal, self._read_options = file, journal, read_options
+        self._kept_of_file: Mask | None = None
+        self._appended_types: dict[str, str] = {}
+        self._rewriting = threading.Lock()
+        for run in journal.runs(name):
+            self._learn_columns(run.table)
+
+    def open(self, rows: Any, name: str) -> Dataset:
+        return open_dataset(rows, name=name, **self._read_options)
+
+    def spelling(self, column: str) -> str:
+        """The stored name of a column that may differ from it in case or surrounding spaces."""
+        if column in self.columns:
+            return column
+        return next((known for known in self.columns if known.strip().casefold() == column.strip().casefold()), column)
+
+    def type_of(self, column: str) -> str | None:
+        """What the stored values are, if there are any that a feature could read."""
+        if self._file is not None and column in self._file.names:
+            with contextlib.suppress(DataError):
+                return self._file.type_of(column) or self._appended_types.get(column)
+        return self._appended_types.get(column)
+
+    @cached_property
+    def full_time_columns(self) -> list[str]:
+        """The file's columns that have a time in every row, and so could be declared as the source's time."""
+        found = []
+        if self._file is not None:
+            for column in self._file.names:
+                with contextlib.suppress(DataError):
+                    if self._file.type_of(column) == DATETIME and len(self._file.times(column)):
+                        found.append(column)
+        return found
+
+    @property
+    def has_file(self) -> bool:
+        return self._file is not None
+
+    def store(self, batch: pa.Table, receipt: Receipt | None) -> None:
+        self._journal.add(self.name, batch, receipt)
+        self._learn_columns(batch)
+
+    def rows(self, wanted: set[Layout]) -> Dataset:
+        """Everything, for binding. `wanted` is how the coming plan declares the source."""
+        with self._rewriting:
+            runs, kept = self._journal.runs(self.name), self._kept_of_file
+        if self._file is not None and not runs and kept is None:
+            return self._file
+        rows = self._stack(kept, runs)
+        if runs and (current := self._current(rows, self.layouts or wanted)) is not None:
+            return stack(rows.name, self.columns, [Part(rows, current)])
+        return rows
+
+    def _current(self, rows: Dataset, layouts: set[Layout]) -> Mask | None:
+        """A table without time is bound with one row a key, so replaced rows must go. None for other sources."""
+        if all(layout.time is not None for layout in layouts):
+            return None
+        masks = []
+        for layout in layouts:
+            # A layout that does not fit the rows fails by itself, and has no say in what the others get.
+            with contextlib.suppress(DataError):
+                if layout.time is not None:
+                    rows.times(layout.time)
+                    return None
+                if self._file is None or _has_unique_keys(self._file, layout):
+                    masks.append(current_rows(rows, layout))
+        return np.logical_or.reduce(masks) if masks else None
+
+    def trim(self, retention: int) -> bool:
+        """Drops expired rows, and says whether there were any. Batches may be stored meanwhile."""
+        with self._rewriting:
+            runs = self._journal.runs(self.name)
+            rows = self._stack(None, runs)
+            if not self.layouts or not len(rows):
+                return False
+            keep, cutoff = rows_to_keep(rows, self.layouts, retention)
+            start = 0 if self._file is None else len(self._file)
+            of_file = keep[:start] if self._kept_of_file is None else keep[:start] & self._kept_of_file
+            file_shrinks = not (of_file.all() if self._kept_of_file is None else (of_file == self._kept_of_file).all())
+            if not file_shrinks and keep[start:].all():
+                return False
+            if cutoff is not None:
+                self.horizon = cutoff if self.horizon is None else max(cutoff, self.horizon)
+            if file_shrinks:
+                self._kept_of_file = of_file.copy()
+            for run in runs:
+                of_run, start = keep[start : start + len(run.table)], start + len(run.table)
+                if not np.all(of_run):
+                    self._journal.replace(self.name, run._replace(table=run.table.filter(of_run)), self.horizon)
+            return True
+
+    def _stack(self, kept_of_file: Mask | None, runs: list[Run]) -> Dataset:
+        parts = [] if self._file is None else [Part(self._file, kept_of_file)]
+        parts += [Part(self.open(run.table, f"a batch appended to source {self.name!r}")) for run in runs]
+        return stack(f"source {self.name!r}", self.columns, parts)
+
+    def _learn_columns(self, table: pa.Table) -> None:
+        stored = self.open(table, self.name)
+        self.columns = [*self.columns, *(column for column in stored.names if column not in self.columns)]
+        for column in stored.names:
+            known, found = self._appended_types.get(column), stored.type_of(column)
+            if found is not None and (known is None or (known, found) == (INT, FLOAT)):
+                self._appended_types[column] = found
+
+
+def _has_unique_keys(rows: Dataset, layout: Layout) -> bool:
+    """Rows with a null key match nothing, so they may repeat."""
+    is_fine = current_rows(rows, layout)
+    for name, type_ in layout.keys:
+        column = rows.column(name, type_)
+        is_fine |= column.codes < 0 if isinstance(column, Texts) else np.isnan(column.high)
+    return bool(is_fine.all())

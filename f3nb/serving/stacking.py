@@ -1,0 +1,94 @@
+"""Several datasets as one. Each is cast alone, so a CSV file and JSON batches need no common storage type."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from f3nb.data import Dataset, Numbers, Texts, to_arrow_array
+from f3nb.data.columns import Column
+from f3nb.data.context import NO_OPTIONS, Context
+from f3nb.data.dataset import Rows
+from f3nb.data.values import NO_TIME, Mask, Times
+from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
+
+
+class Part(NamedTuple):
+    rows: Dataset
+    keep: Mask | None = None
+
+    @property
+    def length(self) -> int:
+        return len(self.rows) if self.keep is None else int(np.count_nonzero(self.keep))
+
+    @property
+    def selection(self) -> Mask | slice:
+        return slice(None) if self.keep is None else self.keep
+
+
+def stack(name: str, columns: Sequence[str], parts: Sequence[Part]) -> Dataset:
+    """The parts' rows in order. A column is null in the parts that lack it."""
+    names = list(columns)
+    rows = Rows(names, sum(part.length for part in parts), lambda position, _: _Stacked(names[position], parts))
+    return Dataset(rows, name, None, NO_OPTIONS)
+
+
+class _Stacked(Column):
+    def __init__(self, name: str, parts: Sequence[Part]) -> None:
+        self._name, self._parts = name, parts
+
+    def __len__(self) -> int:
+        return sum(part.length for part in self._parts)
+
+    def type(self, context: Context) -> str | None:
+        found = [part.rows.type_of(self._name) for part in self._parts if self._name in part.rows.names]
+        return next((type_ for type_ in (STR, DATETIME, FLOAT, INT, BOOL) if type_ in found), None)
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        type_ = self.type(context)
+        if type_ is None:
+            return pa.nulls(len(self))
+        if type_ != STR:
+            return to_arrow_array(self.numbers(type_, context), type_)
+        codes, values = self.texts(context)
+        return pa.array(values, pa.large_string()).take(pa.array(codes, mask=codes < 0))
+
+    def numbers(self, type_: str, context: Context) -> Numbers:
+        high = np.full(len(self), np.nan)
+        low = None
+        for place, part in self._places():
+            cast = part.rows.column(self._name, type_)
+            assert isinstance(cast, Numbers)
+            high[place] = cast.high[part.selection]
+            if cast.low is not None:
+                low = np.zeros(len(high)) if low is None else low
+                low[place] = cast.low[part.selection]
+        return Numbers(high, low if low is not None and low.any() else None)
+
+    def texts(self, context: Context) -> Texts:
+        codes = np.full(len(self), -1, np.int32)
+        code_of: dict[str, int] = {}
+        for place, part in self._places():
+            cast = part.rows.column(self._name, STR)
+            assert isinstance(cast, Texts)
+            # The extra entry at the end is where the null code, -1, lands.
+            renumbered = np.array([*(code_of.setdefault(value, len(code_of)) for value in cast.values), -1], np.int32)
+            codes[place] = renumbered[cast.codes[part.selection]]
+        return Texts(codes, list(code_of))
+
+    def times(self, context: Context) -> Times:
+        stamps = to_arrow_array(self.numbers(DATETIME, context), DATETIME)
+        times: Times = stamps.cast(pa.int64()).fill_null(NO_TIME).to_numpy(zero_copy_only=False, writable=True)
+        return times
+
+    def _places(self) -> list[tuple[slice, Part]]:
+        """Each part that has values of this column, and where they go."""
+        places, start = [], 0
+        for part in self._parts:
+            if (length := part.length) and self._name in part.rows.names:
+                places.append((slice(start, start + length), part))
+            start += length
+        return places

@@ -1,0 +1,106 @@
+"""What a real server has after kill -9, and what retention leaves it."""
+
+import itertools
+import resource
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pandas as pd
+import pytest
+
+from f3nb.cli import main
+from tests.serving.helpers import NOON, click, clicks, clicks_flags, eventually, export, week
+
+BATCH = 3
+
+
+def counts(server, users):
+    call = {"request": {"ts": NOON}, "candidates": {"user_id": users}}
+    return server.http.post("/score", json=call).json()["features"]["n"]
+
+
+def test_kill_9_loses_nothing_acknowledged_and_retries_count_once(start, tmp_path, capsys):
+    export(tmp_path / "export", {"n": week.count()})
+    arguments = [tmp_path / "export", *clicks_flags(tmp_path), "--state", tmp_path / "state"]
+    users, sent, acknowledged = itertools.count(1000), [], []
+
+    def send_until_killed(server):
+        with server.client() as client:
+            for user in users:
+                sent.append(user)
+                try:
+                    body, headers = {"rows": [click(user)] * BATCH}, {"Idempotency-Key": str(user)}
+                    assert client.post("/events/clicks", json=body, headers=headers).json()["durable"]
+                except httpx.TransportError:
+                    return
+                acknowledged.append(user)
+
+    server = start(*arguments)
+    assert main(["serve", *map(str, arguments), "--port", "0"]) == 1
+    assert "in use by another server" in capsys.readouterr().err
+    for enough in (40, 80):
+        with ThreadPoolExecutor(4) as pool:
+            senders = [pool.submit(send_until_killed, server) for _ in range(4)]
+            try:
+                eventually(lambda enough=enough: len(acknowledged) >= enough)
+            finally:
+                server.kill()
+            for sender in senders:
+                sender.result()
+        with (tmp_path / "state" / "events.sqlite-wal").open("ab") as log:
+            log.write(b"a write that was torn" * 300)
+        server = start(*arguments)
+        assert set(counts(server, acknowledged)) == {BATCH}
+        assert set(counts(server, sent)) <= {0, BATCH}
+
+    for user in sent:
+        is_duplicate = server.post([click(user)] * BATCH, str(user)).json()["duplicate"]
+        assert is_duplicate or user not in acknowledged
+    assert set(counts(server, sent)) == {BATCH}
+    assert server.post([click(1)], str(sent[0])).status_code == 409
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can set another process's limits.")
+def test_a_batch_that_cannot_be_written_is_neither_acknowledged_nor_counted(start, tmp_path):
+    export(tmp_path / "export", {"n": week.count()})
+    server = start(tmp_path / "export", *clicks_flags(tmp_path), "--state", tmp_path / "state")
+    rows = [click(1)] * 10_000
+    _, hard = before = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (100_000, hard))
+    assert server.post(rows, "key").status_code == 503
+    assert counts(server, [1]) == [0]
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, before)
+    assert server.post(rows, "key").json() == {"rows": 10_000, "durable": True, "duplicate": False}
+    assert counts(server, [1]) == [10_000]
+
+
+def test_retention_frees_memory_and_disk_while_rows_keep_coming(start, tmp_path):
+    def metric(name):
+        return next(
+            float(line.split()[1]) for line in server.http.get("/metrics").iter_lines() if line.startswith(name)
+        )
+
+    by_user = clicks.by("user_id")
+    export(tmp_path / "export", {"recent": by_user.window("5s").count(), "ever": by_user.window().count()})
+    server = start(tmp_path / "export", "--state", tmp_path / "state", "--retention", "10s")
+    then = pd.Timestamp("2020-01-01")
+    old, new = then.isoformat(), (then + pd.Timedelta("1h")).isoformat()
+    server.post([click(user, ts=old) for user in range(20_000)]).raise_for_status()
+    full = metric("f3nb_state_bytes"), metric("f3nb_index_bytes")
+
+    def append_and_count():
+        server.post([click(1, ts=old), click(2, ts=new)]).raise_for_status()
+        sent.append(2)
+        assert server.score(2, ts="2020-01-01T01:00:01")["features"]["recent"] == [len(sent)]
+        return server.score(3, ts=new)["features"]["ever"] == [0]
+
+    sent = []
+    eventually(append_and_count)
+    assert append_and_count()
+    assert metric("f3nb_state_bytes") < full[0] / 2
+    assert metric("f3nb_index_bytes") < full[1] / 2
+    failures = server.score(2, ts=new)["failures"]
+    assert list(failures) == ["ever"]
+    assert "all history" in failures["ever"]
+    assert "Retention has dropped rows" in server.score(2, ts=old)["failures"]["recent"]

@@ -1,0 +1,272 @@
+"""Stored rows against the plans that come later, without HTTP in between."""
+
+import contextlib
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+import f3nb as f3
+from f3nb.data import open_dataset
+from f3nb.ir.durations import parse_duration
+from f3nb.serving.engine import Engine
+from f3nb.serving.errors import RequestError, StateError
+from f3nb.serving.journal import Journal, Receipt
+from f3nb.serving.schemas import ScoreRequest
+from f3nb.serving.scoring import Scorer
+from f3nb.serving.settings import Settings
+from tests.serving.helpers import BIG, CLICKS, NOON, click, clicks, snapshot, week
+
+richer = f3.events("clicks", CLICKS.assign(dwell=1.0), time="ts")
+dwell = richer.by("user_id").window("7d").sum(richer.dwell)
+mistyped = f3.events("clicks", CLICKS.assign(price="free"), time="ts")
+price_as_text = mistyped.by("user_id").window("7d").last(mistyped.price)
+
+
+@pytest.fixture
+def boot(tmp_path):
+    """Starts an engine on the test's state, in place of the one before."""
+    journals = []
+
+    def boot(features, data=None, retention=None):
+        if journals:
+            journals[-1].close()
+        journals.append(Journal(tmp_path / "state"))
+        files = {name: open_dataset(rows) for name, rows in ({"clicks": CLICKS} if data is None else data).items()}
+        return Engine(
+            snapshot(features), files, journals[-1], Settings(retention=retention and parse_duration(retention))
+        )
+
+    yield boot
+    journals[-1].close()
+
+
+def values(engine, **request):
+    frame = engine.score({"user_id": 7, "ts": NOON, **request}, None, lambda _: None).scores.to_arrow()
+    return frame.to_pylist()[0]
+
+
+def test_a_later_plan_reads_columns_that_no_feature_read_on_arrival(boot):
+    engine = boot({"n": week.count()})
+    engine.append("clicks", [click(7, price=10.0)], None)
+    engine.append("clicks", [click(7, price=20, dwell=5)], None)
+    engine.append("clicks", [click(7, dwell=0.5, price=None)], None)
+    features = {"n": week.count(), "spend": week.sum(clicks.price), "dwell": dwell}
+    engine.deploy(snapshot(features))
+    assert values(engine) == values(boot(features)) == {"n": 5, "spend": 36, "dwell": 5.5}
+
+
+def test_a_feature_starts_to_work_when_its_column_or_source_arrives(boot):
+    engine = boot({"n": week.count(), "dwell": dwell}, data={})
+    assert set(engine.served.failures) == {"n", "dwell"}
+    with pytest.raises(f3.F3Error, match="ts"):
+        engine.append("clicks", [{"user_id": 7}], None)
+    with pytest.raises(f3.F3Error, match="user_id"):
+        engine.append("clicks", [click("seven")], None)
+    engine.append("clicks", [click(7)], None)
+    assert (values(engine), list(engine.served.failures)) == ({"n": 1, "dwell": None}, ["dwell"])
+    engine.append("clicks", [click(7, dwell=2)], None)
+    engine.append("clicks", [click(7)], None)
+    assert (values(engine), engine.served.failures) == ({"n": 3, "dwell": 2}, {})
+
+
+def test_a_version_that_cannot_bind_leaves_the_last_good_one_running(boot):
+    engine = boot({"x": week.sum(clicks.price)})
+    engine.deploy(snapshot({"x": price_as_text, "new": price_as_text}))
+    engine.append("clicks", [click(7, price=10.0)], None)
+    assert values(engine) == {"new": None, "x": 16}
+    assert set(engine.served.failures) == {"new", "x"}
+    engine.deploy(snapshot({"x": week.count()}))
+    assert (values(engine), engine.served.failures) == ({"x": 3}, {})
+
+
+@pytest.mark.parametrize("features", [{}, {"broken": price_as_text}])
+def test_rows_are_checked_and_kept_while_no_feature_works(boot, features):
+    engine = boot(features)
+    engine.append("clicks", [click(7, price=10.0)], None)
+    for bad in ({"price": "free"}, {"ts": None}, {"ts": "soon"}):
+        with pytest.raises(f3.F3Error, match=next(iter(bad))):
+            engine.append("clicks", [click(7) | bad], None)
+    engine.deploy(snapshot({"spend": week.sum(clicks.price)}))
+    assert values(engine) == {"spend": 16}
+
+
+def test_rows_outlast_their_source_leaving_the_plan(boot):
+    engine = boot({"n": week.count()})
+    for features in ({}, {"n": week.count()}):
+        engine.append("clicks", [click(7)], None)
+        engine.deploy(snapshot(features))
+    assert values(engine) == {"n": 4}
+
+
+def test_absent_columns_are_null_but_misspelt_ones_are_refused(boot):
+    engine = boot({"n": week.count(), "spend": week.sum(clicks.price)})
+    engine.append("clicks", [{"TS": "2026-01-10", "User_ID": 7}], None)
+    with pytest.raises(f3.F3Error, match="'userid' and lack 'user_id'"):
+        engine.append("clicks", [{"ts": "2026-01-10", "userid": 7}], None)
+    assert values(engine) == {"n": 3, "spend": 6}
+
+
+def test_ids_and_times_come_back_exact(boot):
+    features = {"ads": week.last_k(clicks.ad_id, 4), "at": week.last(clicks.ts)}
+    engine = boot(features)
+    engine.append("clicks", [click(7, ad_id=2**62 + 1), click(7, ad_id=7.0)], None)
+    engine.append("clicks", [click(7, ad_id=BIG - 1, ts="2026-01-10T08:00:00.000000001+01:00")], None)
+    expected = {"ads": [BIG - 1, 7, 2**62 + 1, BIG], "at": pd.Timestamp("2026-01-10T07:00:00.000000001Z")}
+    assert values(engine) == values(boot(features)) == expected
+
+
+def test_a_csv_column_is_still_read_as_its_feature_declares(boot, tmp_path):
+    path = tmp_path / "visits.csv"
+    path.write_text("ts,user_id,zip\n2026-01-09,7,00123\n")
+    visits = f3.events("visits", path, time="ts", types={"zip": str})
+    features = {"zips": visits.by("user_id").window().last_k(visits.zip, 2)}
+    boot(features, {"visits": path}).append("visits", [{"ts": "2026-01-10", "user_id": 7, "zip": "0A"}], None)
+    assert values(boot(features, {"visits": path})) == {"zips": ["0A", "00123"]}
+
+
+@pytest.mark.parametrize("has_file", [True, False])
+def test_a_replaced_table_row_stays_replaced_whenever_the_source_is_bound_again(boot, has_file):
+    catalog = pd.DataFrame({"ad": [1, 2, None, None], "shop": [5, 5, 6, 7], "bid": [1.0, 2.0, 0, 0]})
+    ads, data = f3.table("ads", catalog.assign(size=1), key="ad"), {"ads": catalog} if has_file else {}
+    features = {"bid": ads.lookup("bid"), "size": ads.lookup("size")}
+    engine = boot(features, data)
+    engine.append("ads", [{"ad": 1, "shop": 8, "bid": 3}, {"ad": 1, "shop": 9, "bid": 4}], None)
+    assert values(engine, ad=1) == {"bid": 4, "size": None}
+    engine.append("ads", [{"ad": 1, "shop": 9, "bid": 5, "size": 2}], None)
+    assert values(engine, ad=1) == values(boot(features, data), ad=1) == {"bid": 5, "size": 2}
+    if has_file:
+        by_shop = f3.table("ads", catalog.tail(2), key="shop").lookup("bid")
+        assert values(boot({**features, "by_shop": by_shop}, data), ad=1)["bid"] == 5
+
+
+def test_a_durable_batch_is_acknowledged_even_if_applying_it_fails(boot, monkeypatch):
+    def fail_after_commit(self, source, rows, *, before_commit):
+        before_commit()
+        raise MemoryError
+
+    engine = boot({"n": week.count()})
+    monkeypatch.setattr(f3.Runtime, "append", fail_after_commit)
+    assert engine.append("clicks", [click(7)], None)
+    engine.catch_up()
+    assert values(engine) == {"n": 3}
+
+
+def test_scores_that_race_deploys_match_the_plan_they_name(boot):
+    versions = [snapshot({f"only_{number}": week.count() + number}) for number in range(2)]
+    engine, done = boot({"only_0": week.count() + 0}), threading.Event()
+
+    def score():
+        names = set()
+        while not done.is_set():
+            scores, served, selection = engine.score({"user_id": 7, "ts": NOON}, None, lambda it: it.plan.features)
+            assert tuple(scores.dense_names) == served.plan.features == selection
+            names.update(selection)
+        return names
+
+    with ThreadPoolExecutor(2) as pool:
+        scorers = [pool.submit(score) for _ in range(2)]
+        try:
+            for number in range(100):
+                engine.deploy(versions[number % 2])
+        finally:
+            done.set()
+        assert set().union(*(scorer.result() for scorer in scorers)) == {"only_0", "only_1"}
+
+
+def test_retention_counts_back_from_the_newest_event_and_survives_a_restart(boot):
+    features = {"ever": clicks.by("user_id").window().count(), "day": clicks.by("user_id").window("1d").count()}
+    engine = boot(features, retention="3d")
+    engine.append("clicks", [click(7, ts="2026-01-02"), click(7)], Receipt("key", b"digest"))
+    engine.trim()
+    assert values(engine) == {"ever": 3, "day": 1}
+    assert list(engine.served.failures) == ["ever"]
+
+    engine = boot(features)
+    assert values(engine) == {"ever": 4, "day": 1}, "The file's rows are back, but the appended one is gone."
+    assert list(engine.served.reach.short_at(pd.Timestamp(NOON).value, engine.horizons())) == ["ever"]
+    assert not engine.append("clicks", [click(7)], Receipt("key", b"digest"))
+
+
+def test_an_event_from_the_future_expires_nothing(boot):
+    engine = boot({"n": week.count()}, data={}, retention="7d")
+    now = pd.Timestamp.now("UTC")
+    engine.append("clicks", [click(7, ts=(now - pd.Timedelta("1D")).isoformat()), click(7, ts="2200-01-01")], None)
+    engine.trim()
+    assert values(engine, ts=now) == {"n": 1}
+
+
+def test_retention_keeps_the_latest_row_of_each_key_of_a_table(boot):
+    prices = pd.DataFrame(
+        {
+            "ad": [2**60, 2**60 + 1, 2**60],
+            "at": pd.to_datetime(["2025-02-01", "2025-01-01", "2025-01-01"]),
+            "bid": [2, 5, 1],
+        }
+    )
+    names = pd.DataFrame({"ad": [2**60, 2**60 + 1], "name": ["a", "b"]})
+    data = {"prices": prices, "names": names}
+    features = {
+        "bid": f3.table("prices", prices, key="ad", time="at").lookup("bid"),
+        "name": f3.table("names", names, key="ad").lookup("name"),
+    }
+    engine = boot(features, data, retention="1d")
+    for at, bid in [("2025-03-01", 4), ("2025-02-15", 3), ("2026-01-10", 9)]:
+        engine.append("prices", [{"ad": 2**60, "at": at, "bid": bid}], None)
+        engine.append("names", [{"ad": 2**60, "name": f"v{bid}"}], None)
+    engine.trim()
+    assert [sum(len(run.table) for run in engine.journal.runs(name)) for name in data] == [2, 1]
+    for is_restarted in (False, True):
+        engine = boot(features, data, retention="1d") if is_restarted else engine
+        assert values(engine, ad=2**60) == {"bid": 9, "name": "v9"}
+        assert values(engine, ad=2**60, ts="2026-01-09T12:00") == {"bid": 4, "name": "v9"}
+        assert values(engine, ad=2**60 + 1) == {"bid": 5, "name": "b"}
+        assert engine.served.failures == {}
+
+
+def test_trims_lose_no_concurrent_append(boot):
+    engine = boot({"n": week.count()}, retention="7d")
+
+    def append():
+        for _ in range(100):
+            engine.append("clicks", [click(1), click(1, ts="2020-01-01")], None)
+
+    with ThreadPoolExecutor(1) as pool:
+        appending = pool.submit(append)
+        while not appending.done():
+            engine.trim()
+        appending.result()
+    assert values(engine, user_id=1) == values(boot({"n": week.count()}), user_id=1) == {"n": 100}
+
+
+def test_receipts_expire(boot):
+    journal = boot({}).journal
+    journal.add("clicks", open_dataset(CLICKS).to_arrow(), Receipt("key", b"digest"))
+    journal.forget_receipts(60)
+    assert journal.receipt("clicks", "key") == ("key", b"digest")
+    assert journal.receipt("other", "key") is None
+    journal.forget_receipts(-1)
+    assert journal.receipt("clicks", "key") is None
+
+
+def test_a_reply_of_too_many_values_is_refused_before_it_is_computed(boot):
+    scorer = Scorer(boot({"a": week.count(), "b": week.count()}), Settings())
+    with pytest.raises(RequestError, match="25,000,000"):
+        scorer.reply(ScoreRequest(request={"ts": NOON}), 12_500_001, "application/json")
+
+
+def test_state_of_a_newer_format_or_no_format_is_refused_and_left_alone(tmp_path):
+    Journal(tmp_path).close()
+    file = tmp_path / "events.sqlite"
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(StateError, match="format 2"):
+        Journal(tmp_path)
+    file.write_text("something else" * 100)
+    with pytest.raises(StateError, match="cannot be used"):
+        Journal(tmp_path)
+    assert file.read_text() == "something else" * 100
+    with pytest.raises(StateError, match="Give --state a folder"):
+        Journal(file)

@@ -1,0 +1,89 @@
+"""Tokens, and the starts that are refused."""
+
+import signal
+import socket
+
+import pytest
+
+from f3nb.cli import main
+from f3nb.serving.settings import read_token
+from tests.serving.helpers import NOON, click, clicks_flags, export, week
+
+
+@pytest.fixture(autouse=True)
+def no_token(monkeypatch):
+    monkeypatch.delenv("F3NB_TOKEN", raising=False)
+
+
+def refusal(capsys, *arguments):
+    assert main(["serve", *map(str, arguments)]) == 1
+    return capsys.readouterr().err
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
+def test_an_address_beyond_loopback_needs_a_token(capsys, tmp_path, host):
+    # The folder does not exist, so nothing is bound even if this check breaks.
+    assert "needs a bearer token" in refusal(capsys, tmp_path / "none", "--host", host)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ([], "manifest.json"),
+        (["--retention", "1 month"], "ambiguous"),
+        (["--retention", "0s"], "--retention must be more than zero"),
+        (["--max-body", "0"], "--max-body"),
+        (["--port", "70000"], "--port"),
+        (["--data", "clicks"], "NAME=PATH"),
+    ],
+)
+def test_bad_flags(capsys, tmp_path, flags, words):
+    assert words in refusal(capsys, tmp_path / "none", *flags)
+
+
+def test_a_mistyped_registry_is_not_created(capsys, tmp_path):
+    assert "There is no registry" in refusal(capsys, "--registry", tmp_path / "typo.db")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_taken_port(capsys, tmp_path):
+    export(tmp_path, {"n": week.count()})
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "Choose another --port" in refusal(capsys, tmp_path, "--port", taken.getsockname()[1])
+
+
+def test_a_token_file_comes_before_the_environment(capsys, tmp_path, monkeypatch):
+    file = tmp_path / "token"
+    assert "Cannot read the token file" in refusal(capsys, tmp_path, "--token-file", file)
+    file.write_text("\n")
+    assert "one word" in refusal(capsys, tmp_path, "--token-file", file)
+    file.write_text("from-file\n")
+    monkeypatch.setenv("F3NB_TOKEN", "from-environment")
+    assert (read_token(file), read_token(None)) == ("from-file", "from-environment")
+
+
+def test_a_server_with_a_token_and_its_own_way_with_times(start, tmp_path):
+    export(tmp_path / "export", {"n": week.count()})
+    flags = [*clicks_flags(tmp_path), "--time", "at", "--unit", "s"]
+    server = start(tmp_path / "export", *flags, env={"F3NB_TOKEN": "test-token"})
+    call = {"request": {"user_id": 1, "at": NOON}}
+    for headers in ({}, {"Authorization": "Bearer other"}, {"Authorization": "test-token"}):
+        for response in (
+            server.http.post("/score", json=call, headers=headers),
+            server.http.post("/events/clicks", json={"rows": [click(1)]}, headers=headers),
+            server.http.get("/metrics", headers=headers),
+        ):
+            assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert server.health() == {"status": "ok"}
+
+    server.http.headers["Authorization"] = "Bearer test-token"
+    assert server.health()["features"] == 1
+    assert server.http.post("/score", json=call).json()["features"] == {"n": [0.0]}
+    assert server.post([click(1, ts=1_800_000_000)]).status_code == 200
+    call = {"request": {"user_id": 1, "at": 1_800_000_001}}
+    assert server.http.post("/score", json=call).json()["features"] == {"n": [1.0]}
+
+    server.process.terminate()
+    assert server.process.wait(30) in (0, -signal.SIGTERM)
+    assert "test-token" not in server.log.read_text()
+    assert "Traceback" not in server.log.read_text()
