@@ -1,0 +1,73 @@
+"""The cluster: connecting to it, and what its workers can hold."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from distributed import Client, KilledWorker, get_client
+
+from f3nb.batch.results import DEFAULT_CHUNK_BYTES
+from f3nb.errors import F3Error
+
+# A task holds its rows several times over: as received, joined, cast, sorted and indexed. Dask pauses a worker at 80%
+# of its limit, and the interpreter and libraries need their share.
+_COPIES_OF_A_KEY: Final = 8
+_CHUNKS_PER_THREAD: Final = 20
+_WAIT_FOR_WORKERS: Final = 120
+
+
+class Capacity(NamedTuple):
+    threads: int
+    # The smallest memory limit, and the smallest share of one that a thread has. None if there are no limits.
+    worker_bytes: int | None
+    thread_bytes: int | None
+
+    @staticmethod
+    def of_current_client() -> Capacity:
+        try:
+            workers = list(get_client().scheduler_info(n_workers=-1)["workers"].values())
+        except ValueError:
+            workers = []
+        limited = [worker for worker in workers if worker["memory_limit"]]
+        return Capacity(
+            sum(worker["nthreads"] for worker in workers) or 1,
+            min((worker["memory_limit"] for worker in limited), default=None),
+            min((worker["memory_limit"] // worker["nthreads"] for worker in limited), default=None),
+        )
+
+    @property
+    def chunk_bytes(self) -> int:
+        if self.thread_bytes is None:
+            return DEFAULT_CHUNK_BYTES
+        return min(DEFAULT_CHUNK_BYTES, self.thread_bytes // _CHUNKS_PER_THREAD)
+
+    @property
+    def key_bytes(self) -> float:
+        """The most that one key's rows may take."""
+        return float("inf") if self.worker_bytes is None else self.worker_bytes / _COPIES_OF_A_KEY
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[Client]:
+    """The default client for as long as the block runs."""
+    try:
+        client = Client(address)
+    except (OSError, ValueError) as error:
+        raise F3Error(
+            f"Cannot reach a Dask scheduler at {address!r}: {str(error).rstrip('.')}. "
+            "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS)
+        except TimeoutError:
+            raise F3Error(f"The scheduler at {address!r} has no workers. Start some with `dask worker`.") from None
+        try:
+            yield client
+        except KilledWorker as error:
+            raise F3Error(
+                f"Workers kept dying on the task {error.task}, most likely for lack of memory. "
+                "Lower --chunk-mb, or give each worker more memory or fewer threads."
+            ) from None

@@ -1,0 +1,146 @@
+"""Cuts a plan into sub-plans that each read one source by one key, and what remains above them.
+
+Each value is computed as low as it can be. One that needs only a group's aggregates, constants and the request's time
+is computed beside that group's events. What stands above reads it back as a request field.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Final
+
+from f3nb.batch.packing import Reads
+from f3nb.ir import types
+from f3nb.ir.build import make_node
+from f3nb.ir.config import make_config
+from f3nb.ir.node import Node, key_pairs, walk
+from f3nb.plan import Plan, link
+
+PROBE: Final = "probe"
+
+
+@dataclass(eq=False)
+class Group:
+    """The aggregates or lookups that match the same columns of a source with the same request values."""
+
+    source: Node
+    columns: Reads
+    # What the key columns must equal, in terms of request fields and other groups' answers.
+    keys: list[Node]
+    # The longest chain of groups that it waits for, counting itself.
+    depth: int
+    # The values that are needed above, by name, in terms of `key_fields`.
+    answers: dict[str, Node] = field(default_factory=dict)
+
+    @property
+    def key_fields(self) -> Reads:
+        return [(f"key{position}", type_) for position, (_, type_) in enumerate(self.columns)]
+
+    def key_plan(self) -> Plan:
+        return link(make_config(name, key) for (name, _), key in zip(self.key_fields, self.keys, strict=True))
+
+    def plan(self) -> Plan:
+        """No feature may be an exact number, so one becomes its nearest float and a comparison with a probe."""
+        configs = []
+        for name, node in self.answers.items():
+            if node.type == types.NUMBER:
+                below = make_node("less", node, make_node("request", name=PROBE, type=types.NUMBER))
+                configs.append(make_config(below_probe(name), below))
+                node = make_node("multiply", node, make_node("constant", type=types.FLOAT, value=1.0))
+            configs.append(make_config(name, node))
+        return link(configs)
+
+
+def below_probe(name: str) -> str:
+    return f"{name}_below"
+
+
+@dataclass(frozen=True)
+class Cut:
+    # A stage's keys need only the answers of earlier stages.
+    stages: list[list[Group]]
+    # The features that combine answers and request fields.
+    top: Plan
+    # The other features, each with the answer that it is.
+    copies: Mapping[str, str]
+
+
+def cut_plan(plan: Plan) -> Cut:
+    cutter = _Cutter()
+    for node in plan.nodes:
+        cutter.place(node)
+    top, copies = [], {}
+    for name, config in plan.configs.items():
+        root = config.nodes[-1]
+        if root.id in cutter.homes:
+            copies[name] = cutter.answer(root)
+        else:
+            top.append(make_config(name, cutter.above(root)))
+    return Cut(_stages(list(cutter.groups.values())), link(top), copies)
+
+
+def _stages(groups: list[Group]) -> list[list[Group]]:
+    """A group that no key needs goes last, so that its answers travel only once."""
+    keys = walk([key for group in groups for key in group.keys])
+    in_keys = {node.params["name"] for node in keys if node.op == "request"}
+    stages: list[list[Group]] = [[] for _ in range(max((group.depth for group in groups), default=0))]
+    for group in groups:
+        stages[-1 if in_keys.isdisjoint(group.answers) else group.depth - 1].append(group)
+    return stages
+
+
+class _Cutter:
+    """Takes nodes inputs first. One that it neither homes nor mixes reads no request field and is left as it is."""
+
+    def __init__(self) -> None:
+        self.groups: dict[tuple[str, ...], Group] = {}
+        self.homes: dict[str, Group] = {}
+        # The nodes that read request fields or several groups, each with the depth of its deepest group.
+        self._mixed: dict[str, int] = {}
+        self._rewritten: dict[str, Node] = {}
+
+    def place(self, node: Node) -> None:
+        if node.op == "by":
+            group = self.homes[node.id] = self._group(node)
+            fields = [make_node("request", name=name, type=type_) for name, type_ in group.key_fields]
+            pairs = zip(node.operands[1::2], fields, strict=True)
+            self._rewritten[node.id] = make_node("by", node.operands[0], *[each for pair in pairs for each in pair])
+            return
+        homes = {self.homes[operand] for operand in node.inputs if operand in self.homes}
+        if node.op == "request" or len(homes) > 1 or any(operand in self._mixed for operand in node.inputs):
+            self._mixed[node.id] = max(map(self._depth, node.operands), default=0)
+            operands = [self.above(operand) for operand in node.operands]
+        elif homes:
+            self.homes[node.id] = homes.pop()
+            operands = [self._rewritten.get(operand.id, operand) for operand in node.operands]
+        else:
+            return
+        self._rewritten[node.id] = make_node(node.op, *operands, **node.params)
+
+    def answer(self, node: Node) -> str:
+        name = f"_{node.id}"
+        self.homes[node.id].answers[name] = self._rewritten[node.id]
+        return name
+
+    def above(self, node: Node) -> Node:
+        """The node, for use where the requests are."""
+        if node.id in self.homes:
+            return make_node("request", name=self.answer(node), type=node.type)
+        return self._rewritten.get(node.id, node)
+
+    def _depth(self, node: Node) -> int:
+        return self.homes[node.id].depth if node.id in self.homes else self._mixed.get(node.id, 0)
+
+    def _group(self, by: Node) -> Group:
+        assert by.source is not None
+        identity = (by.source.id, *by.inputs[1:])
+        if identity not in self.groups:
+            pairs = key_pairs(by)
+            self.groups[identity] = Group(
+                by.source,
+                [(column.params["name"], column.type) for column, _ in pairs],
+                [self.above(value) for _, value in pairs],
+                1 + max((self._depth(value) for _, value in pairs), default=0),
+            )
+        return self.groups[identity]

@@ -1,0 +1,127 @@
+"""Inputs as pieces that are read one at a time, here or on a worker."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import pandas as pd
+import pyarrow as pa
+
+from f3nb.batch.packing import Reads, pack
+from f3nb.batch.parquet import ParquetInput
+from f3nb.data import Dataset, open_dataset
+from f3nb.data.context import TimeOptions
+from f3nb.data.parquet import is_parquet
+from f3nb.errors import DataError
+from f3nb.plan import Plan
+from f3nb.runtime import Runtime
+
+REQUESTS = "the requests"
+
+
+class Piece(Protocol):
+    @property
+    def length(self) -> int: ...
+
+    def split(self) -> Sequence[Piece]:
+        """The same rows as pieces that each fit the budget."""
+
+    def read(self) -> Iterator[tuple[pa.Table, Any]]:
+        """Runs of rows: the packed columns, and all columns as they are stored if they were asked for."""
+
+
+class Input(Protocol):
+    @property
+    def head(self) -> Dataset:
+        """The columns, without rows."""
+
+    def pieces(self, reads: Reads, budget: int, *, stored: bool = False) -> Sequence[Piece]:
+        """At least one piece. Each is read in runs of about `budget` bytes or fewer."""
+
+    def no_rows(self) -> pa.Table | pd.DataFrame:
+        """The stored columns, as pieces give them."""
+
+
+def open_input(data: Any, name: str, options: TimeOptions) -> Input:
+    if isinstance(data, str | os.PathLike):
+        try:
+            path = Path(data).expanduser().absolute()
+            in_pieces = path.is_dir() or is_parquet(path)
+        except (OSError, RuntimeError, ValueError):
+            in_pieces = False  # open_dataset says what is wrong.
+        if in_pieces:
+            return ParquetInput(path, name, options)
+    return _LoadedInput(data, name, options)
+
+
+def source_subject(name: str) -> str:
+    return f"source {name!r}"
+
+
+def check_names(plan: Plan, sources: Mapping[str, Dataset], requests: Dataset, time: str) -> pd.DataFrame:
+    """Finds a missing source, column or field before any row is read. Returns the features of no requests."""
+    if clashes := [name for name in requests.names if name in plan.configs]:
+        more = f" (and {len(clashes) - 1} more)" if len(clashes) > 1 else ""
+        raise DataError(
+            f"{clashes[0]!r}{more} names both a feature and a column of the requests, and the result holds both. "
+            "Rename or drop that column."
+        )
+    if len(set(requests.names)) < len(requests.names):
+        twice = max(requests.names, key=requests.names.count)
+        raise DataError(f"Several columns of the requests are named {twice!r}. Rename all but one.")
+    return Runtime(plan, sources).backfill(requests, time=time)
+
+
+class _LoadedPiece(NamedTuple):
+    packed: pa.Table
+    stored: Any
+
+    @property
+    def length(self) -> int:
+        return len(self.packed)
+
+    def split(self) -> Sequence[Piece]:
+        return [self]
+
+    def read(self) -> Iterator[tuple[pa.Table, Any]]:
+        yield self.packed, self.stored
+
+
+class _LoadedInput:
+    """A frame, or a text file, whose types only the whole of it can settle."""
+
+    def __init__(self, data: Any, name: str, options: TimeOptions) -> None:
+        self._dataset = open_dataset(data, name=name, **asdict(options))
+        self._frame = data if isinstance(data, pd.DataFrame) else None
+        self.head = open_dataset(pd.DataFrame(index=self._dataset.index[:0], columns=self._dataset.names), name=name)
+
+    def pieces(self, reads: Reads, budget: int, *, stored: bool = False) -> Sequence[Piece]:
+        packed = pack(self._dataset, reads)
+        whole = self._stored if stored else None
+        step = max(1, budget * len(packed) // max(1, packed.nbytes))
+        return [
+            _LoadedPiece(cut(packed, start, step), None if whole is None else cut(whole, start, step))
+            for start in range(0, max(1, len(packed)), step)
+        ]
+
+    def no_rows(self) -> pa.Table | pd.DataFrame:
+        return self._stored[:0]
+
+    @cached_property
+    def _stored(self) -> pa.Table | pd.DataFrame:
+        return self._dataset.to_arrow() if self._frame is None else self._frame
+
+
+def cut(rows: Any, start: int, length: int) -> Any:
+    """A copy of a run of an Arrow table or pandas frame. A slice would pickle with all of its parent's memory."""
+    if start == 0 and length >= len(rows):
+        return rows
+    if isinstance(rows, pd.DataFrame):
+        return rows.iloc[start : start + length].copy()
+    columns = [pa.concat_arrays(column.chunks) for column in rows.slice(start, length).columns]
+    return pa.Table.from_arrays(columns, schema=rows.schema)

@@ -1,0 +1,58 @@
+"""A backfill on one machine: the sources are held in memory, while requests and results stream through."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from f3nb.batch.inputs import REQUESTS, Input, check_names, open_input, source_subject
+from f3nb.batch.packing import Reads, join, request_reads, source_reads, unpack
+from f3nb.batch.results import Chunk, chunk_bytes, roots, row_bytes, to_arrays
+from f3nb.data import Dataset
+from f3nb.data.context import TimeOptions
+from f3nb.plan import Plan
+from f3nb.runtime import Runtime
+
+
+class LocalJob:
+    def __init__(
+        self,
+        plan: Plan,
+        data: Mapping[str, Any],
+        requests: Any,
+        time: str,
+        options: TimeOptions,
+        chunk_mb: float | None,
+    ) -> None:
+        budget = chunk_bytes(chunk_mb)
+        reads = source_reads(plan.nodes)
+        sources = {name: open_input(data[name], source_subject(name), options) for name in reads if name in data}
+        given = open_input(requests, REQUESTS, options)
+        check_names(plan, {name: source.head for name, source in sources.items()}, given.head, time)
+
+        self._time = time
+        self._step = max(1, budget // max(1, row_bytes(roots(plan))))
+        self._pieces = given.pieces(request_reads(plan.nodes, time), budget, stored=True)
+        self._runtime = Runtime(plan, {name: _load(source, reads[name], budget) for name, source in sources.items()})
+        self.rows = sum(piece.length for piece in self._pieces)
+
+    def chunks(self) -> Iterator[Chunk]:
+        done = 0
+        for piece in self._pieces:
+            for fields, stored in piece.read():
+                for start in range(0, max(1, len(fields)), self._step):
+                    requests = unpack(fields.slice(start, self._step), REQUESTS, partial(row_from, done))
+                    features = to_arrays(self._runtime.backfill(requests, time=self._time))
+                    yield Chunk(stored.slice(start, self._step), features)
+                    done += len(requests)
+
+
+def row_from(start: int, row: int) -> str:
+    return f"row {start + row}"
+
+
+def _load(source: Input, reads: Reads, budget: int) -> Dataset:
+    """Only the columns that the plan reads."""
+    parts = [packed for piece in source.pieces(reads, budget) for packed, _ in piece.read()]
+    return unpack(join(parts), source.head.name)

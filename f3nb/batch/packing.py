@@ -1,0 +1,167 @@
+"""Columns after their cast, as Arrow tables that can be cut, sent and joined however each part was stored.
+
+A column `x` becomes up to four: `high:x` and `low:x` (an exact number), `text:x` and `time:x`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Final, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from f3nb.data import Dataset, Numbers, Texts, to_arrow_array
+from f3nb.data.columns import Column, TextColumn, times_to_arrow
+from f3nb.data.context import NO_OPTIONS, Context, row_number
+from f3nb.data.dataset import Rows
+from f3nb.data.values import NO_TIME, Mask, Times
+from f3nb.ir.node import Node, source_name
+from f3nb.ir.types import DATETIME, FLOAT, INT, NUMBER, STR
+
+# Read like a datetime, but every row must have one.
+ROW_TIME: Final = "row time"
+# Column names, each with a type that it is read as.
+Reads: TypeAlias = Sequence[tuple[str, str]]
+_EXACT: Final = (INT, NUMBER)
+
+
+def source_reads(nodes: Iterable[Node]) -> dict[str, Reads]:
+    """What the nodes read of each source."""
+    found: dict[str, set[tuple[str, str]]] = {}
+    for node in nodes:
+        if node.op == "column":
+            found.setdefault(source_name(node), set()).add((node.params["name"], node.type))
+        elif node.family == "source":
+            times = [(node.params["time"], ROW_TIME)] if "time" in node.params else []
+            found.setdefault(source_name(node), set()).update(times)
+    return {name: sorted(reads) for name, reads in found.items()}
+
+
+def field_reads(nodes: Iterable[Node]) -> Reads:
+    return sorted({(node.params["name"], node.type) for node in nodes if node.op == "request"})
+
+
+def request_reads(nodes: Sequence[Node], time: str) -> Reads:
+    """The fields, and the time if a node needs it or there is no other column to count the rows by."""
+    fields = field_reads(nodes)
+    timed = any(node.op == "now" or (node.family == "source" and "time" in node.params) for node in nodes)
+    return [*fields, (time, ROW_TIME)] if timed or not fields else fields
+
+
+def pack(dataset: Dataset, reads: Reads) -> pa.Table:
+    """Makes every cast, so that a bad value is reported where its file and row are still known."""
+    packed: dict[str, pa.Array] = {}
+    for name, type_ in reads:
+        values = dataset.times(name) if type_ == ROW_TIME else dataset.column(name, type_)
+        if isinstance(values, Texts):
+            codes = pa.array(values.codes, mask=values.codes < 0)
+            packed[f"text:{name}"] = pa.array(values.values, pa.large_string()).take(codes)
+        elif not isinstance(values, Numbers):
+            packed[f"time:{name}"] = times_to_arrow(values)
+        elif type_ == DATETIME:
+            packed[f"time:{name}"] = to_arrow_array(values, DATETIME)
+        else:
+            packed[f"high:{name}"] = pa.array(values.high)
+            if values.low is not None:
+                packed[f"low:{name}"] = pa.array(values.low)
+    return pa.table(packed)
+
+
+def join(tables: Sequence[pa.Table]) -> pa.Table:
+    """One after another. A part without large integers has no `low:` column."""
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def unpack(
+    table: pa.Table, name: str, locate: Callable[[int], str] = row_number, more: Mapping[str, Any] | None = None
+) -> Dataset:
+    """The dataset that gives back the casts, and also holds the columns in `more`."""
+    packed = dict.fromkeys(label.partition(":")[2] for label in table.schema.names if ":" in label)
+    columns = {**{each: _PackedColumn(table, each) for each in packed}, **(more or {})}
+    values = list(columns.values())
+    return Dataset(Rows(list(columns), len(table), lambda at, _: values[at], locate), name, None, NO_OPTIONS)
+
+
+def hash_rows(table: pa.Table, reads: Reads) -> tuple[NDArray[np.uint64], Mask]:
+    """A hash of each row's values, the same in every process, and whether any of them is null."""
+    hashes, null = np.zeros(len(table), np.uint64), np.zeros(len(table), np.bool_)
+    for name, type_ in reads:
+        column, context = _PackedColumn(table, name), Context(name)
+        if type_ == STR:
+            codes, values = column.texts(context)
+            bits = pd.util.hash_array(np.array([*values, ""], object), categorize=False)[codes]
+            null |= codes < 0
+        elif type_ in (DATETIME, ROW_TIME):
+            times = column.times(context)
+            bits = times.view(np.uint64)
+            null |= times == NO_TIME
+        else:
+            high, low = column.numbers(type_, context)
+            bits = pd.util.hash_array(high + 0.0)  # Adding zero turns -0.0 into 0.0.
+            if low is not None:
+                bits ^= low.astype(np.int64).view(np.uint64)
+            null |= np.isnan(high)
+        hashes = pd.util.hash_array(hashes ^ bits)
+    return hashes, null
+
+
+class ExactColumn(Column):
+    """Numbers that have been checked, and so fit whichever numeric type is asked for."""
+
+    def __init__(self, numbers: Numbers) -> None:
+        self._numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers.high)
+
+    def type(self, context: Context) -> str | None:
+        return NUMBER
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        high = self._numbers.high
+        whole = not ((high > np.floor(high)) | (high < -(2.0**63)) | (high > 2.0**64)).any()
+        return to_arrow_array(self._numbers, INT if whole else FLOAT)
+
+    def numbers(self, type_: str, context: Context) -> Numbers:
+        high, low = self._numbers
+        # Copied, since Arrow's memory is read-only.
+        return Numbers(high.copy(), low.copy() if type_ in _EXACT and low is not None and low.any() else None)
+
+
+class _PackedColumn(Column):
+    def __init__(self, table: pa.Table, name: str) -> None:
+        self._length = len(table)
+        self._high, self._low, self._text, self._time = (
+            table[label] if label in table.schema.names else None
+            for label in (f"high:{name}", f"low:{name}", f"text:{name}", f"time:{name}")
+        )
+
+    def __len__(self) -> int:
+        return self._length
+
+    def type(self, context: Context) -> str | None:
+        return NUMBER if self._high is not None else STR if self._text is not None else DATETIME
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        if self._high is not None:
+            return self._exact().to_arrow(context)
+        return times_to_arrow(self.times(context)) if self._text is None else self._text.combine_chunks()
+
+    def numbers(self, type_: str, context: Context) -> Numbers:
+        return self._exact().numbers(type_, context)
+
+    def texts(self, context: Context) -> Texts:
+        assert self._text is not None
+        return TextColumn(self._text.combine_chunks()).texts(context)
+
+    def times(self, context: Context) -> Times:
+        assert self._time is not None
+        return np.require(self._time.cast(pa.int64()).fill_null(NO_TIME).to_numpy(), np.int64, "W")
+
+    def _exact(self) -> ExactColumn:
+        assert self._high is not None
+        low = None if self._low is None else self._low.fill_null(0.0).to_numpy()
+        return ExactColumn(Numbers(self._high.to_numpy(), low))
