@@ -1,0 +1,1 @@
+"""Tutorial data and the headless demo: `flights` is real, `ads` is synthetic."""

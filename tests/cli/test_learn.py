@@ -1,0 +1,58 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import f3nb as f3
+from f3nb.cli import main
+
+NOTEBOOKS = ["01_quickstart.ipynb", "02_ads_ranking.ipynb", "03_releases.ipynb"]
+
+
+@pytest.fixture
+def launches(tmp_path, monkeypatch):
+    """The arguments that JupyterLab would have started with. tests/browser starts the real one in the same way."""
+    monkeypatch.chdir(tmp_path)
+    seen = []
+    monkeypatch.setattr("jupyterlab.labapp.main", lambda argv: seen.append(argv))
+    return seen
+
+
+def test_lab_copies_the_notebooks_and_keeps_edits(launches, tmp_path):
+    (tmp_path / NOTEBOOKS[1]).write_text("my edits")
+    assert main(["lab", "--port", "9000", "--no-browser", "-y", "--ServerApp.open_browser=False"]) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == NOTEBOOKS
+    assert (tmp_path / NOTEBOOKS[1]).read_text() == "my edits"
+    opened = "--LabApp.default_url=/lab/tree/01_quickstart.ipynb"
+    assert launches == [[opened, "--port", "9000", "--no-browser", "-y", "--ServerApp.open_browser=False"]]
+
+
+def test_lab_has_help_of_its_own(launches, tmp_path, capsys):
+    assert main(["lab", "--help"]) == 0
+    assert "passed on to JupyterLab" in capsys.readouterr().out
+    assert not launches
+    assert not list(tmp_path.iterdir())
+
+
+def test_lab_names_its_extra(launches, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "jupyterlab.labapp", None)
+    assert main(["lab"]) == 1
+    assert "extra 'lab'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_notebooks_ship_without_outputs(name):
+    notebook = json.loads((Path(__file__).parents[2] / "notebooks" / name).read_text(encoding="utf-8"))
+    assert not any(cell.get("outputs") for cell in notebook["cells"])
+
+
+def test_demo_keeps_its_files_only_where_it_is_told_to(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["demo"]) == 0
+    assert "336,776 flights" in capsys.readouterr().out
+    assert not list(tmp_path.iterdir())
+    assert main(["demo", "--folder", "kept"]) == 0
+    assert len(f3.load("kept/export").features) == 8
+    assert main(["demo", "--folder", "kept/registry.db"]) == 1
+    assert "Give another --folder" in capsys.readouterr().err
