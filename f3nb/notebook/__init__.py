@@ -1,0 +1,31 @@
+"""The notebook: magics, the state behind them, and the views that they show."""
+
+from __future__ import annotations
+
+from IPython.core.getipython import get_ipython
+from IPython.core.interactiveshell import InteractiveShell
+
+from f3nb.errors import F3Error
+from f3nb.notebook import completion, mistakes
+from f3nb.notebook.magics import FeatureMagics
+from f3nb.notebook.state import Workspace
+
+__all__ = ["load_extension", "workspace"]
+
+
+def load_extension(shell: InteractiveShell) -> None:
+    """Adds the magics. Loading again changes nothing, so `%reload_ext` keeps the drafts."""
+    if "f3nb" not in shell.meta:
+        magics = shell.meta["f3nb"] = FeatureMagics(shell)
+        magics.install()
+        completion.install(shell, magics.state)
+        mistakes.install()
+
+
+def workspace() -> Workspace:
+    """The state behind the magics: `.configs`, `.plan`, `.runtime` and `.registry`."""
+    shell = get_ipython()
+    if shell is None or "f3nb" not in shell.meta:
+        raise F3Error("There is no workspace yet. In IPython or Jupyter, run %load_ext f3nb first.")
+    magics: FeatureMagics = shell.meta["f3nb"]
+    return magics.workspace

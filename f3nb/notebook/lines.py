@@ -1,0 +1,101 @@
+"""What may follow each magic on its line. The same parsers write the `?` help."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+from typing import NoReturn
+
+from f3nb.errors import F3Error
+from f3nb.notebook.requests import MOST_ROWS
+
+
+class Line(argparse.ArgumentParser):
+    def __init__(self, magic: str, description: str) -> None:
+        super().__init__(prog=magic, description=description, add_help=False, allow_abbrev=False)
+        # Python 3.14 would colour the help, and `?` shows it as plain text.
+        self.color = False
+
+    def read(self, line: str, *, keep_quotes: bool = False) -> argparse.Namespace:
+        words = shlex.shlex(line, posix=not keep_quotes)
+        words.whitespace_split, words.commenters = True, ""
+        if os.name == "nt":
+            words.escape = ""
+        try:
+            found = list(words)
+        except ValueError as error:
+            self.error(str(error))
+        comment = next((position for position, word in enumerate(found) if word.startswith("#")), None)
+        return self.parse_args(found[:comment])
+
+    def error(self, message: str) -> NoReturn:
+        usage = " ".join(self.format_usage().split()[1:])
+        raise F3Error(f"{message[0].upper()}{message[1:]}. Write: {usage}")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)
+
+
+FEATURE = Line(
+    "%%f3feature",
+    "Defines a feature and shows its card. The body is Python and sees the notebook's variables. Its last expression "
+    "is the feature, and a leading string its description. Only NAME is bound afterwards.",
+)
+FEATURE.add_argument("name", metavar="NAME")
+FEATURE.add_argument("--owner", default="", help="who answers for it")
+FEATURE.add_argument("--expect", metavar="VAR", help='a variable holding, say, {"min": 0, "max_null_share": 0.1}')
+
+SAMPLE = Line(
+    "%f3sample", "Chooses the requests that features are tried on. Without it, rows of a feature's own source serve."
+)
+SAMPLE.add_argument("frame", nargs="+", metavar="FRAME", help="a variable or expression: a frame, or a quoted path")
+SAMPLE.add_argument("--time", default="ts", metavar="COLUMN", help="the requests' time (default: ts)")
+SAMPLE.add_argument("--label", metavar="COLUMN", help="what a model would predict")
+SAMPLE.add_argument(
+    "--rows",
+    type=_positive,
+    default=MOST_ROWS,
+    metavar="N",
+    help=f"use at most N, evenly spread (default: {MOST_ROWS})",
+)
+
+TEST = Line("%f3test", "Shows values and checks on the sample.")
+TEST.add_argument("names", nargs="*", metavar="NAME", help="drafts or live features (default: every draft)")
+TEST.add_argument("--row", type=int, metavar="N", help="explain this row of the sample, counting from 0")
+
+PLAN = Line("%f3plan", "Shows the shared plan: what is shared, what costs most, the instructions and the buffer.")
+PLAN.add_argument("names", nargs="*", metavar="NAME", help="only these (default: the live features and the drafts)")
+PLAN.add_argument("--find", default="", metavar="TEXT", help="search for a feature, a source or the start of an ID")
+
+REGISTRY = Line("%f3registry", "Chooses the registry that features are released to, or says which one is in use.")
+REGISTRY.add_argument("location", nargs="?", metavar="LOCATION", help="a SQLite path or a database URL")
+REGISTRY.add_argument("--no-worker", action="store_true", help="leave the queue to workers that run elsewhere")
+
+QUEUE = Line(
+    "%f3queue",
+    "Submits drafts for release, each with a copy of the sample's columns that it reads. A worker in the background "
+    "checks each one and makes it live. Running this again changes nothing.",
+)
+QUEUE.add_argument("names", nargs="+", metavar="NAME")
+QUEUE.add_argument("--priority", type=int, default=0, metavar="N", help="higher goes first (default: 0)")
+QUEUE.add_argument("--wait", action="store_true", help="return when each release is live or rejected")
+QUEUE.add_argument("--force", action="store_true", help="queue a version that was rejected, replaced or rolled back")
+
+BOARD = Line("%f3board", "Shows both lanes of the queue and the latest releases, and keeps itself up to date.")
+
+ROLLBACK = Line("%f3rollback", "Makes a feature's previous release live again, at once. No other feature changes.")
+ROLLBACK.add_argument("name", metavar="NAME")
+ROLLBACK.add_argument("--to", type=int, metavar="RELEASE", help="this release instead of the previous one")
+
+EDIT = Line("%f3edit", "Puts the text that defined a feature's live release back in a cell, without running it.")
+EDIT.add_argument("name", metavar="NAME")
+EDIT.add_argument("--release", type=int, metavar="RELEASE", help="this release instead of the live one")
+
+EXPORT = Line("%f3export", "Writes the live features as JSON files, for f3.load, f3nb serve and f3nb backfill.")
+EXPORT.add_argument("folder", metavar="FOLDER")
+
+ALL = (FEATURE, SAMPLE, TEST, PLAN, REGISTRY, QUEUE, BOARD, ROLLBACK, EDIT, EXPORT)

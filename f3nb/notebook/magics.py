@@ -1,0 +1,155 @@
+"""The magics. Each reads its line, calls the state or an action, and shows the result."""
+
+from __future__ import annotations
+
+import atexit
+import keyword
+from collections.abc import Callable
+from typing import Any
+
+from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
+from IPython.core.magic import MAGIC_NO_VAR_EXPAND_ATTR
+
+from f3nb.errors import DefinitionError, F3Error, did_you_mean
+from f3nb.ir.config import check_feature_name
+from f3nb.language.functions import compile
+from f3nb.notebook import actions, cells, lines, requests
+from f3nb.notebook.state import State, Workspace
+from f3nb.notebook.views.board import Board
+from f3nb.notebook.views.card import Card
+from f3nb.notebook.views.markup import counted
+from f3nb.notebook.views.overview import Overview
+from f3nb.notebook.views.screen import Screen
+from f3nb.notebook.views.shared_plan import SharedPlan
+from f3nb.release import Registry
+
+
+class FeatureMagics:
+    def __init__(self, shell: InteractiveShell) -> None:
+        self.state = State(shell.user_ns)
+        self.workspace = Workspace(self.state)
+        self.screen = Screen(self.state, widgets=hasattr(shell, "kernel"))
+        self._shell = shell
+        self._running_cell = ""
+
+    def install(self) -> None:
+        self._shell.events.register("pre_run_cell", self._before_cell)
+        atexit.register(self.close)
+        for line in lines.ALL:
+            self._register(line, getattr(self, line.prog.lstrip("%")))
+
+    def close(self) -> None:
+        """Stops the background threads. A release that is being checked goes back to the queue."""
+        atexit.unregister(self.close)
+        self.screen.close()
+        self.state.releasing.stop_worker()
+
+    def f3feature(self, line: str, cell: str) -> None:
+        options = lines.FEATURE.read(line)
+        name, text = options.name, f"%%f3feature {line.strip()}\n{cell.rstrip()}"
+        check_feature_name(name)
+        if keyword.iskeyword(name):
+            raise DefinitionError(f"{name!r} cannot name a feature, because Python reserves it. Make it longer.")
+        expect = None if options.expect is None else self._evaluate(options.expect)
+        variables = self.state.variables_for(name, text)
+        shadowed = {name: variables[name]} if name in variables else {}
+        expr, description = cells.evaluate(self._shell, cell, variables)
+        config = compile(name, expr, description=description, owner=options.owner, expect=expect)
+        with self.state.lock:
+            self.state.define(config, expr, text, shadowed)
+            self._shell.user_ns[name] = expr
+            self.screen.show(Card(self.state, config))
+
+    def f3sample(self, line: str) -> None:
+        options = lines.SAMPLE.read(line, keep_quotes=True)
+        frame = " ".join(options.frame)
+        time, label = (name and name.strip("\"'") for name in (options.time, options.label))
+        self.state.sample = requests.from_frame(self._evaluate(frame), frame, time, label, options.rows)
+        print(f"Features are tried on {self.state.sample}{f', with the label {label}' if label else ''}.")
+
+    def f3test(self, line: str) -> None:
+        options = lines.TEST.read(line)
+        with self.state.lock:
+            configs = [self.state.config(name) for name in dict.fromkeys(options.names or self.state.drafts)]
+            if not configs:
+                raise F3Error("There is nothing to test yet. Define a feature with %%f3feature NAME.")
+            if options.row is None and len(configs) > 1:
+                self.screen.show(Overview(self.state, configs))
+                return
+            for config in configs:
+                card = Card(self.state, config, tab="test")
+                if options.row is not None:
+                    card.on_explain(str(options.row))
+                self.screen.show(card)
+
+    def f3plan(self, line: str) -> None:
+        options = lines.PLAN.read(line)
+        with self.state.lock:
+            self.screen.show(SharedPlan(self.state, options.names, options.find))
+
+    def f3registry(self, line: str) -> None:
+        options, releasing = lines.REGISTRY.read(line), self.state.releasing
+        with self.state.lock:
+            if options.location or options.no_worker:
+                chosen = Registry(options.location) if options.location else releasing.registry
+                releasing.use(chosen, worker=not options.no_worker)
+            print(f"Registry {releasing.registry.location}: {counted(len(releasing.live().configs), 'live feature')}.")
+
+    def f3queue(self, line: str) -> None:
+        options = lines.QUEUE.read(line)
+        with self.state.lock:
+            releases, notes = actions.queue(self.state, options.names, priority=options.priority, force=options.force)
+        for note in notes:
+            print(note, flush=True)
+        for release in self.state.releasing.wait(releases) if options.wait else releases:
+            print(actions.outcome(release))
+
+    def f3board(self, line: str) -> None:
+        lines.BOARD.read(line)
+        with self.state.lock:
+            self.state.releasing.start_worker()
+            self.screen.show(Board(self.state))
+
+    def f3rollback(self, line: str) -> None:
+        options = lines.ROLLBACK.read(line)
+        with self.state.lock:
+            print(actions.rollback(self.state, options.name, options.to))
+
+    def f3edit(self, line: str) -> None:
+        options = lines.EDIT.read(line)
+        with self.state.lock:
+            text = actions.cell_of(self.state, options.name, options.release)
+        # As with %load, the cell becomes the text, so Run All adds no second copy. Other code is never overwritten.
+        alone = self._running_cell.strip().startswith("%f3edit") and len(self._running_cell.strip().splitlines()) == 1
+        self._shell.set_next_input(text, replace=alone)
+
+    def f3export(self, line: str) -> None:
+        folder = lines.EXPORT.read(line).folder
+        with self.state.lock:
+            print(actions.export(self.state, folder))
+
+    def _register(self, line: lines.Line, method: Callable[..., None]) -> None:
+        def magic(*arguments: str) -> None:
+            method(*arguments)
+
+        magic.__doc__ = line.format_help()
+        # These two hold Python, in which {} and $ are not placeholders.
+        setattr(magic, MAGIC_NO_VAR_EXPAND_ATTR, line in (lines.FEATURE, lines.SAMPLE))
+        kind = "cell" if line.prog.startswith("%%") else "line"
+        self._shell.register_magic_function(magic, kind, method.__name__)
+
+    def _before_cell(self, info: ExecutionInfo) -> None:
+        self._running_cell = info.raw_cell or ""
+        self.screen.enter_cell(info.cell_id)
+
+    def _evaluate(self, code: str) -> Any:
+        variables = self._shell.user_ns
+        if code.isidentifier() and code not in variables:
+            known = [name for name in variables if not name.startswith("_") and name not in self._shell.user_ns_hidden]
+            raise F3Error(f"The notebook has no variable {code!r}. {did_you_mean(code, known)}")
+        try:
+            return self._shell.ev(code)
+        except F3Error:
+            raise
+        except Exception as error:
+            raise F3Error(f"Cannot evaluate {code} ({error!r}). Name a variable, or put a path in quotes.") from None

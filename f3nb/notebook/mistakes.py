@@ -1,0 +1,50 @@
+"""A mistake is shown in a few lines: the cell's own line, the cause, the fix. `%xmode Verbose` shows everything."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Iterator
+
+from IPython.core.getipython import get_ipython
+from IPython.core.interactiveshell import InteractiveShell
+
+from f3nb.errors import F3Error
+
+_RED, _PLAIN = "\x1b[1;31m", "\x1b[0m"
+_MOST_FRAMES = 3
+
+
+def install() -> None:
+    """IPython asks an exception for this method before it draws a traceback."""
+    F3Error._render_traceback_ = render  # type: ignore[attr-defined]
+
+
+def shorten(error: Exception) -> None:
+    """Shows any other exception in the same way."""
+    vars(error)["_render_traceback_"] = lambda: render(error)
+
+
+def render(error: BaseException) -> list[str]:
+    shell = get_ipython()
+    if shell is None:
+        return traceback.format_exception(error)
+    if shell.InteractiveTB.mode == "Verbose":
+        return list(shell.InteractiveTB.structured_traceback(type(error), error, error.__traceback__))
+    places = list(_places_in_cells(shell, error))[-_MOST_FRAMES:]
+    name, _, message = traceback.format_exception_only(error)[0].rstrip().partition(":")
+    # Python finds its "Did you mean" through the traceback, so only the full report has it.
+    if isinstance(error, NameError | AttributeError) and not isinstance(error, F3Error):
+        message = traceback.format_exception(error, chain=False)[-1].rstrip().partition(":")[2]
+    return [*places, f"{_RED}{name.rpartition('.')[2]}{_PLAIN}:{message}"]
+
+
+def _places_in_cells(shell: InteractiveShell, error: BaseException) -> Iterator[str]:
+    if isinstance(cause := error.__cause__, SyntaxError) and (cell := shell.compile.format_code_name(cause.filename)):
+        code = "".join(traceback.format_exception_only(cause)[1:-1]).rstrip()
+        yield f"{' '.join(cell)}, line {cause.lineno}\n{code}"
+    for frame in traceback.extract_tb(error.__traceback__):
+        cell = shell.compile.format_code_name(frame.filename)
+        if cell and frame.line and not frame.line.startswith("get_ipython()."):
+            # The standard library underlines the part of the line that failed.
+            code = traceback.format_list([frame])[0].rstrip().partition("\n")[2]
+            yield f"{' '.join(cell)}, line {frame.lineno}\n{code}"

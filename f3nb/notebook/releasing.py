@@ -1,0 +1,83 @@
+"""The notebook's registry, its background worker, and release steps that are safe to run again."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from f3nb.ir.config import Config
+from f3nb.notebook.sharing import Catalog
+from f3nb.release import Registry, Release, records
+from f3nb.release.location import DEFAULT_LOCATION
+from f3nb.release.settings import Settings
+from f3nb.release.worker import Worker
+
+_POLL_SECONDS = 0.05
+
+
+class Releasing:
+    def __init__(self) -> None:
+        self._registry: Registry | None = None
+        self._worker: Worker | None = None
+        self._wants_worker = True
+        self._live: tuple[int | None, Catalog] = None, Catalog({})
+
+    @property
+    def registry(self) -> Registry:
+        if self._registry is None:
+            Path(DEFAULT_LOCATION).parent.mkdir(exist_ok=True)
+            self._registry = Registry(DEFAULT_LOCATION)
+        return self._registry
+
+    @property
+    def existing(self) -> Registry | None:
+        """The registry, unless asking for it would create one: drafting leaves no files behind."""
+        return self.registry if self._registry or Path(DEFAULT_LOCATION).exists() else None
+
+    @property
+    def working(self) -> bool:
+        return self._worker is not None
+
+    def use(self, registry: Registry, *, worker: bool = True) -> None:
+        moved = self._registry is None or registry.location != self._registry.location
+        if moved or not worker:
+            self.stop_worker()
+        if moved:
+            self._registry, self._live = registry, (None, Catalog({}))
+        self._wants_worker = worker
+
+    def start_worker(self) -> None:
+        if self._wants_worker and self._worker is None:
+            self._worker = Worker(self.registry)
+            self._worker.start()
+
+    def stop_worker(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.stop()
+
+    def live(self) -> Catalog:
+        """The live features. This is a new object exactly when anything in the registry has changed."""
+        if (registry := self.existing) and (revision := registry.revision()) != self._live[0]:
+            self._live = revision, Catalog(registry.snapshot().configs)
+        return self._live[1]
+
+    def settings(self) -> Settings | None:
+        return self.registry.settings() if self.existing else None
+
+    def history(self, name: str) -> list[Release]:
+        return self.registry.history(name) if self.existing else []
+
+    def release_of(self, config: Config) -> Release | None:
+        """The release that carries this very version now, or else the last that did."""
+        alike = [release for release in self.history(config.name) if release.digest == config.digest]
+        current = [release for release in alike if release.state in (records.LIVE, *records.UNFINISHED)]
+        return next(reversed(current or alike), None)
+
+    def wait(self, releases: Sequence[Release]) -> list[Release]:
+        """Until each has finished. An interrupt ends the waiting, not the releases."""
+        for release in releases:
+            while self.registry.release(release.id).state in records.UNFINISHED:
+                time.sleep(_POLL_SECONDS)
+        return [self.registry.release(release.id) for release in releases]

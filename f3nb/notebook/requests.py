@@ -1,0 +1,65 @@
+"""The requests that features are tried on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from f3nb.data import open_dataset
+from f3nb.errors import DataError
+from f3nb.ir.config import Config
+from f3nb.language.declaration import Declaration
+from f3nb.plan.needs import needs
+
+MOST_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Requests:
+    frame: pd.DataFrame
+    time: str
+    label: str | None
+    origin: str
+    # How many rows there were before thinning.
+    total: int
+
+    def __str__(self) -> str:
+        share = "" if len(self.frame) == self.total else f"{len(self.frame):,} of "
+        return f"{share}{self.total:,} {'row' if self.total == 1 else 'rows'} of {self.origin}"
+
+
+def from_frame(data: Any, origin: str, time: str, label: str | None = None, most: int = MOST_ROWS) -> Requests:
+    """At most `most` rows, evenly spread, so that a card stays quick and the same rows are chosen every time."""
+    dataset = open_dataset(data, name=origin, time=time)
+    if not len(dataset):
+        raise DataError(f"There are no rows in {origin}, so there is nothing to try a feature on. Give some.")
+    label = None if label is None else dataset.resolve(label)
+    frame = dataset.to_pandas().set_axis(dataset.names, axis="columns")
+    if len(frame) > most:
+        frame = frame.iloc[np.linspace(0, len(frame) - 1, most).round().astype(np.intp)]
+    return Requests(frame.reset_index(drop=True), dataset.resolve(time), label, origin, len(dataset))
+
+
+def stand_in(config: Config, sources: Mapping[str, Declaration]) -> Declaration:
+    """The source whose rows serve as requests when there is no sample: the feature's own, if it has the fields."""
+    needed = needs([config])
+    own = [sources[name] for name in needed.sources if name in sources]
+    timed = [source for source in [*own, *sources.values()] if "time" in source.node.params]
+    timed.sort(key=lambda source: source.node.op != "events")
+    fitting = [source for source in [*timed, *own] if all(map(source.dataset.has, needed.fields))]
+    if choices := fitting or own or timed:
+        return choices[0]
+    raise DataError(f"There are no requests to try {config.name!r} on. Name a frame of them with %f3sample FRAME.")
+
+
+def from_source(source: Declaration) -> Requests:
+    origin = f"source {source.name!r}"
+    if time := source.node.params.get("time"):
+        return from_frame(source.dataset, origin, time)
+    # A table without time is always true, so any moment will do.
+    rows, time = source.dataset.to_pandas(), "request time"
+    return from_frame(rows.assign(**{time: pd.Timestamp(0, tz="UTC")}), origin, time)

@@ -1,0 +1,56 @@
+"""Which features run each computation."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from f3nb.ir.config import Config
+
+Standing = Literal["live", "shared", "new"]
+# A mark goes with each colour, for those who cannot tell the colours apart.
+MARKS: Mapping[Standing, str] = {"live": "●", "shared": "◐", "new": "○"}
+
+
+class Catalog:
+    """Some features, by name and by the nodes that they run."""
+
+    def __init__(self, configs: Mapping[str, Config]) -> None:
+        self.configs = configs
+
+    @cached_property
+    def users(self) -> Mapping[str, list[str]]:
+        users: dict[str, list[str]] = defaultdict(list)
+        for name, config in self.configs.items():
+            for node in config.nodes:
+                users[node.id].append(name)
+        return dict(users)
+
+
+@dataclass(frozen=True)
+class Sharing:
+    drafts: Catalog
+    live: Catalog
+
+    def users(self, node_id: str) -> list[str]:
+        """The features, drafted or live, that run this node."""
+        return list(dict.fromkeys([*self.drafts.users.get(node_id, ()), *self.live.users.get(node_id, ())]))
+
+    def standing(self, node_id: str, feature: str | None = None) -> Standing:
+        """Whether production runs this node already, or else another draft than `feature` (or two drafts) does."""
+        if node_id in self.live.users:
+            return "live"
+        others = [name for name in self.drafts.users.get(node_id, ()) if name != feature]
+        return "shared" if len(others) > (feature is None) else "new"
+
+    def cost(self, config: Config) -> str:
+        """What a feature adds, in a sentence."""
+        standings = [self.standing(node.id, config.name) for node in config.nodes]
+        total, running, shared = len(standings), standings.count("live"), standings.count("shared")
+        if running == total:
+            return f"{total} of {total} nodes already run in production; this adds none."
+        of_drafts = f", of which {shared} {'is' if shared == 1 else 'are'} shared with other drafts" if shared else ""
+        return f"{running} of {total} nodes already run in production; this adds {total - running}{of_drafts}."

@@ -1,0 +1,42 @@
+"""The columns of a source that some features read, as an Arrow table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from f3nb.data import Dataset, Texts, to_arrow_array
+from f3nb.ir import types
+from f3nb.ir.node import Node, source_name
+from f3nb.language.declaration import Declarations
+
+# Of the types that one column is read as, the first of these keeps the most.
+_EXACTEST_FIRST = (types.STR, types.DATETIME, types.INT, types.NUMBER, types.FLOAT, types.BOOL)
+
+
+def read_by(nodes: Iterable[Node], sources: Declarations) -> dict[str, pa.Table]:
+    """Each declared source under these nodes. A column that it lacks is left out, for the runtime to report."""
+    wanted: dict[str, dict[str, set[str]]] = {}
+    for node in nodes:
+        if node.family == "source" and source_name(node) in sources:
+            columns = wanted.setdefault(source_name(node), {})
+            if time := node.params.get("time"):
+                columns.setdefault(time, set()).add(types.DATETIME)
+        elif node.op == "column" and source_name(node) in sources:
+            wanted[source_name(node)].setdefault(node.params["name"], set()).add(node.type)
+    return {name: _table(sources[name].dataset, columns) for name, columns in wanted.items()}
+
+
+def _table(dataset: Dataset, columns: dict[str, set[str]]) -> pa.Table:
+    present = [name for name in sorted(columns) if dataset.has(name)]
+    return pa.table({name: _column(dataset, name, min(columns[name], key=_EXACTEST_FIRST.index)) for name in present})
+
+
+def _column(dataset: Dataset, name: str, type_: str) -> pa.Array:
+    if type_ in (types.NUMBER, types.FLOAT):
+        type_ = types.INT if dataset.type_of(name) == types.INT else types.FLOAT
+    values = dataset.column(name, type_)
+    if isinstance(values, Texts):
+        return pa.array(values.values, pa.large_string()).take(pa.array(values.codes, mask=values.codes < 0))
+    return to_arrow_array(values, type_)

@@ -1,0 +1,162 @@
+"""The state behind the magics."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+from f3nb.errors import F3Error, did_you_mean
+from f3nb.ir.config import Config
+from f3nb.language.declaration import Declaration, newest
+from f3nb.language.expr import Expr
+from f3nb.language.sources import Source, declarations
+from f3nb.notebook import requests
+from f3nb.notebook.bench import Bench, Binding
+from f3nb.notebook.progress import RuntimeWithProgress
+from f3nb.notebook.releasing import Releasing
+from f3nb.notebook.requests import Requests
+from f3nb.notebook.sharing import Catalog, Sharing
+from f3nb.notebook.trial import Trial
+from f3nb.plan import Plan, link
+from f3nb.release import Registry
+from f3nb.runtime import Runtime
+
+_MOST_TRIALS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    config: Config
+    expr: Expr
+    cell: str
+    # What the feature's name stood for while the cell ran, if anything.
+    shadowed: Mapping[str, Any]
+    # The IDs of this notebook's earlier versions.
+    earlier: frozenset[str]
+
+
+class State:
+    """Cells, clicks and the background refresh each run in a thread of their own, and hold `lock` while they do."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self.lock = threading.RLock()
+        self.drafts: dict[str, Draft] = {}
+        self.catalog = Catalog({})
+        self.sample: Requests | None = None
+        self.releasing = Releasing()
+        self._variables = variables
+        self._sources: dict[str, Declaration] = {}
+        self._stand_ins: dict[str, tuple[int, Requests]] = {}
+        self._trials: OrderedDict[tuple[object, ...], Trial] = OrderedDict()
+        self._bench = Bench(lambda: self.catalog.configs)
+
+    def variables_for(self, name: str, cell: str) -> dict[str, Any]:
+        """What a feature's cell sees. A cell that is run again does not see its own result."""
+        variables, draft = dict(self._variables), self.drafts.get(name)
+        if draft and draft.cell == cell and variables.get(name) is draft.expr:
+            del variables[name]
+            variables.update(draft.shadowed)
+        return variables
+
+    def define(self, config: Config, expr: Expr, cell: str, shadowed: Mapping[str, Any]) -> None:
+        old = self.drafts.get(config.name)
+        earlier = old.earlier | {old.config.id} if old else frozenset()
+        self.drafts[config.name] = Draft(config, expr, cell, shadowed, earlier)
+        self.catalog = Catalog({name: draft.config for name, draft in self.drafts.items()})
+        self._sources = newest([self._sources, declarations(expr)])
+
+    def draft(self, name: str) -> Draft:
+        if name not in self.drafts:
+            hint = did_you_mean(name, self.drafts) if self.drafts else f"Define it with %%f3feature {name}."
+            raise F3Error(f"This notebook has no feature {name!r}. {hint}")
+        return self.drafts[name]
+
+    def config(self, name: str) -> Config:
+        """The draft of that name, or else the live feature."""
+        live = self.releasing.live().configs
+        return live[name] if name in live and name not in self.drafts else self.draft(name).config
+
+    def sources(self) -> Mapping[str, Declaration]:
+        """The latest declaration of each name, among the notebook's variables and behind its drafts."""
+        # `isinstance` would wake any lazy proxy that the notebook holds.
+        held = [value for value in list(self._variables.values()) if issubclass(type(value), Source | Expr)]
+        self._sources = newest([self._sources, *map(declarations, held)])
+        return self._sources
+
+    def sharing(self) -> Sharing:
+        return Sharing(self.catalog, self.releasing.live())
+
+    def requests_for(self, config: Config) -> Requests:
+        if self.sample is not None:
+            return self.sample
+        source = requests.stand_in(config, self.sources())
+        if self._stand_ins.get(source.name, (None,))[0] != source.serial:
+            self._stand_ins[source.name] = source.serial, requests.from_source(source)
+        return self._stand_ins[source.name][1]
+
+    def trial(self, config: Config, on: Requests | None = None) -> Trial:
+        """The feature on today's sample and sources."""
+        sources, on = self.sources(), on or self.requests_for(config)
+        key = (config.digest, on, *[source.serial for source in sources.values()])
+        # Older trials would keep replaced data alive.
+        for stale in [other for other in self._trials if other[2:] != key[2:]]:
+            del self._trials[stale]
+        self._trials[key] = self._trials.pop(key, None) or Trial(config, on, sources, self._bench)
+        if len(self._trials) > _MOST_TRIALS:
+            self._trials.popitem(last=False)
+        return self._trials[key]
+
+    def built_on_older(self, config: Config) -> Sequence[str]:
+        """The other features that hold a copy of an earlier version of this one, and none of this version."""
+        draft, sharing = self.drafts.get(config.name), self.sharing()
+        released = {release.config.id for release in self.releasing.history(config.name)}
+        older = (released | (draft.earlier if draft else set())) - {config.id}
+        found = []
+        for name in dict.fromkeys(name for node_id in sorted(older) for name in sharing.users(node_id)):
+            ids = {node.id for node in self.config(name).nodes}
+            # A feature that equals the older version is its twin, and was not built on it.
+            if name != config.name and config.id not in ids and older & (ids - {self.config(name).id}):
+                found.append(name)
+        return found
+
+    def stamp(self) -> tuple[object, ...]:
+        """Differs whenever a view may have to change."""
+        serials = [source.serial for source in self.sources().values()]
+        return self.catalog, self.sample, self.releasing.live(), *serials
+
+
+class Workspace:
+    """The features that this notebook has defined, and what runs and releases them."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._binding = Binding(RuntimeWithProgress)
+
+    @property
+    def configs(self) -> Mapping[str, Config]:
+        """Each draft by name, in the order of first definition."""
+        return MappingProxyType(self._state.catalog.configs)
+
+    @property
+    def plan(self) -> Plan:
+        """The drafts, linked."""
+        return link(self.configs.values())
+
+    @property
+    def runtime(self) -> Runtime:
+        """The plan on the latest declaration of each source. Its long backfills show their progress."""
+        with self._state.lock:
+            return self._binding.runtime(self.plan, self._state.sources())
+
+    @property
+    def registry(self) -> Registry:
+        """The one that `%f3registry` chose, or else a SQLite file under .f3nb/."""
+        with self._state.lock:
+            return self._state.releasing.registry
+
+    def __repr__(self) -> str:
+        return f"<Workspace: {', '.join(self.configs) or 'no features'}>"

@@ -1,0 +1,60 @@
+"""Figures about a feature's sample values."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+_GROUPS = 10
+
+
+def is_list(values: pd.Series) -> bool:
+    stored = getattr(values.dtype, "pyarrow_dtype", None)
+    return stored is not None and (pa.types.is_list(stored) or pa.types.is_large_list(stored))
+
+
+def as_numbers(values: pd.Series) -> np.ndarray | None:
+    """Floats to draw and summarise: the values, or the lengths of lists. None for text and times."""
+    if is_list(values):
+        values = values.list.len()
+    return values.to_numpy(dtype=np.float64, na_value=np.nan) if values.dtype.kind in "biuf" else None
+
+
+def summary(values: pd.Series) -> dict[str, object]:
+    numbers, present = as_numbers(values), values.dropna()
+    if not len(present):
+        return {}
+    if numbers is None:
+        return {"distinct": present.nunique()}
+    present, of = pd.Series(numbers).dropna(), " length" if is_list(values) else ""
+    with np.errstate(all="ignore"):
+        return {f"min{of}": present.min(), f"mean{of}": present.mean(), f"max{of}": present.max()}
+
+
+def power(values: np.ndarray, labels: np.ndarray) -> tuple[str, float] | None:
+    """How well the values alone rank a label: AUC if it has two classes, else Spearman's correlation."""
+    known = pd.DataFrame({"value": values, "label": labels}).dropna()
+    classes = known["label"].nunique()
+    if classes < 2:
+        return None
+    ranks = known["value"].rank()
+    if classes > 2:
+        return "rank correlation", 0.0 if ranks.nunique() < 2 else float(ranks.corr(known["label"].rank()))
+    positive = known["label"] == known["label"].max()
+    hits, misses = int(positive.sum()), int((~positive).sum())
+    return "AUC", float((ranks[positive].sum() - hits * (hits + 1) / 2) / (hits * misses))
+
+
+def label_means(values: np.ndarray, labels: np.ndarray) -> pd.Series:
+    """The label's mean in each tenth of the values, under that tenth's median value."""
+    known = pd.DataFrame({"value": values, "label": labels}).dropna()
+    few = known["value"].nunique() <= _GROUPS
+    groups = known.groupby(known["value"] if few else (known["value"].rank(method="min") - 1) * _GROUPS // len(known))
+    return groups["label"].mean().set_axis(groups["value"].median())
+
+
+def changed(old: pd.Series, new: pd.Series) -> np.ndarray:
+    """Which rows differ. Two nulls are the same."""
+    before, after = (pa.array(values, from_pandas=True).to_pylist() for values in (old, new))
+    return np.array([a != b for a, b in zip(before, after, strict=True)], dtype=bool)

@@ -1,0 +1,230 @@
+"""The feature card: meaning, graph, cost, test, explanation, difference and release."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from markupsafe import Markup
+
+from f3nb.errors import F3Error
+from f3nb.ir.config import Config
+from f3nb.notebook import actions, wording
+from f3nb.notebook.explanation import Explanation, explain
+from f3nb.notebook.sharing import MARKS
+from f3nb.notebook.state import State
+from f3nb.notebook.trial import Trial
+from f3nb.notebook.views import difference, graph, plain, releases, values
+from f3nb.notebook.views.markup import (
+    badge,
+    button,
+    command,
+    figures,
+    folded,
+    join,
+    note,
+    problem,
+    section,
+    short_id,
+    some,
+    table,
+    tag,
+)
+from f3nb.notebook.views.view import guarded, whole_number
+from f3nb.release import records
+
+_MOST_LISTED = 200
+_MOST_RELEASES = 10
+
+
+class Card(releases.ReleaseView):
+    def __init__(self, state: State, config: Config, tab: str = "graph") -> None:
+        super().__init__(state)
+        self.config, self.tab = config, tab
+        self._selected = config.nodes[-1]
+        self._row: int | None = None
+
+    def tabs(self) -> Mapping[str, str]:
+        titles = {"graph": "Graph", "cost": "Cost", "test": "Test", "explain": "Explain a row"}
+        return titles | ({"diff": "Diff"} if self._other_live() else {}) | {"release": "Release"}
+
+    def head(self) -> Markup:
+        config, release = self.config, self.state.releasing.release_of(self.config)
+        state = (
+            badge(release.state)
+            if release
+            else badge("draft", "draft, differs from live" if self._other_live() else None)
+        )
+        facts = [f"{config.owner} · " if config.owner else None, f"{config.type} · ", short_id(config.id)]
+        return join(
+            [
+                tag("div.title", tag("b", config.name), " ", state, " ", tag("span.soft", facts)),
+                tag("p", config.description) if config.description else None,
+                tag("p.note" if config.description else "p", wording.sentence(config.nodes[-1])),
+                note(self.state.sharing().cost(config)),
+                [tag("p.caution", tag("b", "▲ "), text) for text in self._cautions()],
+            ]
+        )
+
+    def body(self) -> Markup:
+        if self.tab not in self.tabs():
+            self.tab = "graph"
+        return guarded(getattr(self, f"_{self.tab}_tab"))
+
+    def saved(self) -> Markup:
+        if self.tab != "graph":
+            return self.body()
+        return join(
+            [
+                self._graph_tab(interactive=False),
+                folded("Difference from live", self._diff_tab()) if self._other_live() else None,
+            ]
+        )
+
+    def text(self) -> str:
+        sharing, config = self.state.sharing(), self.config
+        release = self.state.releasing.release_of(config)
+        lines = [f"{config.name}  {config.type}  {config.id[:8]}  {release.state if release else 'draft'}"]
+        lines += [config.description, wording.sentence(config.nodes[-1]), sharing.cost(config), *self._cautions()]
+        try:
+            if self.tab == "explain":
+                lines.append(plain.explained(self._explanation()))
+            else:
+                lines.append(plain.nodes(config, sharing) if self.tab == "graph" else plain.checks(self._checks()))
+                lines.append(plain.sample_rows(self._trial()))
+        except F3Error as error:
+            lines.append(f"It does not run on the sample. {error}")
+        return "\n".join(filter(None, lines))
+
+    def on_node(self, node_id: str) -> None:
+        self._selected = next(node for node in self.config.nodes if node.id == node_id)
+        self.tab = "graph"
+
+    def on_explain(self, row: str) -> None:
+        self._row, self.tab = whole_number(row or self.inputs["row"], "row"), "explain"
+
+    def on_queue(self, force: str) -> str:
+        if not self._is_the_draft():
+            raise F3Error(f"This is no longer the notebook's version of {self.config.name!r}. Run its cell again.")
+        priority = whole_number(self.inputs.get("priority") or "0", "priority")
+        return "\n".join(actions.queue(self.state, [self.config.name], priority=priority, force=bool(force)).notes)
+
+    def _graph_tab(self, interactive: bool = True) -> Markup:
+        sharing, config = self.state.sharing(), self.config
+        selected = None if self._selected.id == config.id else self._selected.id
+        drawing = graph.draw(
+            config.nodes[-1:], sharing, feature=config.name, selected=selected, interactive=interactive
+        )
+        return join([drawing, values.node_detail(self._selected, sharing, self._trial)])
+
+    def _cost_tab(self) -> Markup:
+        sharing, rows = self.state.sharing(), []
+        for node in self.config.nodes[-_MOST_LISTED:]:
+            standing = sharing.standing(node.id, self.config.name)
+            others = [name for name in sharing.users(node.id) if name != self.config.name]
+            link = button(wording.label(node), "node", node.id, style="link")
+            rows.append(
+                (
+                    tag(f"span.mark.{standing}", f"{MARKS[standing]} {standing}"),
+                    short_id(node.id),
+                    link,
+                    some(others, 4),
+                )
+            )
+        return join([guarded(self._timing), section("Nodes", table(["", "ID", "node", "shared with"], rows))])
+
+    def _timing(self) -> Markup:
+        trial = self._trial()
+        rows, timing = len(trial.values), trial.timing(self.state.sharing())
+        beside = f"beside {some(timing.neighbours)}" if timing.neighbours else "where no other feature shares its work"
+        return join(
+            [
+                figures(
+                    {
+                        "alone": f"{timing.alone * 1e3:.2f} ms",
+                        "added to the shared plan": f"{timing.added * 1e3:.2f} ms",
+                    }
+                ),
+                note(f"Measured on a backfill of {rows:,} requests: by itself, and {beside}."),
+            ]
+        )
+
+    def _test_tab(self) -> Markup:
+        trial = self._trial()
+        label = {trial.requests.label: trial.requests.frame[trial.requests.label]} if trial.requests.label else {}
+        rows = values.sample_rows(trial, {**label, "value": trial.values})
+        return join(
+            [
+                values.remembered(trial, "profile", lambda: values.profile(trial)),
+                section("Checks", guarded(lambda: values.checks_table(self._checks()))),
+                section(["Sample ", tag("span.soft", str(trial.requests))], rows),
+            ]
+        )
+
+    def _explain_tab(self) -> Markup:
+        trial, row = self._trial(), self._chosen_row()
+        chooser = [
+            tag("label", "Row ", tag("input", name="row", type="number", min=0, value=row)),
+            button("Explain", "explain"),
+        ]
+        found = guarded(lambda: values.remembered(trial, row, lambda: values.explained(self._explanation())))
+        return join([command(chooser, f"%f3test {self.config.name} --row {row}"), found])
+
+    def _diff_tab(self) -> Markup:
+        live = self._other_live()
+        return difference.show(self.state, self.config, live) if live else Markup()
+
+    def _release_tab(self) -> Markup:
+        releasing, name = self.state.releasing, self.config.name
+        history, mine = releasing.history(name), releasing.release_of(self.config)
+        parts: list[object] = []
+        if mine and mine.state == records.REJECTED:
+            parts.append(problem(f"Release {mine.id} was rejected. {mine.reason}"))
+        elif mine and mine.state in records.UNFINISHED:
+            lane = [release.id for release in releasing.registry.queue() if release.lane == mine.lane]
+            place = f" {lane.index(mine.id):,} ahead of it." if mine.id in lane[1:] else ""
+            parts += [tag("p.said", actions.outcome(mine), place), releases.cancel_button(mine)]
+        if self._is_the_draft() and not (mine and mine.state in (records.LIVE, *records.UNFINISHED)):
+            parts.append(self._queue_button(again=mine is not None and mine.state != records.CANCELLED))
+        parts += [releases.rollback_button(releasing.registry, each) for each in history if each.state == records.LIVE]
+        if history:
+            parts.append(
+                section("Releases", releases.rows(releasing.registry, history[::-1][:_MOST_RELEASES], named=False))
+            )
+        return join([parts, folded("Config as JSON", tag("pre.code", self.config.to_json()), key="json")])
+
+    def _queue_button(self, again: bool) -> Markup:
+        priority = self.inputs.get("priority") or "0"
+        field = tag("label", "Priority ", tag("input", name="priority", type="number", value=priority, data_live=True))
+        queue = button("Queue again" if again else "Queue", "queue", "force" if again else "", style="button.primary")
+        flags = ("" if priority == "0" else f" --priority {priority}") + (" --force" if again else "")
+        return command([field, queue], f"%f3queue {self.config.name}{flags}")
+
+    def on_priority(self, _: str) -> None:
+        """Typing a priority only redraws the line of code beside the button."""
+
+    def _cautions(self) -> list[str]:
+        name = self.config.name
+        if name in self.state.drafts and not self._is_the_draft():
+            return [f"{name} has been defined again since. This card shows the earlier version."]
+        if older := self.state.built_on_older(self.config):
+            return [f"Built on an older version of {name}: {some(older)}. Each keeps it until its own cell runs again."]
+        return []
+
+    def _is_the_draft(self) -> bool:
+        return self.state.catalog.configs.get(self.config.name) == self.config
+
+    def _other_live(self) -> Config | None:
+        live = self.state.releasing.live().configs.get(self.config.name)
+        return None if live == self.config else live
+
+    def _trial(self) -> Trial:
+        return self.state.trial(self.config)
+
+    def _checks(self) -> list[records.Check]:
+        return self._trial().checks(self.state.releasing.live().users, self.state.releasing.settings())
+
+    def _chosen_row(self) -> int:
+        return len(self._trial().requests.frame) // 2 if self._row is None else self._row
+
+    def _explanation(self) -> Explanation:
+        return explain(self._trial(), self._chosen_row())

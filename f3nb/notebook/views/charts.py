@@ -1,0 +1,160 @@
+"""Small matplotlib charts, as images that follow the theme. They never touch pyplot or its backend."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import threading
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from f3nb.notebook.statistics import as_numbers
+from f3nb.notebook.views.markup import as_text, note, picture, shortened
+from f3nb.notebook.views.styles import stylesheet
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLUE, ORANGE, GREY = "#3d8bd9", "#d9822b", "#8a8a8a"
+_BINS = 30
+_MOST_BARS = 7
+_SETTINGS: dict[Any, Any] = {
+    "svg.fonttype": "none", "svg.hashsalt": "f3nb", "text.parse_math": False, "font.size": 8,
+    "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": GREY, "axes.linewidth": 0.6,
+    "xtick.color": GREY, "ytick.color": GREY, "xtick.major.size": 2, "ytick.major.size": 2,
+    "legend.frameon": False, "axes.formatter.limits": (-4, 6), "axes.formatter.useoffset": False,
+}  # fmt: skip
+# matplotlib's settings are global, and views also draw in the background.
+_lock = threading.Lock()
+
+
+def distribution(named: Mapping[str, pd.Series]) -> Markup:
+    """A histogram, or the commonest values. The last series is filled; one before it is outlined."""
+    numbers = {name: as_numbers(values) for name, values in named.items()}
+    if all(values.isna().all() for values in named.values()):
+        return note("Every value is null.")
+    if any(values is None for values in numbers.values()):
+        return _chart(lambda axes: _commonest(axes, named), "The commonest values", left=0.3)
+    present = {name: values[~np.isnan(values)] for name, values in numbers.items() if values is not None}
+    return _chart(lambda axes: _histogram(axes, present), "A histogram of the values")
+
+
+def over_time(times: pd.Series, values: np.ndarray) -> Markup:
+    """The mean, and the band that holds the middle 80%, in equal slices of the sample's time."""
+    if times.min() == times.max() or np.isnan(values).all():
+        return note("The sample has no values at different times.")
+    slices = pd.Series(values).groupby(pd.cut(times, _BINS, labels=False).to_numpy())
+    moments = times.dt.tz_localize(None).groupby(slices.ngroup().to_numpy()).mean()
+
+    def plot(axes: Axes) -> None:
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+        axes.fill_between(moments, slices.quantile(0.1), slices.quantile(0.9), color=BLUE, alpha=0.2, linewidth=0)
+        axes.plot(moments, slices.mean(), color=BLUE, linewidth=1.3, marker=".", markersize=2)
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))  # type: ignore[no-untyped-call]
+
+    return _chart(plot, "The values over time")
+
+
+def label_by_value(means: pd.Series) -> Markup:
+    def plot(axes: Axes) -> None:
+        axes.bar(range(len(means)), means, color=BLUE, width=0.85)
+        step = -(-len(means) // 5)
+        axes.set_xticks(range(0, len(means), step), [shortened(as_text(each), 9) for each in means.index[::step]])
+
+    return _chart(plot, "The label's mean for each group of values")
+
+
+def lifetimes(spans: Sequence[tuple[int, int, int]]) -> Markup:
+    """One bar for each (slot, first instruction, last instruction)."""
+
+    def plot(axes: Axes) -> None:
+        from matplotlib.collections import PolyCollection
+
+        boxes = [
+            [
+                (start + 0.08, slot - 0.36),
+                (end - 0.08, slot - 0.36),
+                (end - 0.08, slot + 0.36),
+                (start + 0.08, slot + 0.36),
+            ]
+            for slot, start, end in spans
+        ]
+        axes.add_collection(PolyCollection(boxes, facecolors=BLUE, linewidths=0))
+        axes.autoscale_view()
+        axes.invert_yaxis()
+        axes.locator_params(integer=True, min_n_ticks=1)
+        axes.set(xlabel="instruction", ylabel="slot")
+
+    height = min(1.2 + 0.14 * len({slot for slot, _, _ in spans}), 3.6)
+    return _chart(plot, "When each slot of the buffer is in use", size=(8.6, height), left=0.07, bottom=0.42)
+
+
+def _histogram(axes: Axes, named: Mapping[str, np.ndarray]) -> None:
+    everything = np.concatenate(list(named.values()))
+    low, high = everything.min(), everything.max()
+    if high - low <= 2 * _BINS and np.abs(everything).max() < 1e9 and (everything == everything.round()).all():
+        edges = np.arange(low - 0.5, high + 1)
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    else:
+        margin = max(abs(low), abs(high), 1e-300) * 1e-6
+        edges = np.linspace(low - margin, high + margin, _BINS + 1)
+    *earlier, (name, values) = named.items()
+    axes.stairs(np.histogram(values, edges)[0], edges, fill=True, color=BLUE, alpha=0.85, label=name)
+    for name, values in earlier:
+        axes.stairs(np.histogram(values, edges)[0], edges, color=ORANGE, linewidth=1.4, linestyle="--", label=name)
+    if earlier:
+        axes.legend()
+
+
+def _commonest(axes: Axes, named: Mapping[str, pd.Series]) -> None:
+    counts = pd.DataFrame({name: values.dropna().map(as_text).value_counts() for name, values in named.items()})
+    counts = counts.fillna(0).loc[counts.sum(axis="columns").nlargest(_MOST_BARS).index[::-1]]
+    places = range(len(counts))
+    axes.barh(places, counts.iloc[:, -1], color=BLUE, label=counts.columns[-1])
+    for name in counts.columns[:-1]:
+        axes.barh(places, counts[name], fill=False, edgecolor=ORANGE, linestyle="--", label=name)
+        axes.legend()
+    axes.set_yticks(places, [shortened(each, 14) for each in counts.index])
+
+
+def _chart(
+    plot: Callable[[Axes], None],
+    description: str,
+    *,
+    size: tuple[float, float] = (2.9, 1.3),
+    left: float = 0.15,
+    bottom: float = 0.22,
+) -> Markup:
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    text = io.StringIO()
+    with _lock, matplotlib.style.context(["default", _SETTINGS]), _quiet():
+        figure = Figure(figsize=size)
+        axes = figure.add_axes((left, bottom / size[1], 0.97 - left, 1 - (bottom + 0.12) / size[1]))
+        axes.locator_params(nbins=round(size[0] * 1.7), axis="x")
+        axes.locator_params(nbins=round(size[1] * 2.5), axis="y")
+        try:
+            plot(axes)
+            figure.savefig(text, format="svg", transparent=True, metadata={"Date": None, "Creator": None})
+        except (ValueError, OverflowError):
+            return note("These values are too far apart to draw.")
+    svg = text.getvalue()
+    style = stylesheet("image.css", "chart.css")
+    return picture(svg[svg.index("<svg") :].replace("</svg>", f"<style>{style}</style></svg>"), description)
+
+
+@contextlib.contextmanager
+def _quiet() -> Any:
+    # The browser draws the text, so it does not matter which glyphs matplotlib's own font lacks.
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", message="Glyph")
+        yield

@@ -1,0 +1,71 @@
+"""A draft against the live version of its feature."""
+
+from __future__ import annotations
+
+import numpy as np
+from markupsafe import Markup
+
+from f3nb.ir.config import Config
+from f3nb.notebook import statistics, wording
+from f3nb.notebook.state import State
+from f3nb.notebook.trial import Trial
+from f3nb.notebook.views import charts, values
+from f3nb.notebook.views.markup import columns, figures, join, note, percent, section, short_id, some, table, tag
+from f3nb.notebook.views.view import guarded
+
+_MOST_NODES = 100
+
+
+def show(state: State, draft: Config, live: Config) -> Markup:
+    metadata = [
+        (name, str(before or "none"), str(after or "none"))
+        for name, before, after in [
+            ("type", live.type, draft.type),
+            ("description", live.description, draft.description),
+            ("owner", live.owner, draft.owner),
+            ("expect", dict(live.expect), dict(draft.expect)),
+        ]
+        if before != after
+    ]
+    described = section("Metadata", table(["", "live", "draft"], metadata)) if metadata else None
+    if draft.id == live.id:
+        return join([described, note("The computation is the same, so no value changes and no model is tested.")])
+
+    def compared() -> Markup:
+        new = state.trial(draft)
+        return values.remembered(new, ("diff", live.id), lambda: _values(state.trial(live, new.requests), new))
+
+    models = [model.name for model in state.releasing.registry.models(feature=draft.name)]
+    affected = tag("p", f"This change must pass the test of {some(models)}.") if models else note("No model uses it.")
+    return join(
+        [
+            guarded(compared),
+            columns(section("Changed nodes", _nodes(draft, live)), section("Models", affected)),
+            described,
+        ]
+    )
+
+
+def _nodes(draft: Config, live: Config) -> Markup:
+    rows = []
+    for mark, config, other in (("- removed", live, draft), ("+ added", draft, live)):
+        kept = {node.id for node in other.nodes}
+        style = "span.mark.fail" if config is live else "span.mark.pass"
+        differing = [node for node in config.nodes if node.id not in kept][:_MOST_NODES]
+        rows += [(tag(style, mark), short_id(node.id), wording.label(node)) for node in differing]
+    return table(["", "", ""], rows)
+
+
+def _values(old: Trial, new: Trial) -> Markup:
+    both = {"live": old.values, "draft": new.values}
+    changed = np.flatnonzero(statistics.changed(old.values, new.values))
+    named = {"of sample rows change": percent(len(changed) / len(new.values))}
+    named["null"] = " → ".join(percent(each.isna().mean()) for each in both.values())
+    numbers = [statistics.as_numbers(each) for each in both.values()]
+    if new.labels is not None:
+        powers = [power for each in numbers if each is not None and (power := statistics.power(each, new.labels))]
+        if len(powers) == len(both):
+            named[f"{powers[0][0]} for {new.requests.label}"] = " → ".join(f"{score:.3f}" for _, score in powers)
+    rows = values.sample_rows(new, both, changed[values.spread(len(changed))].tolist())
+    examples = section("Rows that change", rows) if len(changed) else None
+    return join([figures(named), columns(examples, section("Both distributions", charts.distribution(both)))])

@@ -1,0 +1,161 @@
+"""Nodes as a Graphviz picture."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import threading
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from xml.etree import ElementTree
+
+import graphviz
+import pygraphviz
+from markupsafe import Markup
+
+from f3nb.ir.node import Node
+from f3nb.ir.operators import OPERATORS
+from f3nb.notebook import wording
+from f3nb.notebook.sharing import MARKS, Sharing
+from f3nb.notebook.views.markup import counted, join, picture, shortened, tag
+from f3nb.notebook.views.styles import stylesheet
+
+# A larger graph lays out quickly too, and cannot be read.
+MOST_NODES = 60
+# Wider than this, a graph that runs left to right would shrink too far in a cell, so it runs downwards.
+_WIDEST = 1150
+_SVG = "http://www.w3.org/2000/svg"
+_LEGEND = {"live": "runs in production", "shared": "shared between drafts", "new": "new"}
+_TIMES = "\N{MULTIPLICATION SIGN}"
+_graphviz_lock = threading.Lock()
+
+
+def draw(
+    results: Sequence[Node],
+    sharing: Sharing,
+    *,
+    feature: str | None = None,
+    names: Mapping[str, str] | None = None,
+    selected: str | None = None,
+    interactive: bool = True,
+) -> Markup:
+    """The graph under `results`, with its legend. `feature` is the one whose graph this is, if any.
+
+    With `names`, which maps IDs to features, those nodes are drawn as results and carry their feature's name.
+    """
+    nodes, left_out = _nearest(results)
+    ends = names or {node.id for node in results}
+    classes, captions = {}, {}
+    for node in nodes:
+        standing, users = sharing.standing(node.id, feature), len(sharing.users(node.id))
+        classes[node.id] = f"f3-{standing}{' f3-result' if node.id in ends else ''}"
+        captions[node.id] = f"{MARKS[standing]} {node.id[:8]}{f' {_TIMES}{users:,}' if users > 1 else ''}"
+        if names and node.id in names:
+            captions[node.id] = f"{shortened(names[node.id], 36)}\\n{captions[node.id]}"
+    svg = _layout(_dot(nodes, captions, "LR"))
+    if _width(svg) > _WIDEST:
+        svg = min(svg, _layout(_dot(nodes, captions, "TB")), key=_width)
+    drawing = _decorated(svg, {node.id: node for node in nodes}, classes, selected if interactive else None)
+    if not interactive:
+        ElementTree.SubElement(drawing, "style").text = stylesheet("image.css", "graph.css")
+    text = ElementTree.tostring(drawing, encoding="unicode")
+    keys = [tag(f"span.key.{standing}", f"{MARKS[standing]} {_LEGEND[standing]}") for standing in MARKS]
+    hints = [f"{_TIMES}n features run it", *([f"{counted(left_out, 'earlier node')} not drawn"] if left_out else [])]
+    return join(
+        [
+            tag("div.graph", Markup(text) if interactive else picture(text, "The graph of computations")),
+            tag("div.legend", [[key, " "] for key in keys], tag("span", " · ".join(hints))),
+        ]
+    )
+
+
+def _nearest(results: Sequence[Node]) -> tuple[list[Node], int]:
+    """The nodes closest to the results, and how many others there are. Constants are written into their readers."""
+    found = {node.id: node for node in results}
+    waiting = deque(found.values())
+    while waiting:
+        for operand in waiting.popleft().operands:
+            if operand.id not in found and operand.op != "constant":
+                found[operand.id] = operand
+                waiting.append(operand)
+    return list(found.values())[:MOST_NODES][::-1], max(len(found) - MOST_NODES, 0)
+
+
+def _dot(nodes: Sequence[Node], captions: Mapping[str, str], direction: str) -> str:
+    font = {"fontname": "Helvetica", "fontsize": "12"}
+    dot = graphviz.Digraph(
+        graph_attr={"rankdir": direction, "nodesep": "0.14", "ranksep": "0.24", "bgcolor": "transparent"},
+        node_attr={"shape": "box", "style": "rounded", "margin": "0.08,0.05", "height": "0.5", **font},
+        edge_attr={"arrowsize": "0.55", **font},
+    )
+    readings = Counter((node.source, wording.label(node)) for node in nodes if node.family == "leaf")
+    for node in nodes:
+        text = wording.label(node)
+        # One column is two nodes when it is read both as a float and as an exact number.
+        text = shortened(text, 36) + (f" as {node.type}" if readings[node.source, text] > 1 else "")
+        # Graphviz reads both backslashes and HTML entities in a label.
+        label = graphviz.escape(text).replace("&", "&amp;")
+        dot.node(node.id, graphviz.nohtml(f"{label}\\n{captions[node.id]}"))
+        letters = {} if OPERATORS[node.op].commutative else wording.letters(node)
+        for position, operand in enumerate(dict.fromkeys(node.inputs)):
+            if operand in captions:
+                # The first input carries the rows or the main value, so its edge is kept straightest.
+                dot.edge(operand, node.id, label=letters.get(operand), weight="1" if position else "3")
+    return str(dot.source)
+
+
+@functools.lru_cache(maxsize=64)
+def _layout(dot: str) -> str:
+    with _graphviz_lock:
+        _warm_up()
+        return str(pygraphviz.AGraph(string=dot).draw(format="svg", prog="dot").decode())
+
+
+@functools.cache
+def _warm_up() -> None:
+    # The first layout may write a Fontconfig warning straight to the descriptor, which Jupyter shows in red.
+    with _descriptor_silenced(2):
+        pygraphviz.AGraph(string="digraph { a }").draw(format="svg", prog="dot")
+
+
+@contextlib.contextmanager
+def _descriptor_silenced(descriptor: int) -> Iterator[None]:
+    saved, null = os.dup(descriptor), os.open(os.devnull, os.O_WRONLY)
+    try:
+        os.dup2(null, descriptor)
+        yield
+    finally:
+        os.dup2(saved, descriptor)
+        os.close(saved)
+        os.close(null)
+
+
+def _width(svg: str) -> float:
+    return float(ElementTree.fromstring(svg).attrib["width"].removesuffix("pt"))
+
+
+def _decorated(
+    svg: str, nodes: Mapping[str, Node], classes: Mapping[str, str], selected: str | None
+) -> ElementTree.Element:
+    """Leaves colours to the stylesheet, and makes each node a button."""
+    root = ElementTree.fromstring(svg)
+    for element in root.iter():
+        element.tag = element.tag.removeprefix(f"{{{_SVG}}}")
+        element.attrib.pop("id", None)
+    size = {side: root.attrib[side].removesuffix("pt") for side in ("width", "height")}
+    root.attrib.update({"xmlns": _SVG, "class": "f3-drawing", **size})
+    for group in root.iter("g"):
+        title, kind = group.find("title"), group.attrib.pop("class", "")
+        if title is None:
+            continue
+        if kind != "node":
+            group.remove(title)
+            group.set("class", f"f3-{kind}-lines")
+            continue
+        node = nodes[title.text or ""]
+        title.text = shortened(wording.label(node), 200)
+        style = f"f3-node {classes[node.id]}{' f3-selected' if node.id == selected else ''}"
+        group.attrib.update({"class": style, "data-action": "node", "data-argument": node.id})
+        group.attrib.update({"role": "button", "tabindex": "0"})
+    return root

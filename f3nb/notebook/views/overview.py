@@ -1,0 +1,78 @@
+"""`%f3test` on several features: one line for each, and their values side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+from markupsafe import Markup
+
+from f3nb.errors import F3Error
+from f3nb.ir.config import Config
+from f3nb.notebook import statistics
+from f3nb.notebook.state import State
+from f3nb.notebook.views import plain, values
+from f3nb.notebook.views.markup import as_text, badge, counted, frame_table, join, percent, section, table, tag
+from f3nb.notebook.views.view import View
+
+_HEADINGS = ("feature", "type", "null", "min", "mean", "max", "power")
+
+
+class _Result(NamedTuple):
+    cells: Sequence[str]
+    status: str
+    message: str
+    examples: pd.Series | None
+
+
+class Overview(View):
+    """It stays as it was when its cell ran, like the report of a test run."""
+
+    def __init__(self, state: State, configs: Sequence[Config]) -> None:
+        super().__init__(state)
+        self._results = [self._try(config) for config in configs]
+        self._sample = str(state.sample or "rows of each feature's own source")
+        self._label = state.sample and state.sample.label
+        self._examples = None
+        if state.sample:
+            requests = state.sample.frame.iloc[values.spread(len(state.sample.frame))][[state.sample.time]]
+            self._examples = pd.concat([requests, *[result.examples for result in self._results]], axis="columns")
+
+    def head(self) -> Markup:
+        return tag("div.title", tag("b", self._tally()), " ", tag("span.soft", self._sample))
+
+    def body(self) -> Markup:
+        headings = [*_HEADINGS[:-1], f"power for {self._label}" if self._label else "", "checks"]
+        rows = [
+            (*[tag("span.value", cell) for cell in result.cells], [badge(result.status), " ", result.message])
+            for result in self._results
+        ]
+        examples = None if self._examples is None else section("Sample", frame_table(self._examples, "row"))
+        return join([tag("div.section", table(headings, rows, right=range(2, 7))), examples])
+
+    def text(self) -> str:
+        rows = [(*result.cells, f"{result.status} {result.message}") for result in self._results]
+        parts = [f"{self._tally()}, on {self._sample}", plain.grid([(*_HEADINGS, "checks"), *rows])]
+        return "\n".join(parts if self._examples is None else [*parts, "Sample:", plain.frame(self._examples)])
+
+    def _tally(self) -> str:
+        failing = sum(result.status == "fail" for result in self._results)
+        return f"{counted(len(self._results), 'feature')}, {failing or 'none'} failing"
+
+    def _try(self, config: Config) -> _Result:
+        releasing = self.state.releasing
+        try:
+            trial = self.state.trial(config)
+            found, numbers = trial.values, statistics.as_numbers(trial.values)
+            checks = trial.checks(releasing.live().users, releasing.settings())
+        except F3Error as error:
+            return _Result([config.name, config.type, *[""] * 5], "fail", str(error), None)
+        summary = statistics.summary(found)
+        power = None if numbers is None or trial.labels is None else statistics.power(numbers, trial.labels)
+        cells = [config.name, config.type, percent(found.isna().mean())]
+        cells += [as_text(summary.get(name, "")) for name in ("min", "mean", "max")]
+        cells.append(f"{power[0]} {power[1]:.3f}" if power else "")
+        status = min((check.status for check in checks), key=("fail", "warn", "pass").index)
+        message = " ".join(check.message for check in checks if check.status == status != "pass")
+        return _Result(cells, status, message, found.iloc[values.spread(len(found))])

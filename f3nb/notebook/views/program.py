@@ -1,0 +1,71 @@
+"""The linked plan as the kernels see it: instructions, and the slots of the one buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from markupsafe import Markup
+
+from f3nb.ir.node import Node, walk
+from f3nb.notebook import wording
+from f3nb.notebook.views import charts
+from f3nb.notebook.views.markup import button, counted, figures, join, note, short_id, table, tag
+from f3nb.plan.listing import Instruction
+
+_LISTED = 100
+_DRAWN = 400
+
+
+def instructions(program: Sequence[Instruction], nodes: Mapping[str, Node], focus: Node | None, page: int) -> Markup:
+    scope = "The backfill program. Each ID was given its slot at link time, so nothing is looked up while it runs."
+    if focus is not None:
+        under = {node.id for node in walk([focus])}
+        program = [step for step in program if step.node_id in under]
+        scope = f"The instructions behind {focus.id[:8]}."
+    rows = [
+        (
+            step.position,
+            step.stage,
+            tag("code", step.opcode),
+            [short_id(step.node_id), " ", wording.label(nodes[step.node_id])] if step.node_id in nodes else "",
+            ", ".join(f"{place} {slot}" for place, slot in step.reads),
+            f"{step.place} {step.slot}",
+            step.last_read if step.place == "buffer" else "",
+        )
+        for step in program[page * _LISTED : (page + 1) * _LISTED]
+    ]
+    listed = table(["#", "stage", "opcode", "node", "reads", "writes", "free after"], rows, right=[0, 6])
+    everything = None if focus is None else [" ", button("Show all", "focus", style="link.only-live")]
+    return tag("div.section", note(scope, everything), listed, _pager(page, _LISTED, len(program)))
+
+
+def buffer(program: Sequence[Instruction], slots: int, page: int) -> Markup:
+    held = [step for step in program if step.place == "buffer"]
+    start, end = page * _DRAWN, (page + 1) * _DRAWN
+    spans = [
+        (step.slot, max(step.position, start), min(max(step.last_read, step.position + 1), end))
+        for step in held
+        if step.position < end and step.last_read >= start
+    ]
+    return join(
+        [
+            figures({"intermediate values": f"{len(held):,}", "slots that hold them": f"{slots:,}"}),
+            note("Each bar is a value, from the instruction that writes it to the last that reads it."),
+            charts.lifetimes(spans) if spans else note("These instructions write straight to the output."),
+            _pager(page, _DRAWN, len(program)),
+        ]
+    )
+
+
+def _pager(page: int, size: int, total: int) -> Markup | None:
+    if total <= size:
+        return None
+    end = min((page + 1) * size, total)
+    earlier = button("Earlier", "page", page - 1) if page else None
+    later = button("Later", "page", page + 1) if end < total else None
+    return tag(
+        "div.command",
+        earlier,
+        later,
+        tag("span.soft", f"{page * size + 1:,} to {end:,} of {counted(total, 'instruction')}"),
+    )

@@ -1,0 +1,211 @@
+"""`%f3plan`: the shared plan. However large it is, only a chosen neighbourhood is drawn."""
+
+from __future__ import annotations
+
+import itertools
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from markupsafe import Markup
+
+from f3nb.errors import F3Error
+from f3nb.ir.node import Node, source_name
+from f3nb.ir.text import spell
+from f3nb.notebook import hotspots, wording
+from f3nb.notebook.sharing import Catalog
+from f3nb.notebook.state import State
+from f3nb.notebook.views import graph, plain, program, values
+from f3nb.notebook.views.markup import (
+    button,
+    command,
+    counted,
+    figures,
+    join,
+    note,
+    percent,
+    section,
+    short_id,
+    shortened,
+    table,
+    tag,
+)
+from f3nb.notebook.views.view import View, guarded
+from f3nb.plan import Plan
+from f3nb.plan.listing import Instruction, listing
+
+_MOST_MATCHES = 12
+_MOST_READERS = 6
+
+
+class SharedPlan(View):
+    """The plan is the one of the moment when the cell ran: drafts in the place of their live versions."""
+
+    def __init__(self, state: State, names: Sequence[str] = (), find: str = "") -> None:
+        super().__init__(state)
+        sharing = state.sharing()
+        configs = {name: state.config(name) for name in names} or {**sharing.live.configs, **sharing.drafts.configs}
+        if not configs:
+            raise F3Error("The plan is empty. Define a feature with %%f3feature NAME, or choose a %f3registry.")
+        self.tab, self._names, self._plan, self._catalog = "graph", names, Plan(configs), Catalog(configs)
+        self._nodes = {node.id: node for node in self._plan.nodes}
+        self._query, self._page = "", 0
+        self._focus: Node | None = None
+        self._selected: Node | None = None
+        self.on_find(find)
+
+    def tabs(self) -> Mapping[str, str]:
+        titles = {"graph": "Graph", "shared": "Most shared", "costly": "Most costly"}
+        return titles | {"instructions": "Instructions", "buffer": "Buffer"}
+
+    def head(self) -> Markup:
+        title = tag("div.title", tag("b", "Shared plan"), " ", tag("span.soft", short_id(self._plan.id)))
+        search = tag(
+            "input",
+            name="find",
+            type="search",
+            value=self._query,
+            placeholder="Find a feature, a source or an ID",
+            aria_label="Find",
+            data_live=True,
+        )
+        code = shlex.join(["%f3plan", *self._names, *(["--find", self._query] if self._query else [])])
+        return join([title, figures(self._figures), command(search, code), self._match_list()])
+
+    def body(self) -> Markup:
+        return guarded(getattr(self, f"_{self.tab}_tab"))
+
+    def saved(self) -> Markup:
+        return join([self._graph_tab(interactive=False), self._shared_tab()])
+
+    def text(self) -> str:
+        lines = [f"Plan {self._plan.id[:8]}: {', '.join(f'{value} {name}' for name, value in self._figures.items())}"]
+        if self._query:
+            lines += ["Found:", plain.grid((node.id[:8], name) for name, node in self._matches) or "  nothing"]
+        shared = [(len(self._catalog.users[node.id]), node.id[:8], spell(node)) for node in self._most_shared]
+        return "\n".join([*lines, "Most shared:", plain.grid(shared) or "  nothing"])
+
+    def on_find(self, query: str) -> None:
+        self._query = query.strip()
+        self._matches = list(itertools.islice(self._search(self._query), _MOST_MATCHES + 1)) if self._query else []
+        self._focus = self._selected = self._matches[0][1] if self._matches else None
+        self._page = 0
+
+    def on_focus(self, node_id: str) -> None:
+        self._focus = self._selected = self._nodes.get(node_id)
+        self._page = 0
+        if self.tab != "instructions":
+            self.tab = "graph"
+
+    def on_node(self, node_id: str) -> None:
+        self._selected = self._nodes[node_id]
+
+    def on_page(self, page: str) -> None:
+        self._page = int(page)
+
+    def on_tab(self, tab: str) -> None:
+        super().on_tab(tab)
+        self._page = 0
+
+    @cached_property
+    def _figures(self) -> dict[str, str]:
+        alone, together = sum(len(config.nodes) for config in self._plan.configs.values()), len(self._nodes)
+        return {
+            "features": f"{len(self._plan.features):,}",
+            "nodes if each ran alone": f"{alone:,}",
+            "nodes in the plan": f"{together:,}",
+            "saved by sharing": percent(1 - together / alone),
+        }
+
+    @cached_property
+    def _most_shared(self) -> list[Node]:
+        return hotspots.most_shared(self._plan.nodes, self._catalog)
+
+    @cached_property
+    def _most_costly(self) -> list[hotspots.Cost]:
+        return hotspots.most_costly(self._plan.nodes, self._catalog, self.state)
+
+    @cached_property
+    def _listing(self) -> list[Instruction]:
+        return listing(self._plan)
+
+    def _search(self, query: str) -> Iterator[tuple[str, Node]]:
+        folded, configs = query.casefold(), self._plan.configs
+        sources = [node for node in self._plan.nodes if node.family == "source"]
+        sources = [node for node in sources if folded in source_name(node).casefold()]
+        names = sorted((name for name in configs if folded in name.casefold()), key=lambda name: name != query)
+        exact_source = [node for node in sources if source_name(node) == query]
+        yield from ((wording.label(node), node) for node in exact_source)
+        yield from ((name, configs[name].nodes[-1]) for name in names)
+        yield from ((wording.label(node), node) for node in sources if node not in exact_source)
+        for node in self._plan.nodes:
+            if node.id.startswith(folded):
+                yield f"{node.id[:8]} {shortened(wording.label(node), 30)}", node
+        readers = dict.fromkeys(name for node in sources for name in self._catalog.users[node.id])
+        yield from ((name, configs[name].nodes[-1]) for name in readers if folded not in name.casefold())
+
+    def _match_list(self) -> Markup | None:
+        if not self._query:
+            return None
+        links = [[button(name, "focus", node.id, style="link"), " · "] for name, node in self._matches[:_MOST_MATCHES]]
+        if len(self._matches) > _MOST_MATCHES:
+            return note(links, "type more to narrow it down")
+        return note(links, "no other match") if links else note("No feature, source or ID matches.")
+
+    def _neighbourhood(self) -> tuple[list[Node], str]:
+        """The nodes to draw with everything under them, and what they are."""
+        configs = self._plan.configs
+        if self._focus is None:
+            if sum(node.op != "constant" for node in self._plan.nodes) <= graph.MOST_NODES:
+                return [config.nodes[-1] for config in configs.values()], "The whole plan"
+            name = next((name for name in reversed(self.state.drafts) if name in configs), next(iter(configs)))
+            return [configs[name].nodes[-1]], f"{name}. Search to see another part of the plan"
+        readers = [node for node in self._plan.nodes if self._focus.id in node.inputs]
+        shown = f"{_MOST_READERS} of its " if len(readers) > _MOST_READERS else "its "
+        title = f"{self._focus.id[:8]}, its inputs and {shown}{counted(len(readers), 'reader')}"
+        return [self._focus, *readers[:_MOST_READERS]], title
+
+    def _graph_tab(self, interactive: bool = True) -> Markup:
+        sharing, node, (ends, title) = self.state.sharing(), self._selected, self._neighbourhood()
+        names = {config.id: name for name, config in self._plan.configs.items()}
+        parts = [
+            tag("div.section", note(title, ".")),
+            graph.draw(ends, sharing, names=names, selected=node and node.id, interactive=interactive),
+        ]
+        if node is not None:
+            config = self._plan.configs[self._catalog.users[node.id][0]]
+            parts.append(values.node_detail(node, sharing, lambda: self.state.trial(config), explainable=False))
+            if node != self._focus:
+                parts.append(command(button("Centre on it", "focus", node.id), f"%f3plan --find {node.id[:8]}"))
+        return join(parts)
+
+    def _shared_tab(self) -> Markup:
+        rows = [(*self._named(node), f"{len(self._catalog.users[node.id]):,}") for node in self._most_shared]
+        listed = table(["ID", "computation", "features"], rows, right=[2]) if rows else note("Nothing is shared.")
+        return section("Computed once, read by several features", listed)
+
+    def _costly_tab(self) -> Markup:
+        rows = [
+            (
+                *self._named(cost.node),
+                cost.work,
+                "not measured" if cost.seconds is None else f"{cost.seconds * 1e6:.2f}",
+            )
+            for cost in self._most_costly
+        ]
+        if not rows:
+            return tag("div.section", note("This plan reads no source, so it is all cheap arithmetic."))
+        how = (
+            f"Of the aggregates and lookups, up to {hotspots.MOST_TIMED} that read the most events are timed on the "
+            "sample, each alone with its inputs. One whose source this notebook lacks cannot be measured."
+        )
+        return tag("div.section", table(["ID", "computation", "work", "µs a request"], rows, right=[3]), note(how))
+
+    def _instructions_tab(self) -> Markup:
+        return program.instructions(self._listing, self._nodes, self._focus, self._page)
+
+    def _buffer_tab(self) -> Markup:
+        return program.buffer(self._listing, self._plan.slots, self._page)
+
+    def _named(self, node: Node) -> tuple[Markup, Markup]:
+        return short_id(node.id), button(tag("code", shortened(spell(node), 140)), "focus", node.id, style="link")

@@ -1,0 +1,144 @@
+"""A feature's or a node's sample values: rows, charts, checks and the explanation of one row."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from f3nb.ir import types
+from f3nb.ir.node import Node, source_name
+from f3nb.ir.text import spell
+from f3nb.notebook import statistics, wording
+from f3nb.notebook.explanation import Explanation
+from f3nb.notebook.sharing import Sharing
+from f3nb.notebook.trial import Trial
+from f3nb.notebook.views import charts
+from f3nb.notebook.views.markup import (
+    as_text,
+    badge,
+    button,
+    columns,
+    counted,
+    figures,
+    frame_table,
+    join,
+    note,
+    percent,
+    section,
+    short_id,
+    shown,
+    some,
+    table,
+    tag,
+)
+from f3nb.notebook.views.view import guarded
+from f3nb.release.records import Check
+
+SHOWN_ROWS = 5
+_ROWS_CAPTIONS = {
+    types.WINDOW: "events in the window",
+    types.KEYED_EVENTS: "events so far",
+    types.ROW: "row found",
+    types.KEYED_TABLE: "key found",
+}
+_drawn: weakref.WeakKeyDictionary[Trial, dict[object, Markup]] = weakref.WeakKeyDictionary()
+
+
+def remembered(trial: Trial, key: object, draw: Callable[[], Markup]) -> Markup:
+    """Views are drawn again at every change in the registry, and a trial's charts stay as they are."""
+    drawn = _drawn.setdefault(trial, {})
+    if key not in drawn:
+        drawn[key] = draw()
+    return drawn[key]
+
+
+def spread(count: int, most: int = SHOWN_ROWS) -> list[int]:
+    """Rows from all over the sample, since the first ones have no history yet."""
+    return list(range(count)) if count <= most else [(2 * part + 1) * count // (2 * most) for part in range(most)]
+
+
+def sample_rows(
+    trial: Trial, named: dict[str, pd.Series], rows: Sequence[int] | None = None, *, explainable: bool = True
+) -> Markup:
+    """Requests beside their values. A row's number leads to its explanation."""
+    rows = spread(len(trial.requests.frame)) if rows is None else rows
+    series = [trial.requests.frame[field] for field in trial.fields] + list(named.values())
+    cells = [[shown(value) for value in each.iloc[rows].tolist()] for each in series]
+    links = [
+        button(row, "explain", row, style="link", title="Explain this row") if explainable else row for row in rows
+    ]
+    numeric = [position for position, each in enumerate(series, 1) if each.dtype.kind in "iuf"]
+    return table(["row", *trial.fields, *named], zip(links, *cells, strict=True), right=numeric)
+
+
+def node_detail(node: Node, sharing: Sharing, trial: Callable[[], Trial], *, explainable: bool = True) -> Markup:
+    """A node's full ID, the features that run it, and its values."""
+    users = [
+        f"{kind}: {some(names)}"
+        for kind, catalog in (("Drafts", sharing.drafts), ("Live", sharing.live))
+        if (names := catalog.users.get(node.id))
+    ]
+    title = [wording.label(node), " ", tag("span.soft", f"· {node.type} · "), tag("code.id", node.id)]
+    values = guarded(lambda: remembered(trial(), (node, explainable), lambda: _node_values(trial(), node, explainable)))
+    return tag("div.detail", section(title, note(" · ".join(users))), values)
+
+
+def profile(trial: Trial) -> Markup:
+    """The figures and charts of the Test tab."""
+    values, numbers = trial.values, statistics.as_numbers(trial.values)
+    named = {"null": percent(values.isna().mean())}
+    named |= {name: as_text(value) for name, value in statistics.summary(values).items()}
+    pictures = [section("List lengths" if statistics.is_list(values) else "Values", charts.distribution({"": values}))]
+    if numbers is not None:
+        times = trial.requests.frame[trial.requests.time]
+        title = ["Over time ", tag("span.soft", "mean, middle 80%")]
+        pictures.append(section(title, charts.over_time(times, numbers)))
+    if numbers is not None and trial.labels is not None and (power := statistics.power(numbers, trial.labels)):
+        named[f"{power[0]} for {trial.requests.label}"] = f"{power[1]:.3f}"
+        means = statistics.label_means(numbers, trial.labels)
+        pictures.append(
+            section([f"Mean of {trial.requests.label} ", tag("span.soft", "by value")], charts.label_by_value(means))
+        )
+    return join([figures(named), columns(pictures)])
+
+
+def checks_table(checks: Sequence[Check]) -> Markup:
+    return table(["", "", ""], [(badge(check.status), check.name, check.message) for check in checks])
+
+
+def explained(explanation: Explanation) -> Markup:
+    steps = [(short_id(node.id), wording.label(node), shown(value)) for node, value in explanation.values]
+    held = []
+    for node, total, rows in explanation.selections:
+        found = counted(total, "event" if node.type == types.WINDOW else "row")
+        title = [found, f", the newest {len(rows)} shown " if len(rows) < total else " ", short_id(node.id)]
+        held.append(section(title, note(tag("code", spell(node))), frame_table(rows, "source row") if total else None))
+    left = [
+        section("Request", frame_table(explanation.request)),
+        section("Each node's value", table(["ID", "node", "value"], steps, right=[2])),
+    ]
+    return columns(tag("div", left), tag("div", held) if held else None)
+
+
+def _node_values(trial: Trial, node: Node, explainable: bool) -> Markup:
+    if node.family == "source":
+        rows = trial.rows_of(node)
+        return section(counted(len(rows), "row"), frame_table(rows.iloc[spread(len(rows))], "source row"))
+    if node.op == "filter":
+        total, passing = len(trial.rows_of(node)), trial.passing(node)
+        return figures({f"of {total:,} events pass": f"{passing:,}", "of all": percent(passing / max(total, 1))})
+    if node.source and not node.per_request:
+        values = trial.of_event_node(node)
+        scope = f"{'' if node.op == 'column' else 'the newest '}{counted(len(values), 'value')} in {source_name(node)}"
+        rows_table = frame_table(values.iloc[spread(len(values))].to_frame(wording.label(node)))
+    else:
+        values, scope = trial.of_request_node(node), str(trial.requests)
+        rows_table = sample_rows(trial, {_ROWS_CAPTIONS.get(node.type, "value"): values}, explainable=explainable)
+    facts = [f"{name} {as_text(value)}" for name, value in statistics.summary(values).items()]
+    facts.append(f"{percent(np.mean(values.isna().to_numpy()) if len(values) else 0)} null")
+    chart = tag("div.section", charts.distribution({"": values}), note(" · ".join(facts)))
+    return columns(tag("div.section", rows_table, note(f"From {scope}.")), chart)

@@ -1,0 +1,100 @@
+import re
+
+import nbformat
+from nbconvert import HTMLExporter
+from playwright.sync_api import expect
+
+import f3nb as f3
+
+SETUP = """
+import f3nb as f3
+from f3nb.demo import ads
+%load_ext f3nb
+clicks = f3.events("clicks", ads.generate(5000).clicks, time="ts")
+"""
+FEATURE = '%%f3feature user_clicks\n"""Clicks <b>lately</b>."""\nclicks.by("user_id").window("7d").count()'
+
+
+def panel(cell):
+    return cell.locator(".f3-live-panel")
+
+
+def press(view, name):
+    view.get_by_role("button", name=name, exact=True).first.click()
+
+
+def tab(view, name):
+    view.get_by_role("tab", name=name).click()
+    expect(view.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
+
+
+def shows_graph_and_values(place):
+    saved = place.locator(".f3-saved").first
+    graph = saved.get_by_alt_text("The graph of computations")
+    expect(graph).to_be_visible()
+    assert graph.evaluate("image => image.decode().then(() => image.naturalWidth)") > 300
+    expect(saved.locator("table:visible").first).to_contain_text("2026-01-")
+
+
+def test_lab_opens_the_quickstart(lab):
+    expect(lab.page.get_by_role("heading", name="Quickstart")).to_be_visible()
+
+
+def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
+    lab.create("life.ipynb", [SETUP, FEATURE, "%f3board", "%f3plan", "%f3edit user_clicks", "clicks.user"])
+    lab.run(0)
+    card = panel(lab.run(1))
+    expect(card).to_contain_text("Clicks <b>lately</b>.")
+    expect(lab.cell(1).locator(".f3-saved")).to_be_hidden()
+
+    window = card.locator(".f3-node", has_text="last 7d")
+    window.click()
+    expect(card.locator(".f3-detail")).to_contain_text(window.get_attribute("data-argument"))
+    expect(card.locator(".f3-detail")).to_contain_text("events in the window")
+    card.locator(".f3-node", has_text="events clicks").press("Enter")
+    expect(card.locator(".f3-detail")).to_contain_text("source row")
+
+    board = panel(lab.run(2))
+    tab(card, "Release")
+    card.get_by_label("Priority").fill("3")
+    expect(card).to_contain_text("%f3queue user_clicks --priority 3")
+    press(card, "Queue")
+    expect(card.locator(".f3-title")).to_contain_text("● live")
+    expect(board).to_contain_text("1 live feature")
+
+    card = panel(lab.run(1, FEATURE.replace("7d", "1d")))
+    tab(card, "Diff")
+    expect(card).to_contain_text("of sample rows change")
+    tab(card, "Release")
+    press(card, "Queue")
+    press(card, "Roll back")
+    expect(card.locator(".f3-title")).to_contain_text("rolled back")
+    expect(board.locator("summary").first).to_contain_text("rolled back")
+    history = f3.Registry(lab.folder / ".f3nb/registry.db").history("user_clicks")
+    assert [(release.state, release.priority) for release in history] == [("live", 3), ("rolled_back", 0)]
+
+    plan = panel(lab.run(3))
+    plan.get_by_label("Find").press_sequentially("user_cl", delay=120)
+    expect(plan).to_contain_text("%f3plan --find user_cl")
+    expect(plan.get_by_label("Find")).to_be_focused()
+    expect(lab.run(4).locator(".cm-content")).to_contain_text('window("7d")')
+    mistake = lab.run(5).locator(".jp-OutputArea")
+    expect(mistake).to_contain_text("Did you mean 'user_id'?")
+    assert len(mistake.inner_text().strip().splitlines()) == 3
+    expect(lab.page.locator(".jp-RenderedText", has_text="Fontconfig")).to_have_count(0)
+
+    light = card.evaluate("card => getComputedStyle(card).color")
+    lab.theme("Dark")
+    expect(card).not_to_have_css("color", light)
+
+    lab.close()
+    lab.open("life.ipynb", kernel=False)
+    shows_graph_and_values(lab.cell(1))
+    expect(
+        lab.page.get_by_text(re.compile("Error displaying widget|Loading widget")).filter(visible=True)
+    ).to_have_count(0)
+    assert not lab.outside_requests
+
+    page = lab.page.context.browser.new_page(offline=True)
+    page.set_content(HTMLExporter().from_notebook_node(nbformat.read(lab.folder / "life.ipynb", 4))[0])
+    shows_graph_and_values(page)

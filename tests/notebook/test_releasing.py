@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+
+import f3nb as f3
+from tests.notebook.helpers import CTR, LOG, REQUESTS, SEEN
+
+V2 = SEEN.replace("1d", "2d")
+
+
+def test_a_cell_becomes_an_export_with_the_same_values(terminal):
+    terminal.run("%f3sample requests --label clicked")
+    terminal.define("ctr", CTR)
+    terminal.define("unreleased", SEEN)
+    said = terminal.run("%f3queue ctr --wait --priority 3")
+    assert "stored 300 requests (ts, user, clicked) and 600 rows of log (clicked, ts, user)" in said
+    assert "ctr: release 1 is live" in said
+    assert "Exported 1 live feature to out" in terminal.run("%f3export out")
+    exported = f3.Runtime(f3.load("out"), {"log": LOG}).backfill(REQUESTS)
+    assert exported.equals(f3.workspace().runtime.backfill(REQUESTS)[["ctr"]])
+    assert f3.workspace().registry.live("ctr").priority == 3
+    assert Path(".f3nb/registry.db").exists()
+    with pytest.raises(f3.F3Error, match="no sample"):
+        f3.workspace().registry.submit(f3.workspace().configs["unreleased"])
+
+
+def test_run_all_is_idempotent(terminal):
+    cells = ["%f3sample requests", '%%f3feature broken\nf3.request("absent", float) + 1', "%f3queue broken --wait"]
+    for body in (SEEN, V2, SEEN.replace("1d", "3d")):
+        cells += [f"%%f3feature seen\n{body}", "%f3queue seen --wait"]
+    cells.append("%f3rollback seen")
+    for cell in cells:
+        terminal.run(cell)
+    assert terminal.states("seen") == ["superseded", "live", "rolled_back"]
+    assert terminal.states("broken") == ["rejected"]
+
+    revision = f3.workspace().registry.revision()
+    said = "".join(terminal.run(cell) for cell in cells)
+    assert f3.workspace().registry.revision() == revision
+    assert "'absent'" in said
+    assert "is rolled back already" in said
+
+    terminal.run("%f3queue seen --wait --force")
+    terminal.run("%f3rollback seen --to 2")
+    assert terminal.states("seen")[0] == "live"
+
+
+def test_a_rolled_back_computation_stays_back_under_a_new_description(terminal):
+    for body in (SEEN, V2):
+        terminal.define("seen", body)
+        terminal.run("%f3queue seen --wait")
+    terminal.run("%f3rollback seen")
+    terminal.define("seen", f'"Better words."\n{V2}')
+    assert "not queued" in terminal.run("%f3queue seen --wait")
+    assert terminal.states("seen") == ["live", "rolled_back"]
+
+
+def test_edit_brings_back_the_released_cell(terminal):
+    cell = f"%%f3feature seen --owner ads\n# a comment\n{SEEN}"
+    terminal.run(cell)
+    terminal.run("%f3queue seen --wait")
+    terminal.define("seen", V2)
+    offered = []
+    terminal.shell.set_next_input = lambda text, replace: offered.append((text, replace))
+    terminal.run("%f3edit seen")
+    terminal.run("precious = 1\n%f3edit seen --release 1")
+    assert offered == [(cell, True), (cell, False)]
+    assert "no release 9" in terminal.mistake("%f3edit seen --release 9")
+
+
+def test_a_pinned_column_type_reaches_the_worker(terminal):
+    Path("zips.csv").write_text("zip,size\n10001,1\n10002,2\n")
+    terminal.run('zips = f3.table("zips", "zips.csv", key="zip", types={"zip": str})')
+    terminal.run('%f3sample {"zip": ["10001"], "ts": ["2026-01-01"]}')
+    terminal.define("size", 'zips.lookup("size")')
+    assert "is live" in terminal.run("%f3queue size --wait")
+
+
+def test_another_registry_and_no_worker(terminal):
+    terminal.define("seen", SEEN)
+    terminal.run("name = 'team'\n%f3registry {name}.db --no-worker")
+    assert "release 1 is queued in the standard lane" in terminal.run("%f3queue seen")
+    assert "Standard lane:\n  seen: release 1 is queued" in terminal.run("%f3board")
+    assert "Left out: 1 unfinished release" in terminal.run("%f3export out")
+    assert not Path(".f3nb").exists()
+    f3.Registry("team.db").work()
+    assert "1 live feature" in terminal.run("%f3registry")

@@ -1,0 +1,60 @@
+import pytest
+
+import f3nb as f3
+from f3nb.ir.operators import OPERATORS
+from f3nb.notebook import wording
+from tests.notebook.helpers import LOG
+
+e = f3.events("views", LOG, time="ts")
+prices = f3.table("prices", LOG, key="kind", time="ts")
+week = e.by("user").window("7d")
+x, y = f3.request("x", float), f3.request("y", float)
+
+
+def nodes(expr):
+    return f3.compile("f", expr).nodes
+
+
+@pytest.mark.parametrize(
+    ("expr", "sentence"),
+    [
+        (
+            week.where(e.clicked == 1).count(),
+            "The number of views with this user where clicked is 1 in the last 7d.",
+        ),
+        (
+            e.by().where(e.price > 2).window("1d", offset="1h", last=5).mean(e.price),
+            "The mean of price over the newest 5 views where price is above 2 in the 1d that ended 1h ago.",
+        ),
+        (
+            prices.lookup("price", max_age="1d"),
+            "The price in prices for this kind as of the request, at most 1d old.",
+        ),
+        (x / (y + 1), "The request's x divided by (the request's y plus 1)."),
+        (1 - x, "1 minus the request's x."),
+        (x >= 3, "Whether the request's x is at least 3."),
+        (x.clip(hi=2), "The request's x, clipped to at most 2."),
+    ],
+)
+def test_sentences(expr, sentence):
+    assert wording.sentence(nodes(expr)[-1]) == sentence
+
+
+def test_labels():
+    labels = [wording.label(node) for node in nodes(week.where(e.clicked == 1).sum(e.price) / (week.count() + 1))]
+    assert {"events views", "clicked == 1", "by user", "last 7d", "sum(price)", "x + 1", "a / b"} <= set(labels)
+
+
+def test_every_operator_has_words():
+    exprs = [week.count(), week.time_since_last(), week.quantile(e.price, 0.5), week.decayed_sum(e.price, "1d")]
+    exprs += [getattr(week, op)(e.price) for op in ("count", "sum", "mean", "var", "std", "n_unique", "min", "max")]
+    exprs += [week.first(e.kind), week.where(e.price > 1).last(e.kind), week.last_k(e.kind, 2), week.top_k(e.kind, 2)]
+    exprs += [getattr(x, op)() for op in ("abs", "log", "log1p", "exp", "sqrt", "is_null")]
+    exprs += [x + y, x - y, x * y, x / y, x**y, -x, f3.minimum(x, y), f3.maximum(x, y), f3.now - week.max(e.ts)]
+    exprs += [(x == y) & (x != 1) | ~(x <= y), f3.where(x < y, 1, 2), x.isin([1]), x.fill_null(0), x.clip(0, 1)]
+    exprs += [x.boxcox(0.5), x.bucketize([1]), f3.cross(x, y, buckets=4), f3.now.hour(), f3.now.weekday()]
+    exprs += [prices.lookup("price"), e.by(user=x + 1).window().count()]
+    assert {node.op for expr in exprs for node in nodes(expr)} == set(OPERATORS)
+    for expr in exprs:
+        assert len(wording.sentence(nodes(expr)[-1]).split()) > 2
+        assert all(map(wording.label, nodes(expr)))
