@@ -15,6 +15,7 @@ from f3nb.export.manifest import CONFIG_FILE, MANIFEST, NewerFormatError, file_n
 from f3nb.export.snapshot import Snapshot
 from f3nb.ir.config import Config
 
+_MANY_FILES = 500
 _PARTIAL_FILE = re.compile(r"\.f3nb-[0-9a-f]{32}\.partial")
 
 
@@ -36,15 +37,19 @@ def _write(folder: Path, snapshot: Snapshot, flush_folder: Callable[[], None]) -
     present = {path.name for path in folder.iterdir()}
     previous = (folder / MANIFEST).read_bytes() if MANIFEST in present else None
     in_use = set() if previous is None else _files_in_use(folder, previous, present)
-    for config in snapshot.configs.values():
-        file, text = file_name(config.name, config.digest), config.to_json().encode()
-        in_use.add(file)
-        if file not in present or (folder / file).read_bytes() != text:
-            _replace(folder / file, text)
+    texts = {file_name(name, config.digest): config.to_json().encode() for name, config in snapshot.configs.items()}
+    in_use |= texts.keys()
+    to_write = [file for file, text in texts.items() if file not in present or (folder / file).read_bytes() != text]
+    # Flushing thousands of files one by one would take minutes.
+    flush_together = len(to_write) > _MANY_FILES and hasattr(os, "sync")
+    for file in to_write:
+        _replace(folder / file, texts[file], flush=not flush_together)
+    if flush_together:
+        os.sync()
     flush_folder()
     if manifest == previous:
         return
-    _replace(folder / MANIFEST, manifest)
+    _replace(folder / MANIFEST, manifest, flush=True)
     flush_folder()
     for file in present - in_use:
         if _PARTIAL_FILE.fullmatch(file) or _is_exported_config(folder / file):
@@ -76,13 +81,14 @@ def _is_exported_config(path: Path) -> bool:
     return path.name == file_name(config.name, config.digest) and text == config.to_json().encode()
 
 
-def _replace(path: Path, text: bytes) -> None:
+def _replace(path: Path, text: bytes, *, flush: bool) -> None:
     partial = path.with_name(f".f3nb-{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as stream:
             stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
+            if flush:
+                stream.flush()
+                os.fsync(stream.fileno())
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)

@@ -148,5 +148,5 @@ def _makes_null(step: Node) -> Node:
 def _label_numbers(trial: Trial, label: str) -> np.typing.NDArray[np.float64]:
     if trial.sample.requests.type_of(label) in types.NUMERIC:
         return np.asarray(trial.sample.requests.column(label, types.FLOAT)[0])
-    codes, _ = pd.factorize(trial.sample.request_table[label].to_pandas(), sort=True)
+    codes, _ = pd.factorize(trial.sample.field(label).to_pandas(), sort=True)
     return np.where(codes < 0, np.nan, codes)

@@ -72,12 +72,11 @@ def _check_columns(config: Config, sample: Sample) -> Check:
 def _check_parity(trial: Trial, values: pd.Series, rows: int) -> Check:
     """Scores some requests one at a time, as production would, and compares the bits."""
     name, sample = trial.config.name, trial.sample
-    times = sample.requests.times(sample.time)
-    columns = {field: sample.request_table[sample.requests.resolve(field)] for field in needs([trial.config]).fields}
+    columns = {field: sample.field(field, type_) for field, type_ in needs([trial.config]).fields.items()}
     chosen = np.unique(np.linspace(len(values) - 1, 0, rows).astype(int)).tolist()
     for row in chosen:
         request = {field: column[row].as_py() for field, column in columns.items()}
-        request[sample.time] = pd.Timestamp(int(times[row]), tz="UTC")
+        request[sample.time] = sample.time_of(row)
         online = _spelled(trial.runtime.score(request, time=sample.time, features=[name])[name][0])
         if online != (offline := _spelled(values.iloc[row])):
             message = f"For row {row} of the sample, score gives {online} but backfill {offline}. Report this as a bug."

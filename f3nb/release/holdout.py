@@ -68,7 +68,7 @@ class Holdout:
     def task(self, predictions: Floats) -> str:
         """Probabilities of a label that is 0 or 1 are classification, whichever library made them."""
         binary = np.isin(self.labels, (0, 1)).all() and predictions.min() >= 0 and predictions.max() <= 1
-        return CLASSIFICATION if binary else REGRESSION
+        return CLASSIFICATION if binary and not self._predictor.is_regressor else REGRESSION
 
     def figures(self, predictions: Floats, task: str) -> dict[str, float]:
         figures = {"mean_prediction": float(predictions.mean())}
@@ -84,7 +84,7 @@ class Holdout:
 def _labels(sample: Sample, label: str, predictor: Predictor) -> Floats:
     if predictor.classes is None:
         return np.asarray(sample.requests.column(label, types.FLOAT)[0])
-    given = sample.request_table[label].to_pandas().astype(object)
+    given = sample.field(label).to_pandas().astype(object)
     first, second = (given.eq(name).to_numpy(bool) for name in (predictor.classes[0], predictor.classes[-1]))
     if len(strangers := given[~first & ~second].dropna()):
         raise DataError(

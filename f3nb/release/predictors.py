@@ -49,6 +49,8 @@ _ONNX_TYPES: Final = {"float": np.float32, "double": np.float64, "string": objec
 class Predictor(Protocol):
     classes: Sequence[Any] | None
     """A classifier's two labels, if it names them."""
+    is_regressor: bool
+    """Whether it says so itself."""
 
     def predict(self, features: pd.DataFrame) -> Any:
         """For each row, a number or the probabilities of the two classes."""
@@ -96,6 +98,8 @@ class _Estimator:
         if untrusted := sorted(set(skops.get_untrusted_types(data=content)).difference(TRUSTED_TYPES)):
             raise F3Error(f"The model holds {', '.join(untrusted)}, which workers do not trust to load. {_AS_ONNX}")
         self._model = skops.loads(content, trusted=TRUSTED_TYPES)
+        is_estimator = hasattr(self._model, "get_params")
+        self.is_regressor: bool = is_estimator and require("sklearn.base", "models").is_regressor(self._model)
         classes = getattr(self._model, "classes_", None)
         self.classes: Sequence[Any] | None = None if classes is None else np.asarray(classes).tolist()
         if self.classes is not None and (len(self.classes) != 2 or not hasattr(self._model, "predict_proba")):
@@ -113,6 +117,8 @@ class _Estimator:
 
 class _Onnx:
     """Takes one matrix of all the features, or one input for each, by name or else in order."""
+
+    is_regressor = False
 
     def __init__(self, content: bytes) -> None:
         runtime = require("onnxruntime", "models")

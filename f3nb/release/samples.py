@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from f3nb.data import Dataset, open_dataset
+from f3nb.data import open_dataset
 from f3nb.errors import DataError
+from f3nb.ir.types import FLOAT
 from f3nb.release.blobs import blob_id
+from f3nb.release.stored_rows import from_parquet, read_as, to_parquet
 
 FORMAT = 1
 
@@ -31,15 +32,18 @@ class Sample:
             raise DataError("There are no request rows, so no check could fail. Give some.")
         self.requests.times(self.time)
 
-    @cached_property
-    def request_table(self) -> pa.Table:
-        return self.requests.to_arrow()
+    def field(self, name: str, type_: str | None = None) -> pa.Array:
+        """A column of the requests, as a type or else as its own."""
+        return read_as(self.requests, name, type_ or self.requests.type_of(name) or FLOAT)
+
+    def time_of(self, row: int) -> pd.Timestamp:
+        return pd.Timestamp(int(self.requests.times(self.time)[row]), tz="UTC")
 
     def to_blobs(self) -> Iterator[bytes]:
         """Each table, and last the description. Equal rows give equal bytes."""
         ids = []
         for dataset in [self.requests, *self.data.values()]:
-            content = _to_parquet(dataset)
+            content = to_parquet(dataset)
             ids.append(blob_id(content))
             yield content
         description = {"format": FORMAT, "time": self.time, "label": self.label, "requests": ids[0]}
@@ -47,21 +51,9 @@ class Sample:
 
     @staticmethod
     def from_blobs(id: str, fetch: Callable[[str], bytes]) -> Sample:
-        def table(blob: str) -> pa.Table:
-            return pq.ParquetFile(pa.BufferReader(fetch(blob))).read()
-
         description = json.loads(fetch(id))
-        data = {name: table(blob) for name, blob in description["data"].items()}
-        return Sample(table(description["requests"]), data, description["time"], description["label"])
+        data = {name: from_parquet(fetch(blob)) for name, blob in description["data"].items()}
+        return Sample(from_parquet(fetch(description["requests"])), data, description["time"], description["label"])
 
     def __repr__(self) -> str:
         return f"<Sample: {len(self.requests):,} requests, sources {', '.join(self.data) or 'none'}>"
-
-
-def _to_parquet(dataset: Dataset) -> bytes:
-    sink = pa.BufferOutputStream()
-    try:
-        pq.write_table(dataset.to_arrow(), sink, compression="zstd")
-    except pa.ArrowException as error:
-        raise DataError(f"Cannot store {dataset.name}: {error}. Drop that column.") from None
-    return bytes(sink.getvalue())

@@ -54,7 +54,7 @@ class Trial:
         # A value of events cannot run by itself, so it is aggregated over the whole log, for the last request.
         if of_events := {node.id: make_node(op, _whole_log(node.source), node) for node in nodes if node.source}:
             last = int(np.argmax(self.sample.requests.times(self.sample.time)))
-            measured |= self._probe(of_events, self.sample.request_table.slice(last, 1), _mean)
+            measured |= self._probe(of_events, [{self.sample.time: self.sample.time_of(last)}], _mean)
         return measured
 
     def _probe(self, probes: dict[str, Node], rows: Any, summarise: Callable[[pd.Series], float]) -> dict[str, float]:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from f3nb.errors import F3Error, did_you_mean
 from f3nb.release.consumers import refuse_if_consumed
 from f3nb.release.ledger import Ledger, find, read_release, release_row
-from f3nb.release.records import CANCELLED, LIVE, RETIRED, ROLLED_BACK, UNFINISHED, Release
+from f3nb.release.records import CANCELLED, LIVE, RETIRED, ROLLED_BACK, SUPERSEDED, UNFINISHED, Release
 from f3nb.release.schema import releases
 
 
@@ -31,8 +31,10 @@ def rollback(ledger: Ledger, name: str, to: object, reason: str) -> Release:
     if target.state != LIVE:
         if target.type != current.type:
             refuse_if_consumed(connection, name, f"go back from {current.type} to {target.type}")
+        why = f"Rolled back to release {target.id}. {reason}".strip()
         if current.state == LIVE:
-            ledger.take_down(current, ROLLED_BACK, f"Rolled back to release {target.id}. {reason}".strip())
+            ledger.take_down(current, ROLLED_BACK, why)
+        ledger.move(_passed_over(connection, current, target), ROLLED_BACK, why)
         ledger.put_live(target, f"Restored by a rollback. {reason}".strip())
     return read_release(connection, target.id)
 
@@ -64,6 +66,15 @@ def _previous(connection: Connection, current: Any) -> Any:
             "To take it out of the plan, retire it."
         )
     return release_row(connection, current.replaces)
+
+
+def _passed_over(connection: Connection, current: Any, target: Any) -> list[int]:
+    """The releases between the two. They are rolled back too, or an old notebook could bring one of them back."""
+    passed, row = [], current
+    while row.replaces is not None and row.replaces != target.id:
+        row = release_row(connection, row.replaces)
+        passed += [row.id] if row.state == SUPERSEDED else []
+    return passed if row.replaces == target.id else []
 
 
 def _chosen(connection: Connection, name: str, to: object) -> Any:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -38,6 +39,14 @@ def test_what_is_written_is_read(tmp_path):
     assert len({name.lower() for name in contents(tmp_path / "new" / "folder")}) == 4
     export(tmp_path / "empty")
     assert f3.load(tmp_path / "empty").features == ()
+
+
+def test_many_files_are_flushed_together(tmp_path, monkeypatch):
+    flushes = []
+    monkeypatch.setattr(writer, "_MANY_FILES", 2)
+    monkeypatch.setattr(os, "sync", lambda: flushes.append(set(contents(tmp_path))), raising=False)
+    assert export(tmp_path, a=1, b=1, c=1) == read_export(tmp_path)
+    assert flushes == [{file_of(name, 1) for name in "abc"}]
 
 
 def test_the_manifest_says_what_production_must_supply(tmp_path):
@@ -103,10 +112,10 @@ def test_a_manifest_of_something_else_is_not_overwritten(tmp_path, manifest, mes
 def test_a_failed_export_leaves_the_old_one_whole(tmp_path, monkeypatch, renames):
     old, replace, allowed = export(tmp_path, a=1, b=1), writer._replace, iter(range(renames))
 
-    def replace_until_the_disk_is_full(path, text):
+    def replace_until_the_disk_is_full(path, text, flush):
         if next(allowed, None) is None:
             raise OSError(28, "No space left on device")
-        replace(path, text)
+        replace(path, text, flush=flush)
 
     monkeypatch.setattr(writer, "_replace", replace_until_the_disk_is_full)
     with pytest.raises(f3.F3Error, match="No space left"):

@@ -67,26 +67,6 @@ def mean_model():
     return onnx_model("mean (float[n, k] x) => (float[n, 1] p) { p = ReduceMean <axes = [1]> (x) }")
 
 
-def stalling_model():
-    """Like `mean_model`, but it loops for a billion turns for each whole 1 in its largest input."""
-    return onnx_model(
-        """
-        stall (float[n, k] x) => (float[n, 1] p) {
-            largest = ReduceMax <keepdims = 0> (x)
-            whole = Cast <to = 7> (largest)
-            billion = Constant <value = int64 {1000000000}> ()
-            turns = Mul (whole, billion)
-            always = Constant <value = bool {1}> ()
-            mean = ReduceMean <axes = [1]> (x)
-            p = Loop (turns, always, mean) <body = turn (int64 i, bool go, float[n, 1] a) => (bool on, float[n, 1] b) {
-                on = Identity (go)
-                b = Abs (a)
-            }>
-        }
-        """
-    )
-
-
 def onnx_model(graph):
     import onnx.parser
 

@@ -77,6 +77,11 @@ def test_regression_is_judged_by_rmse_even_around_a_mean_of_zero(live):
     assert ship(live, version("a")).state == "live"
 
 
+def test_a_regressor_is_one_also_on_a_label_of_zeros_and_ones(live):
+    add_fitted(live, ensemble.RandomForestRegressor(2, max_depth=2))
+    assert "old_rmse" in ship(live, version("a")).checks[-1].figures
+
+
 def test_labels_may_be_words(live):
     holdout = REQUESTS.assign(y=np.where(REQUESTS["clicked"], "yes", "no"))
     add_fitted(live, linear_model.LogisticRegression(), holdout, "y")

@@ -55,7 +55,7 @@ def test_a_release_never_lands_on_a_rollback(registry, location, other):
 
 def test_two_changes_for_one_model_are_judged_one_on_the_other(registry, location, other):
     put_live(registry, f3.compile("a", rate()), f3.compile("b", rate()))
-    add_click_model(registry, ["a", "b"], tolerances={"loss": 0.01, "calibration": 1})
+    add_click_model(registry, ["a", "b"], tolerances={"loss": 0.022, "calibration": 1})
     # Either alone is within the tolerance, and the second on top of the first is not.
     first, second = registry.submit_many([f3.compile(name, rate() * 0.85) for name in "ab"])
     with other.stuck_validating(location, "model"):
@@ -81,7 +81,7 @@ def test_a_model_added_during_validation_is_noticed(registry, location, other):
 
 def test_a_rollback_of_the_models_other_feature_is_noticed(registry, location, other):
     put_live(registry, *[f3.compile(name, rate() * scale) for name, scale in [("a", 1), ("b", 0.85), ("b", 1)]])
-    add_click_model(registry, ["a", "b"], tolerances={"loss": 0.01, "calibration": 1})
+    add_click_model(registry, ["a", "b"], tolerances={"loss": 0.022, "calibration": 1})
     change = registry.submit(f3.compile("a", rate() * 0.85))
     with other.stuck_validating(location, "model"):
         wait_for(registry, change, "validating")

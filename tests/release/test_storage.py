@@ -14,7 +14,7 @@ import f3nb as f3
 from f3nb.release import RegistryError, blobs, schema
 from f3nb.release.samples import Sample
 from tests.release import postgres
-from tests.release.helpers import DATA, LOG, REQUESTS, add_click_model, put_live, version
+from tests.release.helpers import DATA, LOG, REQUESTS, add_click_model, put_live, ship, version
 
 
 def execute(registry, statement):
@@ -53,6 +53,8 @@ def test_samples_are_stored_once_by_content(registry, tmp_path):
     before, default = count(), registry.submit(version("a")).sample
     LOG.to_parquet(tmp_path / "log.parquet")
     assert registry.store_sample(REQUESTS.copy(), {"ads": DATA["ads"], "log": tmp_path / "log.parquet"}) == default
+    narrow = pl.from_pandas(LOG.astype({"user": "int8"}))
+    assert registry.store_sample(REQUESTS, {**DATA, "log": narrow}) == default
     assert count() == before
     other = registry.store_sample(pl.from_pandas(REQUESTS.head(5)), DATA)
     assert count() == before + 2
@@ -74,7 +76,7 @@ def test_samples_come_back_exact_from_many_parts(registry, monkeypatch):
     )
     id = registry.store_sample(rows, {"rows": rows}, label="id")
     stored, given = Sample.from_blobs(id, partial(blobs.get_blob, registry._database)), Sample(rows, {"rows": rows})
-    assert stored.request_table.to_pylist() == given.request_table.to_pylist()
+    assert [stored.field(name) for name in rows] == [given.field(name) for name in rows]
     assert stored.data["rows"].to_arrow().to_pylist() == given.data["rows"].to_arrow().to_pylist()
     assert (stored.time, stored.label) == ("ts", "id")
 
@@ -91,6 +93,31 @@ def test_samples_come_back_exact_from_many_parts(registry, monkeypatch):
 def test_bad_samples_are_refused(sqlite_registry, arguments, options, message):
     with pytest.raises(f3.F3Error, match=message):
         sqlite_registry.set_sample(*arguments, **options)
+
+
+def test_a_stored_csv_is_read_in_whichever_type_a_feature_pins(sqlite_registry, tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("ts,zip,code,paid,day\n2026-01-01,123,007,yes,20260101\n2026-01-02,124,010,no,20260102\n")
+    types = {"zip": str, "code": int, "paid": bool, "day": "datetime"}
+    source = f3.events("log", path, time="ts", types=types)
+    configs = [f3.compile(name, source.by().window().last(source[name])) for name in types]
+    configs += [f3.compile(f"own_{name}", f3.request(name, type_)) for name, type_ in types.items()]
+    id = sqlite_registry.set_sample(path, {"log": path})
+    stored = Sample.from_blobs(id, partial(blobs.get_blob, sqlite_registry._database))
+    expected = f3.Runtime(f3.link(configs), {"log": path}).backfill(path)
+    assert f3.Runtime(f3.link(configs), stored.data).backfill(stored.requests).equals(expected)
+    sqlite_registry.submit_many(configs)
+    sqlite_registry.work()
+    assert sqlite_registry.counts() == {"live": 8}
+
+
+def test_an_unreadable_column_fails_only_the_features_that_read_it(sqlite_registry):
+    requests = REQUESTS.head(2).assign(mixed=[1, "a"], nested=[{}, {}], items=[[1], [2]], empty=None)
+    sqlite_registry.set_sample(requests, {})
+    for name, state in [("mixed", "rejected"), ("nested", "rejected"), ("items", "rejected"), ("empty", "live")]:
+        release = ship(sqlite_registry, f3.compile(name, f3.request(name, int)))
+        assert release.state == state
+        assert state == "live" or f"Column {name!r}" in release.reason
 
 
 def test_settings_are_shared_and_add_up(registry, location):

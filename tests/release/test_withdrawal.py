@@ -30,7 +30,9 @@ def test_rollback_to_a_chosen_release(registry):
             registry.rollback("a", to=target)
     assert registry.release(unproven.id).state == "queued"
     assert registry.rollback("a", to=first.id).state == registry.rollback("a", to=str(first.id)).state == "live"
-    assert states(registry, "a") == ["live", "superseded", "rolled_back", "cancelled"]
+    assert states(registry, "a") == ["live", "rolled_back", "rolled_back", "cancelled"]
+    with pytest.raises(f3.F3Error, match="force"):
+        registry.submit(version("a", 2))
     assert registry.rollback("a", to=third).id == third.id
 
 

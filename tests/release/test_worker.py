@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import threading
@@ -6,6 +7,7 @@ import psutil
 import pytest
 
 import f3nb as f3
+from benchmarks.release_latency import stalling_model
 from f3nb.release import RegistryError, checker
 from f3nb.release.queue import Queue
 from f3nb.release.worker import Worker
@@ -15,7 +17,6 @@ from tests.release.helpers import (
     put_live,
     rate,
     ship,
-    stalling_model,
     version,
     wait_for,
 )
@@ -114,16 +115,39 @@ def test_a_checker_that_cannot_start_rejects_nothing(sqlite_registry, monkeypatc
     assert sqlite_registry.release(release.id).state == "queued"
 
 
-def test_a_script_needs_no_main_guard_and_starting_is_not_a_hang(sqlite_registry, tmp_path):
+SLOW_CHECKS = """
+import sys, time
+if "f3nb.release.checker_main" in sys.orig_argv:
+    from numba.core.compiler_lock import global_compiler_lock
+    from f3nb.release import checks
+
+    def slow_check(config, sample, check=checks._check_columns):
+        print("Noise from a library.")
+        if config.name == "compiles":
+            with global_compiler_lock:
+                time.sleep(2)
+        if config.name == "hangs":
+            time.sleep(1000)
+        return check(config, sample)
+
+    checks._check_columns = slow_check
+"""
+
+
+def test_a_script_needs_no_main_guard_and_compiling_is_not_a_hang(sqlite_registry, tmp_path):
     sqlite_registry.configure(check_timeout="1500ms")
-    release = sqlite_registry.submit(version("a"))
-    (tmp_path / "scripts").mkdir()
-    (tmp_path / "scripts" / "ship.py").write_text("import f3nb\nprint('once')\nf3nb.Registry('registry.db').work()")
+    compiles, hangs = sqlite_registry.submit_many([version("compiles"), version("hangs")])
+    scripts = tmp_path / "scripts"
+    scripts.mkdir()
+    (scripts / "ship.py").write_text("import f3nb\nprint('once')\nf3nb.Registry('registry.db').work()")
+    (scripts / "sitecustomize.py").write_text(SLOW_CHECKS)
     (tmp_path / "queue.py").write_text("raise ImportError('The working folder must not shadow a library.')")
-    # The checker's start takes longer than the timeout allows a check.
-    done = subprocess.run([sys.executable, "scripts/ship.py"], cwd=tmp_path, capture_output=True, text=True)
+    environment = {**os.environ, "PYTHONPATH": str(scripts)}
+    command = [sys.executable, scripts / "ship.py"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "once\n", "")
-    assert sqlite_registry.release(release.id).state == "live"
+    assert sqlite_registry.release(compiles.id).state == "live"
+    assert "Its checks ran out of time" in sqlite_registry.release(hangs.id).reason
 
 
 @pytest.mark.parametrize("lease", ["0s", "soon"])
