@@ -1,0 +1,64 @@
+"""Random features on random data are as accurate as promised."""
+
+import random
+
+import pytest
+
+import f3nb as f3
+from f3nb.ir.operators import OPERATORS
+from tests.oracle import ROUNDED
+from tests.runtime.features import Scope, random_configs
+from tests.runtime.helpers import assert_matches_oracle, bits
+from tests.runtime.worlds import make_world
+
+AGGREGATES = [op for op, operator in OPERATORS.items() if operator.family in ("aggregate", "list")]
+
+
+@pytest.fixture(scope="module")
+def world(seed):
+    return make_world(seed)
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_each_operator(op, world, seed):
+    configs = random_configs(world, f"{seed} {op}", [op] * 10, depth=1)
+    assert all(op in {node.op for node in config.nodes} for config in configs)
+    assert assert_matches_oracle(world, configs) > 0
+
+
+def test_nested_features(world, seed):
+    assert assert_matches_oracle(world, random_configs(world, seed, depth=4)) > 500
+
+
+@pytest.mark.parametrize("events", [0, 1, 9])
+def test_hardly_any_events(events, seed):
+    world = make_world(seed, events)
+    assert_matches_oracle(world, random_configs(world, seed, AGGREGATES, depth=2))
+
+
+def test_hot_keys(seed):
+    """Windows of up to 8^4 events and more, so that four levels of summaries are read."""
+    world = make_world(seed, events=9000, requests=8)
+    scope, log = Scope(world, random.Random(seed), depth=0), world.log
+    exprs = []
+    for window in [log.by().window(), log.by("ad").window("2h", offset="10m")]:
+        for column in [log.spiky, log.flat, log.scaled, log.sparse]:
+            exprs += [window.sum(column), window.mean(column), window.std(column), window.quantile(column, 0.3)]
+            exprs += [window.decayed_sum(column, scope.pick(["10s", "1h"])), window.var(column), window.count(column)]
+        for column in [log.spiky, log.sparse, log.big, log.user, log.word, log.seen]:
+            exprs += [window.min(column), window.max(column), window.first(column), window.last(column)]
+            exprs += [window.n_unique(column), window.last_k(column, 5), window.top_k(column, 5)]
+    assert assert_matches_oracle(world, [f3.compile(f"f{n}", expr) for n, expr in enumerate(exprs)]) > 300
+
+
+def test_rounded_functions_give_the_same_bits_inside_an_aggregate(world):
+    functions = {"power": lambda x: x**1.5, "boxcox": lambda x: x.boxcox(0.3)}
+    functions |= {op: getattr(f3.Expr, op) for op in ["log", "log1p", "exp"]}
+    assert functions.keys() == ROUNDED - {"seconds_between", *AGGREGATES}
+    newest, x = world.log.by().window(last=1), world.log.x
+
+    def run(build):
+        plan = f3.link([f3.compile(op, build(function)) for op, function in functions.items()])
+        return bits(f3.Runtime(plan, world.data).backfill(world.requests))
+
+    assert run(lambda function: newest.last(function(x))) == run(lambda function: function(newest.last(x)))
