@@ -1,0 +1,80 @@
+"""CPU time and memory, measured finely enough to tell 3% from noise."""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import sys
+import time
+import tracemalloc
+import types
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_NOT_DATA = (type, types.ModuleType, types.FunctionType)
+
+
+class Ratio(NamedTuple):
+    """The median of the rounds' ratios, and its 95% bootstrap interval."""
+
+    median: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.median:.3f} ({self.low:.3f} to {self.high:.3f})"
+
+
+def cpu_rounds(contestants: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, np.ndarray]:
+    """Each contestant's CPU seconds in every round, after one to warm up."""
+    first, *rest = contestants
+    # Of three, each follows each other equally often and never itself, which would find the caches warm.
+    orders = itertools.cycle([(first, *rest), (first, *reversed(rest))])
+    seconds: dict[str, list[float]] = {name: [] for name in contestants}
+    gc.disable()  # A collection would charge one contestant for the objects of all.
+    try:
+        for order in itertools.islice(orders, 1 + rounds):
+            for name in order:
+                start = time.process_time()
+                contestants[name]()
+                seconds[name].append(time.process_time() - start)
+    finally:
+        gc.enable()
+    return {name: np.array(times[1:]) for name, times in seconds.items()}
+
+
+def paired_ratio(seconds: np.ndarray, baseline: np.ndarray) -> Ratio:
+    ratios = seconds / baseline
+    medians = np.median(np.random.default_rng(0).choice(ratios, (2000, len(ratios))), axis=1)
+    return Ratio(float(np.median(ratios)), *np.quantile(medians, [0.025, 0.975]).tolist())
+
+
+def verdict(ratio: Ratio, floor: Ratio, margin: float) -> str:
+    """Whether a contestant costs at most `margin` more. `floor` is the baseline against a second copy of itself."""
+    noise = max(floor.high - 1, 1 - floor.low)
+    if ratio.high <= 1 + margin and noise <= margin:
+        return "met"
+    return "missed" if ratio.low > 1 + max(margin, noise) else "too noisy to tell"
+
+
+def working_bytes(call: Callable[[], Any], result_bytes: int) -> int:
+    """The most memory that a call holds at once, beside its result."""
+    tracemalloc.start()
+    try:
+        call()
+        return max(tracemalloc.get_traced_memory()[1] - result_bytes, 0)
+    finally:
+        tracemalloc.stop()
+
+
+def held_bytes(root: object) -> int:
+    """The size of all the data that an object refers to, directly or not."""
+    seen, pending, total = set(), [root], 0
+    while pending:
+        if id(item := pending.pop()) not in seen and not isinstance(item, _NOT_DATA):
+            seen.add(id(item))
+            total += sys.getsizeof(item)
+            pending += [item.base] if isinstance(item, np.ndarray) else gc.get_referents(item)
+    return total
