@@ -58,8 +58,11 @@ def make_app(engine: Engine, scorer: Scorer, metrics: Metrics, chores: Sequence[
         authorize(request.headers, settings.token)
         call = parse_body(await read_body(request, settings.max_body), ScoreRequest)
         rows, reply_type = scorer.count_rows(call), media_type(request.headers.get("accept", ""))
-        loop = asyncio.get_running_loop()
-        plan_id, chunks = await loop.run_in_executor(scoring, scorer.reply, call, rows, reply_type)
+        if rows == 1:  # Handing one row to a thread costs as much as scoring it.
+            plan_id, chunks = scorer.reply(call, rows, reply_type)
+        else:
+            loop = asyncio.get_running_loop()
+            plan_id, chunks = await loop.run_in_executor(scoring, scorer.reply, call, rows, reply_type)
         metrics.scored_rows.inc(rows)
         return ChunksResponse(chunks, reply_type, {"F3-Plan-Id": plan_id})
 

@@ -51,6 +51,7 @@ class Engine:
         self._runtime = Runtime(link([]), {}, errors="isolate")
         # For each source that the runtime has every row of, the columns it had when it was bound.
         self._bound: dict[str, list[str]] = {}
+        self._working: Mapping[str, Use] = {}
         self._reads: dict[str, Reads] = {}
         self._writing, self._published = threading.Lock(), threading.Condition()
         self.deploy(snapshot)
@@ -164,7 +165,7 @@ class Engine:
     def catch_up(self) -> None:
         """Binds again any source whose rows the runtime has lost track of."""
         with self._writing:
-            if not self._bound.keys() >= self.served.working.keys():
+            if not self._bound.keys() >= self._working.keys():
                 self._swap(self._snapshot)
 
     def _swap(self, snapshot: Snapshot, also: Iterable[str] = ()) -> None:
@@ -172,16 +173,19 @@ class Engine:
         previous = self._runtime.plan.configs
         stand_ins = {name: previous.get(name) or _null_feature(name) for name in snapshot.failures}
         plan = link(config for _, config in sorted({**stand_ins, **snapshot.configs}.items()))
-        wanted = self._reads_of(plan)
-        uses = uses_of([*wanted.values(), *self._reads_of(self._runtime.plan).values()])
-        data = self._unbound_rows(dict.fromkeys(also, Use()) | uses)
+        # Calls wait from the runtime's swap until its description is published, so the usual one is made ahead.
+        served = self._describe(snapshot, plan, plan, {})
+        uses = {**dict.fromkeys(also, Use()), **self._working, **served.wanted}
+        data = self._unbound_rows(uses)
         self._runtime.swap(plan, data, keep_working=True)
         self._snapshot = snapshot
-        served = self._describe(snapshot, plan)
+        if unbound := self._runtime.failures:
+            served = self._describe(snapshot, plan, self._runtime.plan, unbound)
         with self._published:
             self.served = served
             self._published.notify_all()
 
+        self._working = served.working
         self._bound |= {name: self._sources[name].columns for name in data}
         self._bound = {name: columns for name, columns in self._bound.items() if name in served.working}
         for name, use in served.working.items():
@@ -199,16 +203,17 @@ class Engine:
                     data[name] = source.rows(use.layouts)
         return data
 
-    def _describe(self, snapshot: Snapshot, asked: Plan) -> Served:
-        plan, unbound = self._runtime.plan, self._runtime.failures
-        reads, asked_reads = self._reads_of(plan), self._reads_of(asked)
+    def _describe(self, snapshot: Snapshot, asked: Plan, plan: Plan, unbound: Mapping[str, str]) -> Served:
+        """`plan` is what runs when `asked` is asked for and the features in `unbound` fail."""
+        reads = self._reads_of(plan)
         # A failed feature that the plan has in another version than was asked for is running its last good one.
         null = {name for name in unbound if plan.configs[name] == asked.configs[name]}
         running = {name: each for name, each in reads.items() if name not in null}
         reach, retention = Reach(running), self._settings.retention
         failures = _merged([snapshot.failures, unbound, {} if retention is None else reach.beyond(retention)])
-        wanted = uses_of([*reads.values(), *asked_reads.values()])
-        return Served(plan, snapshot.models, failures, uses_of(running.values()), wanted, reach)
+        working = uses_of(running.values())
+        wanted = uses_of([*reads.values(), *self._reads_of(asked).values()]) if unbound else working
+        return Served(plan, snapshot.models, failures, working, wanted, reach)
 
     def _reads_of(self, plan: Plan) -> dict[str, Reads]:
         for config in plan.configs.values():

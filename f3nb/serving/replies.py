@@ -23,7 +23,8 @@ Chunks: TypeAlias = list[bytes | memoryview]
 # From this many rows on, a NumPy view of a feature's values costs less than a list of them.
 _MANY_ROWS: Final = 4
 _WORTH_NOT_COPYING: Final = 2**19
-_FAILURES: Final = pa.map_(pa.string(), pa.string())
+_RECORD: Final = ["plan_id", "rows", "dense_names", "dense", "other", "failures"]
+_NO_FAILURES: Final = pa.array([[]], pa.map_(pa.string(), pa.string()))
 
 
 class Columns:
@@ -37,8 +38,8 @@ class Columns:
         self.other_names = [name for name in self.names if configs[name].type != FLOAT]
 
     @functools.cached_property
-    def arrow_names(self) -> pa.Array:
-        return _one_list(pa.array(self.dense_names, pa.string()))
+    def arrow_constants(self) -> tuple[pa.Array, pa.Array]:
+        return pa.array([self.plan_id], pa.string()), _one_list(pa.array(self.dense_names, pa.string()))
 
     @functools.cached_property
     def name_set(self) -> frozenset[str]:
@@ -67,19 +68,15 @@ def _plain(value: object) -> int | str:
 def to_arrow(scores: Scores, columns: Columns, failures: Mapping[str, str]) -> Chunks:
     """One record, whose `dense` list is the runtime's own memory. A column for each feature would cost far more."""
     rows = len(scores.dense)
+    plan_id, dense_names = columns.arrow_constants
+    row_count, other = _for_rows(rows)
     if columns.other_names:
-        other = pa.StructArray.from_arrays([_array(scores[name]) for name in columns.other_names], columns.other_names)
-    else:
-        other = pa.Array.from_buffers(pa.struct([]), rows, [None], children=[])
-    record = {
-        "plan_id": pa.array([columns.plan_id], pa.string()),
-        "rows": pa.array([rows], pa.int64()),
-        "dense_names": columns.arrow_names,
-        "dense": _one_list(pa.array(scores.dense.T.reshape(-1))),
-        "other": _one_list(other),
-        "failures": pa.array([list(failures.items())], _FAILURES),
-    }
-    batch = pa.RecordBatch.from_arrays(list(record.values()), list(record))
+        arrays = [_array(scores[name]) for name in columns.other_names]
+        other = _one_list(pa.StructArray.from_arrays(arrays, columns.other_names))
+    values = pa.py_buffer(np.ascontiguousarray(scores.dense.T))
+    dense = _one_list(pa.Array.from_buffers(pa.float64(), scores.dense.size, [None, values]))
+    reasons = pa.array([list(failures.items())], _NO_FAILURES.type) if failures else _NO_FAILURES
+    batch = pa.RecordBatch.from_arrays([plan_id, row_count, dense_names, dense, other, reasons], _RECORD)
     if scores.dense.nbytes < _WORTH_NOT_COPYING:
         stream = pa.BufferOutputStream()
         _write(batch, stream)
@@ -87,6 +84,12 @@ def to_arrow(scores: Scores, columns: Columns, failures: Mapping[str, str]) -> C
     collector = _Collector()
     _write(batch, pa.PythonFile(collector, "w"))
     return collector.chunks()
+
+
+@functools.lru_cache(maxsize=1024)
+def _for_rows(rows: int) -> tuple[pa.Array, pa.Array]:
+    """The column `rows`, and `other` for a reply of floats alone."""
+    return pa.array([rows], pa.int64()), _one_list(pa.Array.from_buffers(pa.struct([]), rows, [None], children=[]))
 
 
 def _write(batch: pa.RecordBatch, sink: pa.NativeFile) -> None:
