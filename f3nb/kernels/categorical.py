@@ -44,8 +44,11 @@ def categorical(
     out, a, b, c = floats(out_at), floats(a_at), floats(b_at), floats(c_at)
     state, seed = ints(out_at), ints(a_at)
     if op == Op.TEXT:
-        for i in range(n):
-            out[i] = floats(ints(resources[i * step])[FIRST_ARRAY])[0]
+        for i in range(n if step else 1):
+            out[i] = floats(ints(resources[i])[FIRST_ARRAY])[0]
+        code = out[0]
+        for i in range(0 if step else n):
+            out[i] = code
     elif op == Op.TEXT_ORDER:
         for i in range(n):
             out[i] = NULL if math.isnan(a[i]) or math.isnan(b[i]) else text_order(texts, a[i], b[i])

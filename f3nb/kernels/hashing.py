@@ -44,7 +44,7 @@ def _absorb_byte(state: int, byte: int) -> int:
 def avalanche(state: int) -> int:
     state = (state ^ _shift(state, 33)) * _P2
     state = (state ^ _shift(state, 29)) * _P3
-    return state ^ _shift(state, 32)
+    return int(state ^ _shift(state, 32))
 
 
 @inline

@@ -13,12 +13,13 @@ from f3nb.kernels.arithmetic import arithmetic, logic, positions
 from f3nb.kernels.categorical import categorical
 from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
 from f3nb.kernels.layout import DESCRIPTOR_SIZE
-from f3nb.kernels.machine import Pointer, int32s, ints
+from f3nb.kernels.machine import Pointer, int32s, ints, prefetch
 from f3nb.kernels.opcodes import INSTRUCTION_SIZE, NONE, OPCODE, OUT, RESOURCE, VALUE, A, B, C, D, Op
 from f3nb.kernels.windows import windows
 
 # How many instructions on a single row run as one loop.
 _BATCH = 128
+_SHORT_BLOCK, _AHEAD = 256, 4 * INSTRUCTION_SIZE
 
 
 @subroutine
@@ -60,6 +61,11 @@ def _run_block(
 ) -> None:
     for at in range(0, count * INSTRUCTION_SIZE, INSTRUCTION_SIZE):
         op, out = int(code[at + OPCODE]), _address(code[at + OUT], areas)
+        # A short block's results are too scattered for the processor to foresee where the next ones go.
+        if n <= _SHORT_BLOCK and at + _AHEAD < count * INSTRUCTION_SIZE and code[at + _AHEAD + OUT] < areas[2]:
+            coming = _address(code[at + _AHEAD + OUT], areas)
+            for line in range(coming, coming + 8 * n, 64):
+                prefetch(line)
         if op == Op.CONSTANT or op == Op.SPREAD:
             value = constants[code[at + VALUE]] if op == Op.CONSTANT else shared[code[at + A]]
             for i in range(n):
@@ -68,7 +74,7 @@ def _run_block(
             a, b = _address(code[at + A], areas), _address(code[at + B], areas)
             c, d = _address(code[at + C], areas), _address(code[at + D], areas)
             resource[0] = descriptors + 8 * DESCRIPTOR_SIZE * code[at + RESOURCE]
-            _apply(op, n, out, a, b, c, d, resource, np.int64(0), texts)
+            _apply(op, n, out, a, b, c, d, resource, int(np.int64(0)), texts)
 
 
 @inline
@@ -98,7 +104,16 @@ def _run_single(
                     resources[i] = descriptors + 8 * DESCRIPTOR_SIZE * code[at + i * INSTRUCTION_SIZE + RESOURCE]
             size = 8 * _BATCH
             _apply(
-                op, n, out, out + size, out + 2 * size, out + 3 * size, out + 4 * size, resources, np.int64(1), texts
+                op,
+                n,
+                out,
+                out + size,
+                out + 2 * size,
+                out + 3 * size,
+                out + 4 * size,
+                resources,
+                int(np.int64(1)),
+                texts,
             )
             for i in range(n):
                 slots[code[at + i * INSTRUCTION_SIZE + OUT]] = ints(out)[i]

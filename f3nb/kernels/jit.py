@@ -45,8 +45,8 @@ def inline(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """A larger or rarer step, which only kernels call."""
-    return cast("Function", numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """A loop or a rare step, which only kernels call. Left unsaid, `forceinline` would come from its caller."""
+    return cast("Function", numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def kernel(*arguments: Any) -> Callable[[Function], Function]:

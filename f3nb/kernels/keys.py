@@ -80,7 +80,7 @@ def rehash_keys(descriptor: NDArray[np.int64], count: int) -> None:
 def order_by_code(
     codes: NDArray[np.int32], rows: NDArray[np.int32], next_place: NDArray[np.int64], order: NDArray[np.int32]
 ) -> None:
-    """A stable counting sort of `rows`, with NO_KEY first. `next_place` comes as zeros, two more than there are keys."""
+    """A stable counting sort of `rows`, with NO_KEY first. `next_place` comes as zeros, two more than the keys."""
     for code in codes:
         next_place[code + 2] += 1
     for code in range(1, len(next_place)):

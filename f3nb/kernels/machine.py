@@ -78,6 +78,24 @@ def _count_below(builder: Any, pointer: Any, at: Any, count: Any, limit: Any) ->
     return builder.ctpop(builder.zext(builder.bitcast(builder.and_(below, _first(builder, count)), _I8), _I64))
 
 
+def _run_length(builder: Any, keys: Any, times: Any, at: Any) -> Any:
+    following = builder.add(at, _I64(1))
+    same = builder.icmp_signed("==", _load(builder, keys, at, _INTS), _load(builder, keys, following, _INTS))
+    later = builder.icmp_signed("<=", _load(builder, times, at, _INTS), _load(builder, times, following, _INTS))
+    breaks = builder.or_(builder.not_(builder.bitcast(builder.and_(same, later), _I8)), _I8(-128))
+    return builder.add(builder.zext(builder.cttz(breaks, ir.IntType(1)(1)), _I64), _I64(1))
+
+
+def _tally(builder: Any, counts: Any, limits: Any, value: Any) -> Any:
+    below = builder.icmp_signed("<", _splat(builder, value), builder.bitcast(limits, _INTS))
+    return builder.bitcast(builder.sub(builder.bitcast(counts, _INTS), builder.sext(below, _INTS)), _FLOATS)
+
+
+def _store(builder: Any, pointer: Any, at: Any, vector: Any) -> Any:
+    builder.store(vector, builder.bitcast(builder.gep(pointer, [at]), _FLOATS.as_pointer()), align=8)
+    return at
+
+
 def _greater(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
@@ -87,6 +105,12 @@ def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> An
         parts = [ir.VectorType(_I32, half)(list(range(start, start + half))) for start in (0, half)]
         vector = combine(*[builder.shuffle_vector(vector, vector, part) for part in parts])
     return builder.extract_element(vector, _I32(0))
+
+
+def _pick(builder: Any, condition: Any, yes: Any, no: Any) -> Any:
+    choice = builder.select(condition, yes, no)
+    choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return choice
 
 
 def _prefetch(builder: Any, address: Any) -> Any:
@@ -103,6 +127,8 @@ octets = _pointer_from_address(types.uint8, _I8)
 bits_of = _instruction(_int(_float), lambda builder, value: builder.bitcast(value, _I64))
 from_bits = _instruction(_float(_int), lambda builder, value: builder.bitcast(value, _F64))
 lowest_bit = _instruction(_int(_int), lambda builder, value: builder.cttz(value, ir.IntType(1)(1)))
+# pick(condition, yes, no) is never compiled to a branch, which would be mispredicted half of the time.
+pick = _instruction(_int(types.boolean, _int, _int), _pick)
 prefetch = _instruction(_int(_int), _prefetch)
 
 splat = _instruction(_lanes(_float), _splat)
@@ -110,6 +136,12 @@ splat = _instruction(_lanes(_float), _splat)
 load = _instruction(_lanes(_floats, _int, _int, _float), _load_first)
 # count_below(pointer, at, count, limit): how many of up to eight integers from pointer[at] are below the limit.
 count_below = _instruction(_int(_ints, _int, _int, _int), _count_below)
+# The next four treat lanes as int64. run_length(keys, times, at): for how many rows, up to eight, the key stays the
+# same and the time does not fall. It reads nine. tally(counts, limits, value): adds one where value is below the limit.
+run_length = _instruction(_int(_ints, _ints, _int), _run_length)
+tally = _instruction(_lanes(_lanes, _lanes, _int), _tally)
+load_ints = _instruction(_lanes(_ints, _int), lambda builder, pointer, at: _load(builder, pointer, at, _FLOATS))
+store_ints = _instruction(_int(_ints, _int, _lanes), _store)
 # if_known(x, value): `value` in the lanes where x is not NaN, and zero in the others.
 if_known = _instruction(
     _lanes(_lanes, _lanes), lambda b, x, value: b.select(b.fcmp_ordered("==", x, x), value, _FLOATS([0.0] * WIDTH))

@@ -117,3 +117,11 @@ def insert(
         changes[changed, 0], changes[changed, 1] = key, 0 if moved else old + 1 - start
         first, changed = end, changed + 1
     return used, changed
+
+
+@kernel(reads("int64"), reads("int32"), writes("int64"))
+def gather(values: NDArray[np.int64], rows: NDArray[np.int32], out: NDArray[np.int64]) -> None:
+    """`values[rows]`, several times faster than NumPy's, which checks each row."""
+    source, target = ints(values.ctypes.data), ints(out.ctypes.data)
+    for i in range(len(rows)):
+        target[i] = source[rows[i]]

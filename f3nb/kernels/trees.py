@@ -28,6 +28,7 @@ from f3nb.kernels.machine import (
     lanes_max,
     lanes_sum,
     load,
+    prefetch,
     splat,
 )
 from f3nb.kernels.scalars import NULL, is_below, text_order
@@ -60,6 +61,25 @@ def _fold(events: Step, blocks: Step) -> Callable[[Any, Pointer, int, int, int],
         return blocks(state, stream, level + lo, hi - lo)
 
     return fold
+
+
+def prefetcher(trees: tuple[int, ...]) -> Callable[[Any, Pointer, int, int, int], Any]:
+    """A walk that only asks for the memory that a walk over these trees will read."""
+
+    @inline
+    def events(nothing: int, stream: Pointer, at: int, n: int) -> int:
+        prefetch(stream[HIGH] + 8 * at)
+        prefetch(stream[HIGH] + 8 * (at + WIDTH - 1))
+        return nothing
+
+    @inline
+    def blocks(nothing: int, stream: Pointer, at: int, n: int) -> int:
+        for tree in trees:
+            prefetch(stream[tree] + 8 * at)
+            prefetch(stream[tree] + 8 * (at + WIDTH - 1))
+        return nothing
+
+    return _fold(events, blocks)
 
 
 @inline
@@ -190,25 +210,25 @@ def _extreme_blocks(state: Any, stream: Pointer, at: int, n: int) -> Any:
 
 # A block's decayed sum is as of its last event, whose time is its stamp. State: the total, and the time it is for.
 @subroutine
-def _decay(state: Any, stream: Pointer, values: Pointer, times: Pointer, at: int, n: int) -> Any:
+def _decay(state: Any, stream: Pointer, values: Pointer, times: Pointer, at: int, n: int, scale: float) -> Any:
     total, now = state
     rate = -0.5 * math.log(2.0) / stream[layout.DETAIL]
     for i in range(at, at + n):
         if not math.isnan(values[i]):
             # In two halves, so that a huge value survives a weight that would underflow.
             half = math.exp(rate * np.uint64(now - times[i]))
-            total += values[i] * half * half
+            total += values[i] * scale * half * half
     return total, now
 
 
 @inline
 def _decay_events(state: Any, stream: Pointer, at: int, n: int) -> Any:
-    return _decay(state, stream, floats(stream[HIGH]), ints(stream[TIMES]), at, n)
+    return _decay(state, stream, floats(stream[HIGH]), ints(stream[TIMES]), at, n, 1.0)
 
 
 @inline
 def _decay_blocks(state: Any, stream: Pointer, at: int, n: int) -> Any:
-    return _decay(state, stream, floats(stream[layout.DECAY_TREE]), ints(stream[layout.STAMP_TREE]), at, n)
+    return _decay(state, stream, floats(stream[layout.DECAY_TREE]), ints(stream[layout.STAMP_TREE]), at, n, 1.0)
 
 
 _fold_count = _fold(_count_events, _count_blocks)
@@ -293,8 +313,11 @@ def window_extreme(stream: Pointer, key: int, lo: int, hi: int, tree: int, texts
 @inline
 def window_decay(stream: Pointer, key: int, lo: int, hi: int, now: int) -> float:
     total: float = _fold_decay((0.0, now), stream, key, lo, hi)[0]
-    # A block may have overflowed before it had decayed.
-    return total if abs(total) < math.inf else float(_decay_events((0.0, now), stream, lo, hi - lo)[0])
+    if abs(total) < math.inf:
+        return total
+    # A partial sum overflowed, which the total may not.
+    scaled = _decay((0.0, now), stream, floats(stream[HIGH]), ints(stream[TIMES]), lo, hi - lo, 2.0**-64)
+    return float(scaled[0]) * 2.0**64
 
 
 def _summariser(

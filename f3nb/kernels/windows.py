@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f3nb.kernels import layout, trees
+from f3nb.kernels.bounds import bounds, scattered
 from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
 from f3nb.kernels.keys import find_key
-from f3nb.kernels.layout import HIGH, KEY_COUNT, LENGTH, LOW, SEGMENT_SIZE, SEGMENTS, START, TIMES
-from f3nb.kernels.machine import WIDTH, Pointer, count_below, floats, int32s, ints
+from f3nb.kernels.layout import HIGH, LOW, TIMES
+from f3nb.kernels.machine import WIDTH, Pointer, floats, ints, lowest_bit
 from f3nb.kernels.opcodes import Op
 from f3nb.kernels.scalars import NULL, clean
 from f3nb.kernels.sweeps import distinct_counts, quantiles
@@ -20,45 +21,36 @@ from f3nb.kernels.sweeps import distinct_counts, quantiles
 Rows = Callable[[int, Pointer, Pointer, Pointer, Pointer, Pointer, int], None]
 
 
-@inline
-def _search(times: Pointer, start: int, length: int, edge: int) -> int:
-    """The first position at or after the edge."""
-    while length > WIDTH:
-        half = length >> 1
-        start += half if times[start + half - 1] < edge else 0
-        length -= half
-    return start + int(count_below(times, start, length, edge))
+def _each_window(op: Op, aggregate: Callable[[Pointer, int, int, int], float], over_nothing: float) -> Rows:
+    fetch = trees.prefetcher(layout.TREES[op])
 
-
-@subroutine
-def _bounds(n: int, out: Pointer, keys: Pointer, edges: Pointer, resources: Pointer, step: int) -> None:
-    row = 0
-    while row < n:
-        stream, key = ints(resources[row * step]), keys[row]
-        start = stop = 0
-        if 0 <= key < stream[KEY_COUNT]:
-            segment = int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * key)
-            start = int(segment[START])
-            stop = start + segment[LENGTH]
-        times = ints(stream[TIMES])
-        at = out[row] = _search(times, start, stop - start, edges[row])
-        row += 1
-        # A backfill's rows come in key and time order, so the next bound is seldom far from this one.
-        while step == 0 and row < n and keys[row] == key and edges[row] >= edges[row - 1]:
-            if stop - start <= WIDTH:
-                at = start + count_below(times, start, stop - start, edges[row])
-            else:
-                passed = count_below(times, at, stop - at, edges[row])
-                at = at + passed if passed < WIDTH else _search(times, at, stop - at, edges[row])
-            out[row] = at
-            row += 1
-
-
-def _each_window(aggregate: Callable[[Pointer, int, int, int], float]) -> Rows:
     @subroutine
     def rows(n: int, out: Pointer, keys: Pointer, lo: Pointer, hi: Pointer, resources: Pointer, step: int) -> None:
-        for i in range(n):
-            out[i] = clean(aggregate(ints(resources[i * step]), keys[i], lo[i], hi[i]))
+        """Sorts 64 rows at a time into kinds, by bit masks, so that no branch depends on a single row."""
+        far_apart = scattered(min(n, 256), keys, step)
+        for first in range(0, n, 64):
+            short = long = repeated = 0
+            for i in range(min(64, n - first)):
+                length = hi[first + i] - lo[first + i]
+                short, long = short | ((length > 0) << i), long | ((length > WIDTH) << i)
+                out[first + i] = over_nothing
+            for i in range(1, min(64, n - first) if step == 0 else 0):
+                repeated |= ((lo[first + i] == lo[first + i - 1]) & (hi[first + i] == hi[first + i - 1])) << i
+            short, long, repeated = short & ~long & ~repeated, long & ~repeated, repeated & short
+            for kind in (short, long) if far_apart else (0, 0):
+                while kind:
+                    i, kind = first + lowest_bit(kind), kind & (kind - 1)
+                    fetch(i, ints(resources[i * step]), keys[i], lo[i], hi[i])
+            while short:
+                i, short = first + lowest_bit(short), short & (short - 1)
+                # The `min` changes nothing, but lets the compiler drop the code for long windows.
+                out[i] = clean(aggregate(ints(resources[i * step]), keys[i], lo[i], lo[i] + min(hi[i] - lo[i], WIDTH)))
+            while long:
+                i, long = first + lowest_bit(long), long & (long - 1)
+                out[i] = clean(aggregate(ints(resources[i * step]), keys[i], lo[i], hi[i]))
+            while repeated:
+                i, repeated = first + lowest_bit(repeated), repeated & (repeated - 1)
+                out[i] = out[i - 1]
 
     return rows
 
@@ -73,10 +65,10 @@ def _deviation(stream: Pointer, key: int, lo: int, hi: int) -> float:
     return trees.window_spread(stream, key, lo, hi, True)
 
 
-_sums, _means = _each_window(trees.window_sum), _each_window(trees.window_mean)
-_maxima, _minima = _each_window(trees.window_max), _each_window(trees.window_min)
-_variances, _deviations = _each_window(_variance), _each_window(_deviation)
-_counts = _each_window(trees.window_count)
+_counts, _sums = _each_window(Op.COUNT_VALUES, trees.window_count, 0.0), _each_window(Op.SUM, trees.window_sum, 0.0)
+_means = _each_window(Op.MEAN, trees.window_mean, NULL)
+_maxima, _minima = _each_window(Op.MAX, trees.window_max, NULL), _each_window(Op.MIN, trees.window_min, NULL)
+_variances, _deviations = _each_window(Op.VAR, _variance, NULL), _each_window(Op.STD, _deviation, NULL)
 
 
 @subroutine
@@ -114,7 +106,7 @@ def windows(
     out, place = floats(out_at), ints(out_at)
     keys, lo, hi = ints(a_at), ints(b_at), ints(c_at)
     if op == Op.BOUND:
-        _bounds(n, place, keys, ints(b_at), resources, step)
+        bounds(n, place, keys, ints(b_at), resources, step)
     elif op == Op.SUM:
         _sums(n, out, keys, lo, hi, resources, step)
     elif op == Op.MEAN:

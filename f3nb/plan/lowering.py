@@ -146,7 +146,7 @@ class Lowering:
         if node.op == "count":
             return (tape.add(Op.COUNT, start, stop),)
         half_life = parse_duration(node.params.get("half_life", 0))
-        series = self._series(*node.operands, half_life=half_life)
+        series = self._series(node.operands[0], node.operands[1] if len(node.operands) > 1 else None, half_life)
         match node.op:
             case "lookup":
                 at = tape.add(Op.ROW_AT, start, stop)

@@ -141,7 +141,8 @@ class Scheduler:
         readers = np.flatnonzero(self.live & (stages > 0))
         operands = self._code[readers, A : D + 1]
         later[operands[stages[operands] < stages[readers, None]]] = True
-        return later[:-1] & ~self._constant
+        later[:-1][self._constant] = False
+        return later[:-1]
 
     def _place_columns(self, carried: Ints) -> tuple[Ints, int]:
         """The slots of the values that have a full column, and how many columns follow the outputs."""

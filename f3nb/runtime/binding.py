@@ -42,7 +42,7 @@ class Binding:
         self._earlier_tables = previous._tables if previous else {}
         self._indexed: dict[int, KeyPart | Series] = {}
         self._needs = self._note_uses(linked.uses)
-        self._indexes = self._build(previous._indexes if previous else {})
+        self._indexes: dict[Keying, Index] = self._build(previous._indexes if previous else {})
         self._recipes: dict[Keying, Recipe] = {}
         self._earlier_tables = {}
         self._describe()
@@ -126,7 +126,8 @@ class Binding:
             raise UnusableError(reasons)
         indexes, texts = {}, self.texts.arrays[2]
         for index, lacking, recipe in work:
-            batch = recipe and index.arrange(reader_of(index.log), recipe, self.machine(texts), self._threads)
+            machine = self.machine(texts)
+            batch = index.arrange(reader_of(index.log), recipe, machine, self._threads) if recipe else None
             indexes[index.keying] = index.serving(self._needs[index.keying], lacking, batch, texts, self._threads)
         return indexes
 

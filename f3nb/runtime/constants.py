@@ -30,8 +30,8 @@ def build_table(resource: Constants | Zone, texts: TextPool) -> Table:
     if isinstance(resource, Zone):
         return _zone_table(resource.name)
     words = [value for value in resource.values if isinstance(value, str)]
-    numbers = sorted(texts.add(words)) or [value for value in resource.values if not isinstance(value, str)]
-    parts = [split(number) for number in numbers]
+    numbers = [value for value in resource.values if not isinstance(value, str)]
+    parts = [split(number) for number in (*numbers, *sorted(texts.add(words)))]
     return _table([high for high, _ in parts], [low for _, low in parts])
 
 
@@ -50,7 +50,8 @@ def _zone_table(name: str) -> Table:
     def offset(second: int) -> datetime.timedelta:
         return zone.fromutc(epoch + datetime.timedelta(0, second)).utcoffset() or datetime.timedelta()
 
-    changes, offsets = [], [offset(_FIRST_DAY * _DAY)]
+    changes: list[int] = []
+    offsets = [offset(_FIRST_DAY * _DAY)]
     # Only a zone that never changes has an offset without a time.
     for day in range(_FIRST_DAY, _LAST_DAY) if zone.utcoffset(None) is None else ():
         while offset((day + 1) * _DAY) != offsets[-1]:

@@ -12,13 +12,15 @@ from f3nb.data import Numbers
 from f3nb.errors import DataError
 from f3nb.ir.node import Node, source_name
 from f3nb.kernels.keys import NO_KEY
+from f3nb.kernels.opcodes import NONE
+from f3nb.kernels.segments import gather
 from f3nb.plan.program import Program
 from f3nb.plan.resources import Keying
 from f3nb.runtime.arrays import Ints, Rows
 from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.keys import KeyCodes, key_order, time_order
 from f3nb.runtime.logs import Log
-from f3nb.runtime.machine import Machine, store
+from f3nb.runtime.machine import Machine
 from f3nb.runtime.streams import MAX_ENTRIES, Batch, Part, Stream, Wanted, parts_of
 from f3nb.runtime.texts import TextPool
 from f3nb.runtime.threads import each, threads_for
@@ -114,17 +116,21 @@ class Index:
         order = key_order(codes, len(self.codes), time_order(times))
         words = np.zeros((len(recipe.conditions) + 1, -(-reader.rows // 64) * 8), np.uint8)
         parts = {part: np.empty(reader.rows, np.int64) for part in (None, *recipe.parts)}
-        sorted_codes = np.empty(reader.rows, np.int32)
+        sorted_codes = np.sort(codes)
         program, bits = recipe.program, len(recipe.conditions)
 
         def evaluate(starts: range) -> None:
             columns = np.empty((program.columns, min(_CHUNK + 8, reader.rows)))
             for start in starts:
-                rows, chunk = order[start : start + _CHUNK].astype(np.intp), slice(start, start + _CHUNK)
+                rows, chunk = order[start : start + _CHUNK], slice(start, start + _CHUNK)
                 filled = columns[:, : len(rows)]
-                sorted_codes[chunk], parts[None][chunk] = codes[rows], times[rows]
-                for target in program.inputs:
-                    store(filled, target, reader.columns[target.node], rows)
+                gather(times, rows, parts[None][chunk])
+                for node, *places in program.inputs:
+                    for place, values in zip(places, reader.columns[node], strict=True):
+                        if place != NONE and values is None:
+                            filled[place] = 0.0
+                        elif place != NONE:
+                            gather(values.view(np.int64), rows, filled[place].view(np.int64))
                 machine.run_rows(program.stages[0], columns[:0], columns, range(len(rows)))
                 octets = slice(start // 8, start // 8 + -(-len(rows) // 8))
                 words[0, octets] = np.packbits(sorted_codes[chunk] != NO_KEY, bitorder="little")
@@ -139,7 +145,7 @@ class Index:
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in [*self.codes.tables, *self.streams.values()])
+        return sum(table.nbytes for table in self.codes.tables) + sum(stream.nbytes for stream in self.streams.values())
 
     def _require_unique(self, codes: Rows) -> None:
         repeated = np.flatnonzero(np.bincount(codes[codes != NO_KEY]) > 1)

@@ -46,10 +46,8 @@ class Machine:
         """Works through the rows with one buffer, whose width is at least `block`."""
         width = min(max(block, block_rows(stage)), max(len(rows), 1))
         buffer = np.empty((stage.buffer_slots, width))
-        interpreter.run(
-            *(stage.code, self.constants, self.descriptors, self.texts, shared),
-            *(outputs, output_offset, columns, buffer, rows.start, rows.stop),
-        )
+        code, resources = stage.code, (self.constants, self.descriptors, self.texts)
+        interpreter.run(code, *resources, shared, outputs, output_offset, columns, buffer, rows.start, rows.stop)
 
 
 def block_rows(stage: Stage) -> int:
@@ -58,7 +56,7 @@ def block_rows(stage: Stage) -> int:
     return fitting // 16 * 16 + 8
 
 
-def store(columns: Floats, target: Input, values: Numbers, rows: slice | np.ndarray) -> None:
+def store(columns: Floats, target: Input, values: Numbers, rows: slice) -> None:
     """Puts some rows of an input's values into its columns."""
     if target.high != NONE:
         columns[target.high] = values.high[rows]

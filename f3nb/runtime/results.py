@@ -95,7 +95,8 @@ class Scores:
         return pa.table({name: self._values.arrow(name) for name in self._values.linked.names})
 
     def __repr__(self) -> str:
-        return f"<Scores of plan {self.plan_id[:8]}: {len(self.dense):,} rows, {len(self._values.linked.names):,} features>"
+        features = len(self._values.linked.names)
+        return f"<Scores of plan {self.plan_id[:8]}: {len(self.dense):,} rows, {features:,} features>"
 
 
 def _check_keys(linked: Linked, columns: Floats) -> None:

@@ -54,12 +54,12 @@ class Request:
 
     def _values(self, name: str, type_: str) -> Any:
         found = self._find(name)
-        if found in self._candidates:
-            return self._candidates[found]
         if found is None:
             hint = did_you_mean(name, [str(field) for field in (*self._shared, *self._candidates)])
             fix = 'Add it, as a time or "now".' if name == self._time else "Add it to the request or its candidates."
             raise DataError(f"The request has no field {name!r}. {fix}{f' {hint}' if hint.startswith('Did') else ''}")
+        if found in self._candidates:
+            return self._candidates[found]
         value = self._shared[found]
         if type_ == types.DATETIME and name == self._time and isinstance(value, str) and value == "now":
             value = self._now = np.datetime64(clock.time_ns(), "ns") if self._now is None else self._now

@@ -14,6 +14,7 @@ from f3nb.ir.node import Node
 from f3nb.kernels import layout, trees
 from f3nb.kernels import segments as kernels
 from f3nb.kernels.layout import LENGTH, PADDING, START
+from f3nb.kernels.machine import WIDTH
 from f3nb.plan.resources import WIDE
 from f3nb.runtime.arrays import Ints, Rows, address, descriptor, with_room
 
@@ -108,7 +109,7 @@ class Stream:
     @property
     def nbytes(self) -> int:
         summaries = [tree for group in self._trees.values() for tree in group.values()]
-        return sum(array.nbytes for array in [self._segments, *self.parts.values(), *summaries])
+        return self._segments.nbytes + sum(array.nbytes for array in [*self.parts.values(), *summaries])
 
     def _filled(self, rows: Rows, values: Ints) -> Ints:
         column = np.empty(self._size + PADDING, np.int64)
@@ -152,7 +153,7 @@ class Stream:
 
     def _summarise(self, readings: list[Reading], texts: Ints) -> None:
         if len(table := self._summarised(readings)):
-            keys = np.flatnonzero(self._segments[:, LENGTH] >= trees.WIDTH)
+            keys = np.flatnonzero(self._segments[:, LENGTH] >= WIDTH)
             trees.summarise_keys(table, np.column_stack([keys, np.zeros_like(keys)]), texts)
 
 

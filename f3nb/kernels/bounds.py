@@ -1,0 +1,133 @@
+"""Finding where windows start and stop."""
+
+from __future__ import annotations
+
+from f3nb.kernels.jit import inline, subroutine
+from f3nb.kernels.layout import KEY_COUNT, LENGTH, SEGMENT_SIZE, SEGMENTS, START, TIMES
+from f3nb.kernels.machine import (
+    WIDTH,
+    Pointer,
+    count_below,
+    from_bits,
+    int32s,
+    ints,
+    load_ints,
+    lowest_bit,
+    pick,
+    prefetch,
+    run_length,
+    splat,
+    store_ints,
+    tally,
+)
+
+# With more events than this between eight rows, searching for each beats stepping through the events.
+_STEP_LIMIT = 128
+
+
+@inline
+def _segment(stream: Pointer, key: int) -> tuple[int, int]:
+    if not 0 <= key < stream[KEY_COUNT]:
+        return 0, 0
+    segment = int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * key)
+    return int(segment[START]), int(segment[START] + segment[LENGTH])
+
+
+@inline
+def _halve(times: Pointer, start: int, length: int, edge: int) -> tuple[int, int]:
+    half = length >> 1
+    return pick(times[start + half - 1] < edge, start + half, start), length - half
+
+
+@inline
+def _search(times: Pointer, start: int, stop: int, edge: int) -> int:
+    """The first position at or after the edge."""
+    length = stop - start
+    while length > WIDTH:
+        start, length = _halve(times, start, length, edge)
+    return start + int(count_below(times, start, length, edge))
+
+
+@inline
+def scattered(n: int, keys: Pointer, step: int) -> bool:
+    """Whether most rows read other events than the row before, and so will wait for memory."""
+    changes = 0
+    for i in range(1, 0 if step else n):
+        changes += keys[i] != keys[i - 1]
+    return step != 0 or 2 * changes > n
+
+
+@subroutine
+def bounds(n: int, out: Pointer, keys: Pointer, edges: Pointer, resources: Pointer, step: int) -> None:
+    if not scattered(min(n, 256), keys, step):
+        _follow(n, out, keys, edges, resources)
+        return
+    for first in range(0, n, 64):
+        _search_together(first, min(first + 64, n), out, keys, edges, resources, step)
+
+
+@inline
+def _search_together(
+    first: int, end: int, out: Pointer, keys: Pointer, edges: Pointer, resources: Pointer, step: int
+) -> None:
+    """Takes one step of every row's search in turn, so that their waits for memory overlap.
+
+    Meanwhile `out` holds each row's remaining length and start, in 32 bits each.
+    """
+    for row in range(first, end):
+        prefetch(ints(resources[row * step])[SEGMENTS] + 4 * SEGMENT_SIZE * keys[row])
+    searching = 0
+    for row in range(first, end):
+        stream = ints(resources[row * step])
+        start, stop = _segment(stream, keys[row])
+        searching |= _note(out, row, stream[TIMES], start, stop - start) << (row - first)
+    while searching:
+        rows, searching = searching, 0
+        while rows:
+            row, rows = first + lowest_bit(rows), rows & (rows - 1)
+            times = ints(resources[row * step])[TIMES]
+            start, length = _halve(ints(times), out[row] & 0xFFFFFFFF, out[row] >> 32, edges[row])
+            searching |= _note(out, row, times, start, length) << (row - first)
+    for row in range(first, end):
+        start, times = out[row] & 0xFFFFFFFF, ints(resources[row * step])[TIMES]
+        out[row] = start + count_below(ints(times), start, out[row] >> 32, edges[row])
+
+
+@inline
+def _note(out: Pointer, row: int, times: int, start: int, length: int) -> bool:
+    """Keeps a search's state and asks for what it reads next. Returns whether it needs another step."""
+    out[row] = length << 32 | start
+    prefetch(times + 8 * pick(length > WIDTH, start + (length >> 1) - 1, start))
+    prefetch(times + 8 * pick(length > WIDTH, start + (length >> 1) - 1, start + WIDTH - 1))
+    return length > WIDTH
+
+
+@inline
+def _follow(n: int, out: Pointer, keys: Pointer, edges: Pointer, resources: Pointer) -> None:
+    """For rows in key and time order: eight at a time move on from the bound before."""
+    stream = ints(resources[0])
+    times = ints(stream[TIMES])
+    row = 0
+    while row < n:
+        key = keys[row]
+        at, stop = _segment(stream, key)
+        at = out[row] = _search(times, at, stop, edges[row])
+        row += 1
+        while row < n and keys[row] == key and edges[row] >= edges[row - 1]:
+            count = run_length(keys, edges, row) if row + WIDTH < n else 1
+            latest = edges[row + count - 1]
+            if row + WIDTH >= n or (stop - at > _STEP_LIMIT and times[at + _STEP_LIMIT] < latest):
+                reach = _STEP_LIMIT
+                while stop - at > reach and times[at + reach] < latest:
+                    reach *= 4
+                for i in range(row, row + count):
+                    out[i] = _search(times, at, min(stop, at + reach), edges[i])
+                at = out[row + count - 1]
+            else:
+                found, limits = splat(from_bits(at)), load_ints(edges, row)
+                while at < stop and times[at] < latest:
+                    found = tally(found, limits, times[at])
+                    at += 1
+                # Lanes beyond `count` hold nonsense, which the next rows overwrite.
+                store_ints(out, row, found)
+            row += count
