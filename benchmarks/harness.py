@@ -24,12 +24,14 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def alternate(contestants: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
+def alternate(
+    contestants: Mapping[str, Callable[[], Any]], rounds: int, before_each: Callable[[], object] = gc.collect
+) -> dict[str, float]:
     """Each contestant's median seconds. They take turns, so that drift in the machine's speed hits all alike."""
     seconds: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(rounds):
         for name, work in contestants.items():
-            gc.collect()
+            before_each()
             seconds[name].append(timed(work)[0])
     return {name: statistics.median(times) for name, times in seconds.items()}
 

@@ -1,0 +1,80 @@
+"""Scoring 20,000 features, against hand-tuned NumPy, with and without events arriving in between."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+import f3nb as f3
+from benchmarks.ads20k import workload
+from benchmarks.ads20k.common import bind, compile_all
+from benchmarks.ads20k.peers import NumpyIndex
+from benchmarks.harness import duration, is_tiny, report, require_agreement, timed
+
+
+def arrivals(events: pd.DataFrame, batches: int) -> Iterator[pd.DataFrame]:
+    """Batches of ten events, drawn by traffic, that continue the log in time order."""
+    rows = events.sample(10 * batches, replace=True, random_state=3).reset_index(drop=True)
+    rows["ts"] = events["ts"].iloc[-1] + pd.to_timedelta(np.arange(1, len(rows) + 1) * 5, unit="ms")
+    return (rows.iloc[start : start + 10] for start in range(0, len(rows), 10))
+
+
+def compare(configs: list[f3.Config], peer: NumpyIndex, events: pd.DataFrame, candidates: int, tiny: bool) -> None:
+    rounds, each = (2, 3) if tiny else (10, 200 if candidates == 1 else 50)
+    steady, growing = bind(configs, events), bind(configs, events)
+    requests = (workload.ranking_request(events, candidates, seed) for seed in itertools.count())
+    batches = arrivals(events, rounds * each)
+    seconds: dict[str, list[float]] = {"f3nb": [], "appending": [], "numpy": [], "fill": []}
+    for runtime in (steady, growing):
+        runtime.score(*next(requests))
+    for _ in range(rounds):
+        # No request is asked twice of one contestant.
+        asked = list(itertools.islice(requests, each))
+        seconds["f3nb"] += [timed(steady.score, *request)[0] for request in asked]
+        for request in asked:
+            growing.append("impressions", next(batches))
+            seconds["appending"].append(timed(growing.score, *request)[0])
+        for user, ads in asked[:3]:
+            took, theirs = timed(peer.run, pd.DataFrame({**ads, **user}))
+            seconds["numpy"].append(took)
+        require_agreement(steady.score(user, ads).dense, theirs, "NumPy", tolerance=1e-3)
+        seconds["fill"] += [timed(np.full, theirs.shape, 1.0)[0] for _ in asked]
+
+    median = {name: float(np.median(times)) for name, times in seconds.items()}
+    ours, label = median["f3nb"], f"score, {len(configs):,} features, {candidates} candidate{'s' * (candidates > 1)}"
+    report(
+        f"{label}: NumPy / f3nb", f"{median['numpy'] / ours:.0f}x", f"{duration(median['numpy'])} / {duration(ours)}"
+    )
+    report("  p99 / median", f"{np.percentile(seconds['f3nb'], 99) / ours:.2f}x")
+    report("  with ten events appended before each / without", f"{median['appending'] / ours:.2f}x")
+    if candidates > 1:
+        report("  f3nb / just filling the output", f"{ours / median['fill']:.1f}x", duration(median["fill"]))
+        report("  index", f"{steady.index_bytes / 1e6:.0f} MB")
+
+
+def compare_appends(configs: list[f3.Config], events: pd.DataFrame, batches: int) -> None:
+    logs = {"short": workload.impressions(len(events) // 10), "long": events}
+    runs = {name: (bind(configs, log), arrivals(log, batches), []) for name, log in logs.items()}
+    for _ in range(batches):
+        for runtime, rows, seconds in runs.values():
+            seconds.append(timed(runtime.append, "impressions", next(rows))[0])
+    for name, summary in (("median", np.median), ("mean", np.mean)):
+        short, long = (float(summary(seconds)) for *_, seconds in runs.values())
+        figures = f"{duration(long)} / {duration(short)}"
+        report(f"append of ten events, {name}: the log / one a tenth as long", f"{long / short:.2f}x", figures)
+
+
+def main(tiny: bool) -> None:
+    events = workload.impressions(5_000 if tiny else 1_000_000)
+    definitions = workload.definitions(100 if tiny else 20_000)
+    configs, peer = compile_all(definitions, events), NumpyIndex(list(definitions.values()), events)
+    for candidates in (1, 100):
+        compare(configs, peer, events, candidates, tiny)
+    compare_appends(configs, events, 5 if tiny else 2000)
+
+
+if __name__ == "__main__":
+    main(is_tiny(__doc__))
