@@ -29,6 +29,7 @@ WORKERS = 2
 START = np.datetime64("2026-01-01", "us")
 MONTH = 30 * 86_400 * 10**6
 ADS = 20_000
+MEASURES = ("price", "dwell", "scroll", "score", "floor")
 
 
 class Size(NamedTuple):
@@ -40,7 +41,7 @@ class Size(NamedTuple):
     worker_bytes: int
 
 
-FULL = Size(events=60_000_000, files=60, users=1_000_000, requests=1_000_000, sample=200, worker_bytes=800 * 10**6)
+FULL = Size(events=28_000_000, files=112, users=500_000, requests=500_000, sample=200, worker_bytes=800 * 10**6)
 TINY = Size(events=20_000, files=4, users=500, requests=2_000, sample=50, worker_bytes=800 * 10**6)
 
 
@@ -74,7 +75,7 @@ def local_cluster(worker_bytes: int, folder: Path) -> Iterator[Client]:
 def random_rows(random: np.random.Generator, rows: int, users: int) -> dict[str, np.ndarray]:
     return {
         "ts": START + random.integers(0, MONTH, rows),
-        # Skewed, so that the busiest user has a thousand times the mean.
+        # Skewed, so that the busiest user has hundreds of times the mean.
         "user_id": (random.random(rows) ** 2 * users).astype(np.int64),
         "ad_id": random.integers(0, ADS, rows),
     }
@@ -87,7 +88,7 @@ def write_inputs(size: Size, folder: Path) -> int:
     in_memory = 0
     for number in range(size.files):
         rows = size.events // size.files
-        part = pa.table(random_rows(random, rows, size.users) | {"price": random.lognormal(size=rows)})
+        part = pa.table(random_rows(random, rows, size.users) | {name: random.random(rows) for name in MEASURES})
         pq.write_table(part, folder / f"log/{number:04}.parquet", use_dictionary=False)
         in_memory += part.nbytes
     pq.write_table(pa.table(random_rows(random, size.requests, size.users)), folder / "requests.parquet")
@@ -97,7 +98,7 @@ def write_inputs(size: Size, folder: Path) -> int:
 
 
 def make_plan(folder: Path) -> f3.Plan:
-    """Features on the request's user, and on a key that is looked up. Each reads the log by its own key."""
+    """Features on the request's user, and on a key that is looked up. The former read every column of the log."""
     log = f3.events("log", folder / "log/0000.parquet", time="ts")
     ads = f3.table("ads", folder / "ads.parquet", key="ad_id")
     user, parent = log.by("user_id"), log.by(ad_id=ads.lookup("parent_id"))
@@ -106,6 +107,7 @@ def make_plan(folder: Path) -> f3.Plan:
         "user_count_1d": user.window("1d").count(),
         "user_std_7d": user.window("7d").std(log.price),
         "user_last_ads": user.window().last_k(log.ad_id, 5),
+        **{f"user_{name}_14d": user.window("14d").mean(log[name]) for name in MEASURES},
         "parent_mean_7d": parent.window("7d").mean(log.price),
         "bid_over_user_mean": ads.lookup("bid") / user.window().mean(log.price),
     }

@@ -51,7 +51,13 @@ def roots(plan: Plan) -> list[Node]:
 
 
 def to_arrays(frame: pd.DataFrame) -> dict[str, pa.Array]:
-    return {name: _flat(pa.array(column, from_pandas=True)) for name, column in frame.items()}
+    # Floats go through one matrix, since making a Series of each of thousands costs more than its few rows.
+    floats = frame.select_dtypes("float64")
+    rows = dict(zip(floats.columns.tolist(), floats.to_numpy().T, strict=True))
+    return {
+        name: _flat(pa.array(rows[name] if name in rows else frame[name], from_pandas=True))
+        for name in frame.columns.tolist()
+    }
 
 
 def _flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -64,12 +64,12 @@ def test_the_command_gives_the_single_machine_bits_without_a_notebook(client, tm
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [(["k", "site"], "The key k=77, site='shop' of source 'log' has 4,000,000 rows"), ([], r"by\(\) with no key")],
+    [(["k", "site"], "The key k=77, site='shop' of source 'log' has 1,000,000 rows"), ([], r"by\(\) with no key")],
 )
 def test_a_key_that_fits_no_worker_is_named(client, tmp_path, keys, message):
-    part = pa.table({"ts": np.zeros(10**6 + 5, "M8[s]"), "k": np.r_[np.full(10**6, 77), :5]})
+    part = pa.table({"ts": np.zeros(250_005, "M8[s]"), "k": np.r_[np.full(250_000, 77), :5]})
     part = part.append_column("site", pa.repeat("shop", len(part))).append_column(
-        "note", pa.repeat("x" * 30, len(part))
+        "note", pa.repeat("x" * 50, len(part))
     )
     (tmp_path / "log").mkdir()
     pq.write_table(part, tmp_path / "log/0.parquet")
@@ -93,7 +93,7 @@ def test_an_absent_scheduler_is_reported(tmp_path, features, capsys):
 def test_the_benchmark_at_its_tiny_size(client, tmp_path):
     report = benchmark.measure(client, benchmark.TINY, tmp_path)
     assert report.rows_checked == benchmark.TINY.sample
-    assert report.log_bytes == benchmark.TINY.events * 32
+    assert report.log_bytes == benchmark.TINY.events * 64
     assert 10**7 < report.worker_peak < 900 * 10**6
 
 

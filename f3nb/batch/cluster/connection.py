@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
@@ -11,18 +12,21 @@ from distributed import Client, KilledWorker, get_client
 from f3nb.batch.results import DEFAULT_CHUNK_BYTES
 from f3nb.errors import F3Error
 
-# A task holds its rows several times over: as received, joined, cast, sorted and indexed. Dask pauses a worker at 80%
-# of its limit, and the interpreter and libraries need their share.
-_COPIES_OF_A_KEY: Final = 8
-_CHUNKS_PER_THREAD: Final = 20
+# Dask pauses a worker at this share of its limit, of which Python, the libraries and the kernels take a fixed part.
+_USABLE_SHARE: Final = 0.8
+_BASE_BYTES: Final = 400 * 10**6
+# A task holds its rows several times over: as received, joined, cast, sorted and indexed.
+_COPIES_OF_A_KEY: Final = 6
+# A few more partitions wait between the steps of a shuffle.
+_CHUNKS_PER_THREAD: Final = 12
 _WAIT_FOR_WORKERS: Final = 120
 
 
 class Capacity(NamedTuple):
     threads: int
-    # The smallest memory limit, and the smallest share of one that a thread has. None if there are no limits.
-    worker_bytes: int | None
-    thread_bytes: int | None
+    # The smallest memory limit, and the least room for data that a thread has. Infinite if there are no limits.
+    worker_bytes: float
+    thread_room: float
 
     @staticmethod
     def of_current_client() -> Capacity:
@@ -33,20 +37,27 @@ class Capacity(NamedTuple):
         limited = [worker for worker in workers if worker["memory_limit"]]
         return Capacity(
             sum(worker["nthreads"] for worker in workers) or 1,
-            min((worker["memory_limit"] for worker in limited), default=None),
-            min((worker["memory_limit"] // worker["nthreads"] for worker in limited), default=None),
+            min((worker["memory_limit"] for worker in limited), default=math.inf),
+            min((_room(worker["memory_limit"]) / worker["nthreads"] for worker in limited), default=math.inf),
         )
 
     @property
     def chunk_bytes(self) -> int:
-        if self.thread_bytes is None:
-            return DEFAULT_CHUNK_BYTES
-        return min(DEFAULT_CHUNK_BYTES, self.thread_bytes // _CHUNKS_PER_THREAD)
+        return int(min(DEFAULT_CHUNK_BYTES, self.thread_room / _CHUNKS_PER_THREAD))
 
     @property
     def key_bytes(self) -> float:
         """The most that one key's rows may take."""
-        return float("inf") if self.worker_bytes is None else self.worker_bytes / _COPIES_OF_A_KEY
+        return _room(self.worker_bytes) / _COPIES_OF_A_KEY
+
+
+def _room(limit: float) -> float:
+    return max(limit * _USABLE_SHARE - _BASE_BYTES, limit / 10)
+
+
+def limit_for_key(key_bytes: float) -> float:
+    """The memory limit of a worker that can hold it."""
+    return (key_bytes * _COPIES_OF_A_KEY + _BASE_BYTES) / _USABLE_SHARE
 
 
 @contextlib.contextmanager

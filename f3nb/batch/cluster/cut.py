@@ -13,7 +13,7 @@ from typing import Final
 from f3nb.batch.packing import Reads
 from f3nb.ir import types
 from f3nb.ir.build import make_node
-from f3nb.ir.config import make_config
+from f3nb.ir.config import MAX_NAME, make_config
 from f3nb.ir.node import Node, key_pairs, walk
 from f3nb.plan import Plan, link
 
@@ -30,12 +30,14 @@ class Group:
     keys: list[Node]
     # The longest chain of groups that it waits for, counting itself.
     depth: int
+    # The first feature that needs it, for errors to name.
+    feature: str
     # The values that are needed above, by name, in terms of `key_fields`.
     answers: dict[str, Node] = field(default_factory=dict)
 
     @property
     def key_fields(self) -> Reads:
-        return [(f"key{position}", type_) for position, (_, type_) in enumerate(self.columns)]
+        return [(f"key{at}_of_{self.feature}"[:MAX_NAME], type_) for at, (_, type_) in enumerate(self.columns)]
 
     def key_plan(self) -> Plan:
         return link(make_config(name, key) for (name, _), key in zip(self.key_fields, self.keys, strict=True))
@@ -68,10 +70,10 @@ class Cut:
 
 def cut_plan(plan: Plan) -> Cut:
     cutter = _Cutter()
-    for node in plan.nodes:
-        cutter.place(node)
     top, copies = [], {}
     for name, config in plan.configs.items():
+        for node in config.nodes:
+            cutter.place(node, name)
         root = config.nodes[-1]
         if root.id in cutter.homes:
             copies[name] = cutter.answer(root)
@@ -100,9 +102,11 @@ class _Cutter:
         self._mixed: dict[str, int] = {}
         self._rewritten: dict[str, Node] = {}
 
-    def place(self, node: Node) -> None:
+    def place(self, node: Node, feature: str) -> None:
+        if node.id in self._rewritten:
+            return
         if node.op == "by":
-            group = self.homes[node.id] = self._group(node)
+            group = self.homes[node.id] = self._group(node, feature)
             fields = [make_node("request", name=name, type=type_) for name, type_ in group.key_fields]
             pairs = zip(node.operands[1::2], fields, strict=True)
             self._rewritten[node.id] = make_node("by", node.operands[0], *[each for pair in pairs for each in pair])
@@ -132,7 +136,7 @@ class _Cutter:
     def _depth(self, node: Node) -> int:
         return self.homes[node.id].depth if node.id in self.homes else self._mixed.get(node.id, 0)
 
-    def _group(self, by: Node) -> Group:
+    def _group(self, by: Node, feature: str) -> Group:
         assert by.source is not None
         identity = (by.source.id, *by.inputs[1:])
         if identity not in self.groups:
@@ -142,5 +146,6 @@ class _Cutter:
                 [(column.params["name"], column.type) for column, _ in pairs],
                 [self.above(value) for _, value in pairs],
                 1 + max((self._depth(value) for _, value in pairs), default=0),
+                feature,
             )
         return self.groups[identity]

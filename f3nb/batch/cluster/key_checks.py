@@ -9,7 +9,7 @@ from typing import Any, Final
 import numpy as np
 import pyarrow as pa
 
-from f3nb.batch.cluster.connection import Capacity
+from f3nb.batch.cluster.connection import Capacity, limit_for_key
 from f3nb.batch.cluster.cut import Group
 from f3nb.batch.cluster.parcels import Block
 from f3nb.batch.cluster.routes import Integers, slots_of
@@ -35,8 +35,7 @@ def require_keys_fit(group: Group, events: Stream, rows: Integers, row_bytes: fl
         count = int(rows.sum())
         subject, fix = f"by() with no key makes one key of all of source {source}, which has", "give by() a key"
     if count * row_bytes > capacity.key_bytes:
-        assert capacity.worker_bytes is not None
-        needed = count * row_bytes / capacity.key_bytes * capacity.worker_bytes
+        needed = limit_for_key(count * row_bytes)
         raise DataError(
             f"{subject} {count:,} rows, and one key's history must fit one worker. It needs a memory limit of about "
             f"{needed / 1e6:,.0f} MB, but a worker has {capacity.worker_bytes / 1e6:,.0f} MB. "
@@ -49,7 +48,7 @@ def require_unique_keys(rows: pa.Table, key: Reads, source: str) -> None:
     for spelled, count in _heaviest_keys(rows, key).items():
         if count > 1:
             raise DataError(
-                f"Table {source!r} has the key {spelled} in {count:,} rows. Drop all but one, or give the table a time=."
+                f"Table {source!r} has the key {spelled} in {count:,} rows. Keep one, or declare the table with time=."
             )
 
 

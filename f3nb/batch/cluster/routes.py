@@ -19,7 +19,7 @@ NULL_SLOT: Final = 2**16
 
 def slots_of(table: pa.Table, key: Reads) -> Integers:
     hashes, null = hash_rows(table, key)
-    return np.where(null, NULL_SLOT, (hashes % NULL_SLOT).astype(np.int64))
+    return np.where(null, NULL_SLOT, (hashes & (NULL_SLOT - 1)).view(np.int64))
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,9 @@ class Routes:
     def of_events(self, slots: Integers) -> tuple[Integers, Integers]:
         """Row numbers in order, once for each copy, and their partitions."""
         copies = np.where(slots == NULL_SLOT, 0, self.copies[slots])
+        if copies.max(initial=0) <= 1:
+            rows = np.flatnonzero(copies)
+            return rows, self.first[slots[rows]]
         rows = np.repeat(np.arange(len(slots)), copies)
         return rows, self.first[slots[rows]] + np.arange(len(rows)) - (np.cumsum(copies) - copies)[rows]
 

@@ -108,4 +108,7 @@ def _load_step(compressed: bytes) -> _Step:
 
 def _run_step(partition: pd.DataFrame, step: _Step, partition_info: dict[str, Any] | None = None) -> pd.DataFrame:
     assert partition_info is not None
-    return step.function(step.open(partition, partition_info["number"]), *step.arguments)
+    result = step.function(step.open(partition, partition_info["number"]), *step.arguments)
+    # Arrow keeps freed memory for later, which Dask would count against the worker's limit.
+    pa.default_memory_pool().release_unused()
+    return result
