@@ -1,0 +1,58 @@
+import gc
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from benchmarks import flights, hot_key
+from benchmarks.mixed import __main__ as mixed
+from benchmarks.mixed.contest import require_same_features
+from benchmarks.mixed.workload import KINDS
+from f3nb.ir.operators import OPERATORS
+
+AGGREGATES = [name for name, operator in OPERATORS.items() if operator.family in ("aggregate", "list")]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "subjects"),
+    [(mixed, [*KINDS, "all features"]), (flights, [*flights.KINDS, "all features"]), (hot_key, AGGREGATES)],
+)
+def test_a_tiny_size_agrees_and_reports_every_subject(benchmark, subjects, capsys):
+    benchmark.main(tiny=True)
+    printed = capsys.readouterr().out
+    assert [subject for subject in subjects if f", {subject}:" not in printed] == []
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ([1.0, 2.0], [1.0, 2.001]),
+        ([1.0, None], [1.0, 0.0]),
+        ([["a"], ["a", "b"]], [["a"], ["b", "a"]]),
+        ([["a"], []], [["a"], None]),
+        ([[], [{"id": "a", "score": 1.0}]], [[], [{"id": "a", "score": 2.0}]]),
+    ],
+)
+def test_a_difference_from_polars_is_caught(ours, theirs):
+    frame = pd.DataFrame({"feature": pd.arrays.ArrowExtensionArray(pa.array(ours))})
+    require_same_features(frame, pl.DataFrame({"feature": ours}))
+    with pytest.raises(AssertionError, match="Row 1"):
+        require_same_features(frame, pl.DataFrame({"feature": theirs}))
+
+
+@pytest.mark.parametrize(("name", "other"), [("max", "min"), ("last_k", "top_k")])
+def test_a_wrong_answer_on_the_hot_key_is_caught(monkeypatch, name, other):
+    trial = hot_key.Trial(hot_key.Case("varied"), *hot_key.generate(100))
+    monkeypatch.setitem(
+        hot_key.OPERATORS, name, hot_key.OPERATORS[name]._replace(define=hot_key.OPERATORS[other].define)
+    )
+    with pytest.raises(AssertionError, match="f3nb gave"):
+        trial.checked_backfill(name)
