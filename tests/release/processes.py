@@ -92,6 +92,14 @@ def work(location, lane=None, lease="30s"):
     Worker(f3.Registry(location), lane=lane, lease=lease).drain()
 
 
+def work_with_a_crash(location):
+    """The checker is killed as it is handed its first release."""
+    warm_checker("standard")
+    with borrowed("standard") as checker:
+        checker._send = lambda *_: checker._process.kill()
+    work(location)
+
+
 def create(location):
     return f3.Registry(location).revision()
 

@@ -151,10 +151,7 @@ def test_kill_at_every_statement_leaves_it_to_finish_exactly_once(registry, loca
 
 def test_a_crashed_check_rejects_only_its_own_release(registry, location, other):
     doomed, next_in_line = registry.submit_many([version("doomed"), version("next_in_line")])
-    with other.stuck_validating(location, "standard") as checker:
-        wait_for(registry, doomed, "validating")
-        time.sleep(0.2)
-        checker.kill()
+    other.call(processes.work_with_a_crash, location)
     assert "crashed" in wait_for(registry, doomed, "rejected").reason
     assert registry.release(next_in_line.id).state == "live"
 
