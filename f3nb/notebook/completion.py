@@ -26,10 +26,9 @@ def install(shell: InteractiveShell, state: State) -> None:
             return found[1], [*state.drafts, *state.releasing.live().configs]
         return "", []
 
-    @context_matcher(identifier="f3nb.names")
     def names(context: CompletionContext) -> SimpleMatcherResult:
         typed, known = choices(context.text_until_cursor)
         matches = [SimpleCompletion(name, type="property") for name in dict.fromkeys(known) if name.startswith(typed)]
         return {"completions": matches, "suppress": bool(matches), "matched_fragment": typed}
 
-    shell.Completer.custom_matchers.append(names)
+    shell.Completer.custom_matchers.append(context_matcher(identifier="f3nb.names")(names))

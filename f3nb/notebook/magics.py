@@ -55,10 +55,10 @@ class FeatureMagics:
         shadowed = {name: variables[name]} if name in variables else {}
         expr, description = cells.evaluate(self._shell, cell, variables)
         config = compile(name, expr, description=description, owner=options.owner, expect=expect)
-        with self.state.lock:
+        with self.state.lock, self.state.undone_on_failure():
             self.state.define(config, expr, text, shadowed)
-            self._shell.user_ns[name] = expr
             self.screen.show(Card(self.state, config))
+        self._shell.user_ns[name] = expr
 
     def f3sample(self, line: str) -> None:
         options = lines.SAMPLE.read(line, keep_quotes=True)
@@ -148,7 +148,7 @@ class FeatureMagics:
             known = [name for name in variables if not name.startswith("_") and name not in self._shell.user_ns_hidden]
             raise F3Error(f"The notebook has no variable {code!r}. {did_you_mean(code, known)}")
         try:
-            return self._shell.ev(code)
+            return eval(code, variables)
         except F3Error:
             raise
         except Exception as error:

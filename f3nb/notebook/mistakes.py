@@ -10,7 +10,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from f3nb.errors import F3Error
 
-_RED, _PLAIN = "\x1b[1;31m", "\x1b[0m"
+_BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
 _MOST_FRAMES = 3
 
 
@@ -35,11 +35,12 @@ def render(error: BaseException) -> list[str]:
     # Python finds its "Did you mean" through the traceback, so only the full report has it.
     if isinstance(error, NameError | AttributeError) and not isinstance(error, F3Error):
         message = traceback.format_exception(error, chain=False)[-1].rstrip().partition(":")[2]
-    return [*places, f"{_RED}{name.rpartition('.')[2]}{_PLAIN}:{message}"]
+    return [*places, f"{_BOLD}{name.rpartition('.')[2]}{_PLAIN}:{message}"]
 
 
 def _places_in_cells(shell: InteractiveShell, error: BaseException) -> Iterator[str]:
-    if isinstance(cause := error.__cause__, SyntaxError) and (cell := shell.compile.format_code_name(cause.filename)):
+    cause = error.__cause__
+    if isinstance(cause, SyntaxError) and (cell := shell.compile.format_code_name(cause.filename or "")):
         code = "".join(traceback.format_exception_only(cause)[1:-1]).rstrip()
         yield f"{' '.join(cell)}, line {cause.lineno}\n{code}"
     for frame in traceback.extract_tb(error.__traceback__):

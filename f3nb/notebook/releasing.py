@@ -21,12 +21,13 @@ class Releasing:
         self._registry: Registry | None = None
         self._worker: Worker | None = None
         self._wants_worker = True
-        self._live: tuple[int | None, Catalog] = None, Catalog({})
+        self._live = Catalog({})
+        # The registry's revision when `live` last looked.
+        self.revision: int | None = None
 
     @property
     def registry(self) -> Registry:
         if self._registry is None:
-            Path(DEFAULT_LOCATION).parent.mkdir(exist_ok=True)
             self._registry = Registry(DEFAULT_LOCATION)
         return self._registry
 
@@ -44,7 +45,7 @@ class Releasing:
         if moved or not worker:
             self.stop_worker()
         if moved:
-            self._registry, self._live = registry, (None, Catalog({}))
+            self._registry, self.revision = registry, None
         self._wants_worker = worker
 
     def start_worker(self) -> None:
@@ -58,10 +59,11 @@ class Releasing:
             worker.stop()
 
     def live(self) -> Catalog:
-        """The live features. This is a new object exactly when anything in the registry has changed."""
-        if (registry := self.existing) and (revision := registry.revision()) != self._live[0]:
-            self._live = revision, Catalog(registry.snapshot().configs)
-        return self._live[1]
+        if (registry := self.existing) and (revision := registry.revision()) != self.revision:
+            configs, self.revision = registry.snapshot().configs, revision
+            if configs != self._live.configs:
+                self._live = Catalog(configs)
+        return self._live
 
     def settings(self) -> Settings | None:
         return self.registry.settings() if self.existing else None

@@ -29,7 +29,7 @@ def read_by(nodes: Iterable[Node], sources: Declarations) -> dict[str, pa.Table]
 
 
 def _table(dataset: Dataset, columns: dict[str, set[str]]) -> pa.Table:
-    present = [name for name in sorted(columns) if dataset.has(name)]
+    present = sorted(filter(dataset.has, columns), key=lambda name: (types.DATETIME not in columns[name], name))
     return pa.table({name: _column(dataset, name, min(columns[name], key=_EXACTEST_FIRST.index)) for name in present})
 
 

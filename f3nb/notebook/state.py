@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
@@ -69,6 +70,15 @@ class State:
         self.catalog = Catalog({name: draft.config for name, draft in self.drafts.items()})
         self._sources = newest([self._sources, declarations(expr)])
 
+    @contextlib.contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        before = dict(self.drafts), self.catalog
+        try:
+            yield
+        except BaseException:
+            self.drafts, self.catalog = before
+            raise
+
     def draft(self, name: str) -> Draft:
         if name not in self.drafts:
             hint = did_you_mean(name, self.drafts) if self.drafts else f"Define it with %%f3feature {name}."
@@ -105,7 +115,9 @@ class State:
         # Older trials would keep replaced data alive.
         for stale in [other for other in self._trials if other[2:] != key[2:]]:
             del self._trials[stale]
-        self._trials[key] = self._trials.pop(key, None) or Trial(config, on, sources, self._bench)
+        if key not in self._trials:
+            self._trials[key] = Trial(config, on, sources, self._bench)
+        self._trials.move_to_end(key)
         if len(self._trials) > _MOST_TRIALS:
             self._trials.popitem(last=False)
         return self._trials[key]
@@ -126,7 +138,7 @@ class State:
     def stamp(self) -> tuple[object, ...]:
         """Differs whenever a view may have to change."""
         serials = [source.serial for source in self.sources().values()]
-        return self.catalog, self.sample, self.releasing.live(), *serials
+        return self.catalog, self.sample, self.releasing.live(), self.releasing.revision, *serials
 
 
 class Workspace:

@@ -87,7 +87,7 @@ def label(node: Node) -> str:
         case "window":
             return _window_label(node)
         case "row":
-            return "newest row" + _row_limits(node) if "time" in (node.source or node).params else "row"
+            return _row_label(node)
     arguments = _arguments(node)
     if node.op in _SYMBOLS:
         symbol, (left, right) = _SYMBOLS[node.op], arguments
@@ -192,6 +192,13 @@ def _window_label(node: Node) -> str:
     parts = [f"last {node.params['size']}" if "size" in node.params else "all history"]
     details = {"offset": "{} ago", "closed": "closed {}", "last": "newest {}"}
     return ", ".join(parts + [text.format(node.params[name]) for name, text in details.items() if name in node.params])
+
+
+def _row_label(node: Node) -> str:
+    if "time" not in (node.source or node).params:
+        return "row"
+    moment = f"{node.params['offset']} ago" if "offset" in node.params else "now"
+    return f"as of {moment}" + (f", max age {node.params['max_age']}" if "max_age" in node.params else "")
 
 
 def _row_limits(node: Node) -> str:

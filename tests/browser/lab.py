@@ -9,9 +9,12 @@ import sys
 import time
 
 import nbformat
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_SECONDS = 120
+# anywidget gives up on a widget that has not started in two seconds, which a starved machine can miss.
+_ATTEMPTS = 3
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -132,9 +135,18 @@ class Lab:
         self.command("notebook:run-cell")
         return self.cell(index)
 
+    def panel(self, index, source=None):
+        """Runs a cell that shows a view, and gives its widget."""
+        for _ in range(_ATTEMPTS):
+            panel = self.run(index, source).locator(".f3-live-panel")
+            with contextlib.suppress(PlaywrightTimeout):
+                panel.wait_for(timeout=20_000)
+                return panel
+        raise AssertionError(f"No widget appeared. The cell shows: {self.cell(index).inner_text()}")
+
     def theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")
-        self.page.wait_for_selector(f'body[data-jp-theme-name="JupyterLab {name}"]')
+        self.page.wait_for_selector(f'body[data-jp-theme-name="JupyterLab {name}"]', state="attached")
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
     def _refuse(self, route):

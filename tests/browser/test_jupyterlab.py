@@ -15,10 +15,6 @@ clicks = f3.events("clicks", ads.generate(5000).clicks, time="ts")
 FEATURE = '%%f3feature user_clicks\n"""Clicks <b>lately</b>."""\nclicks.by("user_id").window("7d").count()'
 
 
-def panel(cell):
-    return cell.locator(".f3-live-panel")
-
-
 def press(view, name):
     view.get_by_role("button", name=name, exact=True).first.click()
 
@@ -43,7 +39,7 @@ def test_lab_opens_the_quickstart(lab):
 def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
     lab.create("life.ipynb", [SETUP, FEATURE, "%f3board", "%f3plan", "%f3edit user_clicks", "clicks.user"])
     lab.run(0)
-    card = panel(lab.run(1))
+    card = lab.panel(1)
     expect(card).to_contain_text("Clicks <b>lately</b>.")
     expect(lab.cell(1).locator(".f3-saved")).to_be_hidden()
 
@@ -54,7 +50,7 @@ def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
     card.locator(".f3-node", has_text="events clicks").press("Enter")
     expect(card.locator(".f3-detail")).to_contain_text("source row")
 
-    board = panel(lab.run(2))
+    board = lab.panel(2)
     tab(card, "Release")
     card.get_by_label("Priority").fill("3")
     expect(card).to_contain_text("%f3queue user_clicks --priority 3")
@@ -62,7 +58,7 @@ def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
     expect(card.locator(".f3-title")).to_contain_text("● live")
     expect(board).to_contain_text("1 live feature")
 
-    card = panel(lab.run(1, FEATURE.replace("7d", "1d")))
+    card = lab.panel(1, FEATURE.replace("7d", "1d"))
     tab(card, "Diff")
     expect(card).to_contain_text("of sample rows change")
     tab(card, "Release")
@@ -73,7 +69,7 @@ def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
     history = f3.Registry(lab.folder / ".f3nb/registry.db").history("user_clicks")
     assert [(release.state, release.priority) for release in history] == [("live", 3), ("rolled_back", 0)]
 
-    plan = panel(lab.run(3))
+    plan = lab.panel(3)
     plan.get_by_label("Find").press_sequentially("user_cl", delay=120)
     expect(plan).to_contain_text("%f3plan --find user_cl")
     expect(plan.get_by_label("Find")).to_be_focused()
@@ -90,9 +86,18 @@ def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
     lab.close()
     lab.open("life.ipynb", kernel=False)
     shows_graph_and_values(lab.cell(1))
+    expect(lab.cell(1).locator(".f3-saved .f3-title")).to_contain_text("rolled back")
     expect(
         lab.page.get_by_text(re.compile("Error displaying widget|Loading widget")).filter(visible=True)
     ).to_have_count(0)
+
+    # Someone else's notebook is not trusted, and loses its styles and any inline SVG.
+    received = nbformat.read(lab.folder / "life.ipynb", 4)
+    received.cells[0].source += "# changed elsewhere"
+    nbformat.write(received, lab.folder / "received.ipynb")
+    lab.open("received.ipynb", kernel=False)
+    shows_graph_and_values(lab.cell(1))
+    expect(lab.cell(1).locator(".jp-OutputArea style")).to_have_count(0)
     assert not lab.outside_requests
 
     page = lab.page.context.browser.new_page(offline=True)

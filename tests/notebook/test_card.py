@@ -109,7 +109,7 @@ def test_queue_diff_and_roll_back_by_their_buttons(notebook):
     diff = second.press("Diff")
     assert 0 < share < 1
     assert f"{share:.1%} of sample rows change".replace(".0%", "%") in diff
-    assert re.search(r"removed \w+ last 7d .* added \w+ last 3d", diff)
+    assert re.search(r"Changed nodes - removed \w+ last 7d \+ added \w+ last 3d New IDs for 4 more nodes", diff)
     assert "test of ranker" in diff
 
     registry.remove_model("ranker")
@@ -166,6 +166,19 @@ def test_the_saved_form_stands_alone(notebook):
     assert "http" not in re.sub(r'base64,[^"]*', "", saved["text/html"])
     assert "last 1d" in saved["text/plain"]
     assert "application/vnd.jupyter.widget-view+json" in widget
+
+
+def test_an_interrupted_cell_keeps_the_previous_definition(notebook, monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    notebook.define("seen", SEEN)
+    before = dict(f3.workspace().configs), notebook.shell.user_ns["seen"]
+    monkeypatch.setattr(Card, "body", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        notebook.magics.f3feature("seen", CTR)
+    assert f3.workspace().configs == before[0]
+    assert notebook.shell.user_ns["seen"] is before[1]
 
 
 def test_running_a_cell_again_closes_its_old_card(notebook):

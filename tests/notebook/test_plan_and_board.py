@@ -14,7 +14,7 @@ def test_the_plan_counts_searches_and_lists(notebook):
     assert "The whole plan" in page.text
     assert "log.by('user') 2" in page.press("Most shared")
     assert re.search(r"n_unique\(log.price\) visits every event \d+\.\d\d", page.press("Most costly"))
-    assert f"{plan.slots} slots that hold them" in page.press("Buffer")
+    assert f"{plan.slots} slots in all" in page.press("Buffer")
     assert "<img" in page.panel.body
 
     seen, ctr = plan.configs["seen"].id, plan.configs["ctr"].id
@@ -28,7 +28,7 @@ def test_the_plan_counts_searches_and_lists(notebook):
     assert seen in page.send("find", seen[:5])
     assert "table people · rare" in page.send("find", "people")
     assert "No feature, source or ID matches" in page.send("find", "<zzz>")
-    assert "1 features" in notebook.open("%f3plan seen").text
+    assert "1 feature 6 nodes" in notebook.open("%f3plan seen").text
 
 
 def test_a_large_plan_draws_only_a_neighbourhood(notebook):

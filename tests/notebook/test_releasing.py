@@ -13,7 +13,7 @@ def test_a_cell_becomes_an_export_with_the_same_values(terminal):
     terminal.define("ctr", CTR)
     terminal.define("unreleased", SEEN)
     said = terminal.run("%f3queue ctr --wait --priority 3")
-    assert "stored 300 requests (ts, user, clicked) and 600 rows of log (clicked, ts, user)" in said
+    assert "stored 300 requests (ts, user, clicked) and 600 rows of log (ts, clicked, user)" in said
     assert "ctr: release 1 is live" in said
     assert "Exported 1 live feature to out" in terminal.run("%f3export out")
     exported = f3.Runtime(f3.load("out"), {"log": LOG}).backfill(REQUESTS)

@@ -135,13 +135,14 @@ class Card(releases.ReleaseView):
     def _timing(self) -> Markup:
         trial = self._trial()
         rows, timing = len(trial.values), trial.timing(self.state.sharing())
+        added = f"{timing.added * 1e3:.2f} ms" if timing.added else "too little to measure"
         beside = f"beside {some(timing.neighbours)}" if timing.neighbours else "where no other feature shares its work"
         return join(
             [
                 figures(
                     {
                         "alone": f"{timing.alone * 1e3:.2f} ms",
-                        "added to the shared plan": f"{timing.added * 1e3:.2f} ms",
+                        "added to the shared plan": added,
                     }
                 ),
                 note(f"Measured on a backfill of {rows:,} requests: by itself, and {beside}."),

@@ -38,7 +38,7 @@ def distribution(named: Mapping[str, pd.Series]) -> Markup:
     numbers = {name: as_numbers(values) for name, values in named.items()}
     if all(values.isna().all() for values in named.values()):
         return note("Every value is null.")
-    if any(values is None for values in numbers.values()):
+    if any(numbers[name] is None or values.dtype.kind == "b" for name, values in named.items()):
         return _chart(lambda axes: _commonest(axes, named), "The commonest values", left=0.3)
     present = {name: values[~np.isnan(values)] for name, values in numbers.items() if values is not None}
     return _chart(lambda axes: _histogram(axes, present), "A histogram of the values")
@@ -67,7 +67,10 @@ def label_by_value(means: pd.Series) -> Markup:
     def plot(axes: Axes) -> None:
         axes.bar(range(len(means)), means, color=BLUE, width=0.85)
         step = -(-len(means) // 5)
-        axes.set_xticks(range(0, len(means), step), [shortened(as_text(each), 9) for each in means.index[::step]])
+        axes.set_xticks(
+            range(0, len(means), step),
+            [f"{each:.2g}" if abs(each) < 100 else f"{each:.4g}" for each in means.index[::step]],
+        )
 
     return _chart(plot, "The label's mean for each group of values")
 
@@ -129,7 +132,7 @@ def _chart(
     plot: Callable[[Axes], None],
     description: str,
     *,
-    size: tuple[float, float] = (2.9, 1.3),
+    size: tuple[float, float] = (3.1, 1.4),
     left: float = 0.15,
     bottom: float = 0.22,
 ) -> Markup:

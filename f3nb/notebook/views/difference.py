@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 from markupsafe import Markup
 
 from f3nb.ir.config import Config
+from f3nb.ir.node import Node
 from f3nb.notebook import statistics, wording
 from f3nb.notebook.state import State
 from f3nb.notebook.trial import Trial
 from f3nb.notebook.views import charts, values
-from f3nb.notebook.views.markup import columns, figures, join, note, percent, section, short_id, some, table, tag
+from f3nb.notebook.views.markup import (
+    columns,
+    counted,
+    figures,
+    join,
+    note,
+    percent,
+    section,
+    short_id,
+    some,
+    table,
+    tag,
+)
 from f3nb.notebook.views.view import guarded
 
 _MOST_NODES = 100
@@ -47,13 +63,31 @@ def show(state: State, draft: Config, live: Config) -> Markup:
 
 
 def _nodes(draft: Config, live: Config) -> Markup:
-    rows = []
-    for mark, config, other in (("- removed", live, draft), ("+ added", draft, live)):
-        kept = {node.id for node in other.nodes}
-        style = "span.mark.fail" if config is live else "span.mark.pass"
-        differing = [node for node in config.nodes if node.id not in kept][:_MOST_NODES]
-        rows += [(tag(style, mark), short_id(node.id), wording.label(node)) for node in differing]
-    return table(["", "", ""], rows)
+    """The edits themselves. A node above an edit does what it did, under a new ID, and is only counted."""
+    removed, added = _only_in(live, draft), _only_in(draft, live)
+    edits = _unmatched(removed, added), _unmatched(added, removed)
+    gone, come = edits if any(edits) else (removed, added)
+    rows = [
+        (tag(f"span.mark.{tone}", mark), short_id(node.id), wording.label(node))
+        for mark, tone, nodes in (("- removed", "fail", gone), ("+ added", "pass", come))
+        for node in nodes[:_MOST_NODES]
+    ]
+    others = len(added) - len(come)
+    return join([table(["", "", ""], rows), note(f"New IDs for {counted(others, 'more node')}.") if others else None])
+
+
+def _only_in(config: Config, other: Config) -> list[Node]:
+    kept = {node.id for node in other.nodes}
+    return [node for node in config.nodes if node.id not in kept]
+
+
+def _unmatched(nodes: Sequence[Node], others: Sequence[Node]) -> list[Node]:
+    spare, found = Counter(map(wording.label, others)), []
+    for node in reversed(nodes):
+        spare[wording.label(node)] -= 1
+        if spare[wording.label(node)] < 0:
+            found.append(node)
+    return found[::-1]
 
 
 def _values(old: Trial, new: Trial) -> Markup:

@@ -37,7 +37,7 @@ def tag(spec: str, *children: object, **attributes: object) -> Markup:
 
 def join(children: Iterable[object]) -> Markup:
     flat = (join(child) if isinstance(child, list | tuple | Iterator) else child for child in children)
-    return Markup("").join(str(child) if isinstance(child, int) else child for child in flat if child is not None)
+    return Markup("").join(escape(child) for child in flat if child is not None)
 
 
 def button(text: object, action: str, argument: object = "", *, style: str = "button", **attributes: object) -> Markup:
@@ -98,7 +98,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, right: I
 def frame_table(frame: pd.DataFrame, index: str | None = None) -> Markup:
     """With `index`, the frame's index comes first under that heading."""
     if index is not None:
-        frame = frame.reset_index(names=index, allow_duplicates=True)
+        frame = frame.set_axis(frame.index.astype(str)).reset_index(names=index, allow_duplicates=True)
     numeric = [position for position, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"]
     cells = [[shown(value) for value in frame.iloc[:, position].tolist()] for position in range(frame.shape[1])]
     return table([str(name) for name in frame.columns], zip(*cells, strict=True), right=numeric)

@@ -27,7 +27,9 @@ def instructions(program: Sequence[Instruction], nodes: Mapping[str, Node], focu
             step.position,
             step.stage,
             tag("code", step.opcode),
-            [short_id(step.node_id), " ", wording.label(nodes[step.node_id])] if step.node_id in nodes else "",
+            [short_id(step.node_id), " ", wording.label(nodes[step.node_id])]
+            if step.node_id and step.node_id in nodes
+            else "",
             ", ".join(f"{place} {slot}" for place, slot in step.reads),
             f"{step.place} {step.slot}",
             step.last_read if step.place == "buffer" else "",
@@ -41,6 +43,8 @@ def instructions(program: Sequence[Instruction], nodes: Mapping[str, Node], focu
 
 def buffer(program: Sequence[Instruction], slots: int, page: int) -> Markup:
     held = [step for step in program if step.place == "buffer"]
+    counts = {"intermediate values": len(held), "slots that they share": len({step.slot for step in held})}
+    counts["slots in all, with input columns"] = slots
     start, end = page * _DRAWN, (page + 1) * _DRAWN
     spans = [
         (step.slot, max(step.position, start), min(max(step.last_read, step.position + 1), end))
@@ -49,7 +53,7 @@ def buffer(program: Sequence[Instruction], slots: int, page: int) -> Markup:
     ]
     return join(
         [
-            figures({"intermediate values": f"{len(held):,}", "slots that hold them": f"{slots:,}"}),
+            figures({name: f"{count:,}" for name, count in counts.items()}),
             note("Each bar is a value, from the instruction that writes it to the last that reads it."),
             charts.lifetimes(spans) if spans else note("These instructions write straight to the output."),
             _pager(page, _DRAWN, len(program)),

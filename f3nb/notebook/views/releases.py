@@ -55,7 +55,8 @@ def _row(registry: Registry, release: Release, named: bool) -> Markup:
     if release.state in records.UNFINISHED:
         control = cancel_button(release)
     elif release.state == records.LIVE:
-        control = rollback_button(registry, release)
+        # A card has this button above its list.
+        control = rollback_button(registry, release) if named else None
     elif any(each.state == records.LIVE for each in transitions):
         control = _return_button("Make live again", release)
     detail = [

@@ -111,7 +111,7 @@ class SharedPlan(View):
     def _figures(self) -> dict[str, str]:
         alone, together = sum(len(config.nodes) for config in self._plan.configs.values()), len(self._nodes)
         return {
-            "features": f"{len(self._plan.features):,}",
+            "feature" if len(self._plan.features) == 1 else "features": f"{len(self._plan.features):,}",
             "nodes if each ran alone": f"{alone:,}",
             "nodes in the plan": f"{together:,}",
             "saved by sharing": percent(1 - together / alone),
@@ -161,6 +161,8 @@ class SharedPlan(View):
             name = next((name for name in reversed(self.state.drafts) if name in configs), next(iter(configs)))
             return [configs[name].nodes[-1]], f"{name}. Search to see another part of the plan"
         readers = [node for node in self._plan.nodes if self._focus.id in node.inputs]
+        if not readers:
+            return [self._focus], f"{self._focus.id[:8]} and its inputs"
         shown = f"{_MOST_READERS} of its " if len(readers) > _MOST_READERS else "its "
         title = f"{self._focus.id[:8]}, its inputs and {shown}{counted(len(readers), 'reader')}"
         return [self._focus, *readers[:_MOST_READERS]], title
@@ -170,7 +172,7 @@ class SharedPlan(View):
         names = {config.id: name for name, config in self._plan.configs.items()}
         parts = [
             tag("div.section", note(title, ".")),
-            graph.draw(ends, sharing, names=names, selected=node and node.id, interactive=interactive),
+            graph.draw(ends, sharing, names=names, selected=node.id if node else None, interactive=interactive),
         ]
         if node is not None:
             config = self._plan.configs[self._catalog.users[node.id][0]]

@@ -1,0 +1,99 @@
+"""One view on the screen, as two outputs: saved HTML, which outlives the kernel, and a widget, which takes clicks."""
+
+from __future__ import annotations
+
+import copy
+import traceback
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import anywidget
+import traitlets
+from IPython.display import publish_display_data
+from markupsafe import Markup
+
+from f3nb.errors import F3Error
+from f3nb.notebook.views.markup import folded, join, problem, tag
+from f3nb.notebook.views.styles import asset, stylesheet
+from f3nb.notebook.views.view import View
+
+_SAVED = Markup('<style>{}</style><div class="f3 f3-saved f3-of-{} mathjax_ignore tex2jax_ignore">{}{}</div>')
+
+
+class Panel(anywidget.AnyWidget):  # type: ignore[misc]
+    _esm = asset("panel.js")
+    _css = stylesheet("panel.css", "graph.css")
+    head = traitlets.Unicode().tag(sync=True)
+    body = traitlets.Unicode().tag(sync=True)
+    notice = traitlets.Unicode().tag(sync=True)
+    # Names the saved output, which hides while the widget shows.
+    saved_as = traitlets.Unicode().tag(sync=True)
+    # Counts the clicks that have been answered.
+    answered = traitlets.Int().tag(sync=True)
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        # The saved output follows releases, but not clicks.
+        self._unclicked = copy.copy(view)
+        self._saved: dict[str, str] = {}
+        super().__init__(saved_as=uuid.uuid4().hex, **self._parts())
+        self.on_msg(lambda _, message, __: self.click(message))
+
+    def show(self) -> None:
+        self._save()
+        widget = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        _publish({"application/vnd.jupyter.widget-view+json": widget, "text/html": "<span></span>", "text/plain": ""})
+
+    def click(self, message: Mapping[str, Any]) -> None:
+        def act() -> Markup:
+            self._view.inputs = {**self._view.inputs, **message["inputs"]}
+            said = getattr(self._view, f"on_{message['action']}")(message["argument"])
+            return tag("p.said", said) if said else Markup()
+
+        with self._view.state.lock, self.hold_sync():
+            self.notice = str(_shown_even_if_it_fails(act))
+            self._redraw()
+            self.answered += 1
+
+    def refresh(self) -> None:
+        with self._view.state.lock:
+            if self.comm is not None:
+                self._redraw()
+                self._save()
+
+    def _redraw(self) -> None:
+        with self.hold_sync():
+            for name, html in self._parts().items():
+                setattr(self, name, html)
+
+    def _parts(self) -> dict[str, str]:
+        view = self._view
+        head = _shown_even_if_it_fails(lambda: join([view.head(), view.tab_bar()]))
+        return {"head": str(head), "body": str(_shown_even_if_it_fails(view.body))}
+
+    def _save(self) -> None:
+        view = self._unclicked
+        head, body = _shown_even_if_it_fails(view.head), _shown_even_if_it_fails(view.saved)
+        html = str(_SAVED.format(Markup(Panel._css), self.saved_as, tag("div.head", head), tag("div.body", body)))
+        if html != self._saved.get("text/html"):
+            shown_before = bool(self._saved)
+            try:
+                self._saved = {"text/html": html, "text/plain": view.text()}
+            except Exception as error:
+                self._saved = {"text/html": html, "text/plain": str(error)}
+            _publish(self._saved, transient={"display_id": self.saved_as}, update=shown_before)
+
+
+def _publish(data: Mapping[str, object], **options: Any) -> None:
+    publish_display_data(data, **options)  # type: ignore[no-untyped-call]
+
+
+def _shown_even_if_it_fails(part: Callable[[], Markup]) -> Markup:
+    """Nobody would see an exception from a click or from the background."""
+    try:
+        return part()
+    except F3Error as error:
+        return problem(error)
+    except Exception as error:
+        return join([problem(repr(error)), folded("Traceback", tag("pre.code", traceback.format_exc()))])
