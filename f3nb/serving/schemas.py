@@ -25,7 +25,7 @@ class ScoreRequest(BaseModel):
     )
     features: list[str] | None = Field(default=None, description="Computes only these features, in this order.")
     model: str | None = Field(
-        default=None, description="Computes only this model's features. Not together with `features`."
+        default=None, description="Computes only this model's features. Not together with features."
     )
 
 
