@@ -63,4 +63,4 @@ def _backfill(options: argparse.Namespace) -> None:
         for chunk in chunks:
             output.write(chunk)
             bar.update(len(chunk.requests))
-    print(f"Wrote {job.rows:,} rows with {len(plan.features):,} features to {options.out}")
+    print(f"Wrote {options.out} (rows: {job.rows:,}, features: {len(plan.features):,})")

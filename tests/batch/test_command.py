@@ -167,4 +167,4 @@ def test_imports_no_notebook_database_or_cluster(tmp_path, echo):
         "print(sorted({'IPython', 'sqlalchemy', 'dask', 'distributed', 'numba'} & set(sys.modules)))"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert done.stdout.splitlines() == ["Wrote 3 rows with 1 features to out.parquet", "['numba']"]
+    assert done.stdout.splitlines() == ["Wrote out.parquet (rows: 3, features: 1)", "['numba']"]
