@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from f3nb.kernels.jit import INT, inline, kernel, reads, writes
 from f3nb.kernels.layout import CAPACITY, LENGTH, START
-from f3nb.kernels.machine import ints, lowest_bit
+from f3nb.kernels.machine import int32s, ints, lowest_bit
 
 
 @kernel(reads("int64"), writes("int32"))
-def set_bits(words: NDArray[np.int64], rows: NDArray[np.int32]) -> None:
+def set_bits(words: NDArray[np.int64], rows: NDArray[np.int32]) -> int:
     found = 0
     for index in range(len(words)):
         word = words[index]
@@ -19,6 +19,18 @@ def set_bits(words: NDArray[np.int64], rows: NDArray[np.int32]) -> None:
             rows[np.uint64(found)] = 64 * index + lowest_bit(word)
             word &= word - 1
             found += 1
+    return found
+
+
+@kernel(reads("int64"), reads("int32"), writes("int64"))
+def gather_bits(words: NDArray[np.int64], rows: NDArray[np.int32], out: NDArray[np.int64]) -> None:
+    source, order = ints(words.ctypes.data), int32s(rows.ctypes.data)
+    for index in range(len(out)):
+        word = 0
+        for bit in range(min(64, len(rows) - 64 * index)):
+            row = order[64 * index + bit]
+            word |= ((source[row >> 6] >> (row & 63)) & 1) << bit
+        out[index] = word
 
 
 @kernel(reads("int32"), reads("int32"), writes("int32", 2))

@@ -34,7 +34,7 @@ def _each_window(op: Op, aggregate: Callable[[Pointer, int, int, int], float], o
                 length = hi[first + i] - lo[first + i]
                 short, long = short | ((length > 0) << i), long | ((length > WIDTH) << i)
                 out[first + i] = over_nothing
-            for i in range(1, min(64, n - first) if step == 0 else 0):
+            for i in range(1, 0 if far_apart else min(64, n - first)):
                 repeated |= ((lo[first + i] == lo[first + i - 1]) & (hi[first + i] == hi[first + i - 1])) << i
             short, long, repeated = short & ~long & ~repeated, long & ~repeated, repeated & short
             for kind in (short, long) if far_apart else (0, 0):

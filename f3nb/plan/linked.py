@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Container, Mapping, Sequence
+import itertools
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from f3nb.ir import types
 from f3nb.ir.config import Config
@@ -16,7 +18,7 @@ from f3nb.kernels.jit import load_kernels
 from f3nb.kernels.opcodes import NONE, OPCODE, RESOURCE, Op
 from f3nb.plan.lowering import Lowering
 from f3nb.plan.program import Program, Scheduler
-from f3nb.plan.tape import Graph, Tape
+from f3nb.plan.tape import Tape
 
 
 class Typed(NamedTuple):
@@ -28,37 +30,53 @@ class Typed(NamedTuple):
 
 
 class Linked:
-    def __init__(
-        self,
-        configs: Mapping[str, Config],
-        tape: Tape | None = None,
-        failed: Container[str] = (),
-        graph: Graph | None = None,
-    ) -> None:
-        """The features named in `failed` are null, and nothing is computed for them.
-
-        `graph` is the tape as it was when these configs were last linked on it, if they were.
-        """
+    def __init__(self, configs: Mapping[str, Config], digests: bytes, after: Linked | None = None) -> None:
+        """Continues the tape of `after`, and looks only at the configs between the first and last that differ."""
         load_kernels()
         self.configs, self.names = configs, tuple(configs)
-        self.tape = tape = tape or Tape()
-        values_of = tape.values_of
-        self.graph = graph or _lower(configs, tape)
+        self.tape: Tape = after.tape if after else Tape()
+        self._digests = np.frombuffer(digests, "V16")
+        head = _matching(self._digests, after._digests) if after else 0
+        tail = _matching(self._digests[head:][::-1], after._digests[head:][::-1]) if after else 0
+        with self.tape.lock:
+            lower, known = Lowering(self.tape).add, self.tape.values_of
+            new = [configs[name] for name in self.names[head : len(configs) - tail]]
+            rows = [(config.type == types.FLOAT, (known.get(config.id) or lower(config.nodes))[0]) for config in new]
+            self.graph = self.tape.graph()
+        # For each feature, whether it is a float, and its first value.
+        self._results: NDArray[np.int32] = np.array(rows, np.int32).reshape(-1, 2)
+        if after:
+            before = after._results
+            self._results = np.concatenate([before[:head], self._results, before[len(before) - tail :]])
+        self._arrange(())
 
-        self.dense_names = tuple([name for name, config in configs.items() if config.type == types.FLOAT])
-        roots = [tape.null if name in failed else values_of[configs[name].id][0] for name in self.dense_names]
+    def without(self, failed: Collection[str]) -> Linked:
+        """The same features, with these null and nothing computed for them."""
+        if not failed:
+            return self
+        other = Linked(self.configs, self._digests.tobytes(), self)
+        other._arrange(failed)
+        return other
+
+    def _arrange(self, failed: Collection[str]) -> None:
+        tape, is_float, firsts = self.tape, self._results[:, 0] == 1, self._results[:, 1]
+        if failed:
+            firsts = np.where([name in failed for name in self.names], tape.null, firsts)
+        self.dense_names = self.names if is_float.all() else tuple(itertools.compress(self.names, is_float.tolist()))
+        others: list[int] = []
         self.typed: dict[str, Typed] = {}
-        for name in self.names if len(self.dense_names) < len(configs) else ():
-            if (config := configs[name]).type != types.FLOAT:
-                values = (tape.null, tape.zero) if name in failed else values_of[config.id]
-                resource = int(self.graph.instructions[values[1], RESOURCE])
-                self.typed[name] = Typed(config.nodes[-1], len(roots) - len(self.dense_names), resource)
-                roots += values
+        for position in np.flatnonzero(~is_float).tolist():
+            config = self.configs[name := self.names[position]]
+            values = (tape.null, tape.zero) if name in failed else tape.values_of[config.id]
+            resource = int(self.graph.instructions[values[1], RESOURCE])
+            self.typed[name] = Typed(config.nodes[-1], len(others), resource)
+            others += values
+        roots = np.append(firsts[is_float], np.array(others, np.int32))
         self.lists = {name: feature for name, feature in self.typed.items() if feature.node.family == "list"}
         self._scheduler, self.computed_keys = self.schedule(roots, len(self.dense_names))
         self.for_request = functools.lru_cache(maxsize=16)(self._scheduler.for_request)
 
-    def schedule(self, roots: Sequence[int], outputs: int) -> tuple[Scheduler, dict[int, Node]]:
+    def schedule(self, roots: Sequence[int] | NDArray[np.int32], outputs: int) -> tuple[Scheduler, dict[int, Node]]:
         """A scheduler for these roots, and the columns that hold computed keys, which the runtime must check."""
         scheduler = Scheduler(self.tape, self.graph, roots, outputs)
         keys = scheduler.values(Op.WHOLE)
@@ -89,12 +107,10 @@ class Linked:
         return int(np.count_nonzero(self._scheduler.live))
 
 
-def _lower(configs: Mapping[str, Config], tape: Tape) -> Graph:
-    with tape.lock:
-        lowering = Lowering(tape)
-        for config in [config for config in configs.values() if config.id not in tape.values_of]:
-            lowering.add(config.nodes)
-        return tape.graph()
+def _matching(a: NDArray[np.void], b: NDArray[np.void]) -> int:
+    """How many leading digests are equal."""
+    length = min(len(a), len(b))
+    return int(np.append(a[:length] != b[:length], True).argmax())
 
 
 def resource_uses(linked: Linked, scheduler: Scheduler) -> list[tuple[int, Op]]:

@@ -7,7 +7,7 @@ with no case of its own here becomes the opcode of the same name, on its inputs'
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from f3nb.ir import types
 from f3nb.ir.durations import parse_duration
@@ -27,8 +27,8 @@ class Lowering:
         self._tape = tape
         self._series_numbers: dict[tuple[str, str | None, int], int] = {}
 
-    def add(self, nodes: Iterable[Node]) -> None:
-        """Lowers the nodes that the tape lacks. Inputs must come first."""
+    def add(self, nodes: Sequence[Node]) -> Values:
+        """Lowers the nodes that the tape lacks, inputs first. Returns the last one's values."""
         tape, values_of = self._tape, self._tape.values_of
         for node in nodes:
             if node.id not in values_of:
@@ -44,6 +44,7 @@ class Lowering:
                 else:
                     values = self._scalar(node, inputs)
                 values_of[node.id] = values if len(values) != 1 else (values[0], tape.zero)
+        return values_of[nodes[-1].id]
 
     def _leaf(self, node: Node) -> Values:
         tape = self._tape

@@ -15,6 +15,8 @@ from f3nb.ir.node import Node
 if TYPE_CHECKING:
     from f3nb.plan.linked import Linked
 
+DIGEST_SIZE = 16
+
 
 def link(configs: Iterable[Config]) -> Plan:
     """The plan that runs all these features together, with each computation once."""
@@ -36,7 +38,7 @@ class Plan:
     @cached_property
     def id(self) -> str:
         """Equal for plans with the same configs in the same order."""
-        return hashlib.sha256("".join([config.digest for config in self._configs.values()]).encode()).hexdigest()[:32]
+        return hashlib.sha256(self._digests).hexdigest()[:32]
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -60,13 +62,15 @@ class Plan:
 
     def add(self, config: Config) -> Plan:
         """Replaces the feature of that name in place, or appends it."""
-        return Plan({**self._configs, _checked(config).name: config})
+        configs = self._configs.copy()
+        configs[_checked(config).name] = config
+        return self._changed(configs, config.name, config.digest)
 
     def remove(self, name: str) -> Plan:
         """The plan without that feature."""
         configs = self._configs.copy()
         del configs[self._known(name)]
-        return Plan(configs)
+        return self._changed(configs, name, "")
 
     def select(self, names: Iterable[str]) -> Plan:
         """Only these features, in this order."""
@@ -75,11 +79,23 @@ class Plan:
         return Plan({name: self._configs[self._known(name)] for name in names})
 
     @cached_property
+    def _digests(self) -> bytes:
+        return bytes.fromhex("".join([config.digest for config in self._configs.values()]))
+
+    def _changed(self, configs: dict[str, Config], name: str, digest: str) -> Plan:
+        """Passes the digests on, because visiting 20,000 configs for them would be much of a swap's time."""
+        plan = Plan(configs)
+        if "_digests" in vars(self):
+            at = DIGEST_SIZE * (self.features.index(name) if name in self._configs else len(self._configs))
+            plan._digests = self._digests[:at] + bytes.fromhex(digest) + self._digests[at + DIGEST_SIZE :]
+        return plan
+
+    @cached_property
     def _linked(self) -> Linked:
         # Imported late because scheduling runs on numba, which a plan that is only stored never needs.
         from f3nb.plan.linked import Linked
 
-        return Linked(self._configs)
+        return Linked(self._configs, self._digests)
 
     def _known(self, name: str) -> str:
         if name not in self._configs:
@@ -99,6 +115,6 @@ def _checked(config: object) -> Config:
     return config
 
 
-def linked(plan: Plan) -> Linked:
-    """The plan's instructions and slots, which are no part of its public face."""
-    return plan._linked
+def linked(plan: Plan, after: Linked | None = None) -> Linked:
+    """The plan's instructions and slots, which are no part of its public face. `after` lends it what they share."""
+    return plan._linked if after is None else type(after)(plan._configs, plan._digests, after)

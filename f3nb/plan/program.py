@@ -57,7 +57,7 @@ class Program:
 class Scheduler:
     """Makes programs that leave `roots[i]` in slot i."""
 
-    def __init__(self, tape: Tape, graph: Graph, roots: Sequence[int], outputs: int) -> None:
+    def __init__(self, tape: Tape, graph: Graph, roots: Sequence[int] | Ints, outputs: int) -> None:
         self._tape, self._graph, self._code = tape, graph, graph.instructions
         self._roots, self._outputs = np.array(roots, np.int32), outputs
         self._ops = np.ascontiguousarray(self._code[:, OPCODE])
@@ -69,9 +69,9 @@ class Scheduler:
         self._constant = self._ops == Op.CONSTANT
         self._inputs = self.values(Op.INPUT)
 
-    def values(self, *ops: Op) -> list[int]:
-        """The values of these operations that the roots need."""
-        return list(np.flatnonzero(self.live & np.isin(self._ops, ops)).tolist())
+    def values(self, op: Op) -> list[int]:
+        """The values of this operation that the roots need."""
+        return list(np.flatnonzero(self.live & (self._ops == op)).tolist())
 
     def for_rows(self) -> Program:
         """One pass over rows in any order."""

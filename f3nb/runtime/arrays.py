@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f3nb.kernels.layout import DESCRIPTOR_SIZE
+from f3nb.kernels.segments import gather
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -22,6 +23,12 @@ def descriptor(fields: dict[int, int]) -> Ints:
     row = np.zeros(DESCRIPTOR_SIZE, np.int64)
     row[list(fields)] = list(fields.values())
     return row
+
+
+def gathered(values: Ints, rows: Rows) -> Ints:
+    result = np.empty(len(rows), np.int64)
+    gather(values, rows, result)
+    return result
 
 
 def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:

@@ -17,8 +17,9 @@ from f3nb.plan.linked import Linked, resource_uses
 from f3nb.plan.program import Program
 from f3nb.plan.resources import Constants, Keying, KeyPart, Series, Zone
 from f3nb.runtime.constants import Table, build_table
+from f3nb.runtime.events import Conditions, Needs, Reader, Recipe
 from f3nb.runtime.failures import UnusableError
-from f3nb.runtime.index import Conditions, Index, Needs, Reader, Recipe, recipe_for
+from f3nb.runtime.index import Index
 from f3nb.runtime.logs import Log
 from f3nb.runtime.machine import Machine
 from f3nb.runtime.streams import Reading, Stream
@@ -61,7 +62,7 @@ class Binding:
         indexes = [index for keying, index in self._indexes.items() if source_name(keying.source) == name]
         for keying in [index.keying for index in indexes]:
             if keying not in self._recipes:
-                self._recipes[keying] = recipe_for(self._needs[keying], self._schedule)
+                self._recipes[keying] = Recipe(self._needs[keying], self._schedule)
             if reasons := reader.load(keying, self._recipes[keying]):
                 raise DataError(f"{next(iter(reasons.values()))} No row was appended.")
 
@@ -118,7 +119,7 @@ class Binding:
                 reasons[keying.source.id] = str(log) if log else missing
                 continue
             index = earlier[keying] if keying in earlier and earlier[keying].log is log else Index(keying, log)
-            recipe = recipe_for(lacking, self._schedule) if (lacking := index.lacking(needs)) else None
+            recipe = Recipe(lacking, self._schedule) if (lacking := index.lacking(needs)) else None
             if recipe:
                 reasons |= reader_of(log).load(keying, recipe)
             work.append((index, lacking, recipe))

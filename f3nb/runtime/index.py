@@ -3,67 +3,22 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+import functools
 
 import numpy as np
 
-from f3nb.data import Numbers
-from f3nb.errors import DataError
-from f3nb.ir.node import Node, source_name
+from f3nb.ir.node import source_name
 from f3nb.kernels.keys import NO_KEY
-from f3nb.kernels.opcodes import NONE
-from f3nb.kernels.segments import gather
-from f3nb.plan.program import Program
 from f3nb.plan.resources import Keying
-from f3nb.runtime.arrays import Ints, Rows
+from f3nb.runtime.arrays import Ints, Rows, gathered
+from f3nb.runtime.bitmaps import all_of, permuted, rows_of
+from f3nb.runtime.events import Conditions, Needs, Reader, Recipe, evaluate
 from f3nb.runtime.failures import UnusableError
-from f3nb.runtime.keys import KeyCodes, key_order, time_order
+from f3nb.runtime.keys import KeyCodes, KeyTable, key_order, time_order
 from f3nb.runtime.logs import Log
 from f3nb.runtime.machine import Machine
-from f3nb.runtime.streams import MAX_ENTRIES, Batch, Part, Stream, Wanted, parts_of
-from f3nb.runtime.texts import TextPool
+from f3nb.runtime.streams import Batch, Stream, parts_of
 from f3nb.runtime.threads import each, threads_for
-
-Conditions = tuple[Node, ...]
-Needs = Mapping[Conditions, Wanted]
-# Rows evaluated at a time. A multiple of 64, so that each chunk fills whole words of a bitmap.
-_CHUNK = 16_384
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A program whose columns start with these conditions of each event, then these parts of its values."""
-
-    program: Program
-    conditions: tuple[Node, ...]
-    parts: tuple[Part, ...]
-
-
-class Reader:
-    """Reads each column of a log once, however many indexes want it."""
-
-    def __init__(self, log: Log, texts: TextPool) -> None:
-        self.log, self.rows = log, len(log)
-        self.columns: dict[Node, Numbers] = {}
-        self.times: dict[Node, Ints] = {}
-        self._texts = texts
-
-    def load(self, keying: Keying, recipe: Recipe) -> dict[str, str]:
-        """Returns the reasons, by node ID, for whatever cannot be read."""
-        reasons = {}
-        for node in [keying.source, *keying.columns, *[target.node for target in recipe.program.inputs]]:
-            try:
-                if node.op == "column" and node not in self.columns:
-                    self.columns[node] = self.log.column(node, self._texts)
-                elif node.op != "column" and node not in self.times:
-                    self.times[node] = self.log.times(node)
-            except DataError as error:
-                reasons[node.id] = str(error)
-        if self.rows > MAX_ENTRIES:
-            name = source_name(keying.source)
-            reasons[keying.source.id] = f"Source {name!r} is over the limit of {MAX_ENTRIES:,} rows. Use Dask."
-        return reasons
 
 
 class Index:
@@ -71,6 +26,8 @@ class Index:
         self.keying, self.log = keying, log
         self.codes = KeyCodes(len(keying.columns))
         self.streams: dict[Conditions, Stream] = {}
+        # The log's sorted rows, kept until the next append, which spares a new filter most of its work.
+        self._order: tuple[Rows, Rows] | None = None
 
     def lacking(self, needs: Needs) -> Needs:
         """The streams that cannot be served without reading the log."""
@@ -108,44 +65,39 @@ class Index:
         return moved
 
     def arrange(self, reader: Reader, recipe: Recipe, machine: Machine, threads: int) -> Batch:
-        """Gives codes to the reader's keys, and evaluates the recipe on its rows in key and time order."""
-        times = reader.times[self.keying.source]
-        codes = self.codes.add([reader.columns[column] for column in self.keying.columns], reader.rows)
-        if reader.log is self.log and "time" not in self.keying.source.params:
-            self._require_unique(codes[: len(self.log.first)])
-        order = key_order(codes, len(self.codes), time_order(times))
-        words = np.zeros((len(recipe.conditions) + 1, -(-reader.rows // 64) * 8), np.uint8)
-        parts = {part: np.empty(reader.rows, np.int64) for part in (None, *recipe.parts)}
-        sorted_codes = np.sort(codes)
-        program, bits = recipe.program, len(recipe.conditions)
-
-        def evaluate(starts: range) -> None:
-            columns = np.empty((program.columns, min(_CHUNK + 8, reader.rows)))
-            for start in starts:
-                rows, chunk = order[start : start + _CHUNK], slice(start, start + _CHUNK)
-                filled = columns[:, : len(rows)]
-                gather(times, rows, parts[None][chunk])
-                for node, *places in program.inputs:
-                    for place, values in zip(places, reader.columns[node], strict=True):
-                        if place != NONE and values is None:
-                            filled[place] = 0.0
-                        elif place != NONE:
-                            gather(values.view(np.int64), rows, filled[place].view(np.int64))
-                machine.run_rows(program.stages[0], columns[:0], columns, range(len(rows)))
-                octets = slice(start // 8, start // 8 + -(-len(rows) // 8))
-                words[0, octets] = np.packbits(sorted_codes[chunk] != NO_KEY, bitorder="little")
-                words[1:, octets] = np.packbits(filled[:bits] == 1, axis=1, bitorder="little")
-                for column, part in enumerate(recipe.parts, bits):
-                    parts[part][chunk] = filled[column].view(np.int64)
-
-        threads = threads_for(reader.rows, threads)
-        each(evaluate, [range(first * _CHUNK, reader.rows, threads * _CHUNK) for first in range(threads)], threads)
-        bitmaps = dict(zip([None, *recipe.conditions], words.view(np.int64), strict=True))
-        return Batch(sorted_codes, len(self.codes), parts, bitmaps)
+        """Gives codes to the reader's keys, and sorts those of its rows that any of the recipe's streams takes."""
+        order, codes = self._sorted(reader)
+        passed, parts = evaluate(reader, recipe, machine, threads)
+        parts[None] = reader.times[self.keying.source]
+        if () not in recipe.streams:
+            taken = functools.reduce(np.bitwise_or, [all_of(passed, conditions) for conditions in recipe.streams])
+            kept = rows_of(permuted(taken, order))
+            order, codes = order.take(kept), codes.take(kept)
+        threads = threads_for(len(order), threads)
+        bitmaps = each(lambda words: permuted(words, order), list(passed.values()), threads)
+        columns = each(lambda values: gathered(values, order), list(parts.values()), threads)
+        return Batch(
+            codes, len(self.codes), dict(zip(parts, columns, strict=True)), dict(zip(passed, bitmaps, strict=True))
+        )
 
     @property
     def nbytes(self) -> int:
-        return sum(table.nbytes for table in self.codes.tables) + sum(stream.nbytes for stream in self.streams.values())
+        parts: list[KeyTable | Stream | Rows] = [*self.codes.tables, *self.streams.values(), *(self._order or ())]
+        return sum(part.nbytes for part in parts)
+
+    def _sorted(self, reader: Reader) -> tuple[Rows, Rows]:
+        """The reader's rows that have a key, in key and time order, and their codes."""
+        whole = reader.log is self.log
+        if whole and self._order and len(self._order[0]) == reader.rows:
+            return self._order
+        codes = self.codes.add([reader.columns[column] for column in self.keying.columns], reader.rows)
+        if whole and "time" not in self.keying.source.params:
+            self._require_unique(codes[: len(self.log.first)])
+        order = key_order(codes, len(self.codes), time_order(reader.times[self.keying.source]))
+        keyless = np.count_nonzero(codes == NO_KEY)
+        found = order[keyless:], np.sort(codes)[keyless:]
+        self._order = found if whole else None
+        return found
 
     def _require_unique(self, codes: Rows) -> None:
         repeated = np.flatnonzero(np.bincount(codes[codes != NO_KEY]) > 1)
@@ -158,9 +110,3 @@ class Index:
                 "Keep one row for each key, or declare the table with time= to look up the newest."
             )
             raise UnusableError({source.id: message})
-
-
-def recipe_for(needs: Needs, schedule: Callable[[Iterable[tuple[Node, int]]], Program]) -> Recipe:
-    conditions = tuple(dict.fromkeys(condition for conditions in needs for condition in conditions))
-    parts = tuple(dict.fromkeys(part for wanted in needs.values() for part in parts_of(wanted) if part))
-    return Recipe(schedule([*[(condition, 0) for condition in conditions], *parts]), conditions, parts)

@@ -39,9 +39,10 @@ def _view(
     plan: Plan, whole: Linked, null: frozenset[str], names: tuple[str, ...] | None, unusable: frozenset[str]
 ) -> tuple[Linked, dict[str, str]]:
     """Some of the plan's features, on the same tape. Those with unusable nodes are null, and listed with one."""
-    configs = (plan if names is None else plan.select(names)).configs
+    chosen = plan if names is None else plan.select(names)
+    configs = chosen.configs
     lost = affected({name: configs[name] for name in configs if name not in null}, unusable) if unusable else {}
-    return Linked(configs, whole.tape, null | lost.keys(), whole.graph), lost
+    return linked(chosen, whole).without(null | lost.keys()), lost
 
 
 class Runtime:
@@ -159,15 +160,15 @@ class Runtime:
         if not isinstance(plan, Plan):
             raise ConfigError(f"A runtime runs a plan, not a {type(plan).__name__}. Make one with f3.link(configs).")
         previous = old.binding if old else None
-        tape = previous.linked.tape if previous else None
-        if previous and len(previous.linked.graph) > 2 * previous.linked.live_values + _TAPE_SLACK:
-            tape = None
+        after = previous.linked if previous else None
+        if after and len(after.graph) > 2 * after.live_values + _TAPE_SLACK:
+            after = None
         kept = previous and any(logs[name] is log for name, log in previous.logs.items())
         texts = previous.texts if previous and kept else TextPool()
         failures: dict[str, str] = {}
         null: frozenset[str] = frozenset()
         while True:
-            view = linked(plan) if tape is None and not null else Linked(plan.configs, tape, null)
+            view = linked(plan, after).without(null)
             try:
                 return _State(
                     plan, Binding(view, logs, texts, previous if kept else None, self._threads), failures, null
@@ -186,7 +187,7 @@ class Runtime:
             if restored:
                 plan = Plan({**plan.configs, **restored})
             failures |= lost | {name: f"{lost[name]} Its previous version keeps running." for name in restored}
-            tape, null = view.tape, null | (lost.keys() - restored.keys())
+            after, null = view, null | (lost.keys() - restored.keys())
 
     def _compute(
         self, run: Callable[[Binding, Linked], Values], features: Iterable[str] | None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from f3nb.kernels.layout import LENGTH, PADDING, START
 from f3nb.kernels.machine import WIDTH
 from f3nb.plan.resources import WIDE
 from f3nb.runtime.arrays import Ints, Rows, address, descriptor, with_room
+from f3nb.runtime.bitmaps import all_of, rows_of
 
 # A value of each event and, if it is decayed, the half-life. Without a value, only the times.
 Reading = tuple[Node | None, int]
@@ -35,16 +36,10 @@ class Batch:
     codes: Rows
     keys: int
     parts: Mapping[Part, Ints]
-    # One bit for each row: whether it has a key (None), or passes a condition.
-    bitmaps: Mapping[Node | None, Ints] = field(repr=False)
+    bitmaps: Mapping[Node, Ints]
 
     def passing(self, conditions: tuple[Node, ...]) -> Rows:
-        words = self.bitmaps[None]
-        for condition in conditions:
-            words = words & self.bitmaps[condition]
-        rows = np.empty(int(np.bitwise_count(words.view(np.uint64)).sum()), np.int32)
-        kernels.set_bits(words, rows)
-        return rows
+        return rows_of(all_of(self.bitmaps, conditions)) if conditions else np.arange(len(self.codes), dtype=np.int32)
 
 
 def parts_of(wanted: Wanted) -> list[Part]:
