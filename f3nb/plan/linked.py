@@ -80,7 +80,7 @@ class Linked:
         """A scheduler for these roots, and the columns that hold computed keys, which the runtime must check."""
         scheduler = Scheduler(self.tape, self.graph, roots, outputs)
         keys = scheduler.values(Op.WHOLE)
-        nodes = {len(roots) - outputs + i: node for i, key in enumerate(keys) if (node := self.tape.origins[key])}
+        nodes = {len(roots) - outputs + i: node for i, key in enumerate(keys) if (node := self.tape.origin(key))}
         return (Scheduler(self.tape, self.graph, [*roots, *keys], outputs) if keys else scheduler), nodes
 
     @cached_property
@@ -94,7 +94,7 @@ class Linked:
     @cached_property
     def fields(self) -> frozenset[str]:
         """The request fields that are read."""
-        nodes = [self.tape.origins[value] for value in self._scheduler.values(Op.INPUT)]
+        nodes = [self.tape.origin(value) for value in self._scheduler.values(Op.INPUT)]
         return frozenset(node.params["name"] for node in nodes if node)
 
     @cached_property

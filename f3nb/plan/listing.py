@@ -23,7 +23,7 @@ class Instruction(NamedTuple):
 
 
 def listing(plan: Plan) -> list[Instruction]:
-    origins, program = linked(plan).tape.origins, linked(plan).backfill
+    tape, program = linked(plan).tape, linked(plan).backfill
     first_buffered = program.outputs + program.columns
 
     def locate(slot: int) -> tuple[Place, int]:
@@ -41,7 +41,7 @@ def listing(plan: Plan) -> list[Instruction]:
         sources = [slot for slot in row[A : D + 1] if slot != NONE]
         for slot in sources:
             last_reads.setdefault(slot, position)
-        node = None if row[OPCODE] == Op.CONSTANT else origins[row[VALUE]]
+        node = None if row[OPCODE] == Op.CONSTANT else tape.origin(row[VALUE])
         reads = tuple(map(locate, sources))
         found.append(
             Instruction(

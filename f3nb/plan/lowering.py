@@ -91,7 +91,7 @@ class Lowering:
                 return (tape.add(Op.HASH_BUCKET, state, tape.number(node.params["buckets"])),)
             case "whole":
                 # One value for each node, so that a bad key is blamed on the right features.
-                return (tape.add(Op.WHOLE, first[0], detail=len(tape.origins)),)
+                return (tape.add(Op.WHOLE, first[0], detail=len(tape)),)
         return (tape.add(Op[node.op.upper()], *[values[0] for values in inputs]),)
 
     def _order(self, op: Op, node: Node, a: Values, b: Values) -> int:

@@ -94,7 +94,7 @@ class Scheduler:
         """A stage for the one row that all candidates share, then one for the candidates."""
         stages = self._one_stage.copy()
         for value in self._inputs:
-            node = self._tape.origins[value]
+            node = self._tape.origin(value)
             stages[value] = time_varies if node is None else node.params["name"] in varying
         passes.mark_readers(self._code, stages, 0, self._one_stage)
         slots, columns = self._place_columns(np.empty(0, np.int32))
@@ -197,7 +197,7 @@ class Scheduler:
         parts: dict[Node, list[int]] = {}
         time_column = NONE
         for value in self._inputs:
-            node, column = self._tape.origins[value], int(slots[value]) - self._outputs
+            node, column = self._tape.origin(value), int(slots[value]) - self._outputs
             if node is None:
                 time_column = column
             else:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import struct
 import threading
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from f3nb.ir.node import Node
 from f3nb.kernels.opcodes import INSTRUCTION_SIZE, NONE, Op
 from f3nb.plan.resources import Resource
 
+Item = TypeVar("Item")
 _NO_OPERANDS = (NONE,) * 4
 
 
@@ -40,8 +42,6 @@ class Tape:
         self.lock = threading.Lock()
         # The values that hold each node's result.
         self.values_of: dict[str, tuple[int, ...]] = {}
-        # The node that each value was first made for.
-        self.origins: list[Node | None] = []
         self.current: Node | None = None
         self.resources: list[Resource] = []
         # For each ordering, the values that make up its key. The first stands for the requests' own order.
@@ -49,7 +49,8 @@ class Tape:
         self._numbers: dict[tuple[object, ...], int] = {}
         self._resource_numbers: dict[Resource, int] = {}
         self._ordering_numbers: dict[tuple[int, ...], int] = {}
-        self._pending: list[tuple[int, ...]] = []
+        # Each value's row, and the node that it was first made for. One list, so that an interrupt cannot part them.
+        self._values: list[tuple[tuple[int, ...], Node | None]] = []
         self._graph = Graph(np.empty((0, INSTRUCTION_SIZE), np.int32), np.empty(0, np.int64), np.empty(0, np.int32))
         self.zero = self.number(0.0)
         self.null = self.number(float("nan"))
@@ -60,14 +61,19 @@ class Tape:
         row = (op, NONE, *(operands + _NO_OPERANDS)[:4], resource, NONE, detail, ordering)
         value = self._numbers.get(row)
         if value is None:
-            value = self._numbers[row] = len(self.origins)
-            self.origins.append(self.current)
-            self._pending.append(row)
+            self._values.append((row, self.current))
+            value = self._numbers[row] = len(self._values) - 1
         return value
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def origin(self, value: int) -> Node | None:
+        return self._values[value][1]
 
     def new_input(self, part: int) -> int:
         """The high (0) or low (1) part of the current node, which the runtime supplies."""
-        return self.add(Op.INPUT, detail=2 * len(self.origins) + part)
+        return self.add(Op.INPUT, detail=2 * len(self) + part)
 
     def integer(self, value: int) -> int:
         return self.add(Op.CONSTANT, detail=value)
@@ -76,24 +82,25 @@ class Tape:
         return self.integer(struct.unpack("q", struct.pack("d", value))[0])
 
     def resource(self, resource: Resource) -> int:
-        number = self._resource_numbers.setdefault(resource, len(self.resources))
-        if number == len(self.resources):
-            self.resources.append(resource)
-        return number
+        return _number(resource, self.resources, self._resource_numbers)
 
     def ordering(self, key: tuple[int, ...]) -> int:
-        number = self._ordering_numbers.setdefault(key, len(self.keys))
-        if number == len(self.keys):
-            self.keys.append(key)
-        return number
+        return _number(key, self.keys, self._ordering_numbers)
 
     def graph(self) -> Graph:
-        if self._pending:
-            rows, old = np.array(self._pending, np.int64), self._graph
+        old = self._graph
+        if len(old) < len(self):
+            rows = np.array([row for row, _ in self._values[len(old) :]], np.int64)
             self._graph = Graph(
                 np.concatenate([old.instructions, rows[:, :INSTRUCTION_SIZE]], dtype=np.int32, casting="unsafe"),
                 np.concatenate([old.constants, rows[:, -2]]),
                 np.concatenate([old.orderings, rows[:, -1]], dtype=np.int32, casting="unsafe"),
             )
-            self._pending = []
         return self._graph
+
+
+def _number(item: Item, items: list[Item], numbers: dict[Item, int]) -> int:
+    if item not in numbers:
+        items.append(item)
+        numbers[item] = len(items) - 1
+    return numbers[item]

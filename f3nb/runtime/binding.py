@@ -68,11 +68,19 @@ class Binding:
 
         def commit() -> None:
             texts, moved = self.texts.arrays[2], False
-            for index in indexes:
-                keys = len(index.codes)
-                batch = index.arrange(reader, self._recipes[index.keying], self.machine(texts), self._threads)
-                moved |= index.append(batch, texts)
-                if moved or len(index.codes) != keys:
+            try:
+                for index in indexes:
+                    before = [table.descriptor for table in index.codes.tables]
+                    batch = index.arrange(reader, self._recipes[index.keying], self.machine(texts), self._threads)
+                    moved |= index.append(batch, texts)
+                    moved |= any(
+                        table.descriptor is not old for table, old in zip(index.codes.tables, before, strict=True)
+                    )
+            except BaseException:
+                moved = True
+                raise
+            finally:
+                if moved:
                     self._describe()
             log.add(rows)
 

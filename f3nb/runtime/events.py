@@ -63,7 +63,9 @@ class Reader:
         return reasons
 
 
-def evaluate(reader: Reader, recipe: Recipe, machine: Machine, threads: int) -> tuple[dict[Node, Ints], dict[Part, Ints]]:
+def evaluate(
+    reader: Reader, recipe: Recipe, machine: Machine, threads: int
+) -> tuple[dict[Node, Ints], dict[Part, Ints]]:
     """A bitmap for each condition, and the bits of each part of a value, in the rows' own order."""
     program, total, conditions = recipe.program, reader.rows, len(recipe.conditions)
     octets = np.zeros((conditions, -(-total // 64) * 8), np.uint8)

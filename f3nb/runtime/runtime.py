@@ -128,8 +128,7 @@ class Runtime:
             if before_commit:
                 before_commit()
             if commit:
-                with self._index_lock.exclusive():
-                    commit()
+                self._commit(commit)
 
     def swap(self, plan: Plan, data: Mapping[str, Any] | None = None, *, keep_working: bool = False) -> None:
         """Runs another plan from now on, reusing the indexes that it shares. `data` adds or replaces sources.
@@ -142,6 +141,17 @@ class Runtime:
 
     def __repr__(self) -> str:
         return f"<Runtime of {self.plan!r}>"
+
+    def _commit(self, commit: Callable[[], None]) -> None:
+        with self._index_lock.exclusive():
+            try:
+                commit()
+            except BaseException:
+                # An interrupt or a lack of memory left the index half changed, but the logs as they were.
+                state = self._state
+                binding = Binding(state.binding.linked, state.binding.logs, state.binding.texts, None, self._threads)
+                self._state = _State(state.plan, binding, state.failures, state.null)
+                raise
 
     def _open(self, data: Mapping[str, Any]) -> dict[str, Log | DataError]:
         if not isinstance(data, Mapping):

@@ -101,7 +101,7 @@ def test_shared_or_candidate_fields(case, rng, candidates):
 def test_threads_chunks_and_blocks(case, monkeypatch, threads, chunk, block):
     monkeypatch.setattr("f3nb.runtime.threads._WORTH_THREADS", 0)
     monkeypatch.setattr("f3nb.runtime.backfill._CHUNK", chunk)
-    monkeypatch.setattr("f3nb.runtime.index._CHUNK", 192)
+    monkeypatch.setattr("f3nb.runtime.events._CHUNK", 192)
     monkeypatch.setattr("f3nb.runtime.machine._NARROWEST", block)
     monkeypatch.setattr("f3nb.runtime.machine._WIDEST", block)
     # A distinct count or quantile makes chunks as long as the hottest key, so the rest also run without them.
