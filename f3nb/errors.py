@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import reprlib
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -20,12 +21,26 @@ class UnknownColumnError(DefinitionError, AttributeError):
     """Also an AttributeError, so that `hasattr` works on a source."""
 
 
+class UnsupportedError(DefinitionError, TypeError):
+    """An operator that expressions lack. Also a TypeError, which is what Python's own code expects."""
+
+
 class ConfigError(F3Error):
     """A config, plan or export that cannot be used."""
 
 
 class DataError(F3Error):
     """Rows that cannot be read, or that do not fit a config's types."""
+
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 80
+
+
+def brief(value: object) -> str:
+    """A `repr` that fits a message, however large or deep the value."""
+    text = " ".join(_short.repr(value).splitlines())
+    return text if len(text) <= 120 else f"{text[:117]}..."
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

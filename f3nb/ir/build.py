@@ -14,7 +14,7 @@ from f3nb.ir.ids import computation_id
 from f3nb.ir.node import Node, source_name
 from f3nb.ir.operators import OPERATORS, Operator
 from f3nb.ir.scopes import scope_of
-from f3nb.ir.text import spell
+from f3nb.ir.text import spell, spell_operator
 
 # Features overlap heavily. Handing out the living node saves both the hashing and the memory.
 _living: weakref.WeakValueDictionary[tuple[str, ...], Node] = weakref.WeakValueDictionary()
@@ -55,7 +55,7 @@ def _check_inputs(op: str, operator: Operator, operands: Sequence[Node]) -> None
         if operand.type not in allowed:
             raise _wrong_type(op, operand, set(allowed))
     if operator.alike_from is not None:
-        _check_alike(op, *operands[operator.alike_from :])
+        _check_alike(spell_operator(op), *operands[operator.alike_from :])
 
 
 def _wrong_type(op: str, operand: Node, allowed: set[str]) -> DefinitionError:
@@ -70,14 +70,17 @@ def _wrong_type(op: str, operand: Node, allowed: set[str]) -> DefinitionError:
     else:
         fix = "Give it a value of that type."
     wanted = "a number" if allowed == types.NUMERIC else " or ".join(sorted(set(map(types.in_words, allowed))))
-    return DefinitionError(f"{op} needs {wanted}, but {spell(operand)} is {types.in_words(operand.type)}. {fix}")
+    if allowed.issuperset(types.COLUMN_TYPES):
+        wanted = "a single value"
+    found = f"{spell(operand)} is {types.in_words(operand.type)}"
+    return DefinitionError(f"{spell_operator(op)} needs {wanted}, but {found}. {fix}")
 
 
-def _check_alike(op: str, a: Node, b: Node) -> None:
+def _check_alike(subject: str, a: Node, b: Node) -> None:
     if types.kind(a.type) != types.kind(b.type):
         fix = "Write a time as a datetime or pd.Timestamp" if types.DATETIME in (a.type, b.type) else "Use one type"
         raise DefinitionError(
-            f"{op} cannot mix {spell(a)}, which is {types.in_words(a.type)}, with {spell(b)}, which is "
+            f"{subject} cannot mix {spell(a)}, which is {types.in_words(a.type)}, with {spell(b)}, which is "
             f"{types.in_words(b.type)}. {fix}, or pin the column's type with types=."
         )
 
@@ -95,7 +98,7 @@ def _canonical_params(op: str, operator: Operator, given: Mapping[str, Any]) -> 
             if check is checks.literal:
                 value = checks.typed_literal(value, params["type"])
         except DefinitionError as error:
-            raise DefinitionError(f"The {name} of {op}{'' if str(error)[0].islower() else ':'} {error}") from None
+            raise DefinitionError(f"In {spell_operator(op)}, {name} {error}") from None
         if not optional or value != operator.defaults[name]:
             params[name] = value
     return params
@@ -105,6 +108,8 @@ def _check_relations(op: str, operands: Sequence[Node], params: Mapping[str, Any
     """The rules that tie an operator's inputs and parameters to each other."""
     if op in ("filter", "column") and operands[0].family != "source":
         raise DefinitionError(f"{op} must read a source directly.")
+    if op == "whole" and operands[0].source:
+        raise DefinitionError("whole must read a value of the request.")
     if op == "by":
         _check_keys(operands[0], operands[1:])
     elif op == "row" and params and "time" not in operands[0].operands[0].params:
@@ -112,10 +117,10 @@ def _check_relations(op: str, operands: Sequence[Node], params: Mapping[str, Any
             f"max_age and offset need a time, but table {source_name(operands[0])!r} has none. Declare it with time=."
         )
     elif op == "clip" and params.get("lo", -float("inf")) > params.get("hi", float("inf")):
-        raise DefinitionError(f"clip has lo={params['lo']} above hi={params['hi']}. Swap them.")
+        raise DefinitionError(f"clip() has lo={params['lo']} above hi={params['hi']}. Swap them.")
     elif op == "isin" and params["values"] and isinstance(params["values"][0], str) != (operands[0].type == types.STR):
         raise DefinitionError(
-            f"isin cannot look for {spell(operands[0])}, which is {types.in_words(operands[0].type)}, among values "
+            f"isin() cannot look for {spell(operands[0])}, which is {types.in_words(operands[0].type)}, among values "
             f"such as {params['values'][0]!r}. Use one type, or pin the column's type with types=."
         )
 
@@ -128,7 +133,7 @@ def _check_keys(rows: Node, keys: Sequence[Node]) -> None:
         _check_alike("A key", column, value)
     names = sorted(column.params["name"] for column in columns)
     if len(set(names)) < len(names):
-        raise DefinitionError(f"by names a column twice: {', '.join(names)}. Give each key once.")
+        raise DefinitionError(f"by() names {max(names, key=names.count)!r} twice. Give each key once.")
     if rows.op == "table" and tuple(names) != rows.params["key"]:
         raise DefinitionError(f"A lookup in {source_name(rows)!r} must match its key, {', '.join(rows.params['key'])}.")
 

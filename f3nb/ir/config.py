@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
-from f3nb.errors import ConfigError, DefinitionError, did_you_mean
+from f3nb.errors import ConfigError, DefinitionError, brief, did_you_mean
 from f3nb.ir import params, types
 from f3nb.ir.build import make_node
 from f3nb.ir.ids import fingerprint
@@ -20,7 +20,7 @@ from f3nb.ir.text import spell
 
 FORMAT = 1
 MAX_NODES = 100_000
-MAX_CHARACTERS = 32 * 2**20
+MAX_BYTES = 32 * 2**20
 MAX_NAME = 120
 MAX_METADATA = 10_000
 
@@ -57,11 +57,11 @@ class Config:
     def from_json(text: str | bytes) -> Config:
         """Reads `to_json`'s text, checking every ID and the digest."""
         record = _parse(text)
-        name = record.get("name")
+        name = brief(record.get("name"))
         try:
             return _from_record(record)
         except DefinitionError as error:
-            raise ConfigError(f"The config of {name!r} is not valid. {error} Compile the feature again.") from None
+            raise ConfigError(f"The config of {name} is not valid. {error} Compile the feature again.") from None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Config) and self.digest == other.digest
@@ -92,7 +92,7 @@ def make_config(
     digest = fingerprint({"name": name, "id": root.id, **_metadata(description, owner, expect)})
     config = Config(name, root.id, digest, root.type, description, owner, MappingProxyType(expect), nodes)
     if _could_be_too_long(nodes):
-        _check_length(len(config.to_json()))
+        _check_size(config.to_json())
     return config
 
 
@@ -100,7 +100,7 @@ def check_feature_name(name: object) -> None:
     """Names are safe as file names on any system, and as Python variables."""
     if not isinstance(name, str) or not _NAME.fullmatch(name) or len(name) > MAX_NAME:
         raise DefinitionError(
-            f"{name!r} cannot name a feature. Use up to {MAX_NAME} ASCII letters, digits and underscores, "
+            f"{brief(name)} cannot name a feature. Use up to {MAX_NAME} ASCII letters, digits and underscores, "
             "and do not start with a digit."
         )
     if _WINDOWS_DEVICE.fullmatch(name):
@@ -109,16 +109,20 @@ def check_feature_name(name: object) -> None:
 
 def _could_be_too_long(nodes: tuple[Node, ...]) -> bool:
     # Writing the JSON only to measure it would double the cost of compiling an ordinary feature.
-    return len(nodes) > 1000 or any(
-        isinstance(value, str | tuple) and len(value) > 100 for node in nodes for value in node.params.values()
-    )
+    return len(nodes) > 1000 or any(_is_long(value) for node in nodes for value in (node.inputs, *node.params.values()))
 
 
-def _check_length(characters: int) -> None:
-    if characters > MAX_CHARACTERS:
+def _is_long(value: object) -> bool:
+    if isinstance(value, tuple):
+        return len(value) > 20 or any(isinstance(item, str) and len(item) > 100 for item in value)
+    return isinstance(value, str) and len(value) > 100
+
+
+def _check_size(text: str | bytes) -> None:
+    size = len(text) if isinstance(text, bytes) or text.isascii() else len(text.encode(errors="replace"))
+    if size > MAX_BYTES:
         raise ConfigError(
-            f"A config of {characters:,} characters is over the limit of {MAX_CHARACTERS:,}. "
-            "Move long lists of values into a table."
+            f"A config of {size:,} bytes is over the limit of {MAX_BYTES:,}. Move long lists of values into a table."
         )
 
 
@@ -163,7 +167,7 @@ def _node_record(node: Node) -> dict[str, Any]:
 def _parse(text: str | bytes) -> dict[str, Any]:
     if not isinstance(text, str | bytes):
         raise ConfigError(f"from_json takes the text of a config, not {type(text).__name__}. Read the file first.")
-    _check_length(len(text))
+    _check_size(text)
     try:
         record = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     except (ValueError, RecursionError) as error:
@@ -203,7 +207,7 @@ def _node_from(entry: Any, known: Mapping[str, Node], position: int) -> Node:
     if not well_formed:
         raise DefinitionError(f"Node {position} is malformed or reads a node that does not come before it.")
     if not runnable:
-        raise ConfigError(f"This config needs version {version!r} of the operator {op!r}. Upgrade f3nb.")
+        raise ConfigError(f"This config needs version {brief(version)} of the operator {brief(op)}. Upgrade f3nb.")
     node = make_node(op, *operands, **given)
     if node.id != entry.get("id"):
         raise DefinitionError(f"The ID of node {position} ({op}) does not match its contents, so it was edited.")

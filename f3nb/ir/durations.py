@@ -7,7 +7,7 @@ import functools
 import re
 from fractions import Fraction
 
-from f3nb.errors import DefinitionError
+from f3nb.errors import DefinitionError, brief
 
 SECOND = 10**9
 # Largest first. Canonical text is part of computation IDs, so this order never changes.
@@ -30,9 +30,9 @@ def parse_duration(value: object) -> int:
     elif type(value) is int and value == 0:
         nanoseconds = 0
     else:
-        raise DefinitionError(f'{value!r} is not a duration. Give a timedelta, or text with a unit such as "7d".')
+        raise DefinitionError(f'{brief(value)} is not a duration. Give a timedelta, or text with a unit such as "7d".')
     if abs(nanoseconds) > LONGEST:
-        raise DefinitionError(f"{value!r} is over the limit of {format_duration(LONGEST)}. For all history, omit it.")
+        raise DefinitionError(f"{brief(value)} is over the limit of {format_duration(LONGEST)}. Shorten or omit it.")
     return nanoseconds
 
 
@@ -42,13 +42,16 @@ def _parse_text(text: str) -> int:
     parts = _PART.findall(body)
     if any(unit in _CALENDAR_UNITS for _, unit in parts):
         raise DefinitionError(
-            f'{text!r} is ambiguous: months and years vary in length. Write days ("30d", "365d"), or "m" for minutes.'
+            f"{brief(text)} is ambiguous: months and years vary in length. "
+            'Write days ("30d", "365d"), or "m" for minutes.'
         )
     if not parts or _PART.sub("", body) or any(unit not in _UNITS for _, unit in parts):
-        raise DefinitionError(f'{text!r} is not a duration. Use the units {", ".join(_UNITS)}, as in "7d" or "1h30m".')
+        raise DefinitionError(
+            f'{brief(text)} is not a duration. Use the units {", ".join(_UNITS)}, as in "7d" or "1h30m".'
+        )
     total = sum(Fraction(amount) * _UNITS[unit] for amount, unit in parts)
     if total != int(total):
-        raise DefinitionError(f"{text!r} is finer than a nanosecond. Round it.")
+        raise DefinitionError(f"{brief(text)} is finer than a nanosecond. Round it.")
     return -int(total) if text.strip().startswith("-") else int(total)
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import datetime
+import functools
+import importlib.resources
 import itertools
 import math
 import numbers
-import zoneinfo
 from collections.abc import Callable
 from typing import Any
 
-from f3nb.errors import DefinitionError
+from f3nb.errors import DefinitionError, brief
 from f3nb.ir import types
 from f3nb.ir.durations import format_duration, parse_duration
 
@@ -23,31 +25,31 @@ MAX_VALUES = 100_000
 
 def text(value: object) -> str:
     if not isinstance(value, str):
-        raise DefinitionError(f"must be text, not {value!r}.")
+        raise DefinitionError(f"must be text, not {brief(value)}.")
     try:
         value.encode()
     except UnicodeEncodeError:
-        raise DefinitionError(f"must be valid Unicode, not {value!r}.") from None
-    return str(value)
+        raise DefinitionError(f"must be valid Unicode, not {brief(value)}.") from None
+    return str.__str__(value)
 
 
 def name(value: object) -> str:
-    if value == "":
+    if not (checked := text(value)):
         raise DefinitionError("must not be empty.")
-    return text(value)
+    return checked
 
 
 def names(value: object) -> tuple[str, ...]:
     found = sorted(name(item) for item in _items(value))
     if not found or len(set(found)) < len(found):
-        raise DefinitionError(f"must name one or more different columns, not {value!r}.")
+        raise DefinitionError(f"must name one or more different columns, not {brief(value)}.")
     return tuple(found)
 
 
 def one_of(*choices: str) -> Check:
     def check(value: object) -> str:
         if not isinstance(value, str) or value not in choices:
-            raise DefinitionError(f"must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+            raise DefinitionError(f"must be one of {', '.join(map(repr, choices))}, not {brief(value)}.")
         return value
 
     return check
@@ -56,7 +58,7 @@ def one_of(*choices: str) -> Check:
 def count_up_to(most: int) -> Check:
     def check(value: object) -> int:
         if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
-            raise DefinitionError(f"must be a whole number from 1 to {most:,}, not {value!r}.")
+            raise DefinitionError(f"must be a whole number from 1 to {most:,}, not {brief(value)}.")
         return int(value)
 
     return check
@@ -68,18 +70,26 @@ def real(value: object) -> float:
             return float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
     except OverflowError:
         pass
-    raise DefinitionError(f"must be a finite number, not {value!r}.")
+    raise DefinitionError(f"must be a finite number, not {brief(value)}.")
 
 
 def share(value: object) -> float:
     if not 0 <= (number := real(value)) <= 1:
-        raise DefinitionError(f"must be between 0 and 1, not {value!r}.")
+        raise DefinitionError(f"must be between 0 and 1, not {brief(value)}.")
     return number
 
 
 def integer(value: object) -> int:
     if not isinstance(value, numbers.Integral) or not types.MIN_INT <= int(value) <= types.MAX_INT:
-        raise DefinitionError(f"must be an integer that fits 64 bits, not {value!r}. Write larger numbers as floats.")
+        raise DefinitionError(
+            f"must be an integer that fits 64 bits, not {brief(value)}. Write larger numbers as floats."
+        )
+    return int(value)
+
+
+def instant(value: object) -> int:
+    if not isinstance(value, int) or not abs(value) < 2**63:
+        raise DefinitionError(f"must be nanoseconds that fit a signed 64-bit integer, not {brief(value)}.")
     return int(value)
 
 
@@ -93,23 +103,29 @@ def exact_number(value: object) -> int | float:
 
 def positive_duration(value: object) -> str:
     if (nanoseconds := parse_duration(value)) <= 0:
-        raise DefinitionError(f'must be longer than zero, not {value!r}. Give a length such as "7d".')
+        raise DefinitionError(f'must be longer than zero, not {brief(value)}. Give a length such as "7d".')
     return format_duration(nanoseconds)
 
 
 def offset(value: object) -> str:
     if (nanoseconds := parse_duration(value)) < 0:
-        raise DefinitionError(f"must not be negative, since {value!r} would look into the future. Drop the sign.")
+        raise DefinitionError(f"must not be negative, since {brief(value)} would look into the future. Drop the sign.")
     return format_duration(nanoseconds)
 
 
 def zone(value: object) -> str:
-    key = name(value)
-    try:
-        zoneinfo.ZoneInfo(key)
-    except (KeyError, ValueError, OSError):
-        raise DefinitionError(f'must be an IANA time zone such as "Europe/Paris", not {value!r}.') from None
+    key = str(value) if isinstance(value, datetime.tzinfo) else name(value)
+    if key not in _zones():
+        near = [known for known in _zones() if f"/{known}".casefold().endswith(f"/{key}".casefold())]
+        example = min(near, key=len, default="Europe/Paris")
+        raise DefinitionError(f'must be an IANA time zone such as "{example}", not {brief(value)}.')
     return key
+
+
+@functools.cache
+def _zones() -> list[str]:
+    """The system's own list has names such as "localtime", which would give one ID other values on other machines."""
+    return importlib.resources.files("tzdata").joinpath("zones").read_text("utf-8").split()
 
 
 def literal(value: object) -> object:
@@ -122,10 +138,10 @@ def typed_literal(value: object, type_: str) -> object:
         return None
     if type_ == types.BOOL:
         if not isinstance(value, bool):
-            raise DefinitionError(f"must be true or false, not {value!r}.")
+            raise DefinitionError(f"must be true or false, not {brief(value)}.")
         return value
     checks: dict[str, Check] = {types.FLOAT: real, types.NUMBER: exact_number, types.STR: text}
-    return checks.get(type_, integer)(value)
+    return checks.get(type_, instant if type_ == types.DATETIME else integer)(value)
 
 
 def value_set(value: object) -> tuple[Any, ...]:
@@ -143,7 +159,7 @@ def edges(value: object) -> tuple[int | float, ...]:
 
 def _items(value: object) -> list[Any]:
     if not isinstance(value, list | tuple):
-        raise DefinitionError(f"must be a list, not {value!r}.")
+        raise DefinitionError(f"must be a list, not {brief(value)}.")
     if len(value) > MAX_VALUES:
-        raise DefinitionError(f"has {len(value):,} values, over the limit of {MAX_VALUES:,}. Look them up in a table.")
+        raise DefinitionError(f"may hold up to {MAX_VALUES:,} items. Look them up in a table instead.")
     return list(value)

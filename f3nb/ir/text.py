@@ -13,12 +13,22 @@ _SYMBOLS = {
 }  # fmt: skip
 _MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", "+": "+", "*": "*"}
 _FUNCTIONS = ("where", "minimum", "maximum")
+_METHODS = {"count_values": "count", "filter": "where"}
 _MOST_VALUES = 6
 
 
 def spell(node: Node, budget: int = 40) -> str:
     """One line that spells at most `budget` nodes, so that deep and heavily shared graphs stay cheap."""
     return _Speller(budget).spell(node)
+
+
+def spell_operator(op: str) -> str:
+    """An operator as users know it, to start a sentence with."""
+    if op in ("equal", "not_equal", "less", "less_equal"):
+        return "A comparison"
+    if symbol := (_SYMBOLS | {"not": "~", "negate": "-"}).get(op):
+        return f"The operator {symbol}"
+    return f"{'lookup' if op == 'row' else _METHODS.get(op, op)}()"
 
 
 def spell_value(value: object, type_: str) -> str:
@@ -55,11 +65,12 @@ class _Speller:
                 return self._by(node)
             case "lookup":
                 keys = self._keys(first.operands[0], only_mapped=True)
-                return f"{source_name(first)}.lookup({', '.join([self.spell(rest[0]), *keys, *_params(first)])})"
+                column = repr(rest[0].params["name"]) if rest[0].op == "column" else self.spell(rest[0])
+                return f"{source_name(first)}.lookup({', '.join([column, *keys, *_params(first)])})"
         if node.op in _FUNCTIONS or (node.op == "hash" and rest):
             arguments = [*map(self.spell, node.operands), *_params(node)]
             return f"{'cross' if node.op == 'hash' else node.op}({', '.join(arguments)})"
-        method = {"count_values": "count", "filter": "where"}.get(node.op, node.op)
+        method = _METHODS.get(node.op, node.op)
         return f"{self._bracketed(first)}.{method}({', '.join([*map(self.spell, rest), *_params(node)])})"
 
     def _leaf(self, node: Node) -> str:
@@ -76,7 +87,10 @@ class _Speller:
         symbol, (left, right) = _SYMBOLS[node.op], node.operands
         if left.op == "constant" and symbol in _MIRRORED:
             symbol, left, right = _MIRRORED[symbol], right, left
-        return f"{self._bracketed(left)} {symbol} {self._bracketed(right)}"
+        base = self._bracketed(left)
+        if symbol == "**" and base.startswith("-"):
+            base = f"({base})"
+        return f"{base} {symbol} {self._bracketed(right)}"
 
     def _bracketed(self, node: Node) -> str:
         text = self.spell(node)

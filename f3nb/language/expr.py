@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-from f3nb.errors import DefinitionError, UnknownColumnError, did_you_mean
+from f3nb.errors import DefinitionError, UnknownColumnError, UnsupportedError, brief, did_you_mean
 from f3nb.ir import params
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.text import spell
 from f3nb.language.declaration import Declarations, newest
 from f3nb.language.readings import Readings, choice, literal, plain, shared_type
+
+
+def _refused(what: str, fix: str) -> Callable[..., NoReturn]:
+    def refuse(*_: object) -> NoReturn:
+        raise UnsupportedError(f"Expressions have no {what}. {fix}")
+
+    return refuse
 
 
 class Expr:
@@ -94,6 +102,12 @@ class Expr:
     def __invert__(self) -> Expr:
         return apply("not", t.BOOL, self)
 
+    __mod__ = __rmod__ = _refused("%", "To spread IDs over n buckets, use x.hash(n).")
+    __floordiv__ = __rfloordiv__ = _refused("//", "Use /, or x.bucketize(edges) for whole steps.")
+    __round__ = __floor__ = __ceil__ = _refused("rounding", "Use x.bucketize(edges) for whole steps.")
+    __xor__ = __rxor__ = _refused("^", "Use ** for a power, or != for exactly one of two conditions.")
+    __float__ = _refused("value until they run", "Instead of float(x) or math.log(x), use x itself or x.log().")
+
     def abs(self) -> Expr:
         """The absolute value."""
         return _arithmetic("abs", self)
@@ -116,6 +130,8 @@ class Expr:
 
     def clip(self, lo: float | None = None, hi: float | None = None) -> Expr:
         """Moves values below `lo` up to it and values above `hi` down to it. Either may be None."""
+        if isinstance(lo, Expr) or isinstance(hi, Expr):
+            raise DefinitionError("clip() takes constants. For expressions, write f3.minimum(f3.maximum(x, lo), hi).")
         lo = None if isinstance(lo, float) and lo == -math.inf else lo
         hi = None if isinstance(hi, float) and hi == math.inf else hi
         return apply("clip", t.FLOAT, self, lo=lo, hi=hi)
@@ -125,9 +141,9 @@ class Expr:
         try:
             mean, std = params.real(mean), params.real(std)
         except DefinitionError as error:
-            raise DefinitionError(f"The mean and std of zscore {error}") from None
+            raise DefinitionError(f"In zscore(), each of mean and std {error}") from None
         if std <= 0:
-            raise DefinitionError(f"The std of zscore must be above zero, not {std}.")
+            raise DefinitionError(f"In zscore(), std must be above zero, not {std}.")
         return (self - mean) / std
 
     def boxcox(self, lmbda: float) -> Expr:
@@ -144,14 +160,18 @@ class Expr:
 
     def isin(self, values: Iterable[object]) -> Expr:
         """True if this equals one of the constants; null if this is null."""
-        constants = [literal(value) for value in _listed("isin", values)]
-        if any(constant.type is None for constant in constants):
-            raise DefinitionError("isin cannot look for a null, which equals nothing. Add | x.is_null() instead.")
-        kind = t.kind(shared_type([self._readings, *constants]) or t.NUMBER)
-        for constant in constants:
-            if t.kind(constant.own.type) != kind:
-                _compare("equal", self, Expr(constant, {}))
-        return apply("isin", kind, self, values=[constant.own.param("value") for constant in constants])
+        given = _listed("isin", values)
+        constants = [plain(value) for value in given]
+        kind = t.kind(self._readings.type or (constants and constants[0][0]) or t.NUMBER)
+        for value, (type_, _) in zip(given, constants, strict=True):
+            if type_ is None:
+                raise DefinitionError("isin() cannot look for a null, which equals nothing. Add | x.is_null() instead.")
+            if t.kind(type_) != kind:
+                raise DefinitionError(
+                    f"isin() cannot mix {self!r}, which is {t.in_words(kind)}, with {brief(value)}, which is "
+                    f"{t.in_words(type_)}. Use one type, or pin the column's type with types=."
+                )
+        return apply("isin", kind, self, values=[value for _, value in constants])
 
     def bucketize(self, edges: Iterable[float]) -> Expr:
         """How many of the ascending edges are at or below x."""
@@ -171,8 +191,8 @@ class Expr:
 
     def __bool__(self) -> NoReturn:
         raise DefinitionError(
-            f"{self!r} is not true or false yet, so `and`, `or`, `not`, `if`, `in` and a < x < b cannot use it. "
-            "Write (a) & (b), (a) | (b), ~(a), f3.where(c, a, b) or x.isin([...]), with the brackets."
+            f"{self!r} is not true or false yet, so `and`, `or`, `not`, `if`, `in`, max() and a < x < b cannot use it. "
+            "Write (a) & (b), (a) | (b), ~(a), f3.where(c, a, b), x.isin([...]) or f3.maximum(a, b)."
         )
 
     def __iter__(self) -> NoReturn:
@@ -185,6 +205,9 @@ class Expr:
         if name in ("count", "sum", "mean", "min", "max", "var", "std", "n_unique", "quantile", "first", "last"):
             hint = f"Aggregates belong to a window: source.by(...).window(...).{name}(x)."
         raise UnknownColumnError(f"An expression has no {name!r}. {hint}")
+
+    def __deepcopy__(self, _: object) -> Expr:
+        return self
 
     def __repr__(self) -> str:
         return spell(self._readings.own)
@@ -229,8 +252,9 @@ def _compare(op: str, a: object, b: object) -> Expr:
 
 def _listed(op: str, values: object) -> list[Any]:
     if isinstance(values, str | bytes | Expr) or not isinstance(values, Iterable):
-        raise DefinitionError(f"{op} takes a list of constants, not {values!r}. Put it in square brackets.")
-    found = list(values)
-    for value in found:
-        plain(value)
+        raise DefinitionError(f"{op}() takes a list of constants in square brackets, not {brief(values)}.")
+    # One more than the limit is enough to refuse a list, even an endless one.
+    found = list(itertools.islice(values, params.MAX_VALUES + 1))
+    if any(isinstance(value, Expr) for value in found):
+        raise DefinitionError(f"{op}() takes constants, not expressions. Compare with each, as in (x == a) | (x == b).")
     return found

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from f3nb.errors import DefinitionError
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
-from f3nb.ir.config import Config, make_config
+from f3nb.ir.config import Config, check_feature_name, make_config
 from f3nb.language.expr import Expr, apply, either, lift
 from f3nb.language.readings import Readings
 
@@ -37,7 +37,7 @@ def maximum(a: object, b: object) -> Expr:
 def cross(*values: object, buckets: int) -> Expr:
     """A stable bucket for an ordered combination of values; null if any is."""
     if len(values) < 2:
-        raise DefinitionError("cross combines two or more values. For one, use x.hash(buckets).")
+        raise DefinitionError("cross() takes two or more values, each as its own argument. For one, use x.hash(n).")
     return apply("hash", t.NUMBER, *values, buckets=buckets)
 
 
@@ -48,6 +48,7 @@ def compile(
 
     `expect` may hold "min", "max" and "max_null_share". A release is rejected if its sample breaks them.
     """
+    check_feature_name(name)
     if not isinstance(expr, Expr):
         raise DefinitionError(
             f"Feature {name!r} must be an expression, not {type(expr).__name__}. End it with a value, such as "

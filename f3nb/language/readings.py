@@ -12,6 +12,7 @@ import decimal
 import functools
 import math
 import numbers
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -49,10 +50,6 @@ class Readings:
     def read(self, type_: str) -> Node:
         """The node for that type if there is one. Otherwise its own, which the operator accepts or refuses."""
         return self.nodes.get(type_) or self.own
-
-    def exact(self) -> Node:
-        """For operators that tell values apart."""
-        return self.read(t.NUMBER)
 
     def key(self, type_: str) -> Node:
         node = self.read(type_)
@@ -114,7 +111,7 @@ def plain(value: object) -> tuple[str | None, Any]:
     if isinstance(value, datetime.timedelta | np.timedelta64):
         raise DefinitionError(f"{value!r} cannot be an operand. Subtracting two times gives seconds, so use seconds.")
     if isinstance(value, numbers.Integral):
-        return t.INT, int(value)
+        return _integer(int(value))
     if isinstance(value, numbers.Real | decimal.Decimal):
         return (t.FLOAT, float(value)) if math.isfinite(value) else (None, None)
     if isinstance(value, datetime.date):
@@ -123,9 +120,17 @@ def plain(value: object) -> tuple[str | None, Any]:
         except (ValueError, OverflowError):
             raise DefinitionError(f"{value} is out of range. Use a time between the years 1678 and 2261.") from None
     raise DefinitionError(
-        f"A {type(value).__name__} cannot be part of an expression. Use a number, text, a time or another "
+        f"An expression cannot hold this {type(value).__name__}. Use a number, text, a time or another "
         "expression; rows become a value through an aggregate such as .count()."
     )
+
+
+def _integer(value: int) -> tuple[str, int | float]:
+    if t.MIN_INT <= value <= t.MAX_INT:
+        return t.INT, value
+    if value.bit_length() < sys.float_info.max_exp and float(value) == value:
+        return t.FLOAT, float(value)
+    raise DefinitionError(f"An integer of {value.bit_length():,} bits does not fit in 64. Write it as a float.")
 
 
 @functools.lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
-from f3nb.errors import DefinitionError, did_you_mean
+from f3nb.errors import DefinitionError, UnknownColumnError, brief, did_you_mean
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.node import Node
@@ -49,6 +49,10 @@ class Source:
     def __getattr__(self, name: str) -> Expr:
         if name == "_f3_declaration" or (name.startswith("_") and name not in self._f3_declaration.dataset.names):
             raise AttributeError(name)
+        declaration = self._f3_declaration
+        if name in ("by", "lookup", "where", "window") and not declaration.dataset.has(name):
+            start = '.by(...), as in .by("user_id").window("7d")' if isinstance(self, Events) else '.lookup("column")'
+            raise UnknownColumnError(f"Source {declaration.name!r} has no {name!r}. Start with {start}.")
         return self[name]
 
     def __iter__(self) -> NoReturn:
@@ -106,7 +110,7 @@ def declarations(value: object) -> Declarations:
 
 def _column_name(column: object) -> str:
     if not isinstance(column, str):
-        raise DefinitionError(f'Name the column in quotes here, as in "user_id", instead of {column!r}.')
+        raise DefinitionError(f'Give one column\'s name in quotes here, such as "user_id", instead of {brief(column)}.')
     return column
 
 

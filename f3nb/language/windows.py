@@ -50,6 +50,7 @@ class _Selection:
         if name == "window":
             raise UnknownColumnError("These events already have a window. Put size, offset and last in one .window().")
         hint = did_you_mean(name, [method for method in dir(type(self)) if not method.startswith("_")])
+        hint = "Use quantile(x, 0.5)." if name == "median" else hint
         raise UnknownColumnError(f"{self!r} has no {name!r}. {hint}")
 
     def __repr__(self) -> str:
@@ -154,7 +155,7 @@ class Window(_Selection):
 
     def _argument(self, op: str, x: object) -> Readings:
         if isinstance(x, str):
-            raise DefinitionError(f"{op} takes a column, not its name. Write {source_name(self._source)}[{x!r}].")
+            raise DefinitionError(f"{op}() takes a column, not its name. Write {source_name(self._source)}[{x!r}].")
         return lift(x)._readings
 
 
