@@ -30,7 +30,7 @@ _REQUESTS = 5
 @dataclass(frozen=True)
 class Scale:
     sizes: tuple[int, ...] = (100, 1000, 5000, 20_000)
-    events: int = 1_000_000
+    events: int = 200_000
     backfill_rows: int = 500
     rounds: int = 60
     ablation_rounds: int = 5
@@ -183,7 +183,7 @@ def in_words(figures: pd.DataFrame) -> pd.DataFrame:
     return figures.apply(spell)
 
 
-def _print(comparison: Comparison) -> None:
+def show(comparison: Comparison) -> None:
     swaps = ", ".join(f"{count:,} {reason}" for reason, count in comparison.swaps.items())
     print(f"\n{comparison.features:,} features, with equal values in all three. Swaps so far in (c): {swaps}")
     print(in_words(comparison.figures).to_string())
@@ -198,7 +198,7 @@ def main(scale: Scale) -> None:
     print(f"{scale}\nThe CPU, instructions, index and plan of (b) are scaled up from {scale.sampled} features.")
     experiment = Experiment(scale)
     for comparison in experiment.comparisons():
-        _print(comparison)
+        show(comparison)
     print(f"\nThe four mechanisms, added one at a time, at {scale.sizes[-1]:,} features")
     print(in_words(experiment.ablation()).to_string())
 

@@ -29,7 +29,7 @@ def linked_form(runtime: f3.Runtime) -> Any:
 
 
 def executed(runtime: f3.Runtime, requests: pd.DataFrame, nodes: Iterable[Node]) -> tuple[set[Node], int]:
-    """Watches what a one-row backfill hands to the interpreter: which of `nodes` it computes, in how many instructions."""
+    """Watches the interpreter during a backfill of one row: which of `nodes` it ran, in how many instructions."""
     with mock.patch.object(interpreter, "run", wraps=interpreter.run) as run:
         runtime.backfill(requests[:1])
     code = np.concatenate([call.args[0] for call in run.call_args_list])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import itertools
 import sys
 import time
 import tracemalloc
@@ -13,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+# A shorter turn is rehearsed first, or it would measure what the last contestant left in the processor's caches.
+_SHORT_SECONDS = 0.02
 _NOT_DATA = (type, types.ModuleType, types.FunctionType)
 
 
@@ -28,21 +29,25 @@ class Ratio(NamedTuple):
 
 
 def cpu_rounds(contestants: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, np.ndarray]:
-    """Each contestant's CPU seconds in every round, after one to warm up."""
-    first, *rest = contestants
-    # Of three, each follows each other equally often and never itself, which would find the caches warm.
-    orders = itertools.cycle([(first, *rest), (first, *reversed(rest))])
+    """Each contestant's CPU seconds in every round, after one to warm up. They take turns, always in one order."""
     seconds: dict[str, list[float]] = {name: [] for name in contestants}
     gc.disable()  # A collection would charge one contestant for the objects of all.
     try:
-        for order in itertools.islice(orders, 1 + rounds):
-            for name in order:
-                start = time.process_time()
-                contestants[name]()
-                seconds[name].append(time.process_time() - start)
+        is_short = min(map(_cpu_seconds, contestants.values())) < _SHORT_SECONDS
+        for _ in range(rounds):
+            for name, work in contestants.items():
+                if is_short:
+                    work()
+                seconds[name].append(_cpu_seconds(work))
     finally:
         gc.enable()
-    return {name: np.array(times[1:]) for name, times in seconds.items()}
+    return {name: np.array(times) for name, times in seconds.items()}
+
+
+def _cpu_seconds(work: Callable[[], Any]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
 def paired_ratio(seconds: np.ndarray, baseline: np.ndarray) -> Ratio:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+import multiprocessing
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
 import pandas as pd
@@ -51,10 +53,17 @@ def summarise(waits: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["kind", "statistic"])
 
 
-def sweep(assumed: Assumptions, name: str, values: Iterable[float]) -> pd.DataFrame:
+def sweep(
+    assumed: Assumptions, name: str, values: Iterable[float], waits_under: Callable[..., pd.DataFrame] = simulate
+) -> pd.DataFrame:
     """The gains, with a row for each value of one assumption."""
-    gains = {value: summarise(simulate(replace(assumed, **{name: value})))["gain"] for value in values}
+    gains = {value: summarise(waits_under(replace(assumed, **{name: value})))["gain"] for value in values}
     return pd.DataFrame(gains).T.rename_axis(name)
+
+
+def _simulate_on_two_cores(cases: Sequence[Assumptions]) -> list[pd.DataFrame]:
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(simulate, cases))
 
 
 def _hours(hours: float) -> str:
@@ -63,18 +72,22 @@ def _hours(hours: float) -> str:
 
 def main(tiny: bool) -> None:
     assumed = Assumptions(submissions=30, failure_rate=0.2) if tiny else Assumptions()
-    print(f"A simulation, under {assumed}\n")
-    for (kind, statistic), row in summarise(simulate(assumed)).iterrows():
+    print(f"A simulation, under {assumed}\n", flush=True)
+    sweeps = {name: values[1:2] if tiny else values for name, values in SWEEPS.items()}
+    varied = [replace(assumed, **{name: value}) for name, values in sweeps.items() for value in values]
+    cases = list(dict.fromkeys([assumed, *varied]))
+    waits = dict(zip(cases, map(simulate, cases) if tiny else _simulate_on_two_cores(cases), strict=True))
+    for (kind, statistic), row in summarise(waits[assumed]).iterrows():
         detail = f"queue {_hours(row['queue'])}, batch {_hours(row['batch'])}"
         harness.report(f"{kind} ({row['count']:.0f}): {statistic}", f"{row['gain']:.1f}x", detail)
 
     columns = [(kind, statistic) for kind in KINDS for statistic in ("median", "p95")] + [("all", "mean")]
     print(f"\nGains as one assumption varies; * marks those above Meta's {META_GAIN}x")
     print(f"{'':<24}" + "".join(f"{' '.join(column):>15}" for column in columns))
-    for name, values in SWEEPS.items():
-        for value, gains in sweep(assumed, name, values[1:2] if tiny else values)[columns].iterrows():
+    for name, values in sweeps.items():
+        for value, gains in sweep(assumed, name, values, waits.__getitem__)[columns].iterrows():
             cells = ["- " if pd.isna(gain) else f"{gain:.1f}{'*' if gain > META_GAIN else ' '}" for gain in gains]
-            print(f"{_SWEPT[name](value):<24}" + "".join(f"{cell:>15}" for cell in cells), flush=True)
+            print(f"{_SWEPT[name](value):<24}" + "".join(f"{cell:>15}" for cell in cells))
 
 
 if __name__ == "__main__":
