@@ -37,6 +37,9 @@ _NUMPY_TYPES: Final = {"b": BOOL, "i": INT, "u": INT, "f": FLOAT}
 class Column(ABC):
     """One column as it is stored. Subclasses give the casts that their storage allows."""
 
+    # Whether `to_arrow` keeps all that any cast could read. It does not if it must guess a type.
+    survives_arrow = False
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -91,6 +94,8 @@ class Column(ABC):
 
 class NumberColumn(Column):
     """Bools, integers or floats. Casts copy, because the array may be the user's own."""
+
+    survives_arrow = True
 
     def __init__(self, values: NDArray[Any], null: Mask | None = None) -> None:
         self._values, self._null = values, null
@@ -180,6 +185,8 @@ class WideNumberColumn(Column):
 class TimeColumn(Column):
     """NumPy datetimes of any unit: in UTC if they had a zone, else as on the wall clock."""
 
+    survives_arrow = True
+
     def __init__(self, stamps: NDArray[Any], *, has_zone: bool) -> None:
         self._stamps, self._has_zone = stamps, has_zone
 
@@ -206,6 +213,8 @@ def times_to_arrow(stamps: Times) -> pa.Array:
 
 class ArrowColumn(Column):
     """An Arrow array that holds no column type: all null, or lists, durations and the like."""
+
+    survives_arrow = True
 
     def __init__(self, array: pa.Array) -> None:
         self._array = array
@@ -250,6 +259,8 @@ class TextColumn(ArrowColumn):
 
 class DatedTextColumn(TextColumn):
     """Text from a format that has no other way to write a time."""
+
+    survives_arrow = False
 
     def type(self, context: Context) -> str | None:
         return DATETIME if are_times(self._array) else STR

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from f3nb.data.columns import Column, times_to_arrow
-from f3nb.data.context import Context, TimeOptions, row_number
+from f3nb.data.context import NO_OPTIONS, Context, TimeOptions, row_number
 from f3nb.data.results import arrow_to_pandas
 from f3nb.data.storage import to_column
 from f3nb.data.times import require_all
@@ -100,6 +100,11 @@ class Dataset:
     def times(self, name: str) -> Times:
         """UTC nanoseconds. A missing time is an error."""
         return self._times(self._position(name))
+
+    def survives_arrow(self) -> bool:
+        """Whether `to_arrow` reads back the same under every type. A CSV file's "1.50", for one, does not."""
+        columns = (self._open(position)[0] for position in range(len(self.names)))
+        return self._options == NO_OPTIONS and all(column.survives_arrow for column in columns)
 
     def to_arrow(self) -> pa.Table:
         if not self.names:
