@@ -170,7 +170,7 @@ def test_readers_see_whole_batches_and_whole_plans():
 
     plans = {factor: plan(factor) for factor in (1, 1000, 10**6)}
     factors = {each.id: factor for factor, each in plans.items()}
-    runtime, done = f3.Runtime(plans[1], {"e": batch(0)}), threading.Event()
+    runtime, done, was_read = f3.Runtime(plans[1], {"e": batch(0)}), threading.Event(), threading.Event()
     requests = asks(*[(key, 999) for key in range(20)])
 
     def read(scoring):
@@ -182,13 +182,21 @@ def test_readers_see_whole_batches_and_whole_plans():
             (value,) = set(frame.to_numpy().ravel())
             assert value / batches in ([factors[scores.plan_id]] if scoring else plans)
             counts.append(batches)
+            was_read.set()
         return counts
+
+    def append(numbers):
+        for number in numbers:
+            # Keeps the writers from finishing before the readers have begun.
+            was_read.wait(1)
+            was_read.clear()
+            runtime.append("e", batch(number))
 
     with ThreadPoolExecutor(5) as pool:
         readers = [pool.submit(read, scoring) for scoring in (True, False)]
         writers = [
-            pool.submit(lambda: [runtime.append("e", batch(number)) for number in range(1, 30)]),
-            pool.submit(lambda: [runtime.append("e", batch(number)) for number in range(30, 60)]),
+            pool.submit(append, range(1, 30)),
+            pool.submit(append, range(30, 60)),
             pool.submit(lambda: [runtime.swap(each) for each in [*plans.values()] * 10]),
         ]
         try:
