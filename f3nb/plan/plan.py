@@ -38,7 +38,7 @@ class Plan:
     @cached_property
     def id(self) -> str:
         """Equal for plans with the same configs in the same order."""
-        return hashlib.sha256(self._digests).hexdigest()[:32]
+        return hashlib.sha256(self._digests.hex().encode()).hexdigest()[:32]
 
     @cached_property
     def features(self) -> tuple[str, ...]:
