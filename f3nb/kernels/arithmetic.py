@@ -9,7 +9,7 @@ from f3nb.kernels.machine import floats, ints
 from f3nb.kernels.opcodes import Op
 from f3nb.kernels.scalars import NULL, clean, integer_bits, is_below, log1p
 
-EARLIEST = -(2**63)
+EARLIEST, LATEST = -(2**63), 2**63 - 1
 
 
 @subroutine
@@ -112,7 +112,8 @@ def positions(op: int, n: int, out_at: int, a_at: int, b_at: int, c_at: int) -> 
     elif op == Op.EDGE:
         for i in range(n):
             time, back = a[i], b[i]
-            out[i] = EARLIEST if (back > 0) & (time < EARLIEST + back) else time - back
+            too_early, too_late = (back > 0) & (time < EARLIEST + back), (back < 0) & (time > LATEST + back)
+            out[i] = EARLIEST if too_early else LATEST if too_late else time - back
     elif op == Op.KEEP_LAST:
         for i in range(n):
             out[i] = max(a[i], b[i] - c[i])

@@ -12,13 +12,12 @@ from collections.abc import Sequence
 from f3nb.ir import types
 from f3nb.ir.durations import parse_duration
 from f3nb.ir.node import Node, conditions, key_pairs
-from f3nb.kernels.arithmetic import EARLIEST
+from f3nb.kernels.arithmetic import EARLIEST, LATEST
 from f3nb.kernels.opcodes import Op
 from f3nb.plan.resources import WIDE, Constants, Keying, KeyPart, Series, Zone, split
 from f3nb.plan.tape import Tape
 
 Values = tuple[int, ...]
-_LATEST = 2**63 - 1
 _HASH_STEPS = {types.STR: Op.HASH_TEXT, types.DATETIME: Op.HASH_TIME}
 
 
@@ -135,7 +134,7 @@ class Lowering:
         size = node.param("size" if node.op == "window" else "max_age")
         closed = node.param("closed") if node.op == "window" else "both"
         offset = parse_duration(node.param("offset"))
-        stop = first_from(offset - (closed in ("right", "both")) if ordering else None, _LATEST)
+        stop = first_from(offset - (closed in ("right", "both")) if ordering else None, LATEST)
         start = first_from(size and offset + parse_duration(size) - (closed in ("right", "none")), EARLIEST)
         if last := node.params.get("last"):
             start = tape.add(Op.KEEP_LAST, start, stop, tape.integer(last))
