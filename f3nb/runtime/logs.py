@@ -66,6 +66,8 @@ def _joined(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
 def _merge(batches: list[Dataset]) -> list[Dataset]:
     """Many small batches as one, which is smaller and quicker to read, if their columns agree in type."""
     with contextlib.suppress(DataError, pa.ArrowException):
+        if not all(batch.survives_arrow() for batch in batches):
+            return batches
         table = pa.concat_tables([batch.to_arrow() for batch in batches], promote_options="default")
         # Names that differ only in case would split one column in two.
         if len({name.strip().casefold() for name in table.column_names}) == table.num_columns:
