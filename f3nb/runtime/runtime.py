@@ -117,7 +117,7 @@ class Runtime:
 
         `before_commit` is called once the rows have passed every check. If it raises, none is added.
         """
-        with self._change_lock:
+        with self._changing():
             binding = self._state.binding
             log = binding.logs.get(source)
             if not isinstance(log, Log):
@@ -136,11 +136,16 @@ class Runtime:
         With `keep_working`, a feature whose new version cannot be bound keeps the version that ran before.
         """
         logs = self._open({} if data is None else data)
-        with self._change_lock:
+        with self._changing():
             self._state = self._bind(plan, {**self._state.binding.logs, **logs}, self._state, keep_working)
 
     def __repr__(self) -> str:
         return f"<Runtime of {self.plan!r}>"
+
+    def _changing(self) -> threading.Lock:
+        if self._index_lock.is_read_here:
+            raise F3Error("A backfill's progress function cannot change the runtime. Do that after the backfill.")
+        return self._change_lock
 
     def _commit(self, commit: Callable[[], None]) -> None:
         with self._index_lock.exclusive():

@@ -108,6 +108,12 @@ class TestAppend:
         writer.join(30)
         assert state(runtime)["total"] == [4, 6]
 
+    def test_progress_cannot_change_the_runtime(self, runtime):
+        for change in (lambda *_: runtime.append("e", EVENTS), lambda *_: runtime.swap(PLAN)):
+            with pytest.raises(f3.F3Error, match="progress function cannot change"):
+                runtime.backfill(REQUESTS, progress=change)
+        assert state(runtime)["total"] == [2, 3]
+
 
 class TestSwap:
     @pytest.fixture
