@@ -158,22 +158,27 @@ def test_scores_that_race_deploys_match_the_plan_they_name(boot):
     versions = [snapshot({f"only_{number}": week.count() + number}) for number in range(2)]
     engine, done = boot({"only_0": week.count() + 0}), threading.Event()
 
+    names = set()
+
     def score():
-        names = set()
         while not done.is_set():
             scores, served, selection = engine.score({"user_id": 7, "ts": NOON}, None, lambda it: it.plan.features)
             assert tuple(scores.dense_names) == served.plan.features == selection
             names.update(selection)
-        return names
 
     with ThreadPoolExecutor(2) as pool:
         scorers = [pool.submit(score) for _ in range(2)]
         try:
             for number in range(100):
+                names.clear()
                 engine.deploy(versions[number % 2])
+                # Or else a busy machine could run every deploy between two scores.
+                while f"only_{number % 2}" not in names and not any(scorer.done() for scorer in scorers):
+                    done.wait(0.001)
         finally:
             done.set()
-        assert set().union(*(scorer.result() for scorer in scorers)) == {"only_0", "only_1"}
+        assert [scorer.result() for scorer in scorers] == [None, None]
+        assert "only_1" in names
 
 
 def test_retention_counts_back_from_the_newest_event_and_survives_a_restart(boot):
