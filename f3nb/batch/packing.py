@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from f3nb.data import Dataset, Numbers, Texts, to_arrow_array
-from f3nb.data.columns import Column, TextColumn, times_to_arrow
+from f3nb.data.columns import Column, times_to_arrow
 from f3nb.data.context import NO_OPTIONS, Context, row_number
 from f3nb.data.dataset import Rows
 from f3nb.data.values import NO_TIME, Mask, Times
@@ -57,8 +57,7 @@ def pack(dataset: Dataset, reads: Reads) -> pa.Table:
     for name, type_ in reads:
         values = dataset.times(name) if type_ == ROW_TIME else dataset.column(name, type_)
         if isinstance(values, Texts):
-            codes = pa.array(values.codes, mask=values.codes < 0)
-            packed[f"text:{name}"] = pa.array(values.values, pa.large_string()).take(codes)
+            packed[f"text:{name}"] = values.strings
         elif not isinstance(values, Numbers):
             packed[f"time:{name}"] = times_to_arrow(values)
         elif type_ == DATETIME:
@@ -91,8 +90,8 @@ def hash_rows(table: pa.Table, reads: Reads) -> tuple[NDArray[np.uint64], Mask]:
     for name, type_ in reads:
         column, context = _PackedColumn(table, name), Context(name)
         if type_ == STR:
-            codes, values = column.texts(context)
-            bits = pd.util.hash_array(np.array([*values, ""], object), categorize=False)[codes]
+            codes, values = column.texts(context).distinct()
+            bits = pd.util.hash_array(np.array([*values.to_pylist(), ""], object), categorize=False)[codes]
             null |= codes < 0
         elif type_ in (DATETIME, ROW_TIME):
             times = column.times(context)
@@ -155,7 +154,7 @@ class _PackedColumn(Column):
 
     def texts(self, context: Context) -> Texts:
         assert self._text is not None
-        return TextColumn(self._text.combine_chunks()).texts(context)
+        return Texts(self._text.combine_chunks())
 
     def times(self, context: Context) -> Times:
         assert self._time is not None

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from f3nb.data.columns import Column, NumberColumn, TextColumn
+from f3nb.data.columns import Column, NumberColumn
 from f3nb.data.context import Context
 from f3nb.data.number_text import FileHabits, all_match, are_numbers, is_numeric, plain_digits, without_ornaments
 from f3nb.data.storage import from_arrow, from_numbers
@@ -78,7 +78,7 @@ class CellColumn(Column):
         return self._cells if type_ == STR else self._numbers(context).to_arrow(context)
 
     def texts(self, context: Context) -> Texts:
-        return TextColumn(self._cells).texts(context)
+        return Texts(self._cells)
 
     def numbers(self, type_: str, context: Context) -> Numbers:
         if type_ == BOOL and not is_numeric(self._values):

@@ -64,7 +64,7 @@ class Column(ABC):
 
     def texts(self, context: Context) -> Texts:
         self._require_empty(STR, context)
-        return Texts(np.full(len(self), -1, np.int32), [])
+        return Texts(pa.nulls(len(self), pa.large_string()))
 
     def times(self, context: Context) -> Times:
         self._require_empty(DATETIME, context)
@@ -240,17 +240,7 @@ class TextColumn(ArrowColumn):
         return STR
 
     def texts(self, context: Context) -> Texts:
-        array = self._array
-        if pa.types.is_dictionary(array.type):
-            # A stored dictionary may repeat a value or hold null.
-            entries = array.dictionary.dictionary_encode()
-            codes, values = entries.indices.take(array.indices), entries.dictionary
-        else:
-            encoded = array.dictionary_encode()
-            codes, values = encoded.indices, encoded.dictionary
-        if codes.null_count:
-            codes = codes.fill_null(-1)
-        return Texts(codes.to_numpy(), values.to_numpy(zero_copy_only=False).tolist())
+        return Texts(self._array)
 
     def times(self, context: Context) -> Times:
         array = self._array

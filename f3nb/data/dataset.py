@@ -17,7 +17,7 @@ from f3nb.data.storage import to_column
 from f3nb.data.times import require_all
 from f3nb.data.values import Numbers, Texts, Times
 from f3nb.errors import DataError, did_you_mean
-from f3nb.ir.types import DATETIME, STR
+from f3nb.ir.types import DATETIME
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,6 @@ class Dataset:
         self.names = rows.names
         self._rows, self._options = rows, options
         self._columns: dict[int, Column] = {}
-        self._texts: dict[int, Texts] = {}
         self._time = None if time is None else self._position(time)
 
     def __len__(self) -> int:
@@ -89,13 +88,8 @@ class Dataset:
 
     def column(self, name: str, type: str) -> Numbers | Texts:
         """The column cast to a type, without loss."""
-        position = self._position(name)
-        column, context = self._open(position)
-        if type != STR:
-            return column.cast(type, context)
-        if position not in self._texts:
-            self._texts.setdefault(position, column.texts(context))
-        return self._texts[position]
+        column, context = self._open(self._position(name))
+        return column.cast(type, context)
 
     def times(self, name: str) -> Times:
         """UTC nanoseconds. A missing time is an error."""

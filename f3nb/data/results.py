@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from f3nb.data.values import Numbers
+from f3nb.data.values import Numbers, Texts
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT
 
 _TEXT: Final = pd.StringDtype("pyarrow", na_value=np.nan)
 
 
-def to_arrow_array(numbers: Numbers, type: str) -> pa.Array:
-    """The inverse of a cast to "bool", "float", "int" or "datetime"."""
-    high, low = numbers
+def to_arrow_array(values: Numbers | Texts, type: str) -> pa.Array:
+    """The inverse of a cast to one of the five column types."""
+    if isinstance(values, Texts):
+        return values.strings
+    high, low = values
     null = np.isnan(high)
     mask = null if np.count_nonzero(null) else None
     if type == FLOAT:

@@ -9,6 +9,7 @@ from typing import Any, Final
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from f3nb.data.context import Context
 from f3nb.data.storage import to_column
@@ -93,13 +94,10 @@ def _few_integers(integers: Sequence[int]) -> Numbers:
 
 
 def _plain_texts(values: Sequence[str | None]) -> Texts | None:
-    code_of: dict[str, int] = {}
-    codes = [-1 if value is None else code_of.setdefault(value, len(code_of)) for value in values]
     try:
-        "".join(code_of).encode()
+        return Texts(pa.array(values, pa.large_string(), from_pandas=False))
     except UnicodeError:
         return None
-    return Texts(np.array(codes, np.int32), list(code_of))
 
 
 def _plain_times(values: Sequence[Any]) -> list[int] | None:

@@ -27,10 +27,20 @@ class Numbers(NamedTuple):
 
 
 class Texts(NamedTuple):
-    """Each value is `values[code]`, and null is the code -1. The values are distinct."""
+    """Arrow text as it was stored: plain, or with a dictionary that may repeat a value or hold null."""
 
-    codes: NDArray[np.int32]
-    values: list[str]
+    stored: pa.Array
+
+    @property
+    def strings(self) -> pa.LargeStringArray:
+        if pa.types.is_dictionary(self.stored.type):
+            return self.stored.dictionary.cast(pa.large_string()).take(self.stored.indices)
+        return self.stored.cast(pa.large_string())
+
+    def distinct(self) -> tuple[NDArray[np.int32], pa.LargeStringArray]:
+        """Each row's position among the distinct values, or -1 for null, and those values."""
+        encoded = self.strings.dictionary_encode()
+        return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
 
 
 def split_integers(integers: NDArray[Any], null: Mask | None = None) -> Numbers:

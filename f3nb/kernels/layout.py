@@ -37,5 +37,7 @@ BUCKETS, BUCKET_MASK, ENTRIES = range(3)
 # A sorted table of constants: two arrays and their length.
 FIRST_ARRAY, SECOND_ARRAY, TABLE_LENGTH = range(3)
 
-# The text of a call: UTF-8 and offsets for the runtime's codes (0, 1, ...), then for the call's own (-1, -2, ...).
-KNOWN_TEXT, KNOWN_OFFSETS, EXTRA_TEXT, EXTRA_OFFSETS = range(4)
+# A pool of texts. A call has two in a row: the runtime's, with codes 0, 1, ..., and its own, with -1, -2, ...
+UTF8, TEXT_OFFSETS, TEXT_BUCKETS, TEXT_MASK, UTF8_ROOM, TEXT_COUNT = range(6)
+POOL_SIZE = 6
+KNOWN, EXTRA = 0, POOL_SIZE

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from f3nb.kernels.jit import inline
-from f3nb.kernels.layout import EXTRA_OFFSETS, EXTRA_TEXT, KNOWN_OFFSETS, KNOWN_TEXT
+from f3nb.kernels.layout import EXTRA, KNOWN, TEXT_OFFSETS, UTF8
 from f3nb.kernels.machine import Pointer, bits_of, from_bits, ints, octets
 
 NULL = math.nan
@@ -54,10 +54,9 @@ def log1p(x: float) -> float:
 @inline
 def text_of(texts: Pointer, code: float) -> tuple[int, int]:
     """The address and length of a text's UTF-8."""
-    known = code >= 0
-    index = int(code) if known else -1 - int(code)
-    offsets = ints(texts[KNOWN_OFFSETS if known else EXTRA_OFFSETS])
-    return texts[KNOWN_TEXT if known else EXTRA_TEXT] + offsets[index], offsets[index + 1] - offsets[index]
+    pool, index = (KNOWN, int(code)) if code >= 0 else (EXTRA, -1 - int(code))
+    offsets = ints(texts[pool + TEXT_OFFSETS])
+    return texts[pool + UTF8] + offsets[index], offsets[index + 1] - offsets[index]
 
 
 @inline

@@ -31,10 +31,7 @@ def read_as(dataset: Dataset, name: str, type_: str) -> pa.Array:
         with contextlib.suppress(DataError):
             return read_as(dataset, name, INT)
         type_ = FLOAT
-    column = dataset.column(name, type_)
-    if isinstance(column, Texts):
-        return pa.array(column.values, pa.large_string()).take(pa.array(column.codes, mask=column.codes < 0))
-    return to_arrow_array(column, type_)
+    return to_arrow_array(dataset.column(name, type_), type_)
 
 
 def to_parquet(dataset: Dataset) -> bytes:

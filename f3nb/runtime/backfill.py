@@ -33,7 +33,7 @@ def backfill(
     program, texts, total = linked.backfill, CallTexts(binding.texts), len(requests)
     times = requests.times(time) if program.time_column != NONE else np.zeros(total, np.int64)
     fields = _read_fields(program, requests, texts)
-    machine = binding.machine(texts.addresses())
+    machine = binding.machine(texts.addresses)
     outputs, kept = np.empty((program.outputs, total)), np.empty((program.roots - program.outputs, total))
 
     # A distinct count or quantile starts afresh in each block, which is cheap only if blocks are as long as keys.

@@ -67,7 +67,7 @@ class Binding:
                 raise DataError(f"{next(iter(reasons.values()))} No row was appended.")
 
         def commit() -> None:
-            texts, moved = self.texts.arrays[2], False
+            texts, moved = self.texts.addresses, False
             try:
                 for index in indexes:
                     before = [table.descriptor for table in index.codes.tables]
@@ -133,7 +133,7 @@ class Binding:
             work.append((index, lacking, recipe))
         if reasons:
             raise UnusableError(reasons)
-        indexes, texts = {}, self.texts.arrays[2]
+        indexes, texts = {}, self.texts.addresses
         for index, lacking, recipe in work:
             machine = self.machine(texts)
             batch = index.arrange(reader_of(index.log), recipe, machine, self._threads) if recipe else None

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from f3nb.data import Texts
 from f3nb.kernels.layout import FIRST_ARRAY, SECOND_ARRAY, TABLE_LENGTH
 from f3nb.plan.resources import Constants, Zone, split
 from f3nb.runtime.arrays import Floats, Ints, address, descriptor
@@ -31,7 +33,8 @@ def build_table(resource: Constants | Zone, texts: TextPool) -> Table:
         return _zone_table(resource.name)
     words = [value for value in resource.values if isinstance(value, str)]
     numbers = [value for value in resource.values if not isinstance(value, str)]
-    parts = [split(number) for number in (*numbers, *sorted(texts.add(words)))]
+    codes = texts.encode(Texts(pa.array(words, pa.large_string()))).tolist() if words else []
+    parts = [split(number) for number in (*numbers, *sorted(codes))]
     return _table([high for high, _ in parts], [low for _, low in parts])
 
 

@@ -100,7 +100,7 @@ def score(binding: Binding, linked: Linked, request: Request) -> Values:
     if reasons:
         raise UnusableError(reasons)
 
-    machine = binding.machine(texts.addresses())
+    machine = binding.machine(texts.addresses)
     machine.run_single(program.stages[0], shared)
     if rows == 1:
         return Values(linked, binding, shared[:first, None], shared[first:roots, None], texts)

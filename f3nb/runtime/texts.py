@@ -2,81 +2,126 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from f3nb.data import Texts
-from f3nb.runtime.arrays import Floats, address, with_room
+from f3nb.kernels import texts as kernels
+from f3nb.kernels.layout import EXTRA, KNOWN, POOL_SIZE, TEXT_COUNT
+from f3nb.runtime.arrays import Floats, Ints, address, with_room
 
 
-class TextPool:
-    """Only grows, and never changes what it has handed out, so readers need no lock. Writers must take turns."""
+class _Arrays(NamedTuple):
+    utf8: NDArray[np.uint8]
+    offsets: Ints
+    buckets: Ints
 
-    def __init__(self) -> None:
-        self.codes: dict[str, int] = {}
-        self.values: list[str] = []
-        self._store(np.zeros(0, np.uint8), np.zeros(1, np.int64))
+    def describe(self, count: int) -> list[int]:
+        addresses = [address(self.utf8), address(self.offsets), address(self.buckets)]
+        return [*addresses, len(self.buckets) - 1, len(self.utf8) - kernels.INLINE_BYTES, count]
 
-    def add(self, values: Sequence[str]) -> list[int]:
-        """The codes of distinct values."""
-        if new := [value for value in values if value not in self.codes]:
-            encoded, count = [value.encode() for value in new], len(self.values)
-            offsets = with_room(self.arrays[1], count + len(new) + 1)
-            offsets[count + 1 : count + 1 + len(new)] = offsets[count] + np.cumsum([len(text) for text in encoded])
-            utf8 = with_room(self.arrays[0], offsets[count + len(new)])
-            utf8[offsets[count] : offsets[count + len(new)]] = np.frombuffer(b"".join(encoded), np.uint8)
-            self._store(utf8, offsets)
-            self.values.extend(new)
-            self.codes.update(zip(new, range(count, count + len(new)), strict=True))
-        return [self.codes[value] for value in values]
+    def grown(self, count: int, length: int) -> _Arrays:
+        """With room for one more text of this length."""
+        buckets = self.buckets
+        if 2 * count >= len(buckets) - 1:
+            buckets = np.zeros((max(2 * len(buckets), 256), kernels.BUCKET_SIZE), np.int64)
+            kernels.rehash_texts(self.buckets, buckets)
+        size = max(self.offsets[count] + length, 4 * len(buckets)) + kernels.INLINE_BYTES
+        return _Arrays(with_room(self.utf8, size), with_room(self.offsets, len(buckets) // 2 + 1), buckets)
+
+
+_EMPTY = _Arrays(
+    np.zeros(kernels.INLINE_BYTES, np.uint8), np.zeros(1, np.int64), np.zeros((1, kernels.BUCKET_SIZE), np.int64)
+)
+
+
+class _Pools(NamedTuple):
+    """What kernels read, together with the arrays that keep its addresses valid."""
+
+    addresses: Ints
+    known: _Arrays
+    extra: _Arrays
+
+    def grown(self, side: int, length: int) -> _Pools:
+        addresses, count = self.addresses.copy(), self.addresses[side + TEXT_COUNT]
+        arrays = (self.known if side == KNOWN else self.extra).grown(count, length)
+        addresses[side : side + POOL_SIZE] = arrays.describe(count)
+        return _Pools(addresses, arrays, self.extra) if side == KNOWN else _Pools(addresses, self.known, arrays)
+
+
+class _Encoder:
+    """Adds the texts that it has not seen to one of its two pools."""
+
+    __slots__ = ("_pools", "_side")
+
+    def __init__(self, pools: _Pools, side: int) -> None:
+        self._pools, self._side = pools, side
 
     def encode(self, texts: Texts) -> Floats:
-        return _per_row(self.add(texts.values), texts)
+        strings = texts.stored
+        if isinstance(strings, pa.DictionaryArray):
+            entries = np.append(self.encode(Texts(strings.dictionary)), np.nan)
+            return np.asarray(entries.take(strings.indices.cast(pa.int64()).fill_null(-1).to_numpy()))
+        if not isinstance(strings, pa.LargeStringArray):
+            strings = texts.strings
+        codes, row = np.empty(len(strings)), 0
+        validity, offsets, utf8 = [buffer.address if buffer is not None else 0 for buffer in strings.buffers()]
+        while row < len(codes):
+            pools = self._pools.addresses
+            row = kernels.encode_texts(pools, self._side, validity, offsets, utf8, strings.offset, row, codes)
+            if row < len(codes):
+                self._pools = self._pools.grown(self._side, strings[row].as_buffer().size)
+        return codes
 
-    def _store(self, utf8: np.ndarray, offsets: np.ndarray) -> None:
-        # One attribute, so that a reader gets addresses together with the arrays that keep them valid.
-        self.arrays = utf8, offsets, np.array([address(utf8), address(offsets), 0, 0])
+
+class TextPool(_Encoder):
+    """Only grows, and never changes what it has published, so readers need no lock. Writers must take turns."""
+
+    __slots__ = ("published",)
+
+    def __init__(self) -> None:
+        super().__init__(_Pools(np.array(2 * _EMPTY.describe(0)), _EMPTY, _EMPTY), KNOWN)
+        self._publish()
+
+    def encode(self, texts: Texts) -> Floats:
+        codes = super().encode(texts)
+        self._publish()
+        return codes
+
+    def _publish(self) -> None:
+        self.published = self._pools._replace(addresses=self._pools.addresses.copy())
+
+    @property
+    def addresses(self) -> Ints:
+        """For the writer's kernels. Valid until more is encoded."""
+        return self.published.addresses
 
     @property
     def nbytes(self) -> int:
-        return int(self.arrays[0].nbytes + self.arrays[1].nbytes)
+        return sum(array.nbytes for array in self.published.known)
 
 
-class CallTexts:
-    """The text of one call. What the runtime has not seen gets negative codes, and is forgotten afterwards."""
+class CallTexts(_Encoder):
+    """The text of one call. What the runtime had not seen gets negative codes, and is forgotten afterwards."""
+
+    __slots__ = ()
 
     def __init__(self, known: TextPool) -> None:
-        self._known = known
-        self._extra: TextPool | None = None
+        self._pools, self._side = known.published, EXTRA
 
-    def encode(self, texts: Texts) -> Floats:
-        known, extra = self._known.codes, self._extra.codes if self._extra else {}
-        # The call's own codes come first, since an append may have added the same text to the pool since.
-        codes = [-1 - extra[value] if value in extra else known.get(value) for value in texts.values]
-        if None in codes:
-            self._extra = self._extra or TextPool()
-            added = iter(
-                self._extra.add([value for value, code in zip(texts.values, codes, strict=True) if code is None])
-            )
-            codes = [-1 - next(added) if code is None else code for code in codes]
-        return _per_row(codes, texts)
-
-    def addresses(self) -> np.ndarray:
+    @property
+    def addresses(self) -> Ints:
         """For the kernels, once everything is encoded. Valid while this object lives."""
-        self._held = self._known.arrays
-        return self._held[2] if self._extra is None else np.append(self._held[2][:2], self._extra.arrays[2][:2])
+        return self._pools.addresses
 
     def decode(self, codes: Floats) -> pa.Array:
-        null = np.isnan(codes)
-        distinct, positions = np.unique(np.where(null, np.inf, codes), return_inverse=True)
-        known, extra = self._known.values, self._extra.values if self._extra else []
-        used = distinct[np.isfinite(distinct)].astype(np.int64).tolist()
-        values = pa.array([known[code] if code >= 0 else extra[-1 - code] for code in used], pa.large_string())
-        return values.take(pa.array(positions, mask=null))
-
-
-def _per_row(codes: Sequence[int | None], texts: Texts) -> Floats:
-    # Null is -1 in `texts`, which picks the last entry.
-    return np.array([*codes, np.nan], np.float64).take(texts.codes)
+        codes, offsets = np.ascontiguousarray(codes), np.empty(len(codes) + 1, np.int64)
+        nulls = kernels.text_offsets(self.addresses, codes, offsets)
+        utf8 = np.empty(offsets[-1] + kernels.INLINE_BYTES, np.uint8)
+        kernels.copy_texts(self.addresses, codes, utf8)
+        validity = pa.py_buffer(np.packbits(~np.isnan(codes), bitorder="little")) if nulls else None
+        buffers = pa.py_buffer(offsets), pa.py_buffer(utf8[: offsets[-1]])
+        return pa.LargeStringArray.from_buffers(len(codes), *buffers, validity, nulls)

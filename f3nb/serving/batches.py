@@ -8,7 +8,7 @@ from typing import Any, Final
 
 import pyarrow as pa
 
-from f3nb.data import Dataset, Numbers, to_arrow_array
+from f3nb.data import Dataset, to_arrow_array
 from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, kind
 from f3nb.serving.reads import Use
@@ -90,10 +90,7 @@ def _to_array(batch: Dataset, name: str, types: set[str], stored: str | None) ->
         # Through floats, the 64-bit IDs of a batch that also spells one as 7.0 would be rounded.
         with contextlib.suppress(DataError):
             own, casts[INT] = INT, batch.column(name, INT)
-    values = casts.get(own) or batch.column(name, own)
-    if not isinstance(values, Numbers):
-        return pa.array(values.values, pa.large_string()).take(pa.array(values.codes, mask=values.codes < 0))
-    array = to_arrow_array(values, own)
+    array = to_arrow_array(casts.get(own) or batch.column(name, own), own)
     if own == INT and stored == FLOAT and pa.types.is_integer(array.type):
         # Batches of one storage type are read back together. This cast refuses to round.
         with contextlib.suppress(pa.ArrowInvalid):

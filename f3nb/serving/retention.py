@@ -56,7 +56,7 @@ def _last_of_each_key(rows: Dataset, layout: Layout, oldest_first: NDArray[np.in
     parts: list[NDArray[Any] | None] = []
     for name, type_ in layout.keys:
         column = rows.column(name, type_)
-        parts += [column.codes] if isinstance(column, Texts) else column
+        parts += [column.distinct()[0]] if isinstance(column, Texts) else column
     keys = pd.DataFrame(dict(enumerate(part[oldest_first] for part in parts if part is not None)))
     last: NDArray[np.intp] = oldest_first[~keys.duplicated(keep="last").to_numpy()]
     return last

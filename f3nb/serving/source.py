@@ -141,5 +141,5 @@ def _has_unique_keys(rows: Dataset, layout: Layout) -> bool:
     is_fine = current_rows(rows, layout)
     for name, type_ in layout.keys:
         column = rows.column(name, type_)
-        is_fine |= column.codes < 0 if isinstance(column, Texts) else np.isnan(column.high)
+        is_fine |= column.distinct()[0] < 0 if isinstance(column, Texts) else np.isnan(column.high)
     return bool(is_fine.all())

@@ -49,12 +49,7 @@ class _Stacked(Column):
 
     def to_arrow(self, context: Context) -> pa.Array:
         type_ = self.type(context)
-        if type_ is None:
-            return pa.nulls(len(self))
-        if type_ != STR:
-            return to_arrow_array(self.numbers(type_, context), type_)
-        codes, values = self.texts(context)
-        return pa.array(values, pa.large_string()).take(pa.array(codes, mask=codes < 0))
+        return pa.nulls(len(self)) if type_ is None else to_arrow_array(self.cast(type_, context), type_)
 
     def numbers(self, type_: str, context: Context) -> Numbers:
         high = np.full(len(self), np.nan)
@@ -69,15 +64,14 @@ class _Stacked(Column):
         return Numbers(high, low if low is not None and low.any() else None)
 
     def texts(self, context: Context) -> Texts:
-        codes = np.full(len(self), -1, np.int32)
-        code_of: dict[str, int] = {}
-        for place, part in self._places():
-            cast = part.rows.column(self._name, STR)
-            assert isinstance(cast, Texts)
-            # The extra entry at the end is where the null code, -1, lands.
-            renumbered = np.array([*(code_of.setdefault(value, len(code_of)) for value in cast.values), -1], np.int32)
-            codes[place] = renumbered[cast.codes[part.selection]]
-        return Texts(codes, list(code_of))
+        pieces = [pa.nulls(0, pa.large_string())]
+        for part in self._parts:
+            if part.length and self._name in part.rows.names:
+                strings = to_arrow_array(part.rows.column(self._name, STR), STR)
+                pieces.append(strings if part.keep is None else strings.filter(part.keep))
+            else:
+                pieces.append(pa.nulls(part.length, pa.large_string()))
+        return Texts(pa.concat_arrays(pieces))
 
     def times(self, context: Context) -> Times:
         stamps = to_arrow_array(self.numbers(DATETIME, context), DATETIME)

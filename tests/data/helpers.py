@@ -8,7 +8,7 @@ from f3nb.data import Texts
 def plain(column):
     """A cast column as Python values, with whole numbers as exact ints."""
     if isinstance(column, Texts):
-        return [None if code < 0 else column.values[code] for code in column.codes]
+        return column.strings.to_pylist()
     lows = [0] * len(column.high) if column.low is None else column.low.tolist()
     return [
         None if math.isnan(high) else high if high % 1 else int(high) + int(low)

@@ -98,8 +98,7 @@ def test_numbers_match_by_value(values, type_):
 def test_text_matches_by_value(values):
     texts = column_from_values(values, "str", name="x")
     assert plain(texts) == ["b", None, "", "b"]
-    assert texts.codes.dtype == np.int32
-    assert texts.codes[0] == texts.codes[3]
+    assert texts.distinct()[0].tolist() == [0, -1, 1, 0]
 
 
 @pytest.mark.parametrize("type_", TYPES)

@@ -124,11 +124,12 @@ def test_what_is_no_table_is_refused(data, message):
         open_dataset(data)
 
 
-def test_threads_share_one_encoding():
-    dataset = open_dataset(pd.DataFrame({"tag": np.arange(20_000).astype(str)}))
+def test_threads_may_share_a_dataset():
+    tags = np.arange(20_000).astype(str)
+    dataset = open_dataset(pd.DataFrame({"tag": tags}))
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: dataset.column("tag", "str"), range(8)))
-    assert all(result is results[0] for result in results)
+    assert all(result.strings.to_pylist() == tags.tolist() for result in results)
 
 
 def test_reading_loads_neither_polars_nor_numba():

@@ -1,0 +1,176 @@
+"""Pools that give each distinct text a code, read straight from Arrow's buffers and written back to them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f3nb.kernels.hashing import avalanche, hash_bytes
+from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
+from f3nb.kernels.layout import EXTRA, KNOWN, TEXT_BUCKETS, TEXT_COUNT, TEXT_MASK, TEXT_OFFSETS, UTF8, UTF8_ROOM
+from f3nb.kernels.machine import Pointer, ints, octets, pick, prefetch
+from f3nb.kernels.scalars import NULL, text_of
+
+# A bucket holds a text's first and last eight bytes, then its length and its code plus one. That settles a text
+# of up to sixteen bytes without a second wait for memory. A longer one has its hash in place of the first eight.
+BUCKET_SIZE = 3
+# Short texts are copied as this many bytes, so every array of UTF-8 has as many to spare.
+INLINE_BYTES = 16
+_CODE_BITS = 0xFFFFFFFF
+_BATCH = 32
+
+
+@subroutine
+def _last_word(address: int, length: int) -> int:
+    """A short text at the very end of its buffer, where a whole word cannot be read."""
+    word = 0
+    for i in range(length):
+        word |= int(np.int64(octets(address)[i])) << (8 * i)
+    return word
+
+
+@inline
+def _ends(address: int, length: int, limit: int) -> tuple[int, int]:
+    if address + 8 > limit:
+        word = _last_word(address, length)
+        return word, word
+    mask = pick(length < 8, (1 << (8 * length & 63)) - 1, -1)
+    head, tail = ints(address)[0] & mask, ints(address + max(length - 8, 0))[0] & mask
+    return hash_bytes(length, address, length) if length > INLINE_BYTES else head, tail
+
+
+@inline
+def _hash(head: int, tail: int, length: int) -> int:
+    return avalanche(head + avalanche(tail ^ length))
+
+
+@subroutine
+def _same_bytes(a: int, b: int, length: int) -> bool:
+    differences = 0
+    for i in range(length):
+        differences |= octets(a)[i] ^ octets(b)[i]
+    return differences == 0
+
+
+@inline
+def _find(pool: Pointer, hashed: int, head: int, tail: int, address: int, length: int) -> tuple[int, int]:
+    """A text's code, or else -1 and the bucket where it belongs.
+
+    A code that is not below the pool's count was added after this copy of its description, and counts as empty.
+    """
+    buckets, mask = ints(pool[TEXT_BUCKETS]), pool[TEXT_MASK]
+    bucket = hashed & mask
+    while True:
+        at = BUCKET_SIZE * bucket
+        label = buckets[at + 2]
+        code = (label & _CODE_BITS) - 1
+        if not 0 <= code < pool[TEXT_COUNT]:
+            return -1, at
+        alike = (buckets[at] == head) & (buckets[at + 1] == tail) & (label - code - 1 == length << 32)
+        if alike and (length <= INLINE_BYTES or _holds(pool, code, address, length)):
+            return code, at
+        bucket = (bucket + 1) & mask
+
+
+@inline
+def _holds(pool: Pointer, code: int, address: int, length: int) -> bool:
+    return _same_bytes(pool[UTF8] + ints(pool[TEXT_OFFSETS])[code], address, length)
+
+
+@inline
+def _add(pool: Pointer, at: int, head: int, tail: int, address: int, length: int) -> int:
+    """The new text's code, or -1 if the pool has no room for it."""
+    code, offsets, buckets = int(pool[TEXT_COUNT]), ints(pool[TEXT_OFFSETS]), ints(pool[TEXT_BUCKETS])
+    if 2 * code >= pool[TEXT_MASK] or offsets[code] + length > pool[UTF8_ROOM]:
+        return -1
+    target = octets(pool[UTF8] + offsets[code])
+    for i in range(length):
+        target[i] = octets(address)[i]
+    offsets[code + 1] = offsets[code] + length
+    buckets[at], buckets[at + 1], buckets[at + 2] = head, tail, (length << 32) + code + 1
+    pool[TEXT_COUNT] = code + 1
+    return code
+
+
+@kernel(writes("int64"), INT, INT, INT, INT, INT, INT, writes("float64"))
+def encode_texts(
+    pools: NDArray[np.int64],
+    growing: int,
+    validity: int,
+    offsets_at: int,
+    utf8: int,
+    shift: int,
+    start: int,
+    codes: NDArray[np.float64],
+) -> int:
+    """Gives codes to the rows of a large_string array from `start` on, and adds new texts to the `growing` pool.
+
+    The array comes as its buffers' addresses and its offset. Returns the row at which that pool got full.
+    """
+    known, pool = ints(pools.ctypes.data + 8 * KNOWN), ints(pools.ctypes.data + 8 * growing)
+    offsets, work = ints(offsets_at + 8 * shift), np.empty((3, _BATCH), np.int64)
+    limit = utf8 + offsets[len(codes)]
+    for first in range(start, len(codes), _BATCH):
+        count = min(_BATCH, len(codes) - first)
+        for i in range(count):
+            length = offsets[first + i + 1] - offsets[first + i]
+            head, tail = _ends(utf8 + offsets[first + i], length, limit)
+            work[0, i], work[1, i], work[2, i] = _hash(head, tail, length), head, tail
+            prefetch(known[TEXT_BUCKETS] + 8 * BUCKET_SIZE * (work[0, i] & known[TEXT_MASK]) + 8)
+        for i in range(count):
+            row = first + i
+            if validity and not (octets(validity)[(shift + row) >> 3] >> ((shift + row) & 7)) & 1:
+                codes[row] = NULL
+                continue
+            address, length = utf8 + offsets[row], offsets[row + 1] - offsets[row]
+            code, at = _find(known, work[0, i], work[1, i], work[2, i], address, length)
+            if code >= 0:
+                codes[row] = code
+                continue
+            if growing == EXTRA:
+                code, at = _find(pool, work[0, i], work[1, i], work[2, i], address, length)
+            if code < 0:
+                code = _add(pool, at, work[1, i], work[2, i], address, length)
+            if code < 0:
+                return row
+            codes[row] = -1 - code if growing == EXTRA else code
+    return len(codes)
+
+
+@kernel(reads("int64", 2), writes("int64", 2))
+def rehash_texts(old: NDArray[np.int64], new: NDArray[np.int64]) -> None:
+    mask = len(new) - 1
+    for i in range(len(old)):
+        head, tail, label = old[i, 0], old[i, 1], old[i, 2]
+        if label:
+            bucket = _hash(head, tail, label >> 32) & mask
+            while new[bucket, 2]:
+                bucket = (bucket + 1) & mask
+            new[bucket, 0], new[bucket, 1], new[bucket, 2] = head, tail, label
+
+
+@kernel(reads("int64"), reads("float64"), writes("int64"))
+def text_offsets(pools: NDArray[np.int64], codes: NDArray[np.float64], offsets: NDArray[np.int64]) -> int:
+    """Where each code's text will start, and the last one end. Returns how many are null."""
+    end = nulls = offsets[0] = 0
+    for i in range(len(codes)):
+        if math.isnan(codes[i]):
+            nulls += 1
+        else:
+            end += text_of(ints(pools.ctypes.data), codes[i])[1]
+        offsets[i + 1] = end
+    return nulls
+
+
+@kernel(reads("int64"), reads("float64"), writes("uint8"))
+def copy_texts(pools: NDArray[np.int64], codes: NDArray[np.float64], utf8: NDArray[np.uint8]) -> None:
+    target = int(np.int64(utf8.ctypes.data))
+    for code in codes:
+        if not math.isnan(code):
+            address, length = text_of(ints(pools.ctypes.data), code)
+            ints(target)[0], ints(target)[1] = ints(address)[0], ints(address)[1]
+            for i in range(INLINE_BYTES, length):
+                octets(target)[i] = octets(address)[i]
+            target += length
