@@ -84,9 +84,9 @@ def changing(database: Database, actor: str | None = None) -> Iterator[Ledger]:
 
 
 def find(connection: Connection, feature: str, *states: str) -> Any:
-    """The row of a feature's most recently live release in one of these states, or None."""
+    """The row of a feature's newest release in one of these states, or None."""
     rows = connection.execute(_OF_FEATURE, {"name": storable(str(feature)), "states": states})
-    return max(rows, key=lambda row: (row.live_at or 0, row.id), default=None)
+    return max(rows, key=lambda row: row.id, default=None)
 
 
 def release_row(connection: Connection, id: object) -> Any:

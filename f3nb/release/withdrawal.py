@@ -32,10 +32,12 @@ def rollback(ledger: Ledger, name: str, to: object, reason: str) -> Release:
         if target.type != current.type:
             refuse_if_consumed(connection, name, f"go back from {current.type} to {target.type}")
         why = f"Rolled back to release {target.id}. {reason}".strip()
+        newer, older = _around(connection, current, target)
         if current.state == LIVE:
-            ledger.take_down(current, ROLLED_BACK, why)
-        ledger.move(_passed_over(connection, current, target), ROLLED_BACK, why)
-        ledger.put_live(target, f"Restored by a rollback. {reason}".strip())
+            ledger.take_down(current, ROLLED_BACK if newer else SUPERSEDED, why)
+        # Those in between are rolled back too, or an old notebook could bring one of them back.
+        ledger.move([row.id for row in newer if row.state != LIVE], ROLLED_BACK, why)
+        ledger.put_live(target, f"Restored by a rollback. {reason}".strip(), replaces=older)
     return read_release(connection, target.id)
 
 
@@ -68,13 +70,18 @@ def _previous(connection: Connection, current: Any) -> Any:
     return release_row(connection, current.replaces)
 
 
-def _passed_over(connection: Connection, current: Any, target: Any) -> list[int]:
-    """The releases between the two. They are rolled back too, or an old notebook could bring one of them back."""
-    passed, row = [], current
-    while row.replaces is not None and row.replaces != target.id:
-        row = release_row(connection, row.replaces)
-        passed += [row.id] if row.state == SUPERSEDED else []
-    return passed if row.replaces == target.id else []
+def _around(connection: Connection, current: Any, target: Any) -> tuple[list[Any], int | None]:
+    """Of the releases that rollbacks would go through: those newer than the target, and the ID of the first older.
+
+    A target that was itself rolled back rejoins the line there, so the line never holds a rolled-back release.
+    """
+    newer, id = [], current.id
+    while id is not None and id >= target.id:
+        row = release_row(connection, id)
+        if id != target.id:
+            newer.append(row)
+        id = row.replaces
+    return newer, id
 
 
 def _chosen(connection: Connection, name: str, to: object) -> Any:

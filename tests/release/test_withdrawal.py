@@ -102,3 +102,23 @@ def test_live_nodes_are_exactly_those_of_the_plan(registry):
     registry.retire("c")
     with registry._database.reading() as connection:
         assert set(connection.scalars(select(schema.live_nodes.c.id))) == {node.id for node in registry.plan().nodes}
+
+
+def test_a_plain_rollback_never_restores_what_was_rolled_back(registry):
+    first, second, third = put_live(registry, version("a", 1), version("a", 2), version("a", 3))
+    registry.rollback("a", to=first.id)
+    registry.rollback("a", to=third.id)
+    assert states(registry, "a") == ["superseded", "rolled_back", "live"]
+    assert registry.rollback("a").id == first.id
+    put_live(registry, version("a", 4), version("a", 5))
+    registry.rollback("a", to=second.id)
+    assert states(registry, "a") == ["superseded", "live", *["rolled_back"] * 3]
+    assert registry.rollback("a").id == first.id
+
+
+def test_going_back_past_a_retired_release_rolls_it_back(registry):
+    first, _ = put_live(registry, version("a", 1), version("a", 2))
+    registry.retire("a")
+    registry.rollback("a", to=first.id)
+    with pytest.raises(f3.F3Error, match="force"):
+        registry.submit(version("a", 2))
