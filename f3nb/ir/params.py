@@ -57,6 +57,8 @@ def one_of(*choices: str) -> Check:
 
 def count_up_to(most: int) -> Check:
     def check(value: object) -> int:
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)  # As in hash(1e6).
         if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
             raise DefinitionError(f"must be a whole number from 1 to {most:,}, not {brief(value)}.")
         return int(value)

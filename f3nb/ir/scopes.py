@@ -37,13 +37,15 @@ def require_request_value(node: Node) -> None:
     if node.source is None:
         return
     name = source_name(node)
-    column = next(below for below in walk([node]) if below.op == "column").params["name"]
+    column = next(below for below in walk([node]) if below.op == "column")
+    spelt, key = spell(column), column.params["name"]
     if node.source.op == "table":
-        raise DefinitionError(f"{name}.{column} is a whole column of a table. Read it with {name}.lookup({column!r}).")
+        raise DefinitionError(f"{spelt} is a whole column of a table. Read it with {name}.lookup({key!r}).")
+    mapping = f"{key}=..." if key.isidentifier() else f"**{{{key!r}: ...}}"
     raise DefinitionError(
-        f"{name}.{column} has a value for each event, so it cannot meet request values or be a feature. "
-        f"Use it inside an aggregate, as in {name}.by(...).window(...).last({name}.{column}), with only columns "
-        f"and constants there; to match it with the request, write {name}.by({column}=...)."
+        f"{spelt} has a value for each event, so it cannot meet request values or be a feature. "
+        f"Use it inside an aggregate, as in {name}.by(...).window(...).last({spelt}), with only columns "
+        f"and constants there; to match it with the request, write {name}.by({mapping})."
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from f3nb.data import open_dataset
-from f3nb.errors import DataError, DefinitionError, UnknownColumnError
+from f3nb.errors import DataError, DefinitionError, UnknownColumnError, brief
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.node import Node, source_name
@@ -35,7 +35,7 @@ class Declaration:
             self._resolve(key)
 
     def column(self, name: str) -> Readings:
-        if name not in self._columns:
+        if not isinstance(name, str) or name not in self._columns:
             stored = self._resolve(name)
             type_ = self._pinned.get(stored) or self.dataset.type_of(stored)
             self._columns[name] = Readings.of_leaf(type_, lambda t: make_node("column", self.node, name=name, type=t))
@@ -43,7 +43,7 @@ class Declaration:
 
     def _resolve(self, name: object) -> str:
         if not isinstance(name, str):
-            raise DefinitionError(f"A column of {self.name!r} is named by text, not by {name!r}.")
+            raise DefinitionError(f"A column of {self.name!r} is named by text, not by {brief(name)}.")
         try:
             return self.dataset.resolve(name)
         except DataError as error:

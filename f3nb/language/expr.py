@@ -5,30 +5,34 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from typing import Any, Final, NoReturn
 
-from f3nb.errors import DefinitionError, UnknownColumnError, UnsupportedError, brief, did_you_mean
+from f3nb.errors import DefinitionError, UnknownColumnError, UnsupportedError, brief
 from f3nb.ir import params
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.text import spell
 from f3nb.language.declaration import Declarations, newest
+from f3nb.language.hints import EXPRESSION_HINTS, hint, refusal
 from f3nb.language.readings import Readings, choice, literal, plain, shared_type
+
+# NumPy turns `np.float64(2) * x` into a call of its own function, so each of those is handed back.
+_REFLECTED: Final = {
+    "add": "radd", "subtract": "rsub", "multiply": "rmul", "divide": "rtruediv", "power": "rpow",
+    "equal": "eq", "not_equal": "ne", "less": "gt", "less_equal": "ge", "greater": "lt", "greater_equal": "le",
+    "bitwise_and": "rand", "bitwise_or": "ror",
+}  # fmt: skip
 
 
 def _refused(what: str, fix: str) -> Callable[..., NoReturn]:
-    def refuse(*_: object) -> NoReturn:
-        raise UnsupportedError(f"Expressions have no {what}. {fix}")
-
-    return refuse
+    return refusal(f"Expressions have no {what}. {fix}")
 
 
 class Expr:
     """A value for each request, or for each event of a source. Combine expressions to define a feature."""
 
     __slots__ = ("_readings", "_sources")
-    # Makes NumPy and pandas hand `np.float64(2) * x` over to this class.
-    __array_ufunc__ = None
+    # Makes pandas hand `series * x` over to this class.
     __pandas_priority__ = 5000
     __hash__ = None  # type: ignore[assignment]
 
@@ -106,7 +110,16 @@ class Expr:
     __floordiv__ = __rfloordiv__ = _refused("//", "Use /, or x.bucketize(edges) for whole steps.")
     __round__ = __floor__ = __ceil__ = _refused("rounding", "Use x.bucketize(edges) for whole steps.")
     __xor__ = __rxor__ = _refused("^", "Use ** for a power, or != for exactly one of two conditions.")
+    __pos__ = _refused("unary +", "Leave it out.")
     __float__ = _refused("value until they run", "Instead of float(x) or math.log(x), use x itself or x.log().")
+    __int__ = _refused("value until they run", "Instead of int(x), use x itself; a bool counts as 0 or 1.")
+    __getitem__ = _refused("items", "For the newest value, use last(x); to choose events, use .where(condition).")
+
+    def __array_ufunc__(self, function: Any, _: str, *operands: Any, **__: Any) -> Any:
+        name, left = function.__name__, operands[0]
+        if name in _REFLECTED and hasattr(left, "ndim"):
+            return getattr(self, f"__{_REFLECTED[name]}__")(left if left.ndim else left[()])
+        raise UnsupportedError(f"np.{name} cannot take an expression. Use a form such as x.log() or f3.maximum(a, b).")
 
     def abs(self) -> Expr:
         """The absolute value."""
@@ -201,10 +214,7 @@ class Expr:
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
-        hint = did_you_mean(name, [method for method in dir(Expr) if not method.startswith("_")])
-        if name in ("count", "sum", "mean", "min", "max", "var", "std", "n_unique", "quantile", "first", "last"):
-            hint = f"Aggregates belong to a window: source.by(...).window(...).{name}(x)."
-        raise UnknownColumnError(f"An expression has no {name!r}. {hint}")
+        raise UnknownColumnError(f"An expression has no {name!r}. {hint(name, Expr, EXPRESSION_HINTS)}")
 
     def __deepcopy__(self, _: object) -> Expr:
         return self

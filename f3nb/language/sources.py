@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any, Final, NoReturn
 
 from f3nb.errors import DefinitionError, UnknownColumnError, brief, did_you_mean
 from f3nb.ir import types as t
@@ -13,6 +13,9 @@ from f3nb.language.declaration import Declaration, Declarations, newest
 from f3nb.language.expr import Expr, lift
 from f3nb.language.readings import shared_type
 from f3nb.language.windows import Duration, KeyedEvents
+
+# What people try on a source, here or in Polars and pandas, when they do not mean a column.
+_STEPS: Final = ("by", "lookup", "where", "window", "filter", "group_by", "groupby", "rolling", "join")
 
 
 def events(name: str, data: Any, *, time: str, types: Mapping[str, object] | None = None) -> Events:
@@ -43,6 +46,8 @@ class Source:
         self._f3_declaration = declaration
 
     def __getitem__(self, name: str) -> Expr:
+        if isinstance(name, Expr):
+            raise DefinitionError("Square brackets take a column's name. To choose events, use .by(...).where(c).")
         declaration = self._f3_declaration
         return Expr(declaration.column(name), {declaration.name: declaration})
 
@@ -50,7 +55,7 @@ class Source:
         if name == "_f3_declaration" or (name.startswith("_") and name not in self._f3_declaration.dataset.names):
             raise AttributeError(name)
         declaration = self._f3_declaration
-        if name in ("by", "lookup", "where", "window") and not declaration.dataset.has(name):
+        if name in _STEPS and not declaration.dataset.has(name):
             start = '.by(...), as in .by("user_id").window("7d")' if isinstance(self, Events) else '.lookup("column")'
             raise UnknownColumnError(f"Source {declaration.name!r} has no {name!r}. Start with {start}.")
         return self[name]

@@ -7,16 +7,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
 
-from f3nb.errors import DefinitionError, UnknownColumnError, did_you_mean
+from f3nb.errors import DefinitionError, UnknownColumnError
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.node import Node, source_name
-from f3nb.ir.text import spell
+from f3nb.ir.text import spell, spell_operator
 from f3nb.language.declaration import Declarations
 from f3nb.language.expr import Expr, lift
+from f3nb.language.hints import WINDOW_HINTS, hint, refusal
 from f3nb.language.readings import Readings
 
 Duration = str | datetime.timedelta
+_not_a_value = refusal("Events are not a value yet. End them with an aggregate, such as .window(...).count().")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,9 +51,10 @@ class _Selection:
             raise UnknownColumnError(f'{name} needs a window. Add .window("7d") before it; .window() is all history.')
         if name == "window":
             raise UnknownColumnError("These events already have a window. Put size, offset and last in one .window().")
-        hint = did_you_mean(name, [method for method in dir(type(self)) if not method.startswith("_")])
-        hint = "Use quantile(x, 0.5)." if name == "median" else hint
-        raise UnknownColumnError(f"{self!r} has no {name!r}. {hint}")
+        raise UnknownColumnError(f"{self!r} has no {name!r}. {hint(name, type(self), WINDOW_HINTS)}")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _not_a_value
+    __lt__ = __le__ = __gt__ = __ge__ = _not_a_value
 
     def __repr__(self) -> str:
         return spell(self._node())
@@ -155,7 +158,8 @@ class Window(_Selection):
 
     def _argument(self, op: str, x: object) -> Readings:
         if isinstance(x, str):
-            raise DefinitionError(f"{op}() takes a column, not its name. Write {source_name(self._source)}[{x!r}].")
+            column = f"{source_name(self._source)}[{x!r}]"
+            raise DefinitionError(f"{spell_operator(op)} takes a column, not its name. Write {column}.")
         return lift(x)._readings
 
 

@@ -78,6 +78,17 @@ def test_numpy_pandas_and_copies_leave_expressions_whole():
     assert f3.compile("f", copy.deepcopy([day.count()])[0]) == f3.compile("f", day.count())
 
 
+@pytest.mark.parametrize("symbol", ["+", "-", "*", "/", "**", "==", "!=", "<", "<=", ">", ">=", "&", "|"])
+def test_a_numpy_scalar_on_the_left_acts_as_a_python_one(symbol):
+    left, right = (True, x > 0) if symbol in "&|" else (2.5, x)
+    made = [eval(f"a {symbol} b", {"a": each, "b": right}) for each in (left, np.array(left)[()])]
+    assert f3.compile("f", made[0]) == f3.compile("f", made[1])
+
+
+def test_a_count_may_be_a_whole_float():
+    assert f3.compile("f", x.hash(1e6)) == f3.compile("f", x.hash(1_000_000))
+
+
 def test_a_zone_may_be_an_object():
     assert repr(f3.now.hour(zoneinfo.ZoneInfo("Asia/Tokyo"))) == repr(f3.now.hour("Asia/Tokyo"))
 

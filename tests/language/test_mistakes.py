@@ -3,12 +3,13 @@
 import math
 import re
 
+import numpy as np
 import pytest
 
 import f3nb as f3
 from tests.ir import examples
 
-NAMES = {**vars(examples), "clicks": f3.events("clicks", examples.ROWS, time="ts"), "math": math}
+NAMES = {**vars(examples), "clicks": f3.events("clicks", examples.ROWS, time="ts"), "math": math, "np": np}
 MISTAKES = {
     "log.prise": "no column 'prise' in source 'log'. Did you mean 'price'?",
     "log.by('usr')": "Did you mean 'user'?",
@@ -108,6 +109,22 @@ MISTAKES = {
     "x ^ 2": "Use ** for a power",
     "round(x)": "no rounding",
     "math.log(x)": "x.log()",
+    "np.log1p(x)": "np.log1p cannot take an expression",
+    "np.maximum(0, x)": "f3.maximum(a, b)",
+    "np.arange(2) * x": "cannot hold this ndarray",
+    "int(a)": "counts as 0 or 1",
+    "+x": "no unary +",
+    "day.last_k(log.ad, 3)[0]": "use last(x)",
+    "x.is_not_null()": "~x.is_null()",
+    "x.cast(int)": "types=",
+    "log[log.clicked]": ".by(...).where(c)",
+    "log[['user', 'ad']]": "named by text",
+    "log.group_by('user')": "Start with .by(...)",
+    "day.filter(log.clicked)": "where(condition)",
+    "day / 2": "End them with an aggregate",
+    "day > 2": "End them with an aggregate",
+    "day.count('price')": "count() takes a column",
+    "f3.events('e', ROWS.assign(**{'a b': 1}), time='ts')['a b'] + x": "last(e['a b'])",
 }
 
 
