@@ -17,7 +17,8 @@ from f3nb.release.schema import model_features, models, releases
 
 _CONSUMERS = select(models).join(model_features).where(model_features.c.feature == bindparam("name"))
 _CONSUMED = (
-    select(model_features.c.model, releases)
+    select(*releases.c["feature", "digest", "computation", "type"])
+    .select_from(model_features)
     .join(releases, (releases.c.feature == model_features.c.feature) & (releases.c.state == LIVE))
     .order_by(model_features.c.position)
 )
@@ -30,9 +31,10 @@ def consumers_of(connection: Connection, feature: str) -> list[Any]:
 def model_tests(connection: Connection, feature: str) -> tuple[ModelTest, ...]:
     tests = []
     for row in consumers_of(connection, feature):
-        digests = tuple(live.digest for live in connection.execute(_CONSUMED.where(model_features.c.model == row.name)))
-        tolerances = json.loads(row.tolerances)
-        tests.append(ModelTest(row.name, row.format, row.file, row.task, row.holdout, tolerances, digests))
+        live = connection.execute(_CONSUMED.where(model_features.c.model == row.name)).all()
+        computations, digests = tuple((one.feature, one.computation) for one in live), tuple(one.digest for one in live)
+        limits = json.loads(row.tolerances)
+        tests.append(ModelTest(row.name, row.format, row.file, row.task, row.holdout, limits, computations, digests))
     return tuple(tests)
 
 
@@ -95,7 +97,7 @@ def _delete(connection: Connection, name: str) -> bool:
 
 
 def _sort_lanes(ledger: Ledger, reason: str) -> None:
-    """Moves waiting releases to the lane that they now need. One that is validating is caught when it finishes."""
+    """Moves waiting releases to the lane that they now need. One that is validating is caught by its worker."""
     waiting = ledger.connection.execute(select(releases).where(releases.c.state == QUEUED)).all()
     consumed = consumed_computations(ledger.connection, [row.feature for row in waiting])
     for row in waiting:

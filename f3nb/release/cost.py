@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from f3nb.ir.node import Node
 from f3nb.release.records import Check
@@ -18,15 +18,20 @@ _SCANS = frozenset({"n_unique", "quantile", "top_k"})
 def check_cost(trial: Trial, live_ids: Container[str], budget: float) -> Check:
     nodes = trial.config.nodes
     new = [node for node in nodes if node.id not in live_ids]
-    scanned = trial.means([events_in(node.operands[0]) for node in new if node.op in _SCANS])
-    cost = sum(map(_fixed_cost, new)) + round(sum(scanned))
-    figures = {"nodes": len(nodes), "new_nodes": len(new), "added_cost": cost, "budget": budget}
+    alone, cost = _cost(trial, nodes), _cost(trial, new)
+    figures = {"nodes": len(nodes), "new_nodes": len(new), "added_cost": cost, "cost_alone": alone, "budget": budget}
     shared = f"{len(nodes) - len(new):,} of {len(nodes):,} nodes already run in production; this adds {len(new):,}"
     if cost <= budget:
         return Check("cost", "pass", f"{shared}, at a cost of {cost:,}.", figures)
-    fix = "Shorten its windows or bound them with last=" if scanned else "Simplify it"
+    scans = any(node.op in _SCANS for node in new)
+    fix = "Shorten its windows or bound them with last=" if scans else "Simplify it"
     message = f"{shared}, at a cost of {cost:,}, over the budget of {budget:,.0f}. {fix}, or raise max_added_cost."
     return Check("cost", "fail", message, figures)
+
+
+def _cost(trial: Trial, nodes: Sequence[Node]) -> int:
+    scanned = trial.means([events_in(node.operands[0]) for node in nodes if node.op in _SCANS])
+    return sum(map(_fixed_cost, nodes)) + round(sum(scanned))
 
 
 def _fixed_cost(node: Node) -> int:

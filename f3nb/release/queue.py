@@ -31,6 +31,10 @@ from f3nb.release.settings import Settings, settings_from_json
 # How far down the model lane a worker looks for a release whose models are free.
 _LOOK_AHEAD = 200
 
+_AGAIN = "while it was validating, so it is checked again."
+_MODELS_CHANGED = f"A model that consumes it, or another of that model's features, changed {_AGAIN}"
+_SHARED_WORK_LEFT = f"Work that it shared left production {_AGAIN}"
+
 _WAITING = (
     select(releases)
     .where(releases.c.state == QUEUED, releases.c.lane == bindparam("lane"))
@@ -40,6 +44,7 @@ _FIRST_WAITING = _WAITING.limit(1)
 _ABANDONED = select(releases).where(releases.c.state == VALIDATING, releases.c.lease_ends <= bindparam("now"))
 _IS_HELD = (releases.c.id == bindparam("release")) & (releases.c.lease == bindparam("held"))
 _HELD = select(releases).where(_IS_HELD)
+_RENEW = update(releases).where(_IS_HELD)
 _SETTINGS = select(registry.c.settings)
 
 
@@ -92,10 +97,16 @@ class Queue:
             )
 
     def renew(self, claim: Claim, seconds: float) -> bool:
-        """Extends the lease. False if the release was cancelled, superseded or handed to another worker."""
-        with self._database.writing() as connection:
-            ends = self._database.now(connection) + round(seconds * 1e6)
-            return bool(connection.execute(update(releases).where(_IS_HELD), claim.key | {"lease_ends": ends}).rowcount)
+        """Extends the lease. False if the release is no longer this worker's, or its model tests are out of date."""
+        with changing(self._database, claim.worker) as ledger:
+            if (row := ledger.connection.execute(_HELD, claim.key).first()) is None:
+                return False
+            # A model test can take hours, which would all be lost if this were left to `finish`.
+            if claim.model_tests and _tests_for(ledger.connection, row) != claim.model_tests:
+                _requeue(ledger, row, _MODELS_CHANGED)
+                return False
+            ledger.connection.execute(_RENEW, claim.key | {"lease_ends": ledger.now + round(seconds * 1e6)})
+            return True
 
     def give_back(self, claim: Claim, reason: str) -> None:
         """Returns an unjudged release to its place in the queue."""
@@ -108,10 +119,12 @@ class Queue:
         with changing(self._database, claim.worker) as ledger:
             if (row := ledger.connection.execute(_HELD, claim.key).first()) is None:
                 return None
-            if change := _change_since(ledger.connection, claim, row):
-                _requeue(ledger, row, f"{change} while it was validating, so it is checked again.")
+            if _tests_for(ledger.connection, row) != claim.model_tests:
+                _requeue(ledger, row, _MODELS_CHANGED)
             elif failures := [check.message for check in checks if check.status == "fail"]:
                 ledger.move([row.id], REJECTED, " ".join(failures), checks=checks_to_json(checks))
+            elif _needs_sharing(checks) and live_among(ledger.connection, claim.live_ids) != claim.live_ids:
+                _requeue(ledger, row, _SHARED_WORK_LEFT)
             else:
                 _deploy(ledger, row, checks)
             return read_release(ledger.connection, row.id)
@@ -140,12 +153,9 @@ def _tests_for(connection: Connection, row: Any) -> tuple[ModelTest, ...]:
     return tests if tests and _lane_of(connection, row) == MODEL else ()
 
 
-def _change_since(connection: Connection, claim: Claim, row: Any) -> str | None:
-    if _tests_for(connection, row) != claim.model_tests:
-        return "A model that consumes it, or another of that model's features, changed"
-    if live_among(connection, claim.live_ids) != claim.live_ids:
-        return "Work that it shared left production"
-    return None
+def _needs_sharing(checks: Sequence[Check]) -> bool:
+    """Whether it is within its budget only thanks to other features. If not, their leaving must not delay it."""
+    return any(check.name == "cost" and check.figures["cost_alone"] > check.figures["budget"] for check in checks)
 
 
 def _requeue(ledger: Ledger, row: Any, reason: str) -> None:

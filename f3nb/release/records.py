@@ -104,8 +104,10 @@ class ModelTest:
     task: str
     holdout: str
     tolerances: Mapping[str, float]
-    digests: tuple[str, ...]
-    """The live configs of the model's features, in its order."""
+    computations: tuple[tuple[str, str], ...]
+    """The name and the live computation ID of each of the model's features, in its order."""
+    digests: tuple[str, ...] = field(compare=False)
+    """Where to find their configs. A new description changes a digest, but no verdict."""
 
 
 def checks_to_json(checks: Iterable[Check]) -> str:

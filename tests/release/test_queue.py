@@ -4,9 +4,12 @@ import pytest
 
 import f3nb as f3
 from f3nb.release import Check, RolledBackError, submission
+from f3nb.release.cost import check_cost
 from f3nb.release.database import Database
 from f3nb.release.queue import Queue
-from tests.release.helpers import add_click_model, log, path_of, put_live, queue_of, states, version
+from f3nb.release.samples import Sample
+from f3nb.release.trial import Trial
+from tests.release.helpers import DATA, REQUESTS, add_click_model, log, path_of, put_live, queue_of, states, version
 
 
 class Clock:
@@ -119,15 +122,52 @@ def test_a_rejection_gives_every_failure_and_keeps_the_checks(registry):
     assert registry.plan().features == ()
 
 
-def test_cost_is_judged_again_if_shared_work_left(registry):
+@pytest.mark.parametrize(("budget", "state"), [(10, "queued"), (1000, "live")])
+def test_cost_is_judged_again_if_shared_work_that_it_needed_left(registry, budget, state):
     put_live(registry, version("a"))
     release = registry.submit(version("b"))
     claim = queue_of(registry).claim("standard", "w", 60)
     assert claim.live_ids == {node.id for node in version("b").nodes}
+    cost = check_cost(Trial(version("b"), Sample(REQUESTS, DATA)), claim.live_ids, budget)
     registry.retire("a")
-    queue_of(registry).finish(claim, [])
-    assert path_of(registry, release) == ["queued", "validating", "queued"]
-    assert queue_of(registry).claim("standard", "w", 60).live_ids == set()
+    queue_of(registry).finish(claim, [cost])
+    assert path_of(registry, release) == ["queued", "validating", state]
+    if state == "queued":
+        assert queue_of(registry).claim("standard", "w", 60).live_ids == set()
+
+
+def test_a_new_description_of_another_feature_does_not_restart_a_model_test(registry):
+    put_live(registry, version("a"), version("b"))
+    add_click_model(registry, ["a", "b"])
+    registry.submit(version("a", 2))
+    queue = queue_of(registry)
+    claim = queue.claim("model", "w", 60)
+    put_live(registry, version("b", description="Same values."))
+    assert queue.renew(claim, 60)
+    assert queue.finish(claim, []).state == "live"
+
+
+@pytest.mark.parametrize("noticed_by", ["renew", "finish"])
+@pytest.mark.parametrize(
+    ("change", "lane"),
+    [
+        (lambda r: r.remove_model("clicks"), "standard"),
+        (lambda r: add_click_model(r, ["b", "a"]), "model"),
+        (lambda r: r.rollback("b"), "model"),
+    ],
+)
+def test_a_model_test_that_is_out_of_date_does_not_run_to_its_end(sqlite_registry, change, lane, noticed_by):
+    put_live(sqlite_registry, version("a"), version("b", 2), version("b"))
+    add_click_model(sqlite_registry, ["a", "b"])
+    release, queue = sqlite_registry.submit(version("a", 2)), queue_of(sqlite_registry)
+    claim = queue.claim("model", "w", 60)
+    change(sqlite_registry)
+    if noticed_by == "renew":
+        assert not queue.renew(claim, 60)
+    else:
+        queue.finish(claim, [])
+    assert path_of(sqlite_registry, release) == ["queued", "validating", "queued"]
+    assert sqlite_registry.release(release.id).lane == lane
 
 
 def test_a_release_that_needs_two_models_is_not_overtaken_for_ever(registry):
