@@ -11,6 +11,8 @@ from f3nb.cli.options import Commands
 from f3nb.errors import F3Error, require
 
 QUICKSTART = "01_quickstart.ipynb"
+# The notebooks that run anywhere. pyproject.toml puts the same ones in a wheel.
+TUTORIALS = (QUICKSTART, "02_ads_ranking.ipynb", "03_releases.ipynb")
 
 
 def add_commands(commands: Commands) -> None:
@@ -41,15 +43,15 @@ def _copy_notebooks(folder: Path) -> None:
     package = Path(__file__).parents[1]
     # A wheel holds them inside the package, a checkout beside it.
     shipped = package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
-    for notebook in sorted(shipped.glob("*.ipynb")):
-        if not (folder / notebook.name).exists():
+    for name in TUTORIALS:
+        if not (folder / name).exists():
             try:
-                shutil.copyfile(notebook, folder / notebook.name)
+                shutil.copyfile(shipped / name, folder / name)
             except OSError as error:
                 raise F3Error(
                     f"Cannot copy the notebooks to {folder} ({error.strerror}). Use another folder."
                 ) from None
-            print(f"Copied {notebook.name}", flush=True)
+            print(f"Copied {name}", flush=True)
 
 
 def _demo(options: argparse.Namespace) -> None:

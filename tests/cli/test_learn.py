@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -43,7 +44,12 @@ def test_lab_names_its_extra(launches, monkeypatch, capsys):
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_notebooks_ship_without_outputs(name):
-    notebook = json.loads((Path(__file__).parents[2] / "notebooks" / name).read_text(encoding="utf-8"))
+    root, path = Path(__file__).parents[2], f"notebooks/{name}"
+    # `make lab` saves outputs into the working copy, so what counts is the version that git holds.
+    if (root / ".git").exists():
+        notebook = json.loads(subprocess.check_output(["git", "show", f":{path}"], cwd=root))
+    else:
+        notebook = json.loads((root / path).read_bytes())
     assert not any(cell.get("outputs") for cell in notebook["cells"])
 
 
