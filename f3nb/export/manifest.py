@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from f3nb.errors import ConfigError
+from f3nb.errors import ConfigError, brief
 from f3nb.export.snapshot import Snapshot
-from f3nb.plan.needs import needs
+from f3nb.ir.node import source_name
+from f3nb.ir.types import DATETIME
+from f3nb.plan import Plan
+from f3nb.plan.needs import Needs, needs
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -31,6 +35,13 @@ class Manifest:
     models: dict[str, tuple[str, ...]]
 
 
+def folder_path(folder: object) -> Path:
+    # Empty text, as from an unset shell variable, would mean the working folder.
+    if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
+        raise ConfigError(f'An export is a folder, so give its path, such as "production", not {brief(folder)}.')
+    return Path(folder).expanduser()
+
+
 def file_name(feature: str, digest: str) -> str:
     return f"{feature}.{digest}.json"
 
@@ -39,13 +50,14 @@ def render_manifest(snapshot: Snapshot) -> bytes:
     """One entry to a line, and nothing that depends on when or where it is written."""
     plan = snapshot.plan()
     needed = needs(plan.configs.values())
+    other_times = _other_time_columns(plan, needed)
     sections: dict[str, dict[str, Any]] = {
         "sources": {
             name: {
                 "kind": source.kind,
                 "time": source.time,
                 "keys": sorted(source.keys),
-                "columns": dict(sorted(source.columns.items())),
+                "columns": dict(sorted((source.columns | other_times[name]).items())),
             }
             for name, source in needed.sources.items()
         },
@@ -61,6 +73,15 @@ def render_manifest(snapshot: Snapshot) -> bytes:
         lines = ",\n".join(f"    {_dump(name)}: {_dump(entries[name])}" for name in sorted(entries))
         parts.append(f'  "{title}": {{\n{lines}\n  }}' if entries else f'  "{title}": {{}}')
     return ("{\n" + ",\n".join(parts) + "\n}\n").encode()
+
+
+def _other_time_columns(plan: Plan, needed: Needs) -> dict[str, dict[str, str]]:
+    """Features may order one source by different columns. Its `time` names one, and production needs them all."""
+    others: dict[str, dict[str, str]] = {name: {} for name in needed.sources}
+    for node in plan.nodes:
+        if node.family == "source" and node.params.get("time") not in (None, needed.sources[source_name(node)].time):
+            others[source_name(node)][node.params["time"]] = DATETIME
+    return others
 
 
 def parse_manifest(text: bytes, path: Path) -> Manifest:

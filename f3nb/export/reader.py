@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from f3nb.errors import ConfigError
-from f3nb.export.manifest import MANIFEST, Manifest, file_name, parse_manifest
+from f3nb.export.manifest import MANIFEST, Manifest, file_name, folder_path, parse_manifest
 from f3nb.export.snapshot import Snapshot
 from f3nb.ir.config import Config
 from f3nb.plan import Plan
@@ -20,7 +20,7 @@ def load(folder: str | os.PathLike[str], *, errors: str = "raise") -> Plan:
 
 def read_export(folder: str | os.PathLike[str]) -> Snapshot:
     """The features of one whole export, with the reason for each that cannot be loaded."""
-    return _reader_of(Path(folder).expanduser().absolute()).read()
+    return _reader_of(folder_path(folder).absolute()).read()
 
 
 class _Reader:

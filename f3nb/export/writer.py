@@ -11,7 +11,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from f3nb.errors import ConfigError
-from f3nb.export.manifest import CONFIG_FILE, MANIFEST, NewerFormatError, file_name, parse_manifest, render_manifest
+from f3nb.export.manifest import (
+    CONFIG_FILE,
+    MANIFEST,
+    NewerFormatError,
+    file_name,
+    folder_path,
+    parse_manifest,
+    render_manifest,
+)
 from f3nb.export.snapshot import Snapshot
 from f3nb.ir.config import Config
 
@@ -21,7 +29,7 @@ _PARTIAL_FILE = re.compile(r"\.f3nb-[0-9a-f]{32}\.partial")
 
 def write_export(folder: str | os.PathLike[str], take_snapshot: Callable[[], Snapshot]) -> Snapshot:
     """Exports a snapshot, taken once it is this writer's turn so that an older state never lands on a newer."""
-    path = Path(folder).expanduser()
+    path = folder_path(folder)
     try:
         path.mkdir(parents=True, exist_ok=True)
         with _turn_in(path) as flush_folder:

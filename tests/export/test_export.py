@@ -65,6 +65,23 @@ def test_the_manifest_says_what_production_must_supply(tmp_path):
     }
 
 
+def test_the_manifest_lists_every_time_column_of_a_source(tmp_path):
+    by_arrival = f3.events("log", ROWS.assign(arrived=ROWS["ts"]), time="arrived")
+    configs = {"a": config("a", 1), "b": f3.compile("b", by_arrival.by().window("1d").count())}
+    write_export(tmp_path, lambda: Snapshot(configs, {}, {"a": 1, "b": 2}, {}))
+    source = json.loads((tmp_path / "manifest.json").read_text())["sources"]["log"]
+    assert (source["time"], source["columns"]) == ("ts", {"arrived": "datetime", "price": "float", "user": "int"})
+
+
+@pytest.mark.parametrize("folder", [None, "", 5])
+def test_a_folder_must_be_named(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for call in (f3.load, export):
+        with pytest.raises(f3.F3Error, match="give its path"):
+            call(folder)
+    assert contents(tmp_path) == {}
+
+
 def test_same_state_same_bytes_and_one_change_one_file(tmp_path):
     export(tmp_path / "one", a=1, b=1)
     export(tmp_path / "two", a=1, b=1)
