@@ -62,13 +62,11 @@ def add_commands(commands: Commands) -> None:
 
 def _open(options: argparse.Namespace, *, create: bool = False) -> Registry:
     from f3nb.release import Registry
-    from f3nb.release.location import DEFAULT_LOCATION, parse_location, sqlite_path
+    from f3nb.release.location import DEFAULT_LOCATION
 
-    location = options.registry or os.environ.get("F3NB_REGISTRY") or DEFAULT_LOCATION
-    # An export from a mistyped path would otherwise empty production.
-    if not create and (path := sqlite_path(parse_location(location))) and not path.exists():
-        raise F3Error(f"There is no registry at {path}. Name one with --registry.")
-    return Registry(location)
+    default = os.environ.get("F3NB_REGISTRY") or DEFAULT_LOCATION
+    # An export from a mistyped location, or from an unset shell variable, must not replace production.
+    return Registry(default if options.registry is None else options.registry, create=create)
 
 
 def _submit(options: argparse.Namespace) -> int:

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 from f3nb.errors import F3Error, did_you_mean
 from f3nb.ir.config import Config
 from f3nb.release.database import in_batches
-from f3nb.release.ledger import Ledger, storable
+from f3nb.release.ledger import Ledger
 from f3nb.release.records import LIVE, MODEL, QUEUED, STANDARD, Model, ModelTest, to_datetime
 from f3nb.release.schema import model_features, models, releases
 
@@ -85,7 +85,7 @@ def add_model(ledger: Ledger, name: str, features: Mapping[str, Config], **colum
 
 
 def remove_model(ledger: Ledger, name: str) -> None:
-    if not _delete(ledger.connection, storable(str(name))):
+    if not _delete(ledger.connection, name):
         known = ledger.connection.scalars(select(models.c.name))
         raise F3Error(f"There is no model {name!r}. {did_you_mean(name, known)}")
     _sort_lanes(ledger, f"Model {name!r} was removed.")

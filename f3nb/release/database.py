@@ -25,6 +25,7 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 120
 _MIGRATION_LOCK = 0xF3B
 _LOCK = select(schema.registry.c.id).with_for_update()
+_VERSION = text(f"SELECT version_num FROM {schema.VERSION_TABLE}")
 _SERVER_TIME = text("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")
 _alembic_is_not_thread_safe = threading.Lock()
 
@@ -32,19 +33,21 @@ _alembic_is_not_thread_safe = threading.Lock()
 class Database:
     """`clock` gives seconds, and stands in for the database's own clock in simulations."""
 
-    def __init__(self, location: str | os.PathLike[str], *, clock: Callable[[], float] | None = None) -> None:
+    def __init__(
+        self, location: str | os.PathLike[str], *, create: bool = True, clock: Callable[[], float] | None = None
+    ) -> None:
         url = parse_location(location)
         self.location = describe(url)
         self._clock, self._path, self._process = clock, sqlite_path(url), os.getpid()
         if self._path:
-            self._make_folder(self._path)
+            self._find_file(self._path, create)
             self._engine = create_engine(url, connect_args={"timeout": _PATIENCE_SECONDS}, max_overflow=-1)
         else:
             waits = {} if "connect_timeout" in url.query else {"connect_timeout": 10}
             self._engine = create_engine(url, connect_args=waits, pool_pre_ping=True, max_overflow=-1)
         event.listen(self._engine, "connect", _prepare_sqlite if self._path else _prepare_postgres)
         weakref.finalize(self, _dispose, self._engine, self._process)
-        self._migrate()
+        self._migrate(create)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -58,6 +61,9 @@ class Database:
         """A transaction during which nobody else writes."""
         with self._exclusive() as connection:
             connection.execute(_LOCK)
+            # A newer f3nb may have migrated it since this process opened it.
+            if (version := connection.scalar(_VERSION)) != schema.NEWEST_MIGRATION:
+                raise self._too_new(version)
             yield connection
 
     def now(self, connection: Connection) -> int:
@@ -86,16 +92,21 @@ class Database:
                 f"Cannot use the registry at {self.location}: {cause}. Check the location and your access to it."
             ) from None
 
-    def _make_folder(self, path: Path) -> None:
+    def _find_file(self, path: Path, create: bool) -> None:
         try:
+            if not create and not path.exists():
+                raise self._absent()
             path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise RegistryError(f"Cannot make a registry at {path}: {error.strerror}. Give another path.") from None
 
-    def _migrate(self) -> None:
+    def _migrate(self, create: bool) -> None:
         with self.reading() as connection:
-            if _version(connection) == schema.NEWEST_MIGRATION:
-                return
+            version = _version(connection)
+        if version == schema.NEWEST_MIGRATION:
+            return
+        if version is None and not create:
+            raise self._absent()
         # Alembic takes a while to import, and most registries are up to date.
         from alembic import command, config, util
 
@@ -107,10 +118,16 @@ class Database:
             try:
                 command.upgrade(settings, "head")
             except util.CommandError:
-                raise RegistryError(
-                    f"The registry at {self.location} has version {_version(connection)}, "
-                    f"but this f3nb reads up to {schema.NEWEST_MIGRATION}. Upgrade f3nb."
-                ) from None
+                raise self._too_new(_version(connection)) from None
+
+    def _absent(self) -> RegistryError:
+        return RegistryError(f"There is no registry at {self.location}. Check the location.")
+
+    def _too_new(self, version: str | None) -> RegistryError:
+        return RegistryError(
+            f"The registry at {self.location} has version {version}, "
+            f"but this f3nb reads up to {schema.NEWEST_MIGRATION}. Upgrade f3nb."
+        )
 
 
 def in_batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
@@ -121,9 +138,7 @@ def in_batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
 
 
 def _version(connection: Connection) -> str | None:
-    if not inspect(connection).has_table(schema.VERSION_TABLE):
-        return None
-    return connection.execute(text(f"SELECT version_num FROM {schema.VERSION_TABLE}")).scalar()
+    return connection.scalar(_VERSION) if inspect(connection).has_table(schema.VERSION_TABLE) else None
 
 
 def _dispose(engine: Any, process: int) -> None:

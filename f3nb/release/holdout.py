@@ -23,6 +23,9 @@ from f3nb.runtime import Runtime
 CLASSIFICATION: Final = "classification"
 REGRESSION: Final = "regression"
 
+# Beyond this, squared errors overflow and two losses cannot be compared.
+_LARGEST_PREDICTION = 1e100
+
 
 class Holdout:
     def __init__(self, sample: Sample, predictor: Predictor) -> None:
@@ -61,8 +64,8 @@ class Holdout:
         if result.shape not in [(len(features), *width) for width in ((), (1,), (2,))]:
             raise F3Error(f"Its predict gave the shape {result.shape}, not a number or two probabilities for each row.")
         predictions = result if result.ndim == 1 else result[:, -1]
-        if not np.isfinite(predictions).all():
-            raise F3Error("Its predict gave values that are not finite. Fill the features' nulls, or bound them.")
+        if not (np.abs(predictions) < _LARGEST_PREDICTION).all():
+            raise F3Error("Its predict gave NaN or unbounded values. Fill the features' nulls, or bound them.")
         return predictions
 
     def task(self, predictions: Floats) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ _BY_ID = RELEASES.where(releases.c.id == bindparam("id"))
 _UPDATE = update(releases).where(releases.c.id == bindparam("release"))
 _RECORD = insert(transitions)
 _NEXT_REVISION = update(registry).values(revision=registry.c.revision + 1)
+_SETTINGS = select(registry.c.settings)
 _NODE_IDS = select(configs.c.node_ids).where(configs.c.digest == bindparam("digest"))
 _AMONG = live_nodes.c.id.in_(bindparam("ids", expanding=True))
 _LIVE_NODES = select(live_nodes.c.id).where(_AMONG)
@@ -85,7 +87,7 @@ def changing(database: Database, actor: str | None = None) -> Iterator[Ledger]:
 
 def find(connection: Connection, feature: str, *states: str) -> Any:
     """The row of a feature's newest release in one of these states, or None."""
-    rows = connection.execute(_OF_FEATURE, {"name": storable(str(feature)), "states": states})
+    rows = connection.execute(_OF_FEATURE, {"name": feature, "states": states})
     return max(rows, key=lambda row: row.id, default=None)
 
 
@@ -108,6 +110,11 @@ def node_ids(connection: Connection, digest: str) -> list[str]:
 
 def live_among(connection: Connection, ids: Iterable[str]) -> frozenset[str]:
     return frozenset(id for batch in in_batches(ids) for id in connection.scalars(_LIVE_NODES, {"ids": batch}))
+
+
+def chosen_settings(connection: Connection) -> dict[str, Any]:
+    """Only those that were configured, so that the rest follow the defaults."""
+    return dict(json.loads(connection.execute(_SETTINGS).scalar_one()))
 
 
 def current_user() -> str:

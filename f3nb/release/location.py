@@ -50,5 +50,5 @@ def describe(url: URL) -> str:
 
 def _sqlite_file(path: str) -> URL:
     if path in ("", ":memory:"):
-        raise RegistryError(f"A registry cannot live in memory, since workers must share it. {_HINT}")
+        raise RegistryError(f"A registry cannot be nameless or in memory, since workers must share it. {_HINT}")
     return URL.create("sqlite", database=str(Path(path).expanduser().absolute()))

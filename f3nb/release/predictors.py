@@ -30,6 +30,9 @@ TRUSTED_TYPES: Final = [
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.compose._column_transformer._RemainderColsList",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.feature_selection._univariate_selection.f_regression",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.utils._bunch.Bunch",
@@ -68,7 +71,8 @@ def to_file(model: Any) -> tuple[str, bytes]:
         raise F3Error(f"A {type(model).__name__} is not a scikit-learn-style model, as it has no predict. {_AS_ONNX}")
     skops = require("skops.io", "models")
     try:
-        return SKOPS, skops.dumps(model)
+        # A search such as GridSearchCV predicts with its best estimator, and its scorers are not trusted.
+        return SKOPS, skops.dumps(getattr(model, "best_estimator_", model))
     except Exception as error:
         raise F3Error(f"This {type(model).__name__} cannot be stored with skops ({error}). {_AS_ONNX}") from None
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from f3nb.release import consumers
 from f3nb.release.database import Database
-from f3nb.release.ledger import Ledger, changing, find, live_among, node_ids, read_release
+from f3nb.release.ledger import Ledger, changing, chosen_settings, find, live_among, node_ids, read_release
 from f3nb.release.records import (
     LIVE,
     MODEL,
@@ -25,8 +25,8 @@ from f3nb.release.records import (
     Release,
     checks_to_json,
 )
-from f3nb.release.schema import model_features, registry, releases
-from f3nb.release.settings import Settings, settings_from_json
+from f3nb.release.schema import model_features, releases
+from f3nb.release.settings import Settings, settings_with
 
 # How far down the model lane a worker looks for a release whose models are free.
 _LOOK_AHEAD = 200
@@ -45,7 +45,6 @@ _ABANDONED = select(releases).where(releases.c.state == VALIDATING, releases.c.l
 _IS_HELD = (releases.c.id == bindparam("release")) & (releases.c.lease == bindparam("held"))
 _HELD = select(releases).where(_IS_HELD)
 _RENEW = update(releases).where(_IS_HELD)
-_SETTINGS = select(registry.c.settings)
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Queue:
                 read_release(connection, row.id),
                 lease,
                 worker,
-                settings_from_json(connection.execute(_SETTINGS).scalar_one()),
+                settings_with(chosen_settings(connection)),
                 live_among(connection, node_ids(connection, row.digest)),
                 _tests_for(connection, row),
             )

@@ -32,7 +32,7 @@ def register(
     model: Any,
     features: Iterable[str],
     holdout: Any,
-    label: str,
+    label: str | None,
     data: Mapping[str, Any] | None,
     time: str,
     tolerances: Mapping[str, float] | None,
@@ -46,8 +46,8 @@ def register(
         if missing := [feature for feature in names if feature not in live]:
             raise F3Error(f"Its feature {missing[0]!r} is not live. Release that first.")
         configs = {feature: live[feature] for feature in names}
-        if not isinstance(label, str):
-            raise F3Error(f"label must name a column of the holdout, not be a {type(label).__name__}.")
+        if label is None:
+            raise F3Error("label must name the column of the holdout that it predicts.")
         sample = Sample(holdout, _default_data(database) if data is None else data, time, label)
         format, file = predictors.to_file(model)
         trial = Holdout(sample, predictors.from_file(format, file))

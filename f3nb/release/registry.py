@@ -17,11 +17,11 @@ from f3nb.plan import Plan
 from f3nb.release import consumers, records, submission, withdrawal
 from f3nb.release.blobs import put_sample
 from f3nb.release.database import Database
-from f3nb.release.ledger import RELEASES, changing, live_among, read_release, release_row, storable
+from f3nb.release.ledger import RELEASES, changing, chosen_settings, read_release, release_row, storable
 from f3nb.release.records import Model, Release, Transition
 from f3nb.release.samples import Sample
 from f3nb.release.schema import registry, releases, transitions
-from f3nb.release.settings import Settings, settings_from_json, settings_with
+from f3nb.release.settings import Settings, settings_with
 from f3nb.release.snapshots import Snapshots
 
 
@@ -29,10 +29,11 @@ class Registry:
     """Features, their releases and the models that consume them, in a SQLite file or a PostgreSQL database.
 
     Any number of threads, processes and (with PostgreSQL) machines may use one registry at once.
+    With `create=False`, a location that holds no registry is an error, and does not become an empty one.
     """
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self._database = Database(location)
+    def __init__(self, location: str | os.PathLike[str], *, create: bool = True) -> None:
+        self._database = Database(location, create=create)
         self._snapshots = Snapshots(self._database)
 
     @property
@@ -59,12 +60,12 @@ class Registry:
     def settings(self) -> Settings:
         """The thresholds of the checks."""
         with self._database.reading() as connection:
-            return settings_from_json(connection.execute(select(registry.c.settings)).scalar_one())
+            return settings_with(chosen_settings(connection))
 
     def configure(self, **changes: Any) -> Settings:
         """Changes thresholds for every worker, from each one's next release on."""
         with self._database.writing() as connection:
-            chosen = json.loads(connection.execute(select(registry.c.settings)).scalar_one()) | changes
+            chosen = chosen_settings(connection) | changes
             settings = settings_with(chosen)
             stored = json.dumps({name: getattr(settings, name) for name in chosen})
             connection.execute(update(registry).values(settings=stored))
@@ -109,12 +110,12 @@ class Registry:
     def rollback(self, name: str, *, to: int | None = None, reason: str = "") -> Release:
         """Makes the previous live release, or release `to`, live again at once, and gives it."""
         with changing(self._database) as ledger:
-            return withdrawal.rollback(ledger, name, to, reason)
+            return withdrawal.rollback(ledger, _text("name", name), to, _text("reason", reason))
 
     def retire(self, name: str, *, reason: str = "") -> Release:
         """Takes a feature out of the plan at once. `rollback` brings it back."""
         with changing(self._database) as ledger:
-            return withdrawal.retire(ledger, name, reason)
+            return withdrawal.retire(ledger, _text("name", name), _text("reason", reason))
 
     def release(self, id: int) -> Release:
         """A release as it is now."""
@@ -123,11 +124,11 @@ class Registry:
 
     def history(self, name: str) -> list[Release]:
         """A feature's releases, oldest first."""
-        return self._releases(RELEASES.where(releases.c.feature == storable(str(name))).order_by(releases.c.id))
+        return self._releases(RELEASES.where(releases.c.feature == _text("name", name)).order_by(releases.c.id))
 
     def live(self, name: str) -> Release | None:
         """A feature's live release, if it has one."""
-        live = RELEASES.where(releases.c.feature == storable(str(name)), releases.c.state == records.LIVE)
+        live = RELEASES.where(releases.c.feature == _text("name", name), releases.c.state == records.LIVE)
         return next(iter(self._releases(live)), None)
 
     def queue(self, limit: int | None = None) -> list[Release]:
@@ -157,11 +158,6 @@ class Registry:
         with self._database.reading() as connection:
             return int(connection.execute(select(registry.c.revision)).scalar_one())
 
-    def live_ids(self, config: Config) -> frozenset[str]:
-        """The IDs of those of a config's nodes that production computes already."""
-        with self._database.reading() as connection:
-            return live_among(connection, [node.id for node in config.nodes])
-
     def snapshot(self) -> Snapshot:
         """The live configs, their release IDs and the models, all as of one moment."""
         return self._snapshots.now()
@@ -172,7 +168,7 @@ class Registry:
 
     def export(self, folder: str | os.PathLike[str], *, model: str | None = None) -> Plan:
         """Writes what is live, or only what one model consumes, for `f3.load` to read. Gives the plan it wrote."""
-        take = self.snapshot if model is None else lambda: self.snapshot().of_model(model)
+        take = self.snapshot if model is None else lambda: self.snapshot().of_model(_text("model", model))
         return write_export(folder, take).plan()
 
     def add_model(
@@ -203,12 +199,15 @@ class Registry:
     def remove_model(self, name: str) -> None:
         """Forgets a model. Its features are no longer consumed by it."""
         with changing(self._database) as ledger:
-            consumers.remove_model(ledger, name)
+            consumers.remove_model(ledger, _text("name", name))
 
     def models(
         self, *, feature: str | None = None, source: str | None = None, column: str | None = None
     ) -> list[Model]:
         """The models by name, or only those with a live feature that has this name and reads this source and column."""
+        for argument, value in {"feature": feature, "source": source, "column": column}.items():
+            if value is not None:  # An expression would match nothing, and so say that no model needs it.
+                _text(argument, value)
         with self._database.reading() as connection:
             found = consumers.list_models(connection)
         names = {name for model in found for name in model.features if feature in (None, name)}
@@ -222,10 +221,16 @@ class Registry:
             return list(map(records.release_from_row, connection.execute(query)))
 
 
+def _text(argument: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise F3Error(f"{argument} must be text, not {type(value).__name__}. Give it in quotes.")
+    return storable(value)
+
+
 def _checked_limit(limit: int | None) -> int | None:
     if limit is not None and (not isinstance(limit, int) or limit < 0):
         raise F3Error(f"limit must be a whole number, 0 or more, not {limit!r}.")
-    return limit
+    return limit and min(limit, 2**31 - 1)
 
 
 def _reads(config: Config, source: str | None, column: str | None) -> bool:

@@ -24,13 +24,18 @@ class Sample:
     def __init__(self, requests: Any, data: Mapping[str, Any], time: str = "ts", label: str | None = None) -> None:
         if not isinstance(data, Mapping) or not all(isinstance(name, str) for name in data):
             raise DataError('data must map source names to their rows, as in {"clicks": frame}.')
+        if not isinstance(time, str) or not isinstance(label, str | None):
+            raise DataError('time and label must be names of columns of the requests, as in label="clicked".')
         self.requests = open_dataset(requests, name="the sample's requests", time=time)
         self.data = {name: open_dataset(rows, name=f"source {name!r}") for name, rows in data.items()}
         self.time = self.requests.resolve(time)
         self.label = None if label is None else self.requests.resolve(label)
         if not len(self.requests):
             raise DataError("There are no request rows, so no check could fail. Give some.")
+        # Refused now, since either would otherwise reject every release that is checked on this sample.
         self.requests.times(self.time)
+        if self.label is not None:
+            self.requests.type_of(self.label)
 
     def field(self, name: str, type_: str | None = None) -> pa.Array:
         """A column of the requests, as a type or else as its own."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -45,10 +44,6 @@ def settings_with(changes: Mapping[str, Any]) -> Settings:
         if name not in known:
             raise F3Error(f"{name!r} is not a setting. {did_you_mean(name, known)}")
     return Settings(**changes)
-
-
-def settings_from_json(text: str) -> Settings:
-    return settings_with(json.loads(text))
 
 
 def not_negative(value: object) -> float:

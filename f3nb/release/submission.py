@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, insert, select
@@ -43,13 +43,15 @@ def submit(
     cell: str | None = None,
 ) -> list[Release]:
     """Queues all of the configs or none, and gives the release that stands for each."""
-    if not isinstance(given, Iterable):
-        raise F3Error("submit_many takes a list of configs. Use submit for a single one.")
+    if not isinstance(given, Iterable) or isinstance(given, Mapping | str):
+        raise F3Error("submit_many takes a list of configs, such as plan.configs.values(). Use submit for one.")
     if isinstance(priority, bool) or not isinstance(priority, numbers.Integral) or abs(int(priority)) > MAX_PRIORITY:
         raise F3Error(f"priority must be a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}, not {priority!r}.")
     if not isinstance(cell, str | None):
         raise F3Error(f"cell must be the text that defined the feature, not {type(cell).__name__}.")
     listed = list(given)
+    if strangers := [type(config).__name__ for config in listed if not isinstance(config, Config)]:
+        raise F3Error(f"Only a config can be submitted, not {strangers[0]}. Make one with f3.compile(name, expr).")
     wanted = link(listed).configs
     texts = {config.digest: config.to_json() for config in wanted.values()}  # Before the lock is taken.
     with changing(database) as ledger:
@@ -57,7 +59,7 @@ def submit(
         standing = {name: _make_way(ledger, config, past[name], force) for name, config in wanted.items()}
         if new := [wanted[name] for name, id in standing.items() if id is None]:
             _store_configs(ledger.connection, new, texts)
-            sample = sample_or_default(ledger.connection, sample)
+            sample = _sample_or_default(ledger.connection, sample)
             standing |= _enqueue(ledger, new, int(priority), sample, cell and storable(cell))
         found = {
             row.feature: release_from_row(row)
@@ -67,11 +69,14 @@ def submit(
     return [found[config.name] for config in listed]
 
 
-def sample_or_default(connection: Connection, sample: object) -> str:
+def _sample_or_default(connection: Connection, sample: object) -> str:
     if sample is None:
         if default := connection.scalar(select(registry.c.default_sample)):
             return str(default)
-        raise F3Error("This registry has no sample to run checks on. Call set_sample(requests, data) first.")
+        raise F3Error(
+            "This registry has no default sample to run checks on. "
+            "Call set_sample(requests, data) first, or give f3nb submit --requests and --data."
+        )
     if isinstance(sample, str) and connection.scalar(select(samples).where(samples.c.id == storable(sample))):
         return sample
     shown = repr(sample) if isinstance(sample, str) else f"a {type(sample).__name__}"

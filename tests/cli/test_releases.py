@@ -1,4 +1,6 @@
+import contextlib
 import json
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -95,6 +97,7 @@ def test_export_of_one_model(registry, run):
     [
         ("export out --registry typo.db", "no registry at"),
         ("status --registry typo.db", "no registry at"),
+        ("export out --registry=", "nameless"),
         ("status absent", "no releases"),
         ("rollback absent", "no live feature"),
         ("submit absent.json", "Cannot read 'absent.json'"),
@@ -109,6 +112,13 @@ def test_mistakes_get_one_line(registry, run, command, message):
     (line,) = run(command, code=1).splitlines()
     assert message in line
     assert not Path("typo.db").exists()
+
+
+def test_a_database_of_something_else_is_not_exported_as_an_empty_registry(run):
+    with contextlib.closing(sqlite3.connect("shop.db")) as connection:
+        connection.execute("CREATE TABLE orders (id)")
+    assert "no registry at" in run("export out --registry shop.db", code=1)
+    assert not Path("out").exists()
 
 
 def test_the_worker_works_until_it_is_terminated(registry):

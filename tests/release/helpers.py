@@ -2,8 +2,10 @@ import time
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import select
 
 import f3nb as f3
+from f3nb.release import schema
 from f3nb.release.queue import Queue
 
 _rng = np.random.default_rng(0)
@@ -52,6 +54,11 @@ def put_live(registry, *configs):
         releases.append(registry.submit(config, priority=1000))
         queue.finish(queue.claim(releases[-1].lane, "test", 60), [])
     return [registry.release(release.id) for release in releases]
+
+
+def live_nodes(registry):
+    with registry._database.reading() as connection:
+        return set(connection.scalars(select(schema.live_nodes.c.id)))
 
 
 def live_values(registry, features):

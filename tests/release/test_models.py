@@ -1,7 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import calibration, compose, ensemble, impute, linear_model, neural_network, pipeline, preprocessing, svm
+from sklearn import (
+    calibration,
+    compose,
+    ensemble,
+    feature_selection,
+    impute,
+    linear_model,
+    model_selection,
+    neural_network,
+    pipeline,
+    preprocessing,
+    svm,
+)
 
 import f3nb as f3
 from f3nb.release import predictors
@@ -100,6 +112,11 @@ def test_a_comparison_that_cannot_be_made_rejects(live):
         assert named in release.reason
 
 
+def test_predictions_too_large_to_compare_reject(live):
+    add_fitted(live, linear_model.LinearRegression())
+    assert "unbounded values" in ship(live, f3.compile("a", rate() * 1e200)).reason
+
+
 def test_a_feature_that_the_holdout_misses_cannot_slip_through(live):
     never = log.by("user").where(log.price < 0)
     put_live(live, f3.compile("b", never.window("1d").count()))
@@ -178,6 +195,7 @@ def fitted(model, labels=(0, 1, 0, 1)):
         ({"features": ["a", "b"]}, "'b' is not live"),
         ({"features": "a"}, "must list"),
         ({"label": "click"}, "Did you mean 'clicked'"),
+        ({"label": None}, "label must name"),
         ({"tolerances": {"los": 1}}, "Did you mean 'loss'"),
         ({"tolerances": {"loss": -1}}, "negative"),
         ({"tolerances": {"auc": 0}, "label": "price"}, "no AUC"),
@@ -215,6 +233,15 @@ LABELS = LOG["clicked"].head(200)
         linear_model.SGDClassifier("log_loss"),
         neural_network.MLPClassifier((2,), max_iter=2),
         calibration.CalibratedClassifierCV(svm.LinearSVC(), cv=2),
+        model_selection.GridSearchCV(linear_model.LogisticRegression(), {"C": [1e-6, 1]}, cv=2, scoring="neg_log_loss"),
+        pipeline.make_pipeline(
+            compose.make_column_transformer((preprocessing.StandardScaler(), compose.make_column_selector("price"))),
+            feature_selection.SelectKBest(k=1),
+            linear_model.LogisticRegression(),
+        ),
+        pipeline.make_pipeline(
+            feature_selection.SelectKBest(feature_selection.f_regression, k=1), linear_model.Ridge()
+        ),
         pipeline.make_pipeline(
             compose.make_column_transformer((preprocessing.OneHotEncoder(), ["user"]), remainder="passthrough"),
             impute.SimpleImputer(),

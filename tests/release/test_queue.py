@@ -109,7 +109,7 @@ def test_submit_many_keeps_order_and_is_all_or_nothing(registry):
     assert [release.feature for release in registry.queue()] == ["f7"]
     releases = registry.submit_many(iter([*batch, batch[0]]))
     assert [release.feature for release in releases] == [config.name for config in [*batch, batch[0]]]
-    assert registry.queue() == releases[:-1]
+    assert registry.queue() == registry.queue(10**30) == releases[:-1]
     assert registry.submit_many([]) == []
 
 
@@ -192,6 +192,11 @@ def test_a_release_that_needs_two_models_is_not_overtaken_for_ever(registry):
         (lambda r: r.submit(version("a"), sample="nope"), "store_sample"),
         (lambda r: r.submit_many(version("a")), "list of configs"),
         (lambda r: r.submit_many([version("a", 1), version("a", 2)]), "Two different"),
+        (lambda r: r.submit_many({"a": version("a")}), "list of configs"),
+        (lambda r: r.history(version("a")), "name must be text"),
+        (lambda r: r.retire("a", reason=5), "reason must be text"),
+        (lambda r: r.rollback("a", reason=None), "reason must be text"),
+        (lambda r: r.models(source=log), "source must be text"),
         (lambda r: r.release(10**30), "no release"),
         (lambda r: r.recent(-1), "limit"),
         (lambda r: r.work("fast"), "lane"),

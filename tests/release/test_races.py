@@ -15,6 +15,7 @@ from tests.release.helpers import (
     DATA,
     REQUESTS,
     add_click_model,
+    live_nodes,
     path_of,
     put_live,
     rate,
@@ -143,7 +144,7 @@ def test_kill_at_every_statement_leaves_it_to_finish_exactly_once(registry, loca
         assert len(registry.plan().features) == 1
         take_over(registry, release)
         assert path_of(registry, release).count("live") == 1
-        assert registry.live_ids(version("a", step)) < registry.live_ids(config) == {node.id for node in config.nodes}
+        assert live_nodes(registry) == {node.id for node in config.nodes}
         if not killed:
             break
     assert step > 20

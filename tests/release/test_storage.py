@@ -36,6 +36,17 @@ def test_a_newer_registry_is_refused(registry, location):
     execute(registry, text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '99'"))
     with pytest.raises(RegistryError, match="Upgrade f3nb"):
         f3.Registry(location)
+    with pytest.raises(RegistryError, match="Upgrade f3nb"):
+        registry.submit(version("opened_before_the_migration"))
+
+
+def test_a_registry_that_must_exist_is_not_created(location, tmp_path):
+    for _ in range(2):
+        with pytest.raises(RegistryError, match="no registry at"):
+            f3.Registry(location, create=False)
+    assert list(tmp_path.iterdir()) == []
+    f3.Registry(location).configure(parity_rows=2)
+    assert f3.Registry(location, create=False).settings().parity_rows == 2
 
 
 def test_the_database_holds_the_invariants(registry):
@@ -88,6 +99,8 @@ def test_samples_come_back_exact_from_many_parts(registry, monkeypatch):
         ((REQUESTS, LOG), {}, "map source names"),
         ((REQUESTS, DATA), {"time": "when"}, "'when'"),
         ((REQUESTS, DATA), {"label": "click"}, "Did you mean 'clicked'"),
+        ((REQUESTS, DATA), {"label": REQUESTS["clicked"]}, "names of columns"),
+        ((REQUESTS.head(1).assign(y=[[1]]), DATA), {"label": "y"}, "Column 'y'"),
     ],
 )
 def test_bad_samples_are_refused(sqlite_registry, arguments, options, message):

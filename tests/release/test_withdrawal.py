@@ -3,11 +3,9 @@
 import datetime
 
 import pytest
-from sqlalchemy import select
 
 import f3nb as f3
-from f3nb.release import schema
-from tests.release.helpers import add_click_model, log, path_of, put_live, states, version
+from tests.release.helpers import add_click_model, live_nodes, log, path_of, put_live, states, version
 
 
 def test_each_rollback_goes_one_further_back_and_touches_one_feature(registry):
@@ -100,8 +98,7 @@ def test_live_nodes_are_exactly_those_of_the_plan(registry):
     put_live(registry, version("a", 1), version("b", 1), version("a", 2), version("c", 3), version("b", 4))
     registry.rollback("a")
     registry.retire("c")
-    with registry._database.reading() as connection:
-        assert set(connection.scalars(select(schema.live_nodes.c.id))) == {node.id for node in registry.plan().nodes}
+    assert live_nodes(registry) == {node.id for node in registry.plan().nodes}
 
 
 def test_a_plain_rollback_never_restores_what_was_rolled_back(registry):
