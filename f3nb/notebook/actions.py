@@ -24,7 +24,8 @@ def queue(state: State, names: Sequence[str], *, priority: int = 0, force: bool 
     for draft in drafts:
         config, past = draft.config, state.releasing.release_of(draft.config)
         if past and past.state in (records.LIVE, *records.UNFINISHED):
-            queued.releases.append(registry.submit(config, sample=past.sample, cell=draft.cell))
+            # Submitting the live version would supersede a newer one in the queue, perhaps a colleague's.
+            queued.releases.append(past)
         elif past and past.state not in (records.REJECTED, records.CANCELLED) and not force:
             queued.notes.append(_held_back(past))
         else:
@@ -38,7 +39,8 @@ def queue(state: State, names: Sequence[str], *, priority: int = 0, force: bool 
                 queued.notes.append(f"{config.name}: not queued, as this computation was rolled back. Add --force.")
                 continue
             queued.releases.append(release)
-            queued.notes.append(f"{config.name}: stored {stored}.")
+            if stored not in queued.notes:
+                queued.notes.append(stored)
     state.releasing.start_worker()
     return queued
 
@@ -103,4 +105,4 @@ def _store_sample(state: State, config: Config) -> tuple[str, str]:
     sample = registry.store_sample(requests.frame[columns], data, time=requests.time, label=requests.label)
     parts = [f"{counted(len(requests.frame), 'request')} ({', '.join(columns)})"]
     parts += [f"{counted(len(rows), 'row')} of {name} ({', '.join(rows.column_names)})" for name, rows in data.items()]
-    return sample, " and ".join(parts) + " for its checks"
+    return sample, f"For the checks, stored {' and '.join(parts)}."

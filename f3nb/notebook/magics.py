@@ -22,6 +22,7 @@ from f3nb.notebook.views.overview import Overview
 from f3nb.notebook.views.screen import Screen
 from f3nb.notebook.views.shared_plan import SharedPlan
 from f3nb.release import Registry
+from f3nb.release.records import UNFINISHED
 
 
 class FeatureMagics:
@@ -93,12 +94,14 @@ class FeatureMagics:
             if options.location or options.no_worker:
                 chosen = Registry(options.location) if options.location else releasing.registry
                 releasing.use(chosen, worker=not options.no_worker)
-            print(f"Registry {releasing.registry.location}: {counted(len(releasing.live().configs), 'live feature')}.")
+            print(f"Registry {releasing.location}: {counted(len(releasing.live().configs), 'live feature')}.")
 
     def f3queue(self, line: str) -> None:
         options = lines.QUEUE.read(line)
         with self.state.lock:
             releases, notes = actions.queue(self.state, options.names, priority=options.priority, force=options.force)
+        if options.wait and not self.state.releasing.working and any(each.state in UNFINISHED for each in releases):
+            notes.append("Waiting for a worker elsewhere, such as `f3nb worker`. An interrupt ends only the waiting.")
         for note in notes:
             print(note, flush=True)
         for release in self.state.releasing.wait(releases) if options.wait else releases:

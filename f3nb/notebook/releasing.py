@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,6 +36,11 @@ class Releasing:
     def existing(self) -> Registry | None:
         """The registry, unless asking for it would create one: drafting leaves no files behind."""
         return self.registry if self._registry or Path(DEFAULT_LOCATION).exists() else None
+
+    @property
+    def location(self) -> str:
+        """Relative to the working folder where it can be, since a saved notebook keeps what it was shown."""
+        return self.registry.location.removeprefix(f"{Path.cwd()}{os.sep}")
 
     @property
     def working(self) -> bool:

@@ -20,7 +20,7 @@ def test_a_cell_becomes_an_export_with_the_same_values(terminal):
     assert exported.equals(f3.workspace().runtime.backfill(REQUESTS)[["ctr"]])
     assert f3.workspace().registry.live("ctr").priority == 3
     assert Path(".f3nb/registry.db").exists()
-    with pytest.raises(f3.F3Error, match="no sample"):
+    with pytest.raises(f3.F3Error, match="Call set_sample"):
         f3.workspace().registry.submit(f3.workspace().configs["unreleased"])
 
 
@@ -43,6 +43,28 @@ def test_run_all_is_idempotent(terminal):
     terminal.run("%f3queue seen --wait --force")
     terminal.run("%f3rollback seen --to 2")
     assert terminal.states("seen")[0] == "live"
+
+
+def test_queuing_the_live_version_leaves_a_newer_one_in_the_queue(terminal):
+    terminal.run("%f3registry --no-worker")
+    for _ in range(2):
+        terminal.define("seen", SEEN)
+        terminal.run("%f3queue seen")
+        if not f3.workspace().registry.live("seen"):
+            f3.workspace().registry.work()
+        terminal.define("seen", V2)
+        terminal.run("%f3queue seen")
+    assert terminal.states("seen") == ["live", "queued"]
+
+
+def test_waiting_without_a_worker_says_what_it_waits_for(terminal, monkeypatch):
+    terminal.define("seen", SEEN)
+    terminal.define("twice", "seen * 2")
+    assert "Registry team.db:" in terminal.run("%f3registry team.db --no-worker")
+    monkeypatch.setattr(terminal.magics.state.releasing, "wait", lambda releases: releases)
+    said = terminal.run("%f3queue seen twice --wait")
+    assert "f3nb worker" in said
+    assert said.count("stored") == 1
 
 
 def test_a_rolled_back_computation_stays_back_under_a_new_description(terminal):

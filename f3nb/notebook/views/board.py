@@ -16,9 +16,8 @@ _MOST_ROWS = 15
 
 class Board(releases.ReleaseView):
     def head(self) -> Markup:
-        registry = self.state.releasing.registry
         worker = "This notebook runs a worker." if self.state.releasing.working else "Workers run elsewhere."
-        title = tag("div.title", tag("b", "Releases"), " ", tag("span.soft", registry.location))
+        title = tag("div.title", tag("b", "Releases"), " ", tag("span.soft", self.state.releasing.location))
         return join([title, note(f"{self._counts()}. {worker}")])
 
     def body(self) -> Markup:
@@ -37,7 +36,7 @@ class Board(releases.ReleaseView):
 
     def text(self) -> str:
         groups = {f"{lane.capitalize()} lane": waiting for lane, waiting in self._lanes().items()}
-        lines = [f"{self.state.releasing.registry.location}: {self._counts()}"]
+        lines = [f"{self.state.releasing.location}: {self._counts()}"]
         for title, listed in (groups | {"Latest releases": self._finished()}).items():
             lines += [
                 f"{title}:{'' if listed else ' none'}",
