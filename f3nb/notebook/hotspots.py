@@ -11,6 +11,7 @@ from f3nb.ir.durations import LONGEST, parse_duration
 from f3nb.ir.node import Node, conditions, key_pairs
 from f3nb.notebook.sharing import Catalog
 from f3nb.notebook.state import State
+from f3nb.notebook.wording import reads_rows
 
 MOST_LISTED = 10
 MOST_TIMED = 16
@@ -33,9 +34,8 @@ def most_shared(nodes: Sequence[Node], catalog: Catalog) -> list[Node]:
 
 def most_costly(nodes: Sequence[Node], catalog: Catalog, state: State) -> list[Cost]:
     """A large plan cannot be timed node by node, so the shape of the graph chooses which ones to time."""
-    readers = (node for node in nodes if node.family in ("aggregate", "list", "lookup"))
     costs = []
-    for node in heapq.nlargest(MOST_TIMED, readers, key=_reach):
+    for node in heapq.nlargest(MOST_TIMED, filter(reads_rows, nodes), key=_reach):
         try:
             seconds = state.trial(catalog.configs[catalog.users[node.id][0]]).seconds_per_request(node)
         except F3Error:

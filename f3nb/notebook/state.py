@@ -39,6 +39,11 @@ class Draft:
     # The IDs of this notebook's earlier versions.
     earlier: frozenset[str]
 
+    @property
+    def hides_source(self) -> bool:
+        """Whether the feature took the name of a variable that held a source, as `clicks` easily does."""
+        return any(isinstance(value, Source) for value in self.shadowed.values())
+
 
 class State:
     """Cells, clicks and the background refresh each run in a thread of their own, and hold `lock` while they do."""
@@ -56,9 +61,9 @@ class State:
         self._bench = Bench(lambda: self.catalog.configs)
 
     def variables_for(self, name: str, cell: str) -> dict[str, Any]:
-        """What a feature's cell sees. A cell that is run again does not see its own result."""
+        """What a feature's cell sees. A cell that is run again does not see its own result, nor lose its source."""
         variables, draft = dict(self._variables), self.drafts.get(name)
-        if draft and draft.cell == cell and variables.get(name) is draft.expr:
+        if draft and variables.get(name) is draft.expr and (draft.cell == cell or draft.hides_source):
             del variables[name]
             variables.update(draft.shadowed)
         return variables

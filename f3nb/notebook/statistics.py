@@ -32,6 +32,13 @@ def summary(values: pd.Series) -> dict[str, object]:
         return {f"min{of}": present.min(), f"mean{of}": present.mean(), f"max{of}": present.max()}
 
 
+def telling_row(values: pd.Series) -> int:
+    """The row nearest the middle whose value is not null, zero or empty, since those have little to explain."""
+    numbers, middle = as_numbers(values), len(values) // 2
+    rows = np.flatnonzero(values.notna() if numbers is None else np.nan_to_num(numbers))
+    return int(rows[np.abs(rows - middle).argmin()]) if len(rows) else middle
+
+
 def power(values: np.ndarray, labels: np.ndarray) -> tuple[str, float] | None:
     """How well the values alone rank a label: AUC if it has two classes, else Spearman's correlation."""
     known = pd.DataFrame({"value": values, "label": labels}).dropna()

@@ -83,7 +83,11 @@ def label(node: Node) -> str:
         case "filter":
             return "filter"
         case "by":
-            return f"by {', '.join(column.params['name'] for column, _ in key_pairs(node)) or 'nothing'}"
+            keys = [
+                column.params["name"] + (f"={spell(value)}" if value.op == "constant" else "")
+                for column, value in key_pairs(node)
+            ]
+            return f"by {', '.join(keys)}" if keys else "all events"
         case "window":
             return _window_label(node)
         case "row":
@@ -97,6 +101,11 @@ def label(node: Node) -> str:
     arguments += [f"{name}={value}" for name, value in _parameters(node).items() if name in node.params]
     name = "cross" if node.op == "hash" and len(node.operands) > 1 else _RENAMED.get(node.op, node.op)
     return f"{name}({', '.join(arguments)})" if arguments else name
+
+
+def reads_rows(node: Node) -> bool:
+    """Whether it turns a window or a table's row into a value."""
+    return node.family in ("aggregate", "list", "lookup")
 
 
 def letters(node: Node) -> dict[str, str]:
@@ -144,6 +153,9 @@ class _Phraser:
             return f"{words[0]}, clipped to {' and '.join(limits) or 'any value'}"
         if node.op == "hash":
             return f"{' and '.join(words)}, hashed into {node.params['buckets']:,} buckets"
+        # Without the comma, "in the last 3h plus 1" reads as a longer window.
+        if reads_rows(operands[0]) and template.startswith("{0} ") and node.family != "logic":
+            words[0] += ","
         return template.format(*words, **_parameters(node))
 
     def _nested(self, node: Node, alone: bool) -> str:
@@ -167,7 +179,8 @@ class _Phraser:
         for column, value in key_pairs(by):
             name = column.params["name"]
             same = value.op == "request" and value.params["name"] == name
-            keys.append(f"this {name}" if same else f"{name} equal to ({self.phrase(value)})")
+            phrase = self.phrase(value) if value.family == "leaf" else f"({self.phrase(value)})"
+            keys.append(f"this {name}" if same else f"{name} equal to {phrase}")
         return f" {word} {' and '.join(keys)}" if keys else ""
 
 

@@ -129,6 +129,34 @@ def test_a_rejection_shows_its_reason(notebook):
     card.press("Queue")
     card.wait_for("Release 1 was rejected")
     assert "above the expected max of 1" in card.text
+    assert "Checks ✕ fail expectations" in card.press("Test")
+    assert "Release 1 was rejected" in card.text
+    card.panel.refresh()
+    assert all("Release 1 was rejected" in form for form in notebook.displayed[-1].values())
+
+
+def test_the_first_row_explained_has_a_value_and_names_its_window(notebook):
+    card = notebook.card("rare", 'e.by("user").where(e.price > 9).window("1d").count()')
+    config = f3.workspace().configs["rare"]
+    counts = f3.workspace().runtime.backfill(LOG)["rare"]
+    assert counts[len(LOG) // 2] == 0
+    text = card.press("Explain a row")
+    count = counts[int(re.search(r"--row (\d+)", text)[1])]
+    assert count > 0
+    assert f"count of {config.nodes[-1].inputs[0][:8]} {count:.0f}" in text
+    assert "1 constant in the labels" in card.press("Graph")
+
+
+def test_times_say_their_zone_and_keep_their_fractions(notebook):
+    notebook.run('%f3sample {"user": [1], "ts": ["2026-01-02 09:00:00.250+09:00"]}')
+    assert "ts (UTC) user value 0 2026-01-02 00:00:00.250 1" in notebook.card("seen", SEEN).text
+
+
+def test_the_diff_shows_an_edited_constant_once(notebook):
+    notebook.define("seen", f"{SEEN} + 1")
+    notebook.run("%f3queue seen --wait")
+    diff = notebook.card("seen", f"{SEEN} + 2").press("Diff")
+    assert re.search(r"Changed nodes - removed \w+ x \+ 1 \+ added \w+ x \+ 2 Models", diff)
 
 
 def test_a_bug_behind_a_button_is_shown(notebook, monkeypatch):

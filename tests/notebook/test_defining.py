@@ -91,6 +91,13 @@ def test_a_cell_that_builds_on_its_own_name_can_run_again(terminal):
     assert ids == {f3.compile("x", terminal.shell.ev(f"{SEEN} + 1")).id}
 
 
+def test_a_feature_named_after_its_source_can_be_edited_and_says_what_it_hides(terminal):
+    source = terminal.shell.user_ns["e"]
+    terminal.define("e", SEEN)
+    assert "The variable e held a source" in terminal.define("e", SEEN.replace("1d", "2d"))
+    assert f3.workspace().configs["e"].id == f3.compile("x", source.by("user").window("2d").count()).id
+
+
 def test_a_source_that_is_declared_again_takes_effect(terminal):
     terminal.define("spend", 'e.by("user").window().max(e.price)')
     before = f3.workspace().runtime.backfill(REQUESTS)["spend"]

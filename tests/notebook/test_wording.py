@@ -31,6 +31,7 @@ def nodes(expr):
             "The price in prices for this kind as of the request, at most 1d old.",
         ),
         (x / (y + 1), "The request's x divided by (the request's y plus 1)."),
+        (e.by(kind="a").window("1h").count() + 1, "The number of views with kind equal to 'a' in the last 1h, plus 1."),
         (1 - x, "1 minus the request's x."),
         (x >= 3, "Whether the request's x is at least 3."),
         (x.clip(hi=2), "The request's x, clipped to at most 2."),
@@ -43,6 +44,10 @@ def test_sentences(expr, sentence):
 def test_labels():
     labels = [wording.label(node) for node in nodes(week.where(e.clicked == 1).sum(e.price) / (week.count() + 1))]
     assert {"events views", "clicked == 1", "by user", "last 7d", "sum(price)", "x + 1", "a / b"} <= set(labels)
+
+
+def test_a_constant_key_is_in_the_label_since_no_graph_draws_constants():
+    assert "by kind='a'" in map(wording.label, nodes(prices.lookup("price", kind="a")))
 
 
 def test_every_operator_has_words():

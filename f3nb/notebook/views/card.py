@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
-from f3nb.notebook import actions, wording
+from f3nb.notebook import actions, statistics, wording
 from f3nb.notebook.explanation import Explanation, explain
 from f3nb.notebook.sharing import MARKS
 from f3nb.notebook.state import State
@@ -61,6 +61,7 @@ class Card(releases.ReleaseView):
                 tag("p", config.description) if config.description else None,
                 tag("p.note" if config.description else "p", wording.sentence(config.nodes[-1])),
                 note(self.state.sharing().cost(config)),
+                [problem(text) for text in _rejection(release)],
                 [tag("p.caution", tag("b", "▲ "), text) for text in self._cautions()],
             ]
         )
@@ -84,7 +85,8 @@ class Card(releases.ReleaseView):
         sharing, config = self.state.sharing(), self.config
         release = self.state.releasing.release_of(config)
         lines = [f"{config.name}  {config.type}  {config.id[:8]}  {release.state if release else 'draft'}"]
-        lines += [config.description, wording.sentence(config.nodes[-1]), sharing.cost(config), *self._cautions()]
+        lines += [config.description, wording.sentence(config.nodes[-1]), sharing.cost(config)]
+        lines += [*_rejection(release), *self._cautions()]
         try:
             if self.tab == "explain":
                 lines.append(plain.explained(self._explanation()))
@@ -118,19 +120,19 @@ class Card(releases.ReleaseView):
 
     def _cost_tab(self) -> Markup:
         sharing, rows = self.state.sharing(), []
-        for node in self.config.nodes[-_MOST_LISTED:]:
+        for node in reversed(self.config.nodes[-_MOST_LISTED:]):
             standing = sharing.standing(node.id, self.config.name)
             others = [name for name in sharing.users(node.id) if name != self.config.name]
-            link = button(wording.label(node), "node", node.id, style="link")
+            link = button(values.code(node), "node", node.id, style="link")
             rows.append(
                 (
                     tag(f"span.mark.{standing}", f"{MARKS[standing]} {standing}"),
                     short_id(node.id),
                     link,
-                    some(others, 4),
+                    some(others, 2),
                 )
             )
-        return join([guarded(self._timing), section("Nodes", table(["", "ID", "node", "shared with"], rows))])
+        return join([guarded(self._timing), section("Nodes", table(["", "ID", "computation", "shared with"], rows))])
 
     def _timing(self) -> Markup:
         trial = self._trial()
@@ -178,9 +180,7 @@ class Card(releases.ReleaseView):
         releasing, name = self.state.releasing, self.config.name
         history, mine = releasing.history(name), releasing.release_of(self.config)
         parts: list[object] = []
-        if mine and mine.state == records.REJECTED:
-            parts.append(problem(f"Release {mine.id} was rejected. {mine.reason}"))
-        elif mine and mine.state in records.UNFINISHED:
+        if mine and mine.state in records.UNFINISHED:
             lane = [release.id for release in releasing.registry.queue() if release.lane == mine.lane]
             place = f" {lane.index(mine.id):,} ahead of it." if mine.id in lane[1:] else ""
             parts += [tag("p.said", actions.outcome(mine), place), releases.cancel_button(mine)]
@@ -207,9 +207,16 @@ class Card(releases.ReleaseView):
         name = self.config.name
         if name in self.state.drafts and not self._is_the_draft():
             return [f"{name} has been defined again since. This card shows the earlier version."]
+        found = []
+        if name in self.state.drafts and self.state.drafts[name].hides_source:
+            found.append(
+                f"The variable {name} held a source, and other cells now get this feature. Rename one of them."
+            )
         if older := self.state.built_on_older(self.config):
-            return [f"Built on an older version of {name}: {some(older)}. Each keeps it until its own cell runs again."]
-        return []
+            found.append(
+                f"Built on an older version of {name}: {some(older)}. Each keeps it until its cell runs again."
+            )
+        return found
 
     def _is_the_draft(self) -> bool:
         return self.state.catalog.configs.get(self.config.name) == self.config
@@ -225,7 +232,13 @@ class Card(releases.ReleaseView):
         return self._trial().checks(self.state.releasing.live().users, self.state.releasing.settings())
 
     def _chosen_row(self) -> int:
-        return len(self._trial().requests.frame) // 2 if self._row is None else self._row
+        return statistics.telling_row(self._trial().values) if self._row is None else self._row
 
     def _explanation(self) -> Explanation:
         return explain(self._trial(), self._chosen_row())
+
+
+def _rejection(release: records.Release | None) -> list[str]:
+    if release is None or release.state != records.REJECTED:
+        return []
+    return [f"Release {release.id} was rejected. {release.reason}"]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from f3nb.notebook.views.styles import stylesheet
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-BLUE, ORANGE, GREY = "#3d8bd9", "#d9822b", "#8a8a8a"
+BLUE, PALE_BLUE, ORANGE, GREY = "#3d8bd9", "#94c1ee", "#d9822b", "#8a8a8a"
 _BINS = 30
 _MOST_BARS = 7
 _SETTINGS: dict[Any, Any] = {
@@ -90,7 +92,10 @@ def lifetimes(spans: Sequence[tuple[int, int, int]]) -> Markup:
             ]
             for slot, start, end in spans
         ]
-        axes.add_collection(PolyCollection(boxes, facecolors=BLUE, linewidths=0))
+        # A slot is often reused at once, so neighbours differ in shade.
+        turns: dict[int, Iterator[str]] = defaultdict(lambda: itertools.cycle([BLUE, PALE_BLUE]))
+        shades = [next(turns[slot]) for slot, _, _ in spans]
+        axes.add_collection(PolyCollection(boxes, facecolors=shades, linewidths=0))
         axes.autoscale_view()
         axes.invert_yaxis()
         axes.locator_params(integer=True, min_n_ticks=1)
@@ -156,7 +161,7 @@ def _chart(
 
 
 @contextlib.contextmanager
-def _quiet() -> Any:
+def _quiet() -> Iterator[None]:
     # The browser draws the text, so it does not matter which glyphs matplotlib's own font lacks.
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", message="Glyph")

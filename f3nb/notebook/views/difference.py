@@ -77,8 +77,9 @@ def _nodes(draft: Config, live: Config) -> Markup:
 
 
 def _only_in(config: Config, other: Config) -> list[Node]:
+    """Constants are left out, as in the graph: the labels of their readers show them."""
     kept = {node.id for node in other.nodes}
-    return [node for node in config.nodes if node.id not in kept]
+    return [node for node in config.nodes if node.id not in kept and node.op != "constant"]
 
 
 def _unmatched(nodes: Sequence[Node], others: Sequence[Node]) -> list[Node]:

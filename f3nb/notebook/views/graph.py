@@ -61,7 +61,11 @@ def draw(
         ElementTree.SubElement(drawing, "style").text = stylesheet("image.css", "graph.css")
     text = ElementTree.tostring(drawing, encoding="unicode")
     keys = [tag(f"span.key.{standing}", f"{MARKS[standing]} {_LEGEND[standing]}") for standing in MARKS]
-    hints = [f"{_TIMES}n features run it", *([f"{counted(left_out, 'earlier node')} not drawn"] if left_out else [])]
+    hints = [f"{_TIMES}n features run it"]
+    if constants := {each.id for node in nodes for each in node.operands if each.op == "constant"}:
+        hints.append(f"{counted(len(constants), 'constant')} in the labels")
+    if left_out:
+        hints.append(f"{counted(left_out, 'earlier node')} not drawn")
     return join(
         [
             tag("div.graph", Markup(text) if interactive else picture(text, "The graph of computations")),

@@ -101,7 +101,12 @@ def frame_table(frame: pd.DataFrame, index: str | None = None) -> Markup:
         frame = frame.set_axis(frame.index.astype(str)).reset_index(names=index, allow_duplicates=True)
     numeric = [position for position, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"]
     cells = [[shown(value) for value in frame.iloc[:, position].tolist()] for position in range(frame.shape[1])]
-    return table([str(name) for name in frame.columns], zip(*cells, strict=True), right=numeric)
+    return table([heading(name, values) for name, values in frame.items()], zip(*cells, strict=True), right=numeric)
+
+
+def heading(name: object, values: pd.Series) -> str:
+    """Times are shown in UTC, whatever zone they came in, so their column says so."""
+    return f"{name} (UTC)" if values.dtype.kind == "M" else str(name)
 
 
 def shown(value: object) -> Markup:
@@ -119,9 +124,11 @@ def as_text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, datetime.datetime):
-        return f"{value.astimezone(datetime.UTC) if value.tzinfo else value:%Y-%m-%d %H:%M:%S}"
+        moment = value.astimezone(datetime.UTC) if value.tzinfo else value
+        fraction = f".{moment:%f}".removesuffix("000") if moment.microsecond else ""
+        return f"{moment:%Y-%m-%d %H:%M:%S}{fraction}"
     if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
-        return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e15 else f"{value:.4g}"
+        return f"{value:.0f}" if 1e3 <= abs(float(value)) < 1e15 else f"{value:.4g}"
     return shortened(str(value), _MOST_CHARACTERS)
 
 

@@ -73,6 +73,6 @@ class Overview(View):
         cells = [config.name, config.type, percent(found.isna().mean())]
         cells += [as_text(summary.get(name, "")) for name in ("min", "mean", "max")]
         cells.append(f"{power[0]} {power[1]:.3f}" if power else "")
-        status = min((check.status for check in checks), key=("fail", "warn", "pass").index)
+        status = values.worst_first(checks)[0].status
         message = " ".join(check.message for check in checks if check.status == status != "pass")
         return _Result(cells, status, message, found.iloc[values.spread(len(found))])

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from markupsafe import Markup
 
 from f3nb.notebook import actions
-from f3nb.notebook.views.markup import badge, button, command, folded, join, short_id, table, tag
+from f3nb.notebook.views.markup import badge, button, command, folded, join, short_id, shown, table, tag
 from f3nb.notebook.views.values import checks_table
 from f3nb.notebook.views.view import View
 from f3nb.release import Registry, Release, records
@@ -48,9 +48,7 @@ def _row(registry: Registry, release: Release, named: bool) -> Markup:
         [short_id(release.config.id), " ", tag("span.why", _why(release), title=release.reason), " "],
         tag("span.soft", _moment(transitions[-1].at)),
     ]
-    history = [
-        (badge(each.state), tag("span.value", _moment(each.at)), each.actor, each.reason) for each in transitions
-    ]
+    history = [(badge(each.state), shown(_moment(each.at)), shown(each.actor), each.reason) for each in transitions]
     control = None
     if release.state in records.UNFINISHED:
         control = cancel_button(release)

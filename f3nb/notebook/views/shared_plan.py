@@ -210,4 +210,4 @@ class SharedPlan(View):
         return program.buffer(self._listing, self._plan.slots, self._page)
 
     def _named(self, node: Node) -> tuple[Markup, Markup]:
-        return short_id(node.id), button(tag("code", shortened(spell(node), 140)), "focus", node.id, style="link")
+        return short_id(node.id), button(values.code(node), "focus", node.id, style="link")

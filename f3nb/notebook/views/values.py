@@ -25,11 +25,13 @@ from f3nb.notebook.views.markup import (
     counted,
     figures,
     frame_table,
+    heading,
     join,
     note,
     percent,
     section,
     short_id,
+    shortened,
     shown,
     some,
     table,
@@ -39,6 +41,8 @@ from f3nb.notebook.views.view import guarded
 from f3nb.release.records import Check
 
 SHOWN_ROWS = 5
+_MOST_SPELLED = 20
+_MOST_CODE = 140
 _ROWS_CAPTIONS = {
     types.WINDOW: "events in the window",
     types.KEYED_EVENTS: "events so far",
@@ -72,7 +76,8 @@ def sample_rows(
         button(row, "explain", row, style="link", title="Explain this row") if explainable else row for row in rows
     ]
     numeric = [position for position, each in enumerate(series, 1) if each.dtype.kind in "iuf"]
-    return table(["row", *trial.fields, *named], zip(links, *cells, strict=True), right=numeric)
+    headings = [heading(name, each) for name, each in zip([*trial.fields, *named], series, strict=True)]
+    return table(["row", *headings], zip(links, *cells, strict=True), right=numeric)
 
 
 def node_detail(node: Node, sharing: Sharing, trial: Callable[[], Trial], *, explainable: bool = True) -> Markup:
@@ -107,11 +112,20 @@ def profile(trial: Trial) -> Markup:
 
 
 def checks_table(checks: Sequence[Check]) -> Markup:
-    return table(["", "", ""], [(badge(check.status), check.name, check.message) for check in checks])
+    return table(["", "", ""], [(badge(check.status), check.name, check.message) for check in worst_first(checks)])
+
+
+def worst_first(checks: Sequence[Check]) -> list[Check]:
+    return sorted(checks, key=lambda check: ("fail", "warn", "pass").index(check.status))
+
+
+def code(node: Node) -> Markup:
+    """A node as the code that defines it, which tells two counts apart where their labels do not."""
+    return tag("code", shortened(spell(node, _MOST_SPELLED), _MOST_CODE))
 
 
 def explained(explanation: Explanation) -> Markup:
-    steps = [(short_id(node.id), wording.label(node), shown(value)) for node, value in explanation.values]
+    steps = [(short_id(node.id), _step(node), shown(value)) for node, value in explanation.values]
     held = []
     for node, total, rows in explanation.selections:
         found = counted(total, "event" if node.type == types.WINDOW else "row")
@@ -122,6 +136,12 @@ def explained(explanation: Explanation) -> Markup:
         section("Each node's value", table(["ID", "node", "value"], steps, right=[2])),
     ]
     return columns(tag("div", left), tag("div", held) if held else None)
+
+
+def _step(node: Node) -> list[object]:
+    """An aggregate or a lookup names the rows that it read, which are listed under the same ID."""
+    read = [tag("span.soft", " of "), short_id(node.inputs[0])] if wording.reads_rows(node) else []
+    return [wording.label(node), read]
 
 
 def _node_values(trial: Trial, node: Node, explainable: bool) -> Markup:
