@@ -30,6 +30,12 @@ START = np.datetime64("2026-01-01", "us")
 MONTH = 30 * 86_400 * 10**6
 ADS = 20_000
 MEASURES = ("price", "dwell", "scroll", "score", "floor")
+ON_LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    "silence_logs": logging.ERROR,
+}
 
 
 class Size(NamedTuple):
@@ -59,14 +65,7 @@ class Report(NamedTuple):
 @contextlib.contextmanager
 def local_cluster(worker_bytes: int, folder: Path) -> Iterator[Client]:
     cluster = LocalCluster(
-        n_workers=WORKERS,
-        threads_per_worker=1,
-        memory_limit=worker_bytes,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-        local_directory=str(folder),
-        silence_logs=logging.ERROR,
+        n_workers=WORKERS, threads_per_worker=1, memory_limit=worker_bytes, local_directory=str(folder), **ON_LOOPBACK
     )
     with cluster, Client(cluster) as client:
         yield client

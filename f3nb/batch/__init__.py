@@ -6,8 +6,8 @@ import datetime
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from f3nb.batch.cluster import require_dask
 from f3nb.data.context import TimeOptions
-from f3nb.errors import require
 from f3nb.plan import Plan
 
 if TYPE_CHECKING:
@@ -41,8 +41,7 @@ def backfill_dask(
         chunk_mb: The megabytes of data that one task works on. By default it follows the workers' memory limit.
         unit, timezone, dayfirst: As for `f3.read`, applied to every input.
     """
-    require("dask.dataframe", "dask")
-    require("distributed", "dask")
+    require_dask()
     from f3nb.batch.cluster.job import Job
 
     return Job(plan, data, requests, time, TimeOptions(unit, timezone, dayfirst), chunk_mb).to_frame()

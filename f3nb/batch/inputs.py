@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 import pyarrow as pa
 
-from f3nb.batch.packing import Reads, pack
+from f3nb.batch.packing import Reads, pack, source_reads
 from f3nb.batch.parquet import ParquetInput
-from f3nb.data import Dataset, open_dataset
+from f3nb.data import Dataset, open_dataset, to_arrow_array
 from f3nb.data.context import TimeOptions
 from f3nb.data.parquet import is_parquet
 from f3nb.errors import DataError
+from f3nb.ir.types import STR
 from f3nb.plan import Plan
 from f3nb.runtime import Runtime
 
@@ -43,12 +44,13 @@ class Input(Protocol):
     def pieces(self, reads: Reads, budget: int, *, stored: bool = False) -> Sequence[Piece]:
         """At least one piece. Each is read in runs of about `budget` bytes or fewer."""
 
-    def no_rows(self) -> pa.Table | pd.DataFrame:
+    def no_rows(self, reads: Reads) -> pa.Table | pd.DataFrame:
         """The stored columns, as pieces give them."""
 
 
 def open_input(data: Any, name: str, options: TimeOptions) -> Input:
-    if isinstance(data, str | os.PathLike):
+    # Empty text, as an unset shell variable gives, would be the current folder.
+    if isinstance(data, str | os.PathLike) and data != "":
         try:
             path = Path(data).expanduser().absolute()
             in_pieces = path.is_dir() or is_parquet(path)
@@ -63,8 +65,19 @@ def source_subject(name: str) -> str:
     return f"source {name!r}"
 
 
+def needed_sources(plan: Plan, data: Mapping[str, Any]) -> dict[str, Reads]:
+    """What the plan reads of each source. Data that it does not read is never opened."""
+    reads = source_reads(plan.nodes)
+    for name in reads:
+        if name not in data:
+            spare = [given for given in map(str, data) if given not in reads]
+            hint = f" No feature reads {', '.join(map(repr, spare))}." if spare else ""
+            raise DataError(f"The plan reads source {name!r}, but no data has that name. Add it.{hint}")
+    return reads
+
+
 def check_names(plan: Plan, sources: Mapping[str, Dataset], requests: Dataset, time: str) -> pd.DataFrame:
-    """Finds a missing source, column or field before any row is read. Returns the features of no requests."""
+    """Finds a missing column or field before any row is read. Returns the features of no requests."""
     if clashes := [name for name in requests.names if name in plan.configs]:
         more = f" (and {len(clashes) - 1} more)" if len(clashes) > 1 else ""
         raise DataError(
@@ -102,19 +115,28 @@ class _LoadedInput:
 
     def pieces(self, reads: Reads, budget: int, *, stored: bool = False) -> Sequence[Piece]:
         packed = pack(self._dataset, reads)
-        whole = self._stored if stored else None
+        whole = self._stored(reads) if stored else None
         step = max(1, budget * len(packed) // max(1, packed.nbytes))
         return [
             _LoadedPiece(cut(packed, start, step), None if whole is None else cut(whole, start, step))
             for start in range(0, max(1, len(packed)), step)
         ]
 
-    def no_rows(self) -> pa.Table | pd.DataFrame:
-        return self._stored[:0]
+    def no_rows(self, reads: Reads) -> pa.Table | pd.DataFrame:
+        return self._stored(reads)[:0]
 
-    @cached_property
-    def _stored(self) -> pa.Table | pd.DataFrame:
-        return self._dataset.to_arrow() if self._frame is None else self._frame
+    def _stored(self, reads: Reads) -> pa.Table | pd.DataFrame:
+        if self._frame is not None:
+            return self._frame
+        texts = {self._dataset.resolve(name) for name, type_ in reads if type_ == STR}
+        return pa.table({name: self._column(name, name in texts) for name in self._dataset.names})
+
+    def _column(self, name: str, is_text: bool) -> pa.Array:
+        """Text stays as written if features read it as text, or if nothing tells which number it is."""
+        if not is_text:
+            with contextlib.suppress(DataError):
+                return self._dataset.array(name)
+        return to_arrow_array(self._dataset.column(name, STR), STR)
 
 
 def cut(rows: Any, start: int, length: int) -> Any:

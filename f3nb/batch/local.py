@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from f3nb.batch.inputs import REQUESTS, Input, check_names, open_input, source_subject
-from f3nb.batch.packing import Reads, join, request_reads, source_reads, unpack
+from f3nb.batch.inputs import REQUESTS, Input, check_names, needed_sources, open_input, source_subject
+from f3nb.batch.packing import Reads, join, request_reads, unpack
 from f3nb.batch.results import Chunk, chunk_bytes, roots, row_bytes, to_arrays
 from f3nb.data import Dataset
 from f3nb.data.context import TimeOptions
@@ -26,8 +26,8 @@ class LocalJob:
         chunk_mb: float | None,
     ) -> None:
         budget = chunk_bytes(chunk_mb)
-        reads = source_reads(plan.nodes)
-        sources = {name: open_input(data[name], source_subject(name), options) for name in reads if name in data}
+        reads = needed_sources(plan, data)
+        sources = {name: open_input(data[name], source_subject(name), options) for name in reads}
         given = open_input(requests, REQUESTS, options)
         check_names(plan, {name: source.head for name, source in sources.items()}, given.head, time)
 

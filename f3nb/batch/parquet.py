@@ -17,7 +17,7 @@ from f3nb.data.cells import CellColumn
 from f3nb.data.context import Context, TimeOptions
 from f3nb.data.dataset import Rows
 from f3nb.data.number_text import FileHabits
-from f3nb.data.parquet import _UNNAMED_INDEX, _partition, _parts
+from f3nb.data.parquet import is_column, list_files, partition_of
 from f3nb.errors import DataError
 
 _READ_BUFFER = 2**20
@@ -35,20 +35,14 @@ class _File(NamedTuple):
 class ParquetInput:
     def __init__(self, path: Path, name: str, options: TimeOptions) -> None:
         self._name, self._options = name, options
-        try:
-            found = list(_parts(path)) if path.is_dir() else [path]
-        except OSError as error:
-            raise DataError(f"Cannot list {str(path)!r}, the folder of {name}: {error.strerror}.") from None
-        places = sorted((file.relative_to(path) for file in found), key=lambda place: place.parts)
-        if not places:
-            raise DataError(f"There are no Parquet files in {str(path)!r}, the folder of {name}. Check the path.")
+        places = list_files(path, f"the folder {str(path)!r} of {name}") if path.is_dir() else [Path()]
         self._files = []
         for place in places:
             with _opened(path / place, name) as reader:
                 schema = reader.schema_arrow
-            fields = [field for field in schema if not _UNNAMED_INDEX.fullmatch(field.name)]
+            fields = [field for field in schema if is_column(field.name)]
             label = f" of {str(place)!r}" if place.parts else ""
-            self._files.append(_File(path / place, label, pa.schema(fields, schema.metadata), _partition(place)))
+            self._files.append(_File(path / place, label, pa.schema(fields, schema.metadata), partition_of(place)))
         self._stored = dict.fromkeys(column for file in self._files for column in file.schema.names)
         self._partitions = [*{key: None for file in self._files for key in file.partition if key not in self._stored}]
         self.head = open_dataset({column: [] for column in [*self._stored, *self._partitions]}, name=name)
@@ -65,7 +59,7 @@ class ParquetInput:
                 spans += _spans(reading, reader.metadata, budget)
         return spans or [Span(reading, (), 0, 0, 0)]
 
-    def no_rows(self) -> pa.Table:
+    def no_rows(self, reads: Reads) -> pa.Table:
         return self._schema({key: self._partition_values(key) for key in self._partitions}).empty_table()
 
     def _partition_values(self, key: str) -> pa.Array:
@@ -85,9 +79,8 @@ class ParquetInput:
         plain = [each.value_type if pa.types.is_dictionary(each) else each for each in types]
         wide = [pa.float64() if pa.types.is_floating(each) else each for each in plain]
         try:
-            return pa.unify_schemas([pa.schema([(column, each)]) for each in wide], promote_options="permissive")[
-                0
-            ].type
+            schemas = [pa.schema([(column, each)]) for each in wide]
+            return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
         except pa.ArrowException:
             raise _no_shared_type(column, self._name, " and ".join(sorted(map(str, types)))) from None
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-from pathlib import Path
+import signal
 from typing import TYPE_CHECKING
 
 from f3nb.cli.options import Commands, add_data_flags, data_paths, read_options
-from f3nb.errors import require
 
 if TYPE_CHECKING:
     from f3nb.batch.cluster.job import Job
@@ -31,6 +30,7 @@ def add_commands(commands: Commands) -> None:
 def _backfill(options: argparse.Namespace) -> None:
     from tqdm import tqdm
 
+    from f3nb.batch.cluster import require_dask
     from f3nb.batch.output import Output
     from f3nb.batch.results import integer_features
     from f3nb.data.context import TimeOptions
@@ -38,8 +38,10 @@ def _backfill(options: argparse.Namespace) -> None:
 
     paths, plan = data_paths(options), load(options.folder)
     arguments = (plan, paths, options.requests, options.time, TimeOptions(**read_options(options)), options.chunk_mb)
-    output = Output(Path(options.out), integer_features(plan), map(Path, [options.requests, *paths.values()]))
+    output = Output(options.out, integer_features(plan), [options.requests, *paths.values()])
     with contextlib.ExitStack() as stack:
+        # Job schedulers stop a process with SIGTERM, which would otherwise leave the unfinished file behind.
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         stack.enter_context(output)
         job: Job | LocalJob
         if options.scheduler is None:
@@ -49,8 +51,7 @@ def _backfill(options: argparse.Namespace) -> None:
             job = LocalJob(*arguments)
             chunks = job.chunks()
         else:
-            require("dask.dataframe", "dask")
-            require("distributed", "dask")
+            require_dask()
             from f3nb.batch.cluster.connection import connected
             from f3nb.batch.cluster.job import Job
 

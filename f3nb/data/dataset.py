@@ -91,6 +91,10 @@ class Dataset:
         column, context = self._open(self._position(name))
         return column.cast(type, context)
 
+    def array(self, name: str) -> pa.Array:
+        """The column in its own type."""
+        return self._to_arrow(self._position(name))
+
     def times(self, name: str) -> Times:
         """UTC nanoseconds. A missing time is an error."""
         return self._times(self._position(name))

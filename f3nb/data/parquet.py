@@ -37,11 +37,9 @@ def open_parquet(path: Path, subject: str) -> Rows:
         table = _read(path, subject)
         return Rows(table.schema.names, table.num_rows, lambda position, _: table.column(position), row_number)
 
-    files = sorted((file.relative_to(path) for file in _parts(path)), key=lambda file: file.parts)
-    if not files:
-        raise DataError(f"There are no Parquet files in {subject}. Pass a folder that has some, or one file's path.")
+    files = list_files(path, subject)
     tables = [_read(path / file, f"{str(file)!r} in {subject}") for file in files]
-    partitions = [_partition(file) for file in files]
+    partitions = [partition_of(file) for file in files]
     starts = [0, *itertools.accumulate(table.num_rows for table in tables)]
     stored = dict.fromkeys(name for table in tables for name in table.schema.names)
     names = list(stored | dict.fromkeys(name for partition in partitions for name in partition))
@@ -58,6 +56,22 @@ def open_parquet(path: Path, subject: str) -> Rows:
         return f"row {row - starts[file]} of {str(files[file])!r}"
 
     return Rows(names, starts[-1], load, locate)
+
+
+def list_files(folder: Path, subject: str) -> list[Path]:
+    """In path order, relative to the folder."""
+    try:
+        files = sorted((file.relative_to(folder) for file in _parts(folder)), key=lambda file: file.parts)
+    except OSError as error:
+        raise DataError(f"Cannot list {subject}: {error.strerror}. Check its permissions.") from None
+    if not files:
+        raise DataError(f"There are no Parquet files in {subject}. Pass a folder that has some, or one file's path.")
+    return files
+
+
+def is_column(name: str) -> bool:
+    """False for the unnamed index that pandas and Dask store."""
+    return not _UNNAMED_INDEX.fullmatch(name)
 
 
 def _parts(folder: Path) -> Iterator[Path]:
@@ -78,10 +92,10 @@ def _read(file: Path, subject: str) -> pa.Table:
             table = reader.read()
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"Cannot read {subject} as Parquet: {str(error).strip()} Check that it is complete.") from None
-    return table.select([at for at, name in enumerate(table.schema.names) if not _UNNAMED_INDEX.fullmatch(name)])
+    return table.select([at for at, name in enumerate(table.schema.names) if is_column(name)])
 
 
-def _partition(file: Path) -> dict[str, str | None]:
+def partition_of(file: Path) -> dict[str, str | None]:
     pairs = (folder.split("=", 1) for folder in file.parts[:-1] if "=" in folder)
     return {unquote(name): None if value == _NULL_PARTITION else unquote(value) for name, value in pairs}
 

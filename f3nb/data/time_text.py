@@ -132,7 +132,8 @@ class _Parts:
                 self._refuse(
                     codes == code,
                     f"which could be {' or '.join(map(str, meanings))}. Say which with f3.read(..., dayfirst=True) "
-                    "for day/month/year, or dayfirst=False for month/day/year.",
+                    "for day/month/year, or dayfirst=False for month/day/year. "
+                    "Commands take --dayfirst or --no-dayfirst.",
                 )
         days: Times = np.array([(date[orders[0]] - _EPOCH).days for date in dates], np.int64)[codes]
         return days

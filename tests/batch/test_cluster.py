@@ -13,10 +13,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from distributed import WorkerPlugin
+from distributed import LocalCluster, WorkerPlugin
 
 import f3nb as f3
 from benchmarks import cluster as benchmark
+from f3nb.batch.cluster import connection
 from f3nb.cli import main
 from tests.batch.helpers import assert_file_holds, assert_same_bits, export, hours, link, write_folder
 
@@ -88,6 +89,26 @@ def test_an_absent_scheduler_is_reported(tmp_path, features, capsys):
         flags = ["--out", str(tmp_path / "out"), "--scheduler", f"127.0.0.1:{unserved.getsockname()[1]}"]
         assert main(["backfill", str(tmp_path / "export"), "--requests", "requests.csv", *flags]) == 1
     assert "Cannot reach a Dask scheduler" in capsys.readouterr().err
+
+
+def test_a_scheduler_that_goes_away_is_reported():
+    def wait_until_it_has_gone(cluster):
+        with connection.connected(cluster.scheduler_address) as client:
+            never_runs = client.submit(abs, 1, resources={"absent": 1})
+            cluster.close()
+            never_runs.result()
+
+    with (
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **benchmark.ON_LOOPBACK) as cluster,
+        pytest.raises(f3.F3Error, match="went away"),
+    ):
+        wait_until_it_has_gone(cluster)
+
+
+def test_workers_with_another_version_are_refused(client, world, features, monkeypatch):
+    monkeypatch.setattr(connection, "_VERSION", "99.0")
+    with pytest.raises(f3.F3Error, match=r"worker at tcp://127\.0\.0\.1:\d+ has f3nb .*, but this is f3nb 99\.0"):
+        f3.backfill_dask(link(features, ["hour"]), *world)
 
 
 def test_the_benchmark_at_its_tiny_size(client, tmp_path):

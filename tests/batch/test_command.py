@@ -1,6 +1,7 @@
 """`f3nb backfill` on one machine."""
 
 import io
+import signal
 import subprocess
 import sys
 from decimal import Decimal
@@ -79,6 +80,23 @@ def test_one_integer_type_holds_every_chunk(run, tmp_path, values, type_):
     assert_file_holds("out.parquet", table, f3.Runtime(plan, {"log": table}).backfill(table))
 
 
+def test_pandas_reads_ids_exactly_though_their_first_null_comes_late(run, echo):
+    pq.write_table(pa.table({"n": [1, 2, 3], "id": [2**62 + 1, 5, None]}), "requests.parquet")
+    assert run("--chunk-mb", "0.000001") is None
+    written = pd.read_parquet("out.parquet")
+    assert (written["id"].tolist(), written["n"].dtype) == ([2**62 + 1, 5, pd.NA], "int64")
+
+
+def test_text_of_the_requests_is_passed_on_as_written(run, tmp_path):
+    export(link({"new": f3.request("version", str) == "1.10"}), tmp_path / "export")
+    (tmp_path / "asked.tsv").write_text("Version\tn\n1.10\t1\n")
+    assert run(requests="asked.tsv") is None
+    assert pq.read_table("out.parquet").to_pylist() == [{"Version": "1.10", "n": 1, "new": True}]
+    (tmp_path / "asked.tsv").write_text("version\tunread\nbeta\t1,234\n")
+    assert run(requests="asked.tsv") is None
+    assert pq.read_table("out.parquet")["unread"].to_pylist() == ["1,234"]
+
+
 def test_reads_a_partitioned_folder_whose_files_differ(run, tmp_path, echo):
     for day, columns in {"1": {"n": pa.array([1], pa.int8())}, "2": {"n": [2**40], "note": ["late"]}}.items():
         (tmp_path / f"asked/day={day}").mkdir(parents=True)
@@ -116,12 +134,15 @@ def test_a_late_failure_keeps_the_earlier_result(run, tmp_path, echo):
     assert (tmp_path / "out.parquet").read_bytes() == before
 
 
-def test_an_interrupt_leaves_nothing(run, tmp_path, echo, monkeypatch):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_nothing(run, tmp_path, echo, monkeypatch, number):
     def interrupt(*_):
-        raise KeyboardInterrupt
+        signal.getsignal(number)(number, None)
 
+    before = signal.getsignal(number)
     monkeypatch.setattr("tqdm.tqdm.update", interrupt)
     assert run() is not None
+    assert signal.getsignal(number) == before
     assert not (tmp_path / "out.parquet").exists()
 
 
@@ -146,8 +167,14 @@ def test_bad_paths_and_flags(run, tmp_path, echo, features):
     assert "is not a file" in run(out="export")
     assert "Cannot write" in run(out="cut.parquet/out.parquet")
     assert "above zero" in run("--chunk-mb", "0")
+    assert "is not a file" in run(out="new/")
+    assert "not the path of a local file" in run(out="s3://bucket/out.parquet")
+    assert "End the name in .parquet" in run(out="out.csv")
+    assert "not the path of a local file" in run(requests="")
+    (tmp_path / "asked.jsonl").write_text('{"n": 1, "extra": {}}')
+    assert "Parquet cannot hold a column" in run(requests="asked.jsonl")
     export(link(features, ["everything"]), tmp_path / "export")
-    assert "'log'" in run()
+    assert "source 'log', but no data has that name. Add it. No feature reads 'logs'" in run("--data", "logs=x.csv")
 
 
 def test_shows_a_progress_bar_on_a_terminal(run, echo, monkeypatch):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.metadata
 import math
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from typing import Final, NamedTuple
 
 from distributed import Client, KilledWorker, get_client
+from distributed.comm import CommClosedError
 
 from f3nb.batch.results import DEFAULT_CHUNK_BYTES
 from f3nb.errors import F3Error
@@ -20,6 +23,7 @@ _COPIES_OF_A_KEY: Final = 6
 # A few more partitions wait between the steps of a shuffle.
 _CHUNKS_PER_THREAD: Final = 12
 _WAIT_FOR_WORKERS: Final = 120
+_VERSION: Final = importlib.metadata.version("f3nb")
 
 
 class Capacity(NamedTuple):
@@ -60,6 +64,19 @@ def limit_for_key(key_bytes: float) -> float:
     return (key_bytes * _COPIES_OF_A_KEY + _BASE_BYTES) / _USABLE_SHARE
 
 
+def require_same_version() -> None:
+    """Values are the same to the bit only within one version of f3nb."""
+    try:
+        client = get_client()
+    except ValueError:
+        return  # Dask then computes in this process.
+    for address, found in client.run(importlib.metadata.version, "f3nb", on_error="return").items():
+        is_missing = isinstance(found, importlib.metadata.PackageNotFoundError)
+        if is_missing or (isinstance(found, str) and found != _VERSION):
+            has = "no f3nb" if is_missing else f"f3nb {found}"
+            raise F3Error(f"The worker at {address} has {has}, but this is f3nb {_VERSION}. Install the same there.")
+
+
 @contextlib.contextmanager
 def connected(address: str) -> Iterator[Client]:
     """The default client for as long as the block runs."""
@@ -81,4 +98,8 @@ def connected(address: str) -> Iterator[Client]:
             raise F3Error(
                 f"Workers kept dying on the task {error.task}, most likely for lack of memory. "
                 "Lower --chunk-mb, or give each worker more memory or fewer threads."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise F3Error(
+                f"The scheduler at {address!r} went away or cancelled the work. See its log, and run this again."
             ) from None

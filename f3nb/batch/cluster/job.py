@@ -18,7 +18,7 @@ import dask.dataframe as dd
 from distributed import Client, wait
 
 from f3nb.batch.cluster import tasks
-from f3nb.batch.cluster.connection import Capacity
+from f3nb.batch.cluster.connection import Capacity, require_same_version
 from f3nb.batch.cluster.cut import Group, cut_plan
 from f3nb.batch.cluster.finishing import Finisher, find_reaches, finish_chunk, finish_frame, to_pandas
 from f3nb.batch.cluster.key_checks import require_keys_fit
@@ -26,7 +26,7 @@ from f3nb.batch.cluster.origins import Origin
 from f3nb.batch.cluster.parcels import Layout
 from f3nb.batch.cluster.routes import NULL_SLOT, Census, Routes
 from f3nb.batch.cluster.streams import Stream, collect, shuffle, unwrap
-from f3nb.batch.inputs import REQUESTS, check_names, source_subject
+from f3nb.batch.inputs import REQUESTS, check_names, needed_sources, source_subject
 from f3nb.batch.packing import request_reads, source_reads
 from f3nb.batch.results import Chunk, chunk_bytes, integer_features, roots, row_bytes, to_arrays
 from f3nb.data.context import TimeOptions
@@ -61,10 +61,10 @@ class Job:
             raise ConfigError(f"A backfill takes a plan, not {type(plan).__name__}. Use f3.link(configs) or f3.load.")
         if not isinstance(data, Mapping):
             raise DataError('data must map the name of each source to its rows, as in {"clicks": "clicks.parquet"}.')
+        require_same_version()
         self._capacity = Capacity.of_current_client()
         self._budget = chunk_bytes(chunk_mb, self._capacity.chunk_bytes)
-        names = [name for name in source_reads(plan.nodes) if name in data]
-        sources = {name: Origin(data[name], source_subject(name), options) for name in names}
+        sources = {name: Origin(data[name], source_subject(name), options) for name in needed_sources(plan, data)}
         self._origin = Origin(requests, REQUESTS, options)
         no_features = check_names(plan, {name: each.head for name, each in sources.items()}, self._origin.head, time)
 
@@ -97,7 +97,7 @@ class Job:
             answered = answered.persist()
             [found] = collect([answered.map(find_reaches, finisher, integers)])
             reaches = {name: reduce(or_, each) for name, *each in zip(integers, *found, strict=True)}
-        meta = to_pandas(Chunk(self._origin.no_rows(), finisher.empty), 0, reaches)
+        meta = to_pandas(Chunk(self._origin.no_rows(self._fields), finisher.empty), 0, reaches)
         return answered.to_frame(finish_frame, finisher, reaches, meta=meta)
 
     def chunks(self, client: Client, waiting: Callable[[], object]) -> Iterator[Chunk]:

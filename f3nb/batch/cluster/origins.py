@@ -39,9 +39,9 @@ class Origin:
             frame.optimize(fuse=False), partial(_read_partition, self.head.name, self._options, reads, stored)
         )
 
-    def no_rows(self) -> Any:
+    def no_rows(self, reads: Reads) -> Any:
         """The stored columns, in the form that blocks hold them."""
-        return self._input.no_rows()
+        return self._input.no_rows(reads)
 
 
 def _read_piece(partition: pd.DataFrame, number: int) -> Iterator[Block]:
