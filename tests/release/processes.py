@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +13,9 @@ import psutil
 from sqlalchemy import event
 
 import f3nb as f3
+from f3nb.release import RolledBackError, submission
 from f3nb.release.checker import borrowed
+from f3nb.release.database import Database
 from f3nb.release.worker import Worker
 from tests.release.helpers import queue_of, version
 
@@ -100,6 +103,28 @@ def work_with_a_crash(location):
     work(location)
 
 
+def work_with_a_hang(location):
+    """The checker is frozen before its first release, which alone has a short time limit."""
+    psutil.Process(warm_checker("standard")).suspend()
+    with borrowed("standard") as checker:
+        run = checker.run
+        checker.run = lambda job, _, *others: run(job, 0.1, *others)
+    work(location)
+
+
+def submit_later(location, name, priority, seconds):
+    database = Database(location, clock=lambda: time.time() + seconds)
+    submission.submit(database, [version(name)], priority=priority)
+
+
+def is_refused(location, name, number):
+    try:
+        f3.Registry(location).submit(version(name, number))
+    except RolledBackError:
+        return True
+    return False
+
+
 def create(location):
     return f3.Registry(location).revision()
 
@@ -114,8 +139,20 @@ def submit_and_work(location, number, count):
     return ids
 
 
-def die_at_step(location, step):
-    """Claims and deploys in a fork that is killed at its nth statement or commit. False if there are fewer."""
+def die_deploying(location, step):
+    def deploy(registry):
+        queue = queue_of(registry)
+        queue.finish(queue.claim("standard", "doomed", 0.001), [])
+
+    return _die_at_step(location, step, deploy)
+
+
+def die_rolling_back(location, step, name):
+    return _die_at_step(location, step, lambda registry: registry.rollback(name))
+
+
+def _die_at_step(location, step, act):
+    """Acts in a fork that is killed at its nth statement or commit. False if there are fewer."""
     registry = f3.Registry(location)
     if (child := os.fork()) == 0:
         steps = iter(range(10**6))
@@ -127,8 +164,7 @@ def die_at_step(location, step):
         try:
             for moment in ("before_cursor_execute", "commit"):
                 event.listen(registry._database._engine, moment, perhaps_die)
-            queue = queue_of(registry)
-            queue.finish(queue.claim("standard", "doomed", 0.001), [])
+            act(registry)
         finally:
             os._exit(0)
     return os.WIFSIGNALED(os.waitpid(child, 0)[1])

@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 import f3nb as f3
-from f3nb.release import RolledBackError
+from f3nb.release.submission import SECONDS_PER_PRIORITY
+from f3nb.release.worker import Worker
 from tests.release import processes
 from tests.release.helpers import (
     DATA,
@@ -54,6 +55,15 @@ def test_a_release_never_lands_on_a_rollback(registry, location, other):
     assert states(registry, "a") == ["live", "rolled_back", "cancelled"]
 
 
+def test_a_stream_of_urgent_releases_cannot_starve_another(registry, location, other):
+    patient, worker, seen = registry.submit(version("patient")), Worker(registry), []
+    for number in range(5):
+        other.call(processes.submit_later, location, f"urgent_{number}", 3, number * SECONDS_PER_PRIORITY)
+        assert worker._step("standard")
+        seen.append(registry.release(patient.id).state)
+    assert seen == ["queued", "queued", "queued", "live", "live"]
+
+
 def test_two_changes_for_one_model_are_judged_one_on_the_other(registry, location, other):
     put_live(registry, f3.compile("a", rate()), f3.compile("b", rate()))
     add_click_model(registry, ["a", "b"], tolerances={"loss": 0.022, "calibration": 1})
@@ -95,8 +105,7 @@ def test_an_old_notebook_neither_duplicates_nor_undoes(registry, location, other
     first_run = other.call(processes.submit_and_work, location, 2, 1)
     assert other.call(processes.submit_and_work, location, 2, 1) == first_run
     registry.rollback("contested")
-    with pytest.raises(RolledBackError):
-        registry.submit(version("contested", 2))
+    assert other.call(processes.is_refused, location, "contested", 2)
     assert states(registry, "contested") == ["live", "rolled_back"]
 
 
@@ -140,7 +149,7 @@ def test_kill_at_every_statement_leaves_it_to_finish_exactly_once(registry, loca
     for step in itertools.count():
         config = version("a", step + 1)
         release = registry.submit(config)
-        killed = other.call(processes.die_at_step, location, step)
+        killed = other.call(processes.die_deploying, location, step)
         assert len(registry.plan().features) == 1
         take_over(registry, release)
         assert path_of(registry, release).count("live") == 1
@@ -150,10 +159,26 @@ def test_kill_at_every_statement_leaves_it_to_finish_exactly_once(registry, loca
     assert step > 20
 
 
-def test_a_crashed_check_rejects_only_its_own_release(registry, location, other):
+def test_kill_at_every_statement_of_a_rollback_leaves_all_of_it_or_none(registry, location, other):
+    first, second = put_live(registry, version("a", 1), version("a", 2))
+    registry.submit(version("a", 3))
+    before = registry.history("a"), registry.revision(), live_nodes(registry), path_of(registry, second)
+    for step in itertools.count():
+        if not other.call(processes.die_rolling_back, location, step, "a"):
+            break
+        assert (registry.history("a"), registry.revision(), live_nodes(registry), path_of(registry, second)) == before
+    assert step > 10
+    assert states(registry, "a") == ["live", "rolled_back", "cancelled"]
+    assert live_nodes(registry) == {node.id for node in first.config.nodes}
+
+
+@pytest.mark.parametrize(
+    ("work", "reason"), [(processes.work_with_a_crash, "crashed"), (processes.work_with_a_hang, "ran out of time")]
+)
+def test_a_check_that_crashes_or_hangs_rejects_only_its_own_release(registry, location, other, work, reason):
     doomed, next_in_line = registry.submit_many([version("doomed"), version("next_in_line")])
-    other.call(processes.work_with_a_crash, location)
-    assert "crashed" in wait_for(registry, doomed, "rejected").reason
+    other.call(work, location)
+    assert reason in wait_for(registry, doomed, "rejected").reason
     assert registry.release(next_in_line.id).state == "live"
 
 
