@@ -28,6 +28,8 @@ log = logging.getLogger("f3nb.worker")
 _POLL_SECONDS = 0.05
 _IDLE_POLL_SECONDS = 0.2
 _RETRY_SECONDS = 2
+# A lease that ends before it can be renewed would pass a release from lane to lane for ever.
+_SHORTEST_LEASE_SECONDS = 0.25
 
 
 class Worker:
@@ -36,8 +38,8 @@ class Worker:
     def __init__(self, registry: Registry, *, lane: str | None = None, lease: str | datetime.timedelta = "30s") -> None:
         self._lanes = lanes_of(lane)
         self._lease = parse_duration(lease) / SECOND
-        if self._lease <= 0:
-            raise F3Error(f'lease must be longer than zero, not {lease!r}. Give a length such as "30s".')
+        if self._lease < _SHORTEST_LEASE_SECONDS:
+            raise F3Error(f'lease must be at least 250ms, not {lease!r}. Give a length such as "30s".')
         self._database = registry._database
         self._queue = Queue(self._database)
         self._name = f"{current_user()}@{socket.gethostname()} (worker {os.getpid()})"

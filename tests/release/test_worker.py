@@ -150,7 +150,7 @@ def test_a_script_needs_no_main_guard_and_compiling_is_not_a_hang(sqlite_registr
     assert "Its checks ran out of time" in sqlite_registry.release(hangs.id).reason
 
 
-@pytest.mark.parametrize("lease", ["0s", "soon"])
+@pytest.mark.parametrize("lease", ["0s", "30ms", "soon"])
 def test_a_lease_must_be_a_length_of_time(sqlite_registry, lease):
     with pytest.raises(f3.F3Error, match=lease):
         Worker(sqlite_registry, lease=lease)
