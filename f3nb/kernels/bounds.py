@@ -34,6 +34,12 @@ def _segment(stream: Pointer, key: int) -> tuple[int, int]:
 
 
 @inline
+def newest_row(stream: Pointer, key: int) -> int:
+    start, stop = _segment(stream, key)
+    return stop - 1 if stop > start else -1
+
+
+@inline
 def _halve(times: Pointer, start: int, length: int, edge: int) -> tuple[int, int]:
     half = length >> 1
     return pick(times[start + half - 1] < edge, start + half, start), length - half

@@ -170,3 +170,14 @@ def reorder(matrix: NDArray[np.float64], offset: int, columns: NDArray[np.int64]
             before[i] = values[i]
         for i in range(len(sources)):
             values[i] = before[np.uint32(sources[i])]
+
+
+@kernel(reads("int32"), reads("int32"))
+def places(order: NDArray[np.int32], rows: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Where each of the rows stands in the order."""
+    place_of, found = np.empty(len(order), np.int32), np.empty(len(rows), np.int32)
+    for i in range(len(order)):
+        place_of[np.uint32(order[i])] = i
+    for i in range(len(rows)):
+        found[i] = place_of[np.uint32(rows[i])]
+    return found

@@ -1,4 +1,7 @@
-"""Hash tables from key values to dense codes. A composite key goes through one table for each column."""
+"""Tables from key values to dense codes. A composite key goes through one table for each column.
+
+Whole numbers in the range that a table was made for are looked up by position, and all others by hash.
+"""
 
 from __future__ import annotations
 
@@ -7,37 +10,51 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.hashing import avalanche
+from f3nb.kernels.buckets import BUCKET_SIZE, bucket_hash, label_of
 from f3nb.kernels.jit import INT, inline, kernel, reads, writes
-from f3nb.kernels.layout import BUCKET_MASK, BUCKETS, ENTRIES
-from f3nb.kernels.machine import Pointer, bits_of, int32s, ints
+from f3nb.kernels.layout import BUCKET_MASK, BUCKETS, DIRECT, DIRECT_PARENTS, DIRECT_SPAN, DIRECT_START, HASHED
+from f3nb.kernels.machine import Pointer, bits_of, from_bits, int32s, ints, prefetch
 
 NO_KEY = -1
-# An entry is the code from the previous column's table, and the bits of a value's high and low parts.
-ENTRY_SIZE = 3
+_AHEAD = 16
 
 
 @inline
-def _bucket(table: Pointer, parent: int, high: int, low: int) -> int:
-    """The bucket that holds this key's code, or else the empty one where it belongs."""
-    buckets, entries, mask = int32s(table[BUCKETS]), ints(table[ENTRIES]), table[BUCKET_MASK]
-    bucket: int = avalanche(high + avalanche(parent ^ low)) & mask
-    while buckets[bucket] != NO_KEY:
-        at = buckets[bucket] * ENTRY_SIZE
-        if entries[at + 1] == high and entries[at] == parent and entries[at + 2] == low:
-            break
-        bucket = (bucket + 1) & mask
-    return bucket
+def _position(table: Pointer, parent: int, high: float, low: float) -> int:
+    """Where the direct array holds this key's code plus one, or -1 if the key is outside its range."""
+    first, span = from_bits(table[DIRECT_START]), table[DIRECT_SPAN]
+    inside = (first <= high) & (high < first + span) & (np.floor(high) == high) & (low == 0)
+    return parent * span + int(high - first) if inside & (0 <= parent < table[DIRECT_PARENTS]) else -1
+
+
+@inline
+def _first_bucket(table: Pointer, parent: int, high: float, low: float) -> int:
+    return int(bucket_hash(bits_of(high + 0.0), bits_of(low + 0.0), parent) & table[BUCKET_MASK])
+
+
+@inline
+def _bucket(table: Pointer, parent: int, high: float, low: float) -> Pointer:
+    """The bucket that holds this key, or else the empty one where it belongs."""
+    number = _first_bucket(table, parent, high, low)
+    while True:
+        bucket = ints(table[BUCKETS] + 8 * BUCKET_SIZE * number)
+        same = (bucket[0] == bits_of(high + 0.0)) & (bucket[1] == bits_of(low + 0.0)) & (bucket[2] >> 32 == parent)
+        if same | (bucket[2] == 0):
+            return bucket
+        number = (number + 1) & table[BUCKET_MASK]
 
 
 @inline
 def find_key(table: Pointer, parent: int, high: float, low: float) -> int:
+    at = _position(table, parent, high, low)
+    if at >= 0:
+        return int(int32s(table[DIRECT])[at]) - 1
     if parent == NO_KEY or math.isnan(high):
         return NO_KEY
-    return int(int32s(table[BUCKETS])[_bucket(table, parent, bits_of(high + 0.0), bits_of(low + 0.0))])
+    return int(_bucket(table, parent, high, low)[2] & 0xFFFFFFFF) - 1
 
 
-@kernel(reads("int64"), INT, writes("int32"), reads("float64"), reads("float64"), INT)
+@kernel(writes("int64"), INT, writes("int32"), reads("float64"), reads("float64"), INT)
 def add_keys(
     descriptor: NDArray[np.int64],
     count: int,
@@ -47,44 +64,47 @@ def add_keys(
     start: int,
 ) -> tuple[int, int]:
     """Replaces each row's parent code by its own. Returns the new count, and the row at which the table got full."""
-    table = ints(descriptor.ctypes.data)
-    buckets, entries = int32s(table[BUCKETS]), ints(table[ENTRIES])
+    table, parents = ints(descriptor.ctypes.data), int32s(codes.ctypes.data)
+    direct = int32s(table[DIRECT])
     for row in range(start, len(codes)):
-        parent = int(codes[row])
-        if parent == NO_KEY or math.isnan(highs[row]):
-            codes[row] = NO_KEY
-            continue
-        high, low = bits_of(highs[row] + 0.0), bits_of(lows[row] + 0.0) if len(lows) else 0
-        bucket = _bucket(table, parent, high, low)
-        if buckets[bucket] == NO_KEY:
-            if 2 * count > table[BUCKET_MASK]:
-                return count, row
-            at = count * ENTRY_SIZE
-            entries[at], entries[at + 1], entries[at + 2] = parent, high, low
-            buckets[bucket] = count
-            count += 1
-        codes[row] = buckets[bucket]
+        parent, high, low = int(parents[row]), highs[np.uint64(row)], lows[np.uint64(row)] if len(lows) else 0.0
+        at = _position(table, parent, high, low)
+        if at >= 0:
+            # Without a branch, since new and known keys alternate at random.
+            is_new = direct[at] == 0
+            direct[at] += is_new * (count + 1)
+            parents[row], count = direct[at] - 1, count + is_new
+        elif parent == NO_KEY or math.isnan(high):
+            parents[row] = NO_KEY
+        else:
+            later = min(row + _AHEAD, len(codes) - 1)
+            coming = _first_bucket(table, int(parents[later]), highs[later], lows[later] if len(lows) else 0.0)
+            prefetch(table[BUCKETS] + 8 * BUCKET_SIZE * coming + 8)
+            bucket = _bucket(table, parent, high, low)
+            if bucket[2] == 0:
+                if 2 * table[HASHED] >= table[BUCKET_MASK]:
+                    return count, row
+                bucket[0], bucket[1], bucket[2] = bits_of(high + 0.0), bits_of(low + 0.0), label_of(parent, count)
+                table[HASHED] += 1
+                count += 1
+            parents[row] = (bucket[2] & 0xFFFFFFFF) - 1
     return count, len(codes)
 
 
-@kernel(reads("int64"), INT)
-def rehash_keys(descriptor: NDArray[np.int64], count: int) -> None:
-    table = ints(descriptor.ctypes.data)
-    entries = ints(table[ENTRIES])
-    for code in range(count):
-        at = code * ENTRY_SIZE
-        int32s(table[BUCKETS])[_bucket(table, entries[at], entries[at + 1], entries[at + 2])] = code
-
-
-@kernel(reads("int32"), reads("int32"), writes("int64"), writes("int32"))
+@kernel(reads("int32"), reads("int32"), writes("int32"), writes("int32"))
 def order_by_code(
-    codes: NDArray[np.int32], rows: NDArray[np.int32], next_place: NDArray[np.int64], order: NDArray[np.int32]
+    codes: NDArray[np.int32], rows: NDArray[np.int32], ends: NDArray[np.int32], order: NDArray[np.int32]
 ) -> None:
-    """A stable counting sort of `rows`, with NO_KEY first. `next_place` comes as zeros, two more than the keys."""
+    """A stable counting sort of `rows`, with NO_KEY first.
+
+    `ends` comes as zeros, two more than the keys. Afterwards, `ends[code + 1]` is where that code's rows end.
+    """
+    code_of, next_place, placed = int32s(codes.ctypes.data), int32s(ends.ctypes.data), int32s(order.ctypes.data)
     for code in codes:
         next_place[code + 2] += 1
-    for code in range(1, len(next_place)):
+    for code in range(1, len(ends)):
         next_place[code] += next_place[code - 1]
     for row in rows:
-        order[next_place[codes[row] + 1]] = row
-        next_place[codes[row] + 1] += 1
+        at = code_of[row] + 1
+        placed[next_place[at]] = row
+        next_place[at] += 1

@@ -31,8 +31,8 @@ TREES = {
     **dict.fromkeys((Op.COUNT_VALUES, Op.FIRST_AT, Op.LAST_AT, Op.LAST_K), (COUNT_TREE,)),
 }
 
-# A hash table of keys.
-BUCKETS, BUCKET_MASK, ENTRIES = range(3)
+# A table of keys: its hash buckets and how many are taken, then its direct array and the range that this covers.
+BUCKETS, BUCKET_MASK, HASHED, DIRECT, DIRECT_START, DIRECT_SPAN, DIRECT_PARENTS = range(7)
 
 # A sorted table of constants: two arrays and their length.
 FIRST_ARRAY, SECOND_ARRAY, TABLE_LENGTH = range(3)

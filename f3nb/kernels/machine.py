@@ -113,6 +113,12 @@ def _pick(builder: Any, condition: Any, yes: Any, no: Any) -> Any:
     return choice
 
 
+def _folded_product(builder: Any, a: Any, b: Any) -> Any:
+    wide = ir.IntType(128)
+    product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
+    return builder.xor(builder.trunc(product, _I64), builder.trunc(builder.lshr(product, wide(64)), _I64))
+
+
 def _prefetch(builder: Any, address: Any) -> Any:
     signature = ir.FunctionType(ir.VoidType(), [_I8.as_pointer(), _I32, _I32, _I32])
     function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
@@ -130,6 +136,8 @@ lowest_bit = _instruction(_int(_int), lambda builder, value: builder.cttz(value,
 # pick(condition, yes, no) is never compiled to a branch, which would be mispredicted half of the time.
 pick = _instruction(_int(types.boolean, _int, _int), _pick)
 prefetch = _instruction(_int(_int), _prefetch)
+# The two halves of the full product, one xor the other.
+folded_product = _instruction(_int(_int, _int), _folded_product)
 
 splat = _instruction(_lanes(_float), _splat)
 # load(pointer, at, count, rest): `count` values from pointer[at], then `rest` in the other lanes.

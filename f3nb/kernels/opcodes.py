@@ -71,6 +71,7 @@ class Op(IntEnum):
     # These read the event index, in windows.py.
     FIND = auto()
     BOUND = auto()
+    NEWEST_ROW = auto()
     SUM = auto()
     MEAN = auto()
     MAX = auto()

@@ -92,18 +92,20 @@ def room_needed(segments: NDArray[np.int32], rows: NDArray[np.int32], codes: NDA
     return needed
 
 
-@kernel(writes("int32", 2), INT, reads("int32"), reads("int32"), reads("int64"), reads("int64"), writes("int64", 2))
+@kernel(writes("int32", 2), INT, *[reads("int32")] * 3, reads("int64"), reads("int64"), writes("int64", 2))
 def insert(
     segments: NDArray[np.int32],
     used: int,
     rows: NDArray[np.int32],
     codes: NDArray[np.int32],
+    origins: NDArray[np.int32],
     sources: NDArray[np.int64],
     columns: NDArray[np.int64],
     changes: NDArray[np.int64],
 ) -> tuple[int, int]:
     """Merges rows, which are in key and time order, into their segments. `sources` and `columns` are addresses,
-    with the times first. Returns the entries now used, and how many keys it listed in `changes`.
+    with the times first, and `origins` the rows' places in the sources. Returns the entries now used, and how many
+    keys it listed in `changes`.
     """
     new_times, times = ints(sources[0]), ints(columns[0])
     first = changed = 0
@@ -121,9 +123,9 @@ def insert(
         old, new = start + length - 1, end - 1
         while new >= first:
             to = old + 1 + new - first
-            keep_old = old >= start and times[old] > new_times[rows[new]]
+            keep_old = old >= start and times[old] > new_times[origins[new]]
             for i in range(len(columns)):
-                ints(columns[i])[to] = ints(columns[i])[old] if keep_old else ints(sources[i])[rows[new]]
+                ints(columns[i])[to] = ints(columns[i])[old] if keep_old else ints(sources[i])[origins[new]]
             old, new = (old - 1, new) if keep_old else (old, new - 1)
         segments[key, LENGTH] = length + added
         changes[changed, 0], changes[changed, 1] = key, 0 if moved else old + 1 - start

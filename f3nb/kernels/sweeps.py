@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f3nb.kernels.hashing import avalanche
-from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
+from f3nb.kernels.jit import inline, kernel, reads, subroutine, writes
 from f3nb.kernels.layout import HIGH, LOW
 from f3nb.kernels.machine import Pointer, bits_of, floats, ints
 from f3nb.kernels.scalars import NULL, clean
@@ -187,23 +187,27 @@ def _set_merit(merits: NDArray[np.int64], leaf: int, merit: int) -> None:
         merits[leaf] = max(merits[2 * leaf], merits[2 * leaf + 1])
 
 
-@kernel(reads("int64"), reads("int64"), reads("int64"), INT, writes("int64"), writes("int64"), writes("float64"))
+@kernel(*[reads("int64")] * 5, writes("int64"), writes("int32"), writes("float64"))
 def top_values(
     descriptor: NDArray[np.int64],
+    rows: NDArray[np.int64],
     starts: NDArray[np.int64],
     stops: NDArray[np.int64],
-    k: int,
-    offsets: NDArray[np.int64],
-    positions: NDArray[np.int64],
+    room: NDArray[np.int64],
+    lengths: NDArray[np.int64],
+    positions: NDArray[np.int32],
     scores: NDArray[np.float64],
 ) -> None:
-    """Each window's most frequent values. A value's merit is its count, then where it was last seen."""
+    """The most frequent values of these rows' windows, in the part of `positions` that `room` gives each row.
+
+    A value's merit is its count, then where it was last seen.
+    """
     n, lo, hi = len(starts), ints(starts.ctypes.data), ints(stops.ctypes.data)
     stream = ints(descriptor.ctypes.data)
     longest = _longest_run(lo, hi, stream, 0, n)
     labels, buckets = np.empty(longest, np.int32), np.empty(_power_of_two(2 * longest), np.int32)
     merits = np.empty(2 * _power_of_two(longest), np.int64)
-    first = found = 0
+    first = 0
     while first < n:
         end, start = _run_end(lo, hi, stream, 0, first, n), lo[first]
         leaves = _power_of_two(_label(stream, start, hi[end - 1], labels, buckets))
@@ -220,14 +224,14 @@ def top_values(
                 if labels[left] >= 0:
                     _set_merit(merits, leaves + labels[left], merits[leaves + labels[left]] - (1 << 32))
                 left += 1
-            offsets[row] = found
-            while found - offsets[row] < k and merits[1] >> 32:
+            found = listed = room[rows[row]]
+            while found < room[rows[row] + 1] and merits[1] >> 32:
                 seen = merits[1] & 0xFFFFFFFF
                 positions[found], scores[found] = start + seen, merits[1] >> 32
                 _set_merit(merits, leaves + labels[seen], 0)
                 found += 1
-            for i in range(offsets[row], found):
+            lengths[rows[row]] = found - listed
+            for i in range(listed, found):
                 seen = positions[i] - start
                 _set_merit(merits, leaves + labels[seen], (int(scores[i]) << 32) + seen)
         first = end
-    offsets[n] = found

@@ -7,17 +7,20 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.hashing import avalanche, hash_bytes
+from f3nb.kernels.buckets import BUCKET_SIZE, bucket_hash, label_of
+from f3nb.kernels.hashing import hash_bytes
 from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
 from f3nb.kernels.layout import EXTRA, KNOWN, TEXT_BUCKETS, TEXT_COUNT, TEXT_MASK, TEXT_OFFSETS, UTF8, UTF8_ROOM
-from f3nb.kernels.machine import Pointer, ints, octets, pick, prefetch
+from f3nb.kernels.machine import Pointer, floats, ints, octets, pick, prefetch
+from f3nb.kernels.opcodes import NONE
 from f3nb.kernels.scalars import NULL, text_of
 
-# A bucket holds a text's first and last eight bytes, then its length and its code plus one. That settles a text
-# of up to sixteen bytes without a second wait for memory. A longer one has its hash in place of the first eight.
-BUCKET_SIZE = 3
-# Short texts are copied as this many bytes, so every array of UTF-8 has as many to spare.
+# A bucket holds a text's first and last eight bytes, and its length as the tag. That settles a text of up to this
+# many bytes; a longer one has its hash in place of the first eight. Short texts are also copied as this many bytes,
+# so every array of UTF-8 has as many to spare.
 INLINE_BYTES = 16
+# In place of the code of a row that is yet to get one.
+PENDING = math.inf
 _CODE_BITS = 0xFFFFFFFF
 _BATCH = 32
 
@@ -39,11 +42,6 @@ def _ends(address: int, length: int, limit: int) -> tuple[int, int]:
     mask = pick(length < 8, (1 << (8 * length & 63)) - 1, -1)
     head, tail = ints(address)[0] & mask, ints(address + max(length - 8, 0))[0] & mask
     return hash_bytes(length, address, length) if length > INLINE_BYTES else head, tail
-
-
-@inline
-def _hash(head: int, tail: int, length: int) -> int:
-    return avalanche(head + avalanche(tail ^ length))
 
 
 @subroutine
@@ -68,7 +66,7 @@ def _find(pool: Pointer, hashed: int, head: int, tail: int, address: int, length
         code = (label & _CODE_BITS) - 1
         if not 0 <= code < pool[TEXT_COUNT]:
             return -1, at
-        alike = (buckets[at] == head) & (buckets[at + 1] == tail) & (label - code - 1 == length << 32)
+        alike = (buckets[at] == head) & (buckets[at + 1] == tail) & (label == label_of(length, code))
         if alike and (length <= INLINE_BYTES or _holds(pool, code, address, length)):
             return code, at
         bucket = (bucket + 1) & mask
@@ -89,12 +87,12 @@ def _add(pool: Pointer, at: int, head: int, tail: int, address: int, length: int
     for i in range(length):
         target[i] = octets(address)[i]
     offsets[code + 1] = offsets[code] + length
-    buckets[at], buckets[at + 1], buckets[at + 2] = head, tail, (length << 32) + code + 1
+    buckets[at], buckets[at + 1], buckets[at + 2] = head, tail, label_of(length, code)
     pool[TEXT_COUNT] = code + 1
     return code
 
 
-@kernel(writes("int64"), INT, INT, INT, INT, INT, INT, writes("float64"))
+@kernel(writes("int64"), INT, INT, INT, INT, INT, INT, INT, writes("float64"))
 def encode_texts(
     pools: NDArray[np.int64],
     growing: int,
@@ -103,52 +101,47 @@ def encode_texts(
     utf8: int,
     shift: int,
     start: int,
-    codes: NDArray[np.float64],
+    stop: int,
+    out: NDArray[np.float64],
 ) -> int:
-    """Gives codes to the rows of a large_string array from `start` on, and adds new texts to the `growing` pool.
+    """Gives codes to the pending rows of a large_string array, which comes as its buffers' addresses and its offset.
 
-    The array comes as its buffers' addresses and its offset. Returns the row at which that pool got full.
+    New texts go to the `growing` pool, or stay pending if that is NONE. Returns the row at which it got full.
     """
     known, pool = ints(pools.ctypes.data + 8 * KNOWN), ints(pools.ctypes.data + 8 * growing)
-    offsets, work = ints(offsets_at + 8 * shift), np.empty((3, _BATCH), np.int64)
-    limit = utf8 + offsets[len(codes)]
-    for first in range(start, len(codes), _BATCH):
-        count = min(_BATCH, len(codes) - first)
+    offsets, codes, work = ints(offsets_at + 8 * shift), floats(out.ctypes.data), np.empty((4, _BATCH), np.int64)
+    limit = utf8 + offsets[len(out)]
+    for first in range(start, stop, _BATCH):
+        count = np.uint64(0)
+        for row in range(first, min(first + _BATCH, stop)):
+            work[0, count] = row
+            count += np.uint64(codes[row] == PENDING)
         for i in range(count):
-            length = offsets[first + i + 1] - offsets[first + i]
-            head, tail = _ends(utf8 + offsets[first + i], length, limit)
-            work[0, i], work[1, i], work[2, i] = _hash(head, tail, length), head, tail
-            prefetch(known[TEXT_BUCKETS] + 8 * BUCKET_SIZE * (work[0, i] & known[TEXT_MASK]) + 8)
+            row = work[0, i]
+            length = offsets[row + 1] - offsets[row]
+            head, tail = _ends(utf8 + offsets[row], length, limit)
+            work[1, i], work[2, i], work[3, i] = bucket_hash(head, tail, length), head, tail
+            bucket = known[TEXT_BUCKETS] + 8 * BUCKET_SIZE * (work[1, i] & known[TEXT_MASK])
+            prefetch(bucket)
+            prefetch(bucket + 8 * (BUCKET_SIZE - 1))
         for i in range(count):
-            row = first + i
+            row, hashed, head, tail = work[0, i], work[1, i], work[2, i], work[3, i]
             if validity and not (octets(validity)[(shift + row) >> 3] >> ((shift + row) & 7)) & 1:
                 codes[row] = NULL
                 continue
             address, length = utf8 + offsets[row], offsets[row + 1] - offsets[row]
-            code, at = _find(known, work[0, i], work[1, i], work[2, i], address, length)
+            code, at = _find(known, hashed, head, tail, address, length)
             if code >= 0:
                 codes[row] = code
-                continue
-            if growing == EXTRA:
-                code, at = _find(pool, work[0, i], work[1, i], work[2, i], address, length)
-            if code < 0:
-                code = _add(pool, at, work[1, i], work[2, i], address, length)
-            if code < 0:
-                return row
-            codes[row] = -1 - code if growing == EXTRA else code
-    return len(codes)
-
-
-@kernel(reads("int64", 2), writes("int64", 2))
-def rehash_texts(old: NDArray[np.int64], new: NDArray[np.int64]) -> None:
-    mask = len(new) - 1
-    for i in range(len(old)):
-        head, tail, label = old[i, 0], old[i, 1], old[i, 2]
-        if label:
-            bucket = _hash(head, tail, label >> 32) & mask
-            while new[bucket, 2]:
-                bucket = (bucket + 1) & mask
-            new[bucket, 0], new[bucket, 1], new[bucket, 2] = head, tail, label
+            elif growing != NONE:
+                if growing == EXTRA:
+                    code, at = _find(pool, hashed, head, tail, address, length)
+                if code < 0:
+                    code = _add(pool, at, head, tail, address, length)
+                if code < 0:
+                    return int(row)
+                codes[row] = -1 - code if growing == EXTRA else code
+    return stop
 
 
 @kernel(reads("int64"), reads("float64"), writes("int64"))

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f3nb.kernels import layout, trees
-from f3nb.kernels.bounds import bounds, scattered
-from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
+from f3nb.kernels.bounds import bounds, newest_row, scattered
+from f3nb.kernels.jit import inline, kernel, reads, subroutine, writes
 from f3nb.kernels.keys import find_key
 from f3nb.kernels.layout import HIGH, LOW, TIMES
-from f3nb.kernels.machine import WIDTH, Pointer, floats, ints, lowest_bit
+from f3nb.kernels.machine import WIDTH, Pointer, floats, int32s, ints, lowest_bit, prefetch
 from f3nb.kernels.opcodes import Op
 from f3nb.kernels.scalars import NULL, clean
 from f3nb.kernels.sweeps import distinct_counts, quantiles
@@ -128,6 +128,9 @@ def windows(
     elif op == Op.FIND:
         for i in range(n):
             place[i] = find_key(ints(resources[i * step]), keys[i], floats(b_at)[i], floats(c_at)[i])
+    elif op == Op.NEWEST_ROW:
+        for i in range(n):
+            place[i] = newest_row(ints(resources[i * step]), keys[i])
     elif op == Op.DECAYED_SUM:
         for i in range(n):
             out[i] = clean(trees.window_decay(ints(resources[i * step]), keys[i], lo[i], hi[i], ints(d_at)[i]))
@@ -151,24 +154,28 @@ def windows(
             place[i] = lo[i]
 
 
-@kernel(reads("int64"), reads("int64"), reads("int64"), reads("int64"), INT, writes("int64"), writes("int64"))
+@kernel(*[reads("int64")] * 5, writes("int64"), writes("int32"))
 def newest_values(
     descriptor: NDArray[np.int64],
     keys: NDArray[np.int64],
     starts: NDArray[np.int64],
     stops: NDArray[np.int64],
-    k: int,
-    offsets: NDArray[np.int64],
-    positions: NDArray[np.int64],
+    room: NDArray[np.int64],
+    lengths: NDArray[np.int64],
+    positions: NDArray[np.int32],
 ) -> None:
-    """The positions of each window's newest `k` values that are not null."""
-    stream, found = ints(descriptor.ctypes.data), 0
+    """Lists each window's newest values that are not null, in the part of `positions` that `room` gives its row."""
+    stream, found = ints(descriptor.ctypes.data), int32s(positions.ctypes.data)
+    values = floats(stream[HIGH])
     for row in range(len(keys)):
-        offsets[row], at = found, stops[row]
-        while found - offsets[row] < k:
-            at = _known_at(stream, keys[row], starts[row], at, bool(k))
-            if at < 0:
-                break
-            positions[found] = at
-            found += 1
-    offsets[len(keys)] = found
+        coming = stream[HIGH] + 8 * stops[min(row + 12, len(keys) - 1)]
+        prefetch(coming - 8)
+        prefetch(coming - 72)
+        first, wanted, at, nulls = room[row], room[row + 1] - room[row], stops[row], 0
+        for i in range(wanted):
+            found[first + i] = at - 1 - i
+            nulls += math.isnan(values[at - 1 - i])
+        lengths[row] = wanted
+        for i in range(wanted if nulls else 0):
+            at = found[first + i] = _known_at(stream, keys[row], starts[row], max(at, starts[row]), bool(nulls))
+            lengths[row] -= at < 0

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from f3nb.ir import types
 from f3nb.ir.durations import parse_duration
 from f3nb.ir.node import Node, conditions, key_pairs
-from f3nb.kernels.arithmetic import EARLIEST, LATEST
+from f3nb.kernels.arithmetic import EARLIEST
 from f3nb.kernels.opcodes import Op
 from f3nb.plan.resources import WIDE, Constants, Keying, KeyPart, Series, Zone, split
 from f3nb.plan.tape import Tape
@@ -121,12 +121,15 @@ class Lowering:
         return code, ordering
 
     def _bounds(self, node: Node, key: int, ordering: int) -> Values:
+        if not ordering:
+            # A table without time has no window to find.
+            return key, self._tape.zero, self._tape.zero
         tape, times = self._tape, self._series(node)
 
-        def first_from(back: int | None, otherwise: int) -> int:
-            """The position of the first event that is at most `back` nanoseconds old."""
+        def first_from(back: int | None) -> int:
+            """The position of the first event that is at most `back` nanoseconds old, or of any age."""
             if back is None:
-                edge = tape.integer(otherwise)
+                edge = tape.integer(EARLIEST)
             else:
                 edge = tape.add(Op.EDGE, tape.time, tape.integer(back), ordering=ordering)
             return tape.add(Op.BOUND, key, edge, resource=times, ordering=ordering)
@@ -134,8 +137,8 @@ class Lowering:
         size = node.param("size" if node.op == "window" else "max_age")
         closed = node.param("closed") if node.op == "window" else "both"
         offset = parse_duration(node.param("offset"))
-        stop = first_from(offset - (closed in ("right", "both")) if ordering else None, LATEST)
-        start = first_from(size and offset + parse_duration(size) - (closed in ("right", "none")), EARLIEST)
+        stop = first_from(offset - (closed in ("right", "both")))
+        start = first_from(size and offset + parse_duration(size) - (closed in ("right", "none")))
         if last := node.params.get("last"):
             start = tape.add(Op.KEEP_LAST, start, stop, tape.integer(last))
         return key, start, stop
@@ -148,6 +151,8 @@ class Lowering:
         half_life = parse_duration(node.params.get("half_life", 0))
         series = self._series(node.operands[0], node.operands[1] if len(node.operands) > 1 else None, half_life)
         match node.op:
+            case "lookup" if start == tape.zero:
+                at = tape.add(Op.NEWEST_ROW, key, resource=series)
             case "lookup":
                 at = tape.add(Op.ROW_AT, start, stop)
             case "min" | "max" if node.type in (types.FLOAT, types.BOOL):

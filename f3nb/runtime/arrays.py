@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from f3nb.kernels.buckets import BUCKET_SIZE, rehash
 from f3nb.kernels.layout import DESCRIPTOR_SIZE
 from f3nb.kernels.segments import gather
 
@@ -37,4 +38,11 @@ def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
         return array
     grown = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
     grown[: len(array)] = array
+    return grown
+
+
+def more_buckets(buckets: Ints) -> Ints:
+    """A larger copy of a hash table."""
+    grown = np.zeros((max(2 * len(buckets), 256), BUCKET_SIZE), np.int64)
+    rehash(buckets, grown)
     return grown

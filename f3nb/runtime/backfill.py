@@ -19,10 +19,12 @@ from f3nb.runtime.keys import KeyCodes, key_order, time_order
 from f3nb.runtime.machine import Machine, block_rows, store
 from f3nb.runtime.results import Values
 from f3nb.runtime.texts import CallTexts
-from f3nb.runtime.threads import each, threads_for
+from f3nb.runtime.threads import each, split, threads_for
 
 # Large enough that a key's rows are close in time, small enough that reordering a column stays in the cache.
 _CHUNK = 2**17
+# In a program this short, sorting the rows is much of the work, and only whole chunks can share that out.
+_SHORT = 256
 _SWEEPS = (Op.N_UNIQUE, Op.QUANTILE)
 Progress = Callable[[int, int], object]
 
@@ -32,41 +34,42 @@ def backfill(
 ) -> Values:
     program, texts, total = linked.backfill, CallTexts(binding.texts), len(requests)
     times = requests.times(time) if program.time_column != NONE else np.zeros(total, np.int64)
-    fields = _read_fields(program, requests, texts)
+    fields = _read_fields(program, requests, texts, threads)
     machine = binding.machine(texts.addresses)
     outputs, kept = np.empty((program.outputs, total)), np.empty((program.roots - program.outputs, total))
 
     # A distinct count or quantile starts afresh in each block, which is cheap only if blocks are as long as keys.
     sweep = max([binding.stream(number).longest for number, op in linked.uses if op in _SWEEPS], default=0)
     chunks = -(-total // max(_CHUNK, sweep))
-    for rows in _split(total, chunks):
+    at_once = threads if sum(len(stage.code) for stage in program.stages) <= _SHORT and chunks > 1 else 1
+
+    def run(rows: range) -> None:
         columns, span = np.empty((program.columns, len(rows))), slice(rows.start, rows.stop)
         for target, values in zip(program.inputs, fields, strict=True):
             store(columns, target, values, span)
         if program.time_column != NONE:
             columns[program.time_column].view(np.int64)[:] = times[span]
-        _Chunk(machine, outputs, rows.start, columns, threads).run(program, times[span], sweep)
+        _Chunk(machine, outputs, rows.start, columns, threads // at_once).run(program, times[span], sweep)
         kept[:, span] = columns[: len(kept)]
+
+    for rows in split(range(total), -(-chunks // at_once)):
+        each(run, split(rows, min(at_once, len(rows))), at_once)
         if progress:
             progress(rows.stop, total)
-    return Values(linked, binding, outputs, kept, texts)
+    return Values(linked, binding, outputs, kept, texts, threads)
 
 
-def _read_fields(program: Program, requests: Dataset, texts: CallTexts) -> list[Numbers]:
+def _read_fields(program: Program, requests: Dataset, texts: CallTexts, threads: int) -> list[Numbers]:
     fields, reasons = [], {}
     for node, *_ in program.inputs:
         try:
             values = requests.column(node.params["name"], node.type)
-            fields.append(Numbers(texts.encode(values), None) if isinstance(values, Texts) else values)
+            fields.append(Numbers(texts.encode(values, threads), None) if isinstance(values, Texts) else values)
         except DataError as error:
             reasons[node.id] = str(error)
     if reasons:
         raise UnusableError(reasons)
     return fields
-
-
-def _split(total: int, pieces: int) -> list[range]:
-    return [range(total * piece // pieces, total * (piece + 1) // pieces) for piece in range(pieces)]
 
 
 class _Chunk:
@@ -95,7 +98,7 @@ class _Chunk:
         threads = threads_for(self._rows * len(stage.code), self._threads)
         # Several pieces for each thread, because hot keys make some rows dearer than others.
         pieces = max(threads, min(8 * threads, self._rows // max(block, block_rows(stage)))) if threads > 1 else 1
-        each(run, _split(self._rows, pieces), threads)
+        each(run, split(range(self._rows), pieces), threads)
 
     def _full_columns(self, slots: np.ndarray) -> Ints:
         return np.unique(slots[(slots != NONE) & (slots < len(self._order_of))]).astype(np.int64)
@@ -105,18 +108,18 @@ class _Chunk:
         first = len(self._outputs)
         span = slice(self._offset, self._offset + self._rows)
         parts = [self._outputs[slot, span] if slot < first else self._columns[slot - first] for slot in key]
-        codes = KeyCodes(len(parts))
+        codes = KeyCodes()
         found = codes.add([Numbers(part, None) for part in parts], self._rows)
-        self._orders.append(key_order(found, len(codes), by_time))
+        self._orders.append(key_order(found, len(codes), by_time)[0])
         return len(self._orders) - 1
 
     def _reorder(self, slots: Ints, order: int) -> None:
         first, tasks = len(self._outputs), []
         threads = threads_for(self._rows * len(slots), self._threads)
         for current in set(self._order_of[slots].tolist()) - {order}:
-            places = np.empty(self._rows, np.int32)
-            places[self._orders[current]] = self._orders[0]
-            sources = places[self._orders[order]]
+            sources = self._orders[order]
+            if current:
+                sources = interpreter.places(self._orders[current], sources)
             for group in np.array_split(slots[self._order_of[slots] == current], threads):
                 tasks.append((self._outputs, self._offset, group[group < first], sources))
                 tasks.append((self._columns, 0, group[group >= first] - first, sources))

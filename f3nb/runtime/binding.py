@@ -24,6 +24,7 @@ from f3nb.runtime.logs import Log
 from f3nb.runtime.machine import Machine
 from f3nb.runtime.streams import Reading, Stream
 from f3nb.runtime.texts import TextPool
+from f3nb.runtime.threads import each, threads_for
 
 
 class Binding:
@@ -58,7 +59,7 @@ class Binding:
 
     def prepare_append(self, name: str, log: Log, rows: Dataset) -> Callable[[], None]:
         """Checks the rows. What it returns appends them, while nothing reads the index."""
-        reader = Reader(Log(rows), self.texts)
+        reader = Reader(Log(rows), self.texts, self._threads)
         indexes = [index for keying, index in self._indexes.items() if source_name(keying.source) == name]
         for keying in [index.keying for index in indexes]:
             if keying not in self._recipes:
@@ -116,7 +117,7 @@ class Binding:
         return scheduler.for_rows()
 
     def _build(self, earlier: Mapping[Keying, Index]) -> dict[Keying, Index]:
-        reader_of = functools.cache(lambda log: Reader(log, self.texts))
+        reader_of = functools.cache(lambda log: Reader(log, self.texts, self._threads))
         reasons: dict[str, str] = {}
         work: list[tuple[Index, Needs, Recipe | None]] = []
         for keying, needs in self._needs.items():
@@ -133,12 +134,17 @@ class Binding:
             work.append((index, lacking, recipe))
         if reasons:
             raise UnusableError(reasons)
-        indexes, texts = {}, self.texts.addresses
-        for index, lacking, recipe in work:
-            machine = self.machine(texts)
+        machine = self.machine(self.texts.addresses)
+
+        def build(job: tuple[Index, Needs, Recipe | None]) -> Index:
+            index, lacking, recipe = job
             batch = index.arrange(reader_of(index.log), recipe, machine, self._threads) if recipe else None
-            indexes[index.keying] = index.serving(self._needs[index.keying], lacking, batch, texts, self._threads)
-        return indexes
+            return index.serving(self._needs[index.keying], lacking, batch, machine.texts, self._threads)
+
+        # Sorting takes one thread, so indexes are built side by side.
+        rows = [reader_of(index.log).rows for index, _, recipe in work if recipe]
+        built = each(build, work, threads_for(sum(rows) - max(rows, default=0), self._threads))
+        return {index.keying: index for index in built}
 
     def _describe(self) -> None:
         for number, resource in self._indexed.items():

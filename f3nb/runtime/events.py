@@ -11,7 +11,8 @@ from f3nb.errors import DataError
 from f3nb.ir.node import Node, source_name
 from f3nb.plan.program import Program
 from f3nb.plan.resources import Keying
-from f3nb.runtime.arrays import Ints
+from f3nb.runtime.arrays import Ints, Rows
+from f3nb.runtime.keys import time_order
 from f3nb.runtime.logs import Log
 from f3nb.runtime.machine import Machine, store
 from f3nb.runtime.streams import MAX_ENTRIES, Part, Wanted, parts_of
@@ -40,11 +41,12 @@ class Recipe:
 class Reader:
     """Reads each column of a log once, however many indexes want it."""
 
-    def __init__(self, log: Log, texts: TextPool) -> None:
+    def __init__(self, log: Log, texts: TextPool, threads: int) -> None:
         self.log, self.rows = log, len(log)
         self.columns: dict[Node, Numbers] = {}
         self.times: dict[Node, Ints] = {}
-        self._texts = texts
+        self.by_time: dict[Node, Rows] = {}
+        self._texts, self._threads = texts, threads
 
     def load(self, keying: Keying, recipe: Recipe) -> dict[str, str]:
         """Returns the reasons, by node ID, for whatever cannot be read."""
@@ -52,9 +54,10 @@ class Reader:
         for node in [keying.source, *keying.columns, *recipe.columns]:
             try:
                 if node.op == "column" and node not in self.columns:
-                    self.columns[node] = self.log.column(node, self._texts)
+                    self.columns[node] = self.log.column(node, self._texts, self._threads)
                 elif node.op != "column" and node not in self.times:
                     self.times[node] = self.log.times(node)
+                    self.by_time[node] = time_order(self.times[node])
             except DataError as error:
                 reasons[node.id] = str(error)
         if self.rows > MAX_ENTRIES:

@@ -14,7 +14,7 @@ from f3nb.runtime.arrays import Ints, Rows, gathered
 from f3nb.runtime.bitmaps import all_of, permuted, rows_of
 from f3nb.runtime.events import Conditions, Needs, Reader, Recipe, evaluate
 from f3nb.runtime.failures import UnusableError
-from f3nb.runtime.keys import KeyCodes, KeyTable, key_order, time_order
+from f3nb.runtime.keys import KeyCodes, KeyTable, key_order
 from f3nb.runtime.logs import Log
 from f3nb.runtime.machine import Machine
 from f3nb.runtime.streams import Batch, Stream, parts_of
@@ -24,7 +24,7 @@ from f3nb.runtime.threads import each, threads_for
 class Index:
     def __init__(self, keying: Keying, log: Log) -> None:
         self.keying, self.log = keying, log
-        self.codes = KeyCodes(len(keying.columns))
+        self.codes = KeyCodes()
         self.streams: dict[Conditions, Stream] = {}
         # The log's sorted rows, kept until the next append, which spares a new filter most of its work.
         self._order: tuple[Rows, Rows] | None = None
@@ -75,10 +75,12 @@ class Index:
             order, codes = order.take(kept), codes.take(kept)
         threads = threads_for(len(order), threads)
         bitmaps = each(lambda words: permuted(words, order), list(passed.values()), threads)
+        sorted_bitmaps = dict(zip(passed, bitmaps, strict=True))
+        if len(recipe.streams) == 1:
+            return Batch(codes, len(self.codes), parts, order, sorted_bitmaps)
+        # Several streams read each value, so it is cheaper to put the values in order first.
         columns = each(lambda values: gathered(values, order), list(parts.values()), threads)
-        return Batch(
-            codes, len(self.codes), dict(zip(parts, columns, strict=True)), dict(zip(passed, bitmaps, strict=True))
-        )
+        return Batch(codes, len(self.codes), dict(zip(parts, columns, strict=True)), None, sorted_bitmaps)
 
     @property
     def nbytes(self) -> int:
@@ -93,9 +95,9 @@ class Index:
         codes = self.codes.add([reader.columns[column] for column in self.keying.columns], reader.rows)
         if whole and "time" not in self.keying.source.params:
             self._require_unique(codes[: len(self.log.first)])
-        order = key_order(codes, len(self.codes), time_order(reader.times[self.keying.source]))
-        keyless = np.count_nonzero(codes == NO_KEY)
-        found = order[keyless:], np.sort(codes)[keyless:]
+        order, codes = key_order(codes, len(self.codes), reader.by_time[self.keying.source])
+        keyless = codes.searchsorted(np.int32(0))
+        found = order[keyless:], codes[keyless:]
         self._order = found if whole else None
         return found
 

@@ -8,19 +8,30 @@ import numpy as np
 
 from f3nb.data import Numbers
 from f3nb.kernels import keys as kernels
-from f3nb.kernels.layout import BUCKET_MASK, BUCKETS, ENTRIES
-from f3nb.runtime.arrays import Ints, Rows, address, descriptor, with_room
+from f3nb.kernels import layout
+from f3nb.kernels.buckets import BUCKET_SIZE
+from f3nb.runtime.arrays import Ints, Rows, address, descriptor, more_buckets
 
 _NO_LOWS = np.empty(0)
+# A direct array takes four bytes for each possible key, and may have this many for each row that it is made for.
+_DIRECT_PER_ROW = 4
 
 
 class KeyTable:
     """Codes for one column of a key, given the codes of the columns before it."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: Numbers, parents: int) -> None:
+        """Made for the range of these values. It takes any others too."""
+        first = np.floor(np.fmin.reduce(values.high, initial=np.inf))
+        span = np.floor(np.fmax.reduce(values.high, initial=-np.inf)) - first + 1
+        if not (0 < span * max(parents, 1) <= _DIRECT_PER_ROW * len(values.high) and abs(first) < 2**52):
+            first = span = np.float64(0)
         self.count = 0
-        self._entries = np.zeros((0, kernels.ENTRY_SIZE), np.int64)
-        self._resize(16)
+        self._direct, self._buckets = np.zeros(int(span) * parents, np.int32), np.zeros((1, BUCKET_SIZE), np.int64)
+        fields = {layout.DIRECT_START: first.view(np.int64), layout.DIRECT_SPAN: span, layout.DIRECT_PARENTS: parents}
+        self.descriptor = descriptor(
+            {**fields, layout.DIRECT: address(self._direct), layout.BUCKETS: address(self._buckets)}
+        )
 
     def add(self, codes: Rows, values: Numbers) -> None:
         done, lows = 0, _NO_LOWS if values.low is None else values.low
@@ -28,25 +39,19 @@ class KeyTable:
             self.count, done = kernels.add_keys(self.descriptor, self.count, codes, values.high, lows, done)
             if done == len(codes):
                 return
-            self._resize(2 * len(self._buckets))
-
-    def _resize(self, size: int) -> None:
-        self._buckets = np.full(size, kernels.NO_KEY, np.int32)
-        self._entries = with_room(self._entries, size // 2)
-        fields = {BUCKETS: address(self._buckets), BUCKET_MASK: size - 1, ENTRIES: address(self._entries)}
-        self.descriptor = descriptor(fields)
-        kernels.rehash_keys(self.descriptor, self.count)
+            self._buckets, self.descriptor = more_buckets(self._buckets), self.descriptor.copy()
+            self.descriptor[[layout.BUCKETS, layout.BUCKET_MASK]] = address(self._buckets), len(self._buckets) - 1
 
     @property
     def nbytes(self) -> int:
-        return int(self._buckets.nbytes + self._entries.nbytes)
+        return int(self._direct.nbytes + self._buckets.nbytes)
 
 
 class KeyCodes:
     """Codes for whole keys. A key of no columns is one column of zeros."""
 
-    def __init__(self, columns: int) -> None:
-        self.tables = [KeyTable() for _ in range(max(columns, 1))]
+    def __init__(self) -> None:
+        self.tables: list[KeyTable] = []
 
     def __len__(self) -> int:
         return self.tables[-1].count
@@ -54,8 +59,10 @@ class KeyCodes:
     def add(self, columns: Sequence[Numbers], rows: int) -> Rows:
         """Each row's code, or NO_KEY if part of its key is null."""
         codes = np.zeros(rows, np.int32)
-        for table, values in zip(self.tables, columns or [Numbers(np.zeros(rows), None)], strict=True):
-            table.add(codes, values)
+        for position, values in enumerate(columns or [Numbers(np.zeros(rows), None)]):
+            if position == len(self.tables):
+                self.tables.append(KeyTable(values, len(self) if position else 1))
+            self.tables[position].add(codes, values)
         return codes
 
 
@@ -65,10 +72,13 @@ def time_order(times: Ints) -> Rows:
     return np.argsort(times, kind="stable").astype(np.int32)
 
 
-def key_order(codes: Rows, keys: int, rows: Rows) -> Rows:
-    """These rows by code, and otherwise in the order given. Rows without a key come first."""
+def key_order(codes: Rows, keys: int, rows: Rows) -> tuple[Rows, Rows]:
+    """These rows by code and otherwise in the order given, and their codes. Rows without a key come first."""
     if keys > 16 * len(rows):
-        return rows[np.argsort(codes[rows], kind="stable")]
-    order = np.empty(len(rows), np.int32)
-    kernels.order_by_code(codes, rows, np.zeros(keys + 2, np.int64), order)
-    return order
+        order = rows[np.argsort(codes[rows], kind="stable")]
+        return order, codes[order]
+    order, ends = np.empty(len(rows), np.int32), np.zeros(keys + 2, np.int32)
+    kernels.order_by_code(codes, rows, ends, order)
+    if 8 * keys > len(rows):
+        return order, np.sort(codes)
+    return order, np.arange(kernels.NO_KEY, keys, dtype=np.int32).repeat(np.diff(ends[:-1], prepend=0))

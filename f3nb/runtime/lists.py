@@ -10,7 +10,7 @@ from f3nb.ir import types
 from f3nb.kernels import sweeps, windows
 from f3nb.kernels.opcodes import NONE
 from f3nb.plan.linked import Typed
-from f3nb.runtime.arrays import Floats
+from f3nb.runtime.arrays import Floats, Ints, gathered
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.texts import CallTexts
 
@@ -27,17 +27,26 @@ def list_array(binding: Binding, feature: Typed, columns: Floats, texts: CallTex
         return pa.nulls(rows, pa.large_list(pa.struct({"id": item, "score": pa.float64()}) if scored else item))
 
     keys, starts, stops = columns[feature.column : feature.column + 3].view(np.int64)
-    descriptor = binding.descriptors[feature.resource]
-    offsets, positions = np.empty(rows + 1, np.int64), np.empty(np.minimum(stops - starts, k).sum(), np.int64)
+    descriptor, room = binding.descriptors[feature.resource], _offsets(np.minimum(stops - starts, k))
+    lengths, positions = np.empty(rows, np.int64), np.full(room[-1], NONE, np.int32)
     if scored:
-        order, scores = np.lexsort((stops, starts)), np.empty(len(positions))
-        sweeps.top_values(descriptor, starts[order], stops[order], k, offsets, positions, scores)
+        order, scores = np.argsort(starts << 32 | stops), np.empty(len(positions))
+        sweeps.top_values(descriptor, order, starts[order], stops[order], room, lengths, positions, scores)
     else:
-        windows.newest_values(descriptor, keys, starts, stops, k, offsets, positions)
-    found, parts = positions[: offsets[-1]], binding.stream(feature.resource).parts
-    low = parts[value, 1][found].view(np.float64) if (value, 1) in parts else None
-    items = typed_array(Numbers(parts[value, 0][found].view(np.float64) + 0.0, low), value.type, texts)
-    if not scored:
-        return pa.LargeListArray.from_arrays(offsets, items)
-    items = pa.StructArray.from_arrays([items, scores[: len(found)]], ["id", "score"])
-    return pa.LargeListArray.from_arrays(offsets, items).take(np.argsort(order))
+        windows.newest_values(descriptor, keys, starts, stops, room, lengths, positions)
+    offsets = _offsets(lengths)
+    used = slice(None) if offsets[-1] == room[-1] else positions != NONE
+    found, parts = positions[used], binding.stream(feature.resource).parts
+    high = gathered(parts[value, 0], found).view(np.float64)
+    high += 0.0  # Turns -0.0 into 0.0.
+    low = gathered(parts[value, 1], found).view(np.float64) if (value, 1) in parts else None
+    items = typed_array(Numbers(high, low), value.type, texts)
+    if scored:
+        items = pa.StructArray.from_arrays([items, scores[used]], ["id", "score"])
+    return pa.LargeListArray.from_arrays(offsets, items)
+
+
+def _offsets(lengths: Ints) -> Ints:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets

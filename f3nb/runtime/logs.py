@@ -40,13 +40,13 @@ class Log:
             return np.zeros(len(self), np.int64)
         return _joined([batch.times(source.params["time"]) for batch in self._batches if batch.names], np.int64)
 
-    def column(self, node: Node, texts: TextPool) -> Numbers:
+    def column(self, node: Node, texts: TextPool, threads: int) -> Numbers:
         """Appended rows that lack a column, which nothing read when they came, are null in it."""
         name, parts = node.params["name"], []
         for batch in self._batches:
             if batch.has(name) or (batch is self.first and batch.names):
                 values = batch.column(name, node.type)
-                parts.append(Numbers(texts.encode(values), None) if isinstance(values, Texts) else values)
+                parts.append(Numbers(texts.encode(values, threads), None) if isinstance(values, Texts) else values)
             else:
                 parts.append(Numbers(np.full(len(batch), np.nan), None))
         high = _joined([part.high for part in parts], np.float64)

@@ -20,6 +20,7 @@ from f3nb.runtime.binding import Binding
 from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.lists import list_array, typed_array
 from f3nb.runtime.texts import CallTexts
+from f3nb.runtime.threads import each, threads_for
 
 
 class UnknownFeatureError(F3Error, KeyError):
@@ -31,12 +32,18 @@ class Values:
 
     __slots__ = ("_columns", "_lists", "_texts", "linked", "outputs")
 
-    def __init__(self, linked: Linked, binding: Binding, outputs: Floats, columns: Floats, texts: CallTexts) -> None:
+    def __init__(
+        self, linked: Linked, binding: Binding, outputs: Floats, columns: Floats, texts: CallTexts, threads: int = 1
+    ) -> None:
         """`outputs` has a row for each float feature, and `columns` the program's other roots."""
         self.linked, self.outputs, self._columns, self._texts = linked, outputs, columns, texts
         if linked.computed_keys:
             _check_keys(linked, columns)
-        self._lists = {name: list_array(binding, feature, columns, texts) for name, feature in linked.lists.items()}
+        self._lists: dict[str, pa.Array] = {}
+        if linked.lists:
+            threads = threads_for(4 * columns.size, threads)
+            lists = each(lambda it: list_array(binding, it, columns, texts), list(linked.lists.values()), threads)
+            self._lists.update(zip(linked.lists, lists, strict=True))
 
     def arrow(self, name: str) -> pa.Array:
         if name in self._lists:

@@ -36,10 +36,17 @@ class Batch:
     codes: Rows
     keys: int
     parts: Mapping[Part, Ints]
+    # Where each row's values lie in `parts`, or None if those are in the rows' order.
+    origins: Rows | None
     bitmaps: Mapping[Node, Ints]
 
     def passing(self, conditions: tuple[Node, ...]) -> Rows:
         return rows_of(all_of(self.bitmaps, conditions)) if conditions else np.arange(len(self.codes), dtype=np.int32)
+
+    def origins_of(self, rows: Rows) -> Rows:
+        if self.origins is None:
+            return rows
+        return self.origins if len(rows) == len(self.origins) else self.origins.take(rows)
 
 
 def parts_of(wanted: Wanted) -> list[Part]:
@@ -67,7 +74,7 @@ class Stream:
             if part not in self.parts:
                 assert batch is not None
                 assert rows is not None
-                other.parts[part] = other._filled(rows, batch.parts[part])
+                other.parts[part] = other._filled(batch.origins_of(rows), batch.parts[part])
             else:
                 other.parts[part] = self.parts[part]
         stale = [reading for reading, needed in wanted.items() if not needed <= self._trees.get(reading, {}).keys()]
@@ -91,7 +98,7 @@ class Stream:
         changes = np.empty((len(rows), 2), np.int64)
         sources = np.array([address(batch.parts[part]) for part in self.parts])
         self._used, changed = kernels.insert(
-            self._segments, self._used, rows, batch.codes, sources, self._addresses, changes
+            self._segments, self._used, rows, batch.codes, batch.origins_of(rows), sources, self._addresses, changes
         )
         trees.summarise_keys(self._table, changes[:changed], texts)
         return moved

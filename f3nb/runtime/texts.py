@@ -10,8 +10,14 @@ from numpy.typing import NDArray
 
 from f3nb.data import Texts
 from f3nb.kernels import texts as kernels
+from f3nb.kernels.buckets import BUCKET_SIZE
 from f3nb.kernels.layout import EXTRA, KNOWN, POOL_SIZE, TEXT_COUNT
-from f3nb.runtime.arrays import Floats, Ints, address, with_room
+from f3nb.kernels.opcodes import NONE
+from f3nb.runtime.arrays import Floats, Ints, address, more_buckets, with_room
+from f3nb.runtime.threads import each, split
+
+# Fewer rows than this are encoded by one thread.
+_ALONE = 2**15
 
 
 class _Arrays(NamedTuple):
@@ -25,17 +31,12 @@ class _Arrays(NamedTuple):
 
     def grown(self, count: int, length: int) -> _Arrays:
         """With room for one more text of this length."""
-        buckets = self.buckets
-        if 2 * count >= len(buckets) - 1:
-            buckets = np.zeros((max(2 * len(buckets), 256), kernels.BUCKET_SIZE), np.int64)
-            kernels.rehash_texts(self.buckets, buckets)
+        buckets = more_buckets(self.buckets) if 2 * count >= len(self.buckets) - 1 else self.buckets
         size = max(self.offsets[count] + length, 4 * len(buckets)) + kernels.INLINE_BYTES
         return _Arrays(with_room(self.utf8, size), with_room(self.offsets, len(buckets) // 2 + 1), buckets)
 
 
-_EMPTY = _Arrays(
-    np.zeros(kernels.INLINE_BYTES, np.uint8), np.zeros(1, np.int64), np.zeros((1, kernels.BUCKET_SIZE), np.int64)
-)
+_EMPTY = _Arrays(np.zeros(kernels.INLINE_BYTES, np.uint8), np.zeros(1, np.int64), np.zeros((1, BUCKET_SIZE), np.int64))
 
 
 class _Pools(NamedTuple):
@@ -60,19 +61,33 @@ class _Encoder:
     def __init__(self, pools: _Pools, side: int) -> None:
         self._pools, self._side = pools, side
 
-    def encode(self, texts: Texts) -> Floats:
+    def encode(self, texts: Texts, threads: int = 1) -> Floats:
         strings = texts.stored
         if isinstance(strings, pa.DictionaryArray):
             entries = np.append(self.encode(Texts(strings.dictionary)), np.nan)
             return np.asarray(entries.take(strings.indices.cast(pa.int64()).fill_null(-1).to_numpy()))
         if not isinstance(strings, pa.LargeStringArray):
             strings = texts.strings
-        codes, row = np.empty(len(strings)), 0
+        codes = np.empty(len(strings))
         validity, offsets, utf8 = [buffer.address if buffer is not None else 0 for buffer in strings.buffers()]
-        while row < len(codes):
+
+        def run(side: int, start: int, stop: int) -> int:
             pools = self._pools.addresses
-            row = kernels.encode_texts(pools, self._side, validity, offsets, utf8, strings.offset, row, codes)
-            if row < len(codes):
+            return kernels.encode_texts(pools, side, validity, offsets, utf8, strings.offset, start, stop, codes)
+
+        def look_up(rows: range) -> None:
+            codes[rows.start : rows.stop] = kernels.PENDING
+            run(NONE, rows.start, rows.stop)
+
+        # Only one thread can add texts, but all can look them up, and ever more rows find theirs among those added.
+        row = 0
+        while row < len(codes):
+            stop = min(max(4 * row, _ALONE), len(codes)) if threads > 1 else len(codes)
+            if row:
+                each(look_up, split(range(row, stop), threads), threads)
+            else:
+                codes[:stop] = kernels.PENDING
+            while (row := run(self._side, row, stop)) < stop:
                 self._pools = self._pools.grown(self._side, strings[row].as_buffer().size)
         return codes
 
@@ -86,8 +101,8 @@ class TextPool(_Encoder):
         super().__init__(_Pools(np.array(2 * _EMPTY.describe(0)), _EMPTY, _EMPTY), KNOWN)
         self._publish()
 
-    def encode(self, texts: Texts) -> Floats:
-        codes = super().encode(texts)
+    def encode(self, texts: Texts, threads: int = 1) -> Floats:
+        codes = super().encode(texts, threads)
         self._publish()
         return codes
 

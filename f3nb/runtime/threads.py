@@ -27,3 +27,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], threads: int) ->
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads, thread_name_prefix="f3nb") as pool:
         return list(pool.map(work, items))
+
+
+def split(rows: range, pieces: int) -> list[range]:
+    return [rows[len(rows) * piece // pieces : len(rows) * (piece + 1) // pieces] for piece in range(pieces)]

@@ -93,12 +93,13 @@ def test_progress_is_reported_and_can_interrupt(runtime, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("f3nb.runtime.backfill._CHUNK", 10)
-    requests, reports = asks(*[(1, 9)] * 30), []
+    monkeypatch.setattr(runtime, "_threads", 2)
+    requests, reports = asks(*[(1, 9)] * 60), []
     with pytest.raises(KeyboardInterrupt):
         runtime.backfill(requests, progress=interrupt)
     runtime.append("e", log((1, 2, 1)))
     assert set(runtime.backfill(requests, progress=lambda *report: reports.append(report))["total"]) == {6}
-    assert reports == [(10, 30), (20, 30), (30, 30)]
+    assert reports == [(20, 60), (40, 60), (60, 60)], "Each thread takes a chunk."
 
 
 def test_inputs_and_results_share_nothing_with_the_runtime():

@@ -97,11 +97,13 @@ def test_shared_or_candidate_fields(case, rng, candidates):
         assert_same_bits(case.plan, bits(scores.to_pandas()), bits(case.runtime.backfill(spelt_out)))
 
 
-@pytest.mark.parametrize(("threads", "chunk", "block"), [(1, 37, 1), (3, 64, 16), (2, 2**17, 48)])
+@pytest.mark.parametrize(("threads", "chunk", "block"), [(1, 37, 1), (3, 64, 16), (2, 64, 16), (2, 2**17, 48)])
 def test_threads_chunks_and_blocks(case, monkeypatch, threads, chunk, block):
     monkeypatch.setattr("f3nb.runtime.threads._WORTH_THREADS", 0)
     monkeypatch.setattr("f3nb.runtime.backfill._CHUNK", chunk)
+    monkeypatch.setattr("f3nb.runtime.backfill._SHORT", 10**6 if threads == 3 else 0)
     monkeypatch.setattr("f3nb.runtime.events._CHUNK", 192)
+    monkeypatch.setattr("f3nb.runtime.texts._ALONE", 5)
     monkeypatch.setattr("f3nb.runtime.machine._NARROWEST", block)
     monkeypatch.setattr("f3nb.runtime.machine._WIDEST", block)
     # A distinct count or quantile makes chunks as long as the hottest key, so the rest also run without them.

@@ -1,0 +1,37 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import f3nb as f3
+from f3nb.data import Numbers
+from f3nb.kernels.jit import load_kernels
+from f3nb.runtime.keys import KeyCodes
+from tests.runtime.helpers import listed, plan_of
+
+# Mostly a narrow range, which is looked up by position, and some values that are hashed.
+VALUES = st.integers(-3, 6).map(float) | st.sampled_from([np.nan, -0.0, 0.5, -3.5, 1e-320, 40.0, 2.0**53, -1e300])
+BATCHES = st.lists(st.lists(st.tuples(VALUES, VALUES), max_size=40), min_size=1, max_size=3)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(BATCHES)
+def test_keys_are_numbered_as_they_first_appear(batches):
+    load_kernels()
+    codes, expected = KeyCodes(), {}
+    for rows in batches:
+        columns = [Numbers(column.copy(), None) for column in np.array(rows).reshape(-1, 2).T]
+        found = codes.add(columns, len(rows)).tolist()
+        assert found == [-1 if np.isnan(row).any() else expected.setdefault(row, len(expected)) for row in rows]
+    assert len(codes) == len(expected)
+
+
+@pytest.mark.parametrize("first", [0, -50, 2**52 - 50, 2**53 - 50, 2**63 - 2000])
+def test_keys_appended_beyond_the_first_range_are_found(first):
+    rows = pd.DataFrame({"k": first + np.arange(1000), "x": np.arange(1000)})
+    plan = plan_of(x=f3.table("t", rows, key="k").lookup("x"))
+    runtime = f3.Runtime(plan, {"t": rows[20:100]})
+    runtime.append("t", rows[100:999])
+    runtime.append("t", rows[1:20])
+    assert listed(runtime.backfill(rows)["x"]) == [None, *range(1, 999), None]
