@@ -45,7 +45,7 @@ _ROUTES: Final = "Use POST /score, POST /events/NAME, or GET /healthz, /metrics 
 
 
 def make_app(engine: Engine, scorer: Scorer, metrics: Metrics, chores: Sequence[Chore], settings: Settings) -> FastAPI:
-    app = FastAPI(title="f3nb", version=version("f3nb"), docs_url=None, redoc_url=None)
+    app = FastAPI(title="f3nb", version=version("f3nb"), docs_url=None, redoc_url=None, redirect_slashes=False)
     app.add_middleware(Measure, metrics=metrics)
     for kind in (F3Error, HTTPException, Exception):
         app.add_exception_handler(kind, _refuse)

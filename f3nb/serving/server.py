@@ -6,7 +6,7 @@ import contextlib
 import gc
 import logging
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import uvicorn
 
@@ -31,7 +31,12 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
     follower = Follower(feed)
     with contextlib.ExitStack() as cleanup:
         journal = cleanup.enter_context(contextlib.closing(Journal(settings.state)))
-        listener = cleanup.enter_context(_bind(settings.host, settings.port))
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        # Bound early, so that a taken port is reported before the data is loaded.
+        with _explaining(settings.host, settings.port):
+            listener = cleanup.enter_context(socket.socket(family, proto=socket.IPPROTO_TCP))
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind((settings.host, settings.port))
         files = {
             name: open_dataset(path, name=f"source {name!r}", **settings.read_options) for name, path in paths.items()
         }
@@ -57,8 +62,10 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
         log_plan(engine)
         if not journal.is_durable:
             log.warning("Without --state, rows posted to /events are lost when the server stops.")
-        listener.listen()
-        host = f"[{settings.host}]" if listener.family == socket.AF_INET6 else settings.host
+        # Until one of them listens, two servers can both bind a port.
+        with _explaining(settings.host, settings.port):
+            listener.listen()
+        host = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
         print(f"Serving on http://{host}:{listener.getsockname()[1]}", flush=True)
         config = uvicorn.Config(
             app, log_level="warning", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=10
@@ -66,15 +73,11 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
         uvicorn.Server(config).run([listener])
 
 
-def _bind(host: str, port: int) -> socket.socket:
-    """Claims the port early, so that a taken one is reported before the data is loaded."""
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+@contextlib.contextmanager
+def _explaining(host: str, port: int) -> Iterator[None]:
     try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((host, port))
+        yield
     except OSError as error:
-        listener.close()
         raise F3Error(
             f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --port or --host."
         ) from None
-    return listener

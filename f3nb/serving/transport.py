@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import hmac
 import time
 from http import HTTPStatus
@@ -54,6 +55,9 @@ def media_type(accept: str) -> str:
 
 async def read_body(request: Request, limit: int) -> bytes:
     """Stops at the limit, and reads nothing if the stated length is over it."""
+    if request.headers.get("content-encoding", "identity").lower() != "identity":
+        message = "The server takes no compressed body. Send plain JSON, without Content-Encoding."
+        raise RequestError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, message, "Content-Encoding")
     size, chunks = int(request.headers.get("content-length", 0)), []
     if size <= limit:
         size = 0
@@ -72,7 +76,7 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 def parse_body(body: bytes, model: type[Body]) -> Body:
     try:
-        return model.model_validate(orjson.loads(body))
+        return model.model_validate(orjson.loads(body.removeprefix(codecs.BOM_UTF8)))
     except orjson.JSONDecodeError as error:
         message = f"The body is not valid JSON ({error}). Correct it; NaN and Infinity are written as null."
         raise RequestError(HTTPStatus.BAD_REQUEST, message, "body") from None

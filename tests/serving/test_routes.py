@@ -1,5 +1,6 @@
 """One real server, called as its users call it."""
 
+import gzip
 import json
 import socket
 
@@ -208,6 +209,14 @@ def test_other_refusals(server):
     assert server.http.get("/score").status_code == 405
     assert "POST /score" in server.http.get("/").json()["error"]
     assert server.http.post("/score", json=CALL, headers={"Origin": "http://127.0.0.1:1"}).status_code == 403
+    assert server.http.post("/score/", json=CALL).status_code == 404
+    packed = gzip.compress(json.dumps(CALL).encode())
+    assert server.http.post("/score", content=packed, headers={"Content-Encoding": "gzip"}).status_code == 415
+
+
+def test_a_body_may_start_with_a_byte_order_mark(server):
+    marked = server.http.post("/score", content=json.dumps(CALL).encode("utf-8-sig"))
+    assert marked.json() == server.http.post("/score", json=CALL).raise_for_status().json()
 
 
 def test_health_and_metrics(server):

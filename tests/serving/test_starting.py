@@ -52,6 +52,15 @@ def test_a_taken_port(capsys, tmp_path):
         assert "Choose another --port" in refusal(capsys, tmp_path, "--port", taken.getsockname()[1])
 
 
+def test_a_port_that_is_taken_while_the_data_loads(capsys, tmp_path, monkeypatch):
+    export(tmp_path, {"n": week.count()})
+    with socket.socket() as rival:
+        rival.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        rival.bind(("127.0.0.1", 0))
+        monkeypatch.setattr("gc.freeze", rival.listen)
+        assert "Choose another --port" in refusal(capsys, tmp_path, "--port", rival.getsockname()[1])
+
+
 def test_a_token_file_comes_before_the_environment(capsys, tmp_path, monkeypatch):
     file = tmp_path / "token"
     assert "Cannot read the token file" in refusal(capsys, tmp_path, "--token-file", file)
