@@ -21,6 +21,7 @@ class Queued(NamedTuple):
 def queue(state: State, names: Sequence[str], *, priority: int = 0, force: bool = False) -> Queued:
     drafts = [state.draft(name) for name in dict.fromkeys(names)]
     registry, queued = state.releasing.registry, Queued([], [])
+    stored: list[str] = []
     for draft in drafts:
         config, past = draft.config, state.releasing.release_of(draft.config)
         if past and past.state in (records.LIVE, *records.UNFINISHED):
@@ -29,7 +30,7 @@ def queue(state: State, names: Sequence[str], *, priority: int = 0, force: bool 
         elif past and past.state not in (records.REJECTED, records.CANCELLED) and not force:
             queued.notes.append(_held_back(past))
         else:
-            sample, stored = _store_sample(state, config)
+            sample, parts = _store_sample(state, config)
             if past and past.state == records.REJECTED and past.sample == sample and not force:
                 queued.notes.append(_held_back(past))
                 continue
@@ -39,8 +40,9 @@ def queue(state: State, names: Sequence[str], *, priority: int = 0, force: bool 
                 queued.notes.append(f"{config.name}: not queued, as this computation was rolled back. Add --force.")
                 continue
             queued.releases.append(release)
-            if stored not in queued.notes:
-                queued.notes.append(stored)
+            stored += parts
+    if stored:
+        queued.notes.append("\n  ".join(["Stored in the registry, for the checks:", *dict.fromkeys(stored)]))
     state.releasing.start_worker()
     return queued
 
@@ -96,7 +98,7 @@ def _held_back(past: Release) -> str:
     return f"{why}. To release it again, add --force."
 
 
-def _store_sample(state: State, config: Config) -> tuple[str, str]:
+def _store_sample(state: State, config: Config) -> tuple[str, list[str]]:
     """Copies only the columns that the feature reads, since a registry is shared."""
     trial = state.trial(config)
     requests, data = trial.requests, source_rows.read_by(config.nodes, trial.sources)
@@ -105,4 +107,4 @@ def _store_sample(state: State, config: Config) -> tuple[str, str]:
     sample = registry.store_sample(requests.frame[columns], data, time=requests.time, label=requests.label)
     parts = [f"{counted(len(requests.frame), 'request')} ({', '.join(columns)})"]
     parts += [f"{counted(len(rows), 'row')} of {name} ({', '.join(rows.column_names)})" for name, rows in data.items()]
-    return sample, f"For the checks, stored {' and '.join(parts)}."
+    return sample, parts

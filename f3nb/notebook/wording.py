@@ -121,7 +121,8 @@ def sentence(root: Node) -> str:
     text = _Phraser().phrase(root)
     if root.type == "bool" and root.family == "logic" and root.op not in ("where", "fill_null"):
         text = f"whether {text}"
-    return f"{text[0].upper()}{text[1:]}."
+    start = len(text) - len(text.lstrip("("))
+    return f"{text[:start]}{text[start].upper()}{text[start + 1 :]}."
 
 
 class _Phraser:

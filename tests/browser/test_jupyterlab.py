@@ -13,6 +13,9 @@ from f3nb.demo import ads
 clicks = f3.events("clicks", ads.generate(5000).clicks, time="ts")
 """
 FEATURE = '%%f3feature user_clicks\n"""Clicks <b>lately</b>."""\nclicks.by("user_id").window("7d").count()'
+WIDE = """%%f3feature wide
+f3.cross(*[f3.request(f"field_{n}", float).log().exp().sqrt().log1p().abs() > 1 for n in range(7)], buckets=9)
+"""
 
 
 def press(view, name):
@@ -30,6 +33,14 @@ def shows_graph_and_values(place):
     expect(graph).to_be_visible()
     assert graph.evaluate("image => image.decode().then(() => image.naturalWidth)") > 300
     expect(saved.locator("table:visible").first).to_contain_text("2026-01-")
+
+
+def stays_legible_in_a_narrow_window(lab, drawing):
+    size = lab.page.viewport_size
+    lab.page.set_viewport_size(size | {"width": 700})
+    lab.page.wait_for_function("notebook.node.clientWidth < 700")
+    assert drawing.bounding_box()["width"] > 0.6 * float(drawing.get_attribute("width")) > 400
+    lab.page.set_viewport_size(size)
 
 
 def test_lab_opens_the_quickstart(lab):
@@ -78,6 +89,11 @@ def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
     expect(mistake).to_contain_text("Did you mean 'user_id'?")
     assert len(mistake.inner_text().strip().splitlines()) == 3
     expect(lab.page.locator(".jp-RenderedText", has_text="Fontconfig")).to_have_count(0)
+
+    stays_legible_in_a_narrow_window(lab, lab.panel(4, WIDE).locator(".f3-drawing"))
+    lab.run(5, "%f3registry --no-worker\n%f3queue wide")
+    expect(board.locator("summary").first).to_contain_text("queued")
+    assert board.locator(".f3-why").first.evaluate("why => why.scrollWidth <= why.clientWidth")
 
     light = card.evaluate("card => getComputedStyle(card).color")
     lab.theme("Dark")

@@ -13,7 +13,7 @@ def test_a_cell_becomes_an_export_with_the_same_values(terminal):
     terminal.define("ctr", CTR)
     terminal.define("unreleased", SEEN)
     said = terminal.run("%f3queue ctr --wait --priority 3")
-    assert "stored 300 requests (ts, user, clicked) and 600 rows of log (ts, clicked, user)" in said
+    assert "for the checks:\n  300 requests (ts, user, clicked)\n  600 rows of log (ts, clicked, user)\n" in said
     assert "ctr: release 1 is live" in said
     assert "Exported 1 live feature to out" in terminal.run("%f3export out")
     exported = f3.Runtime(f3.load("out"), {"log": LOG}).backfill(REQUESTS)
@@ -64,7 +64,7 @@ def test_waiting_without_a_worker_says_what_it_waits_for(terminal, monkeypatch):
     monkeypatch.setattr(terminal.magics.state.releasing, "wait", lambda releases: releases)
     said = terminal.run("%f3queue seen twice --wait")
     assert "f3nb worker" in said
-    assert said.count("stored") == 1
+    assert said.count("600 rows of log") == 1
 
 
 def test_a_rolled_back_computation_stays_back_under_a_new_description(terminal):

@@ -32,6 +32,7 @@ def nodes(expr):
         ),
         (x / (y + 1), "The request's x divided by (the request's y plus 1)."),
         (e.by(kind="a").window("1h").count() + 1, "The number of views with kind equal to 'a' in the last 1h, plus 1."),
+        ((x + 1) / y, "(The request's x plus 1) divided by the request's y."),
         (1 - x, "1 minus the request's x."),
         (x >= 3, "Whether the request's x is at least 3."),
         (x.clip(hi=2), "The request's x, clipped to at most 2."),

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from f3nb.notebook import actions
 from f3nb.notebook.views import releases
-from f3nb.notebook.views.markup import button, columns, command, counted, join, note, section, tag
+from f3nb.notebook.views.markup import button, command, counted, join, note, section, tag
 from f3nb.release import Release, records
 
 _MOST_ROWS = 15
@@ -30,9 +30,7 @@ class Board(releases.ReleaseView):
         finished = releases.rows(registry, self._finished()) or note("None yet. Submit one with %f3queue NAME.")
         folder = self.inputs.get("folder", "export")
         export = [tag("input", name="folder", value=folder, aria_label="Folder"), button("Export", "export")]
-        return join(
-            [columns(lanes), section("Latest releases", finished), command(export, f"%f3export {shlex.quote(folder)}")]
-        )
+        return join([lanes, section("Latest releases", finished), command(export, f"%f3export {shlex.quote(folder)}")])
 
     def text(self) -> str:
         groups = {f"{lane.capitalize()} lane": waiting for lane, waiting in self._lanes().items()}

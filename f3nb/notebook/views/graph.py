@@ -25,6 +25,8 @@ from f3nb.notebook.views.styles import stylesheet
 MOST_NODES = 60
 # Wider than this, a graph that runs left to right would shrink too far in a cell, so it runs downwards.
 _WIDEST = 1150
+# A graph shrinks to fit its cell, down to this share of its size. Beyond that it scrolls, and stays legible.
+_SMALLEST = 0.68
 _SVG = "http://www.w3.org/2000/svg"
 _LEGEND = {"live": "runs in production", "shared": "shared between drafts", "new": "new"}
 _TIMES = "\N{MULTIPLICATION SIGN}"
@@ -57,7 +59,9 @@ def draw(
     if _width(svg) > _WIDEST:
         svg = min(svg, _layout(_dot(nodes, captions, "TB")), key=_width)
     drawing = _decorated(svg, {node.id: node for node in nodes}, classes, selected if interactive else None)
-    if not interactive:
+    if interactive:
+        drawing.set("style", f"min-width: {_width(svg) * _SMALLEST:.0f}px")
+    else:
         ElementTree.SubElement(drawing, "style").text = stylesheet("image.css", "graph.css")
     text = ElementTree.tostring(drawing, encoding="unicode")
     keys = [tag(f"span.key.{standing}", f"{MARKS[standing]} {_LEGEND[standing]}") for standing in MARKS]

@@ -147,10 +147,9 @@ class SharedPlan(View):
     def _match_list(self) -> Markup | None:
         if not self._query:
             return None
-        links = [[button(name, "focus", node.id, style="link"), " · "] for name, node in self._matches[:_MOST_MATCHES]]
-        if len(self._matches) > _MOST_MATCHES:
-            return note(links, "type more to narrow it down")
-        return note(links, "no other match") if links else note("No feature, source or ID matches.")
+        links = [button(name, "focus", node.id, style="link") for name, node in self._matches[:_MOST_MATCHES]]
+        more = ["type more to narrow it down"] if len(self._matches) > _MOST_MATCHES else []
+        return note(Markup(" · ").join([*links, *more]) or "No feature, source or ID matches.")
 
     def _neighbourhood(self) -> tuple[list[Node], str]:
         """The nodes to draw with everything under them, and what they are."""
