@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, Protocol
 import pandas as pd
 import pyarrow as pa
 
-from f3nb.batch.packing import Reads, pack, source_reads
+from f3nb.batch.packing import ROW_TIME, Reads, pack, request_reads, source_reads
 from f3nb.batch.parquet import ParquetInput
 from f3nb.data import Dataset, open_dataset, to_arrow_array
 from f3nb.data.context import TimeOptions
 from f3nb.data.parquet import is_parquet
-from f3nb.errors import DataError
+from f3nb.errors import DataError, brief
 from f3nb.ir.types import STR
 from f3nb.plan import Plan
 from f3nb.runtime import Runtime
@@ -87,6 +87,10 @@ def check_names(plan: Plan, sources: Mapping[str, Dataset], requests: Dataset, t
     if len(set(requests.names)) < len(requests.names):
         twice = max(requests.names, key=requests.names.count)
         raise DataError(f"Several columns of the requests are named {twice!r}. Rename all but one.")
+    if (time, ROW_TIME) in request_reads(plan.nodes, time) and not requests.has(time):
+        is_index = time in requests.index.names
+        hint = "Call .reset_index() first." if is_index else "Name it with --time or time=."
+        raise DataError(f"The requests have no time column {time!r}, only {brief(requests.names)}. {hint}")
     return Runtime(plan, sources).backfill(requests, time=time)
 
 

@@ -80,6 +80,8 @@ def _open_in_memory(data: Any, subject: str) -> Rows:
     if is_polars(data) and hasattr(data, "lazy"):
         frame = data.collect() if hasattr(data, "collect") else data.clone()
         return Rows(frame.columns, frame.height, lambda position, _: frame.to_series(position))
+    if hasattr(data, "__dask_graph__"):
+        raise DataError(f"Cannot read {subject} from Dask here. Call .compute() first, or use f3.backfill_dask.")
     raise DataError(
         f"Cannot read {subject} from {'None' if data is None else f'a value of type {type(data).__name__}'}. "
         "Pass a pandas, Polars or Arrow frame, or the path of a Parquet, CSV, TSV or JSON Lines file."

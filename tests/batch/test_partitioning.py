@@ -16,6 +16,8 @@ from f3nb.batch.cluster.routes import NULL_SLOT, Routes, slots_of
 from f3nb.batch.packing import pack
 from f3nb.data import open_dataset
 from tests.batch.helpers import BIG, assert_same_bits, hours, link, write_folder
+from tests.runtime import worlds
+from tests.runtime.features import random_configs
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +69,11 @@ def test_features_on_one_key_share_one_shuffle(features):
     keys = [[[name for name, _ in group.columns] for group in stage] for stage in cut.stages]
     assert keys == [[["ad"]], [["user"], ["category", "user"]]]
     assert cut.top.features == ("hour",)
+
+
+def test_random_features_survive_the_cut():
+    world = worlds.make_world(1)
+    check(f3.link(random_configs(world, 1)[::3]), world.data, world.requests, chunk_mb=0.02)
 
 
 def test_files_that_store_a_key_differently_meet(tmp_path):
@@ -153,6 +160,10 @@ def test_errors_name_the_place(tmp_path, world, features):
         f3.backfill_dask(plan, data, requests.assign(lifetime_sum=0))
     with pytest.raises(f3.F3Error, match="takes a plan"):
         f3.backfill_dask("export", data, requests)
+    with pytest.raises(f3.F3Error, match="reset_index"):
+        f3.backfill_dask(plan, data, requests.set_index("ts"))
+    with pytest.raises(f3.F3Error, match=r"Call \.compute\(\) first"):
+        f3.Runtime(plan, {"log": dd.from_pandas(log)})
 
 
 def test_requests_that_change_meanwhile_are_refused(tmp_path, world, features):
