@@ -35,11 +35,15 @@ def shows_graph_and_values(place):
     expect(saved.locator("table:visible").first).to_contain_text("2026-01-")
 
 
-def stays_legible_in_a_narrow_window(lab, drawing):
-    size = lab.page.viewport_size
+def stays_legible_in_a_narrow_window(lab, card):
+    size, drawing = lab.page.viewport_size, card.locator(".f3-drawing")
     lab.page.set_viewport_size(size | {"width": 700})
     lab.page.wait_for_function("notebook.node.clientWidth < 700")
     assert drawing.bounding_box()["width"] > 0.6 * float(drawing.get_attribute("width")) > 400
+    rightmost = max(card.locator(".f3-node:not(.f3-result)").all(), key=lambda node: node.bounding_box()["x"])
+    rightmost.click()
+    expect(card.locator(".f3-selected")).to_have_count(1)
+    assert card.locator(".f3-graph").evaluate("graph => graph.scrollLeft") > 0
     lab.page.set_viewport_size(size)
 
 
@@ -90,7 +94,7 @@ def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
     assert len(mistake.inner_text().strip().splitlines()) == 3
     expect(lab.page.locator(".jp-RenderedText", has_text="Fontconfig")).to_have_count(0)
 
-    stays_legible_in_a_narrow_window(lab, lab.panel(4, WIDE).locator(".f3-drawing"))
+    stays_legible_in_a_narrow_window(lab, lab.panel(4, WIDE))
     lab.run(5, "%f3registry --no-worker\n%f3queue wide")
     expect(board.locator("summary").first).to_contain_text("queued")
     assert board.locator(".f3-why").first.evaluate("why => why.scrollWidth <= why.clientWidth")

@@ -147,7 +147,7 @@ class Card(releases.ReleaseView):
                         "added to the shared plan": added,
                     }
                 ),
-                note(f"Measured on a backfill of {rows:,} requests: by itself, and {beside}."),
+                note(f"From a few short backfills of {rows:,} requests, so rough: by itself, and {beside}."),
             ]
         )
 

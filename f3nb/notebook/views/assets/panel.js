@@ -6,13 +6,15 @@ function identity(element) {
   return element?.name || (element?.dataset?.action && `${element.dataset.action} ${element.dataset.argument}`);
 }
 
-// Replaces a part's HTML, and keeps what the user has typed, opened and focused.
+// Replaces a part's HTML, and keeps what the user has typed, opened, focused and scrolled to.
 function redraw(part, html) {
   const all = (selector) => [...part.querySelectorAll(selector)];
   const typed = new Map(all("input").filter((i) => i.value !== i.defaultValue).map((i) => [i.name, i]));
   const open = new Set(all("details[open][data-key]").map((details) => details.dataset.key));
   const focused = part.contains(document.activeElement) && identity(document.activeElement);
+  const scrolled = all(".f3-graph")[0]?.scrollLeft;
   part.innerHTML = html;
+  if (scrolled) all(".f3-graph")[0]?.scrollTo(scrolled, 0);
   for (const input of all("input")) {
     const old = typed.get(input.name);
     if (old && (old.defaultValue === input.defaultValue || "live" in input.dataset)) input.replaceWith(old);
