@@ -2,14 +2,18 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
+from numba.core.caching import UserProvidedCacheLocator
+from platformdirs import user_cache_dir
 
 from f3nb.cli.learn import TUTORIALS
+from f3nb.kernels.jit import load_kernels
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,6 +24,17 @@ def python(*arguments, **options):
     return done.stdout
 
 
+def lend_compiled_kernels(site, cache):
+    """Saves half a minute of compiling the same sources again. numba knows a source by its folder and its time."""
+    theirs, ours = site / "f3nb/kernels", ROOT / "f3nb/kernels"
+    for source in theirs.glob("*.py"):
+        shutil.copystat(ours / source.name, source)
+    old, new = (UserProvidedCacheLocator.get_suitable_cache_subpath(str(each / "jit.py")) for each in (ours, theirs))
+    load_kernels()
+    for compiled in Path(os.environ.get("F3NB_CACHE_DIR") or user_cache_dir("f3nb", appauthor=False)).glob(f"*/{old}"):
+        shutil.copytree(compiled, cache / compiled.parent.name / new)
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
@@ -27,6 +42,7 @@ def site(tmp_path_factory):
     (wheel,) = folder.glob("*.whl")
     offline = ["--no-deps", "--no-index", "--disable-pip-version-check"]
     python("-m", "pip", "install", *offline, "--target", folder / "site", wheel)
+    lend_compiled_kernels(folder / "site", folder / "cache")
     return folder / "site"
 
 
