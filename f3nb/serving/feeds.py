@@ -8,7 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from f3nb.errors import F3Error
 from f3nb.export import Snapshot, read_export
 from f3nb.export.manifest import MANIFEST
 from f3nb.serving.engine import Engine
@@ -39,12 +38,8 @@ def folder_feed(folder: Path) -> Feed:
 def registry_feed(location: str) -> Feed:
     # Imported here so that serving a folder needs no SQLAlchemy.
     from f3nb.release import Registry
-    from f3nb.release.location import parse_location, sqlite_path
 
-    # Opening a mistyped path would make an empty registry, and serve that.
-    if (path := sqlite_path(parse_location(location))) and not path.exists():
-        raise F3Error(f"There is no registry at {path}. Check --registry, or release a feature to it first.")
-    registry = Registry(location)
+    registry = Registry(location, create=False)
     return Feed(registry.revision, registry.snapshot)
 
 
