@@ -134,7 +134,9 @@ class NumberColumn(Column):
 
 def _not_an_integer(row: int, value: float | Decimal, context: Context) -> DataError:
     if value != int(value):
-        return context.bad_value(row, value, "where a whole number is needed. Round it, or declare the column a float.")
+        return context.bad_value(
+            row, value, "where a whole number is needed. Round it or, unless it is a key, declare the column a float."
+        )
     return context.bad_value(
         row,
         value,

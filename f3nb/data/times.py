@@ -58,7 +58,7 @@ def from_numbers(numbers: Numbers, context: Context) -> Times:
             row,
             high[row] if high[row] % 1 else int(high[row]) + (0 if numbers.low is None else int(numbers.low[row])),
             f"a number, where a time is needed. {fix} its unit ('s', 'ms', 'us' or 'ns'): "
-            f"f3.read(..., time=..., unit={_likely_unit(high[row])!r}).",
+            f"f3.read(..., time=..., unit={_likely_unit(high[row])!r}), or --unit to a command.",
         )
     step = NANOSECONDS[unit]
     if (far := first_true(np.abs(high) >= MAX_TIME / step)) is not None:

@@ -159,7 +159,7 @@ class Runtime:
                 raise
 
     def _open(self, data: Mapping[str, Any]) -> dict[str, Log | DataError]:
-        if not isinstance(data, Mapping):
+        if not isinstance(data, Mapping) or not all(isinstance(name, str) for name in data):
             raise DataError('data must map source names to their rows, as in {"clicks": "clicks.parquet"}.')
         logs: dict[str, Log | DataError] = {}
         for name, rows in data.items():

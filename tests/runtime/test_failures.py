@@ -83,6 +83,12 @@ def test_a_missing_request_time_is_an_error_even_when_isolating():
         runtime.backfill(REQUESTS.assign(ts=[pd.NaT, REQUESTS.ts[0]]))
 
 
+@pytest.mark.parametrize("data", [EVENTS, [EVENTS], {0: EVENTS}])
+def test_data_must_map_names_to_rows(data):
+    with pytest.raises(f3.F3Error, match="must map source names"):
+        f3.Runtime(plan_of(good=GOOD), data)
+
+
 def test_a_refused_swap_changes_nothing():
     plan = plan_of(good=GOOD)
     runtime = f3.Runtime(plan, {"e": EVENTS})
