@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Sequence
+from typing import TypeVar
 
 from f3nb.ir import types
 from f3nb.ir.node import Node, conditions, key_pairs, source_name
 
-_SYMBOLS = {
+T = TypeVar("T")
+
+SYMBOLS = {
     "add": "+", "subtract": "-", "seconds_between": "-", "multiply": "*", "divide": "/", "power": "**",
     "equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<=", "and": "&", "or": "|",
 }  # fmt: skip
@@ -26,9 +30,17 @@ def spell_operator(op: str) -> str:
     """An operator as users know it, to start a sentence with."""
     if op in ("equal", "not_equal", "less", "less_equal"):
         return "A comparison"
-    if symbol := (_SYMBOLS | {"not": "~", "negate": "-"}).get(op):
+    if symbol := (SYMBOLS | {"not": "~", "negate": "-"}).get(op):
         return f"The operator {symbol}"
     return f"{'lookup' if op == 'row' else _METHODS.get(op, op)}()"
+
+
+def infix(node: Node, sides: Sequence[T]) -> tuple[T, str, T]:
+    """The node's symbol between its two sides, turned round where that puts a constant last."""
+    symbol, (left, right) = SYMBOLS[node.op], sides
+    if node.operands[0].op == "constant" and symbol in _MIRRORED:
+        return right, _MIRRORED[symbol], left
+    return left, symbol, right
 
 
 def spell_value(value: object, type_: str) -> str:
@@ -53,7 +65,7 @@ class _Speller:
         self._budget -= 1
         if self._budget < 0:
             return "..."
-        if node.op in _SYMBOLS:
+        if node.op in SYMBOLS:
             return self._infix(node)
         first, *rest = node.operands
         match node.op:
@@ -84,9 +96,7 @@ class _Speller:
         return f"{source_name(node)}.{name}" if name.isidentifier() else f"{source_name(node)}[{name!r}]"
 
     def _infix(self, node: Node) -> str:
-        symbol, (left, right) = _SYMBOLS[node.op], node.operands
-        if left.op == "constant" and symbol in _MIRRORED:
-            symbol, left, right = _MIRRORED[symbol], right, left
+        left, symbol, right = infix(node, node.operands)
         base = self._bracketed(left)
         if symbol == "**" and base.startswith("-"):
             base = f"({base})"
@@ -94,7 +104,7 @@ class _Speller:
 
     def _bracketed(self, node: Node) -> str:
         text = self.spell(node)
-        return f"({text})" if text != "..." and node.op in (*_SYMBOLS, "not", "negate") else text
+        return f"({text})" if text != "..." and node.op in (*SYMBOLS, "not", "negate") else text
 
     def _by(self, node: Node) -> str:
         filters = "".join(f".where({self.spell(condition)})" for condition in conditions(node))

@@ -6,13 +6,8 @@ from collections.abc import Sequence
 
 from f3nb.ir.node import Node, conditions, key_pairs, source_name
 from f3nb.ir.operators import OPERATORS
-from f3nb.ir.text import spell, spell_value
+from f3nb.ir.text import SYMBOLS, infix, spell, spell_value
 
-_SYMBOLS = {
-    "add": "+", "subtract": "-", "seconds_between": "-", "multiply": "*", "divide": "/", "power": "**",
-    "equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<=", "and": "&", "or": "|",
-}  # fmt: skip
-_MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", "+": "+", "*": "*"}
 _RENAMED = {"count_values": "count", "whole": "as key"}
 
 # {0} and {1} are the inputs in words; the other names are parameters.
@@ -93,11 +88,8 @@ def label(node: Node) -> str:
         case "row":
             return _row_label(node)
     arguments = _arguments(node)
-    if node.op in _SYMBOLS:
-        symbol, (left, right) = _SYMBOLS[node.op], arguments
-        if node.operands[0].op == "constant" and symbol in _MIRRORED:
-            symbol, left, right = _MIRRORED[symbol], right, left
-        return f"{left} {symbol} {right}"
+    if node.op in SYMBOLS:
+        return " ".join(infix(node, arguments))
     arguments += [f"{name}={value}" for name, value in _parameters(node).items() if name in node.params]
     name = "cross" if node.op == "hash" and len(node.operands) > 1 else _RENAMED.get(node.op, node.op)
     return f"{name}({', '.join(arguments)})" if arguments else name
@@ -161,7 +153,7 @@ class _Phraser:
 
     def _nested(self, node: Node, alone: bool) -> str:
         text = self.phrase(node)
-        binds_loosely = node.op in (*_SYMBOLS, "where", "fill_null", "clip", "hash")
+        binds_loosely = node.op in (*SYMBOLS, "where", "fill_null", "clip", "hash")
         return f"({text})" if text != "…" and (binds_loosely or (not alone and node.family == "normalise")) else text
 
     def _window(self, node: Node) -> str:
