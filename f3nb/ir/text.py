@@ -75,10 +75,11 @@ class _Speller:
                 return self._bracketed(first)
             case "by":
                 return self._by(node)
+            case "row":
+                return self._lookup(node, "...")
             case "lookup":
-                keys = self._keys(first.operands[0], only_mapped=True)
                 column = repr(rest[0].params["name"]) if rest[0].op == "column" else self.spell(rest[0])
-                return f"{source_name(first)}.lookup({', '.join([column, *keys, *_params(first)])})"
+                return self._lookup(first, column)
         if node.op in _FUNCTIONS or (node.op == "hash" and rest):
             arguments = [*map(self.spell, node.operands), *_params(node)]
             return f"{'cross' if node.op == 'hash' else node.op}({', '.join(arguments)})"
@@ -105,6 +106,10 @@ class _Speller:
     def _bracketed(self, node: Node) -> str:
         text = self.spell(node)
         return f"({text})" if text != "..." and node.op in (*SYMBOLS, "not", "negate") else text
+
+    def _lookup(self, row: Node, column: str) -> str:
+        keys = self._keys(row.operands[0], only_mapped=True)
+        return f"{source_name(row)}.lookup({', '.join([column, *keys, *_params(row)])})"
 
     def _by(self, node: Node) -> str:
         filters = "".join(f".where({self.spell(condition)})" for condition in conditions(node))

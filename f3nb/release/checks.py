@@ -101,9 +101,17 @@ def _check_expectations(config: Config, values: pd.Series) -> Check:
         numbers = as_floats(values)
         figures |= {"min": float(np.nanmin(numbers)), "max": float(np.nanmax(numbers))}
         if figures["min"] < expect.get("min", -np.inf):
-            problems.append(f"It falls to {figures['min']:.12g}, below the expected min of {expect['min']:.12g}.")
+            found, limit = _told_apart(figures["min"], expect["min"])
+            problems.append(f"It falls to {found}, below the expected min of {limit}.")
         if figures["max"] > expect.get("max", np.inf):
-            problems.append(f"It reaches {figures['max']:.12g}, above the expected max of {expect['max']:.12g}.")
+            found, limit = _told_apart(figures["max"], expect["max"])
+            problems.append(f"It reaches {found}, above the expected max of {limit}.")
     if problems:
         return Check("expectations", "fail", " ".join([*problems, "Correct the feature or its expectations."]), figures)
     return Check("expectations", "pass", "Its author's expectations hold.", figures)
+
+
+def _told_apart(a: float, b: float) -> tuple[str, str]:
+    """Two different numbers, with six digits or as many more as show that they differ."""
+    spellings = ((f"{a:.{digits}g}", f"{b:.{digits}g}") for digits in range(6, 18))
+    return next(pair for pair in spellings if pair[0] != pair[1])

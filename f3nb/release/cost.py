@@ -22,7 +22,7 @@ def check_cost(trial: Trial, live_ids: Container[str], budget: float) -> Check:
     figures = {"nodes": len(nodes), "new_nodes": len(new), "added_cost": cost, "cost_alone": alone, "budget": budget}
     shared = f"{len(nodes) - len(new):,} of {len(nodes):,} nodes already run in production; this adds {len(new):,}"
     if cost <= budget:
-        return Check("cost", "pass", f"{shared}, at a cost of {cost:,}.", figures)
+        return Check("cost", "pass", f"{shared}, at a cost of {cost:,} of the {budget:,.0f} allowed.", figures)
     scans = any(node.op in _SCANS for node in new)
     fix = "Shorten its windows or bound them with last=" if scans else "Simplify it"
     message = f"{shared}, at a cost of {cost:,}, over the budget of {budget:,.0f}. {fix}, or raise max_added_cost."

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import f3nb as f3
+from f3nb.ir.text import spell
 from f3nb.language.sources import declarations
 from tests.ir import examples
 from tests.ir.examples import ROWS, a, ads, day, log, n, word, x
@@ -101,6 +102,11 @@ def test_an_expression_knows_the_newest_declaration_of_each_source():
     newer = f3.table("ads", ROWS, key="ad")
     expr = log.by(ad=ads.lookup("user")).window().count() + newer.lookup("price")
     assert declarations(expr) == {**declarations(log), **declarations(newer)}
+
+
+def test_a_looked_up_row_is_spelt_as_users_write_it():
+    nodes = f3.compile("price", ads.lookup("price", ad=7)).nodes
+    assert spell(next(node for node in nodes if node.op == "row")) == "ads.lookup(..., ad=7)"
 
 
 class TestReadings:

@@ -106,6 +106,12 @@ def test_expectations(expect, named):
     assert found.figures["max"] == REQUESTS["price"].max()
 
 
+@pytest.mark.parametrize(("value", "shown"), [(4 / 3, "1.33333"), (1 + 2**-52, "1.0000000000000002")])
+def test_a_value_out_of_range_has_the_digits_that_show_it(value, shown):
+    message = check(price * 0 + value, expect={"max": 1})["expectations"].message
+    assert f"It reaches {shown}, above the expected max of 1." in message
+
+
 def test_a_window_that_sees_the_outcome():
     checks = check(log.by("user").window("1d", closed="both").last(log.clicked))
     assert not_passed(checks) == {"windows": "warn", "leakage": "warn"}
