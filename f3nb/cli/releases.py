@@ -7,7 +7,6 @@ import json
 import logging
 import os
 import signal
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -112,17 +111,13 @@ def _store_sample(registry: Registry, configs: Sequence[Config], options: argpar
 
 
 def _see_through(registry: Registry, releases: Sequence[Release]) -> list[Release]:
-    from f3nb.release.records import UNFINISHED
-    from f3nb.release.worker import Worker
+    from f3nb.release.worker import Worker, when_finished
 
     worker = Worker(registry).start()
     try:
-        for release in releases:
-            while registry.release(release.id).state in UNFINISHED:
-                time.sleep(0.05)
+        return when_finished(registry, releases)
     finally:
         worker.stop()
-    return [registry.release(release.id) for release in releases]
 
 
 def _worker(options: argparse.Namespace) -> None:

@@ -23,6 +23,7 @@ from f3nb.notebook.views.screen import Screen
 from f3nb.notebook.views.shared_plan import SharedPlan
 from f3nb.release import Registry
 from f3nb.release.records import UNFINISHED
+from f3nb.release.worker import when_finished
 
 
 class FeatureMagics:
@@ -104,7 +105,7 @@ class FeatureMagics:
             notes.append("Waiting for a worker elsewhere, such as `f3nb worker`. An interrupt ends only the waiting.")
         for note in notes:
             print(note, flush=True)
-        for release in self.state.releasing.wait(releases) if options.wait else releases:
+        for release in when_finished(self.state.releasing.registry, releases) if options.wait else releases:
             print(actions.outcome(release))
 
     def f3board(self, line: str) -> None:

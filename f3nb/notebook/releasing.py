@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from f3nb.ir.config import Config
@@ -13,8 +11,6 @@ from f3nb.release import Registry, Release, records
 from f3nb.release.location import DEFAULT_LOCATION
 from f3nb.release.settings import Settings
 from f3nb.release.worker import Worker
-
-_POLL_SECONDS = 0.05
 
 
 class Releasing:
@@ -82,10 +78,3 @@ class Releasing:
         alike = [release for release in self.history(config.name) if release.digest == config.digest]
         current = [release for release in alike if release.state in (records.LIVE, *records.UNFINISHED)]
         return next(reversed(current or alike), None)
-
-    def wait(self, releases: Sequence[Release]) -> list[Release]:
-        """Until each has finished. An interrupt ends the waiting, not the releases."""
-        for release in releases:
-            while self.registry.release(release.id).state in records.UNFINISHED:
-                time.sleep(_POLL_SECONDS)
-        return [self.registry.release(release.id) for release in releases]

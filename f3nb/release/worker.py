@@ -9,7 +9,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from f3nb.errors import F3Error
@@ -17,7 +17,7 @@ from f3nb.ir.durations import SECOND, parse_duration
 from f3nb.release.checker import AbandonedError, borrowed
 from f3nb.release.ledger import current_user
 from f3nb.release.queue import Claim, Queue
-from f3nb.release.records import STANDARD, RegistryError, lanes_of
+from f3nb.release.records import STANDARD, UNFINISHED, RegistryError, Release, lanes_of
 from f3nb.release.validation import validate
 
 if TYPE_CHECKING:
@@ -163,6 +163,14 @@ class Worker:
             yield lost
         finally:
             done.set()
+
+
+def when_finished(registry: Registry, releases: Sequence[Release]) -> list[Release]:
+    """Waits for some worker to finish each. An interrupt ends the waiting, not the releases."""
+    for release in releases:
+        while registry.release(release.id).state in UNFINISHED:
+            time.sleep(_POLL_SECONDS)
+    return [registry.release(release.id) for release in releases]
 
 
 def _started(work: Callable[[str], None], lane: str) -> threading.Thread:

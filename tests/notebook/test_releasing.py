@@ -61,7 +61,7 @@ def test_waiting_without_a_worker_says_what_it_waits_for(terminal, monkeypatch):
     terminal.define("seen", SEEN)
     terminal.define("twice", "seen * 2")
     assert "Registry team.db:" in terminal.run("%f3registry team.db --no-worker")
-    monkeypatch.setattr(terminal.magics.state.releasing, "wait", lambda releases: releases)
+    monkeypatch.setattr("f3nb.notebook.magics.when_finished", lambda registry, releases: releases)
     said = terminal.run("%f3queue seen twice --wait")
     assert "f3nb worker" in said
     assert said.count("600 rows of log") == 1
