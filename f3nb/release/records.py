@@ -62,6 +62,8 @@ class Release:
     submitted_at: datetime.datetime = field(repr=False)
     cell: str | None = field(repr=False)
     sample: str = field(repr=False)
+    replaces: int | None = field(repr=False)
+    """While it is live: the ID of the release that a rollback returns to."""
     _config_json: str = field(repr=False)
     _checks_json: str | None = field(repr=False)
 
@@ -125,7 +127,7 @@ def to_datetime(microseconds: int) -> datetime.datetime:
 def release_from_row(row: Any) -> Release:
     return Release(
         *(row.id, row.feature, row.lane, row.state, row.reason, row.digest, row.priority, row.author),
-        *(to_datetime(row.submitted_at), row.cell, row.sample, row.json, row.checks),
+        *(to_datetime(row.submitted_at), row.cell, row.sample, row.replaces, row.json, row.checks),
     )
 
 

@@ -33,11 +33,7 @@ def cancel_button(release: Release) -> Markup:
 
 
 def rollback_button(registry: Registry, live: Release) -> Markup | None:
-    """Back to the newest earlier release that was live and was not itself rolled back."""
-    for release in reversed(registry.history(live.feature)):
-        if release.id < live.id and release.state == records.SUPERSEDED and _was_live(registry, release):
-            return _return_button("Roll back", release)
-    return None
+    return None if live.replaces is None else _return_button("Roll back", registry.release(live.replaces))
 
 
 def _row(registry: Registry, release: Release, named: bool) -> Markup:
@@ -75,10 +71,6 @@ def _why(release: Release) -> str:
 
 def _return_button(text: str, target: Release) -> Markup:
     return command(button(text, "rollback", target.id), f"%f3rollback {target.feature} --to {target.id}")
-
-
-def _was_live(registry: Registry, release: Release) -> bool:
-    return any(each.state == records.LIVE for each in registry.transitions(release.id))
 
 
 def _moment(at: datetime.datetime) -> str:
