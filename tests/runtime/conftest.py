@@ -1,9 +1,5 @@
 import os
 
-import pytest
-
-pytest.register_assert_rewrite("tests.runtime.helpers")
-
 
 def pytest_generate_tests(metafunc):
     """F3NB_TEST_SEEDS=100:200 runs the random tests on those seeds instead of the usual two."""
