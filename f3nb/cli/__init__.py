@@ -11,13 +11,17 @@ from f3nb.cli import backfill, learn, releases, serve
 from f3nb.errors import F3Error
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="f3nb", description="Release ML features alone, run them together.")
     parser.add_argument("--version", action="version", version=f"f3nb {version('f3nb')}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for module in (learn, releases, backfill, serve):
         module.add_commands(commands)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
     try:
         return int(options.run(options) or 0)
     except F3Error as error:
