@@ -25,7 +25,7 @@ def table_after(name, marker):
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
 
 
-@pytest.mark.parametrize("name", ["language.md", "format.md"])
+@pytest.mark.parametrize("name", ["language.md", "format.md", "runtime.md"])
 def test_examples(name):
     result = doctest.testfile(str(DOCS / name), False, optionflags=doctest.ELLIPSIS, encoding="utf-8")
     assert result.attempted == page(name).count(">>> ")
