@@ -122,6 +122,17 @@ def test_queue_diff_and_roll_back_by_their_buttons(notebook):
     assert "%f3queue ctr --force" in second.text
 
 
+def test_roll_back_leads_where_the_magic_does(notebook):
+    for body in (SEEN, f"{SEEN} * 2"):
+        notebook.define("seen", body)
+        notebook.run("%f3queue seen --wait")
+    f3.workspace().registry.retire("seen")
+    notebook.define("seen", f"{SEEN} * 3")
+    notebook.run("%f3queue seen --wait")
+    assert "%f3rollback seen --to 2" in notebook.open("%f3test seen").press("Release")
+    assert "Release 2 is live" in notebook.run("%f3rollback seen")
+
+
 def test_a_rejection_shows_its_reason(notebook):
     notebook.run('limits = {"max": 1}')
     card = notebook.open(f"%%f3feature seen --expect limits\n{SEEN}")
