@@ -31,10 +31,14 @@ def _at_or_below(table: Pointer, high: float, low: float) -> int:
 
 
 @inline
-def _local_seconds(zone: Pointer, high: float, low: float) -> int:
-    """A zone's table holds the seconds at which its offset from UTC changes, and each new offset."""
-    seconds = integer_bits(high, low) // 1_000_000_000
-    return seconds + int(floats(zone[FIRST_ARRAY])[zone[TABLE_LENGTH] + _at_or_below(zone, float(seconds), 0.0)])
+def _period(zone: Pointer, seconds: int) -> tuple[float, float, int]:
+    """From when and until when a zone has the offset from UTC that it has at this time, and that offset.
+
+    Its table holds the seconds at which the offset changes, and then each offset.
+    """
+    table, changes, passed = floats(zone[FIRST_ARRAY]), zone[TABLE_LENGTH], _at_or_below(zone, float(seconds), 0.0)
+    since, until = table[passed - 1] if passed else -math.inf, table[passed] if passed < changes else math.inf
+    return since, until, int(table[changes + passed])
 
 
 @subroutine
@@ -62,12 +66,16 @@ def categorical(
         for i in range(n):
             out[i] = NULL if math.isnan(a[i]) else _at_or_below(ints(resources[i * step]), a[i], b[i])
     elif op == Op.HOUR or op == Op.WEEKDAY:
+        since, until, offset = 0.0, 0.0, 0
         for i in range(n):
             if math.isnan(a[i]):
                 out[i] = NULL
-            else:
-                seconds = _local_seconds(ints(resources[i * step]), a[i], b[i])
-                out[i] = seconds // 3600 % 24 if op == Op.HOUR else (seconds // 86_400 + _THURSDAY) % 7
+                continue
+            seconds = integer_bits(a[i], b[i]) // 1_000_000_000
+            if step or not since <= seconds < until:
+                since, until, offset = _period(ints(resources[i * step]), seconds)
+            seconds += offset
+            out[i] = seconds // 3600 % 24 if op == Op.HOUR else (seconds // 86_400 + _THURSDAY) % 7
     elif op == Op.HASH_BUCKET:
         for i in range(n):
             out[i] = NULL if seed[i] == _NO_HASH else float(np.uint64(seed[i]) % np.uint64(b[i]))
