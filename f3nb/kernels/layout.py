@@ -18,7 +18,7 @@ SEGMENT_SIZE = 3
 # Entries that a vector load may read past the end of an array.
 PADDING = 8
 
-# The summary trees that an instruction reads.
+# The summary trees that an instruction reads. VAR and STD always come with a MEAN, whose trees theirs are built from.
 TREES = {
     Op.SUM: (SUM_TREE,),
     Op.MEAN: (COUNT_TREE, SUM_TREE),
@@ -27,7 +27,7 @@ TREES = {
     Op.DECAYED_SUM: (DECAY_TREE, STAMP_TREE),
     Op.MIN_AT: (MIN_AT_TREE,),
     Op.MAX_AT: (MAX_AT_TREE,),
-    **dict.fromkeys((Op.VAR, Op.STD), (COUNT_TREE, SUM_TREE, CENTRE_TREE, SPREAD_TREE)),
+    **dict.fromkeys((Op.VAR, Op.STD), (COUNT_TREE, CENTRE_TREE, SPREAD_TREE)),
     **dict.fromkeys((Op.COUNT_VALUES, Op.FIRST_AT, Op.LAST_AT, Op.LAST_K), (COUNT_TREE,)),
 }
 

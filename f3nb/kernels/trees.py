@@ -134,23 +134,25 @@ def _min_blocks(best: Lanes, stream: Pointer, at: int, n: int) -> Lanes:
     return greater(load(floats(stream[layout.MIN_TREE]), at, n, NULL), best)
 
 
-# The second pass of a variance. State: the mean, and the sum, squares and largest of the deviations from it.
+# The second pass of a variance. State: the mean, the count, and the sum, squares and largest of the deviations.
 @inline
 def _spread_events(state: Any, stream: Pointer, at: int, n: int) -> Any:
-    mean, drift, squares, largest = state
+    mean, count, drift, squares, largest = state
     x = load(floats(stream[HIGH]), at, n, NULL)
     deviation = if_known(x, x - mean)
-    return mean, drift + deviation, squares + deviation * deviation, _magnitude(deviation, largest)
+    count = count + if_known(x, splat(1.0))
+    return mean, count, drift + deviation, squares + deviation * deviation, _magnitude(deviation, largest)
 
 
 @inline
 def _spread_blocks(state: Any, stream: Pointer, at: int, n: int) -> Any:
-    mean, drift, squares, largest = state
+    mean, count, drift, squares, largest = state
     centre = load(floats(stream[layout.CENTRE_TREE]), at, n, NULL)
+    known = load(floats(stream[layout.COUNT_TREE]), at, n, 0.0)
     deviation = if_known(centre, centre - mean)
-    weighted = deviation * load(floats(stream[layout.COUNT_TREE]), at, n, 0.0)
-    within = load(floats(stream[layout.SPREAD_TREE]), at, n, 0.0)
-    return mean, drift + weighted, squares + (within + weighted * deviation), _magnitude(deviation, largest)
+    weighted = deviation * known
+    squares = squares + (load(floats(stream[layout.SPREAD_TREE]), at, n, 0.0) + weighted * deviation)
+    return mean, count + known, drift + weighted, squares, _magnitude(deviation, largest)
 
 
 @inline
@@ -160,7 +162,7 @@ def _magnitude(x: Lanes, largest: Lanes) -> Lanes:
 
 @inline
 def _start_spread(mean: float) -> Any:
-    return splat(mean), splat(0.0), splat(0.0), splat(0.0)
+    return splat(mean), splat(0.0), splat(0.0), splat(0.0), splat(0.0)
 
 
 @inline
@@ -169,9 +171,9 @@ def _finish_spread(state: Any, mean: float, count: float) -> tuple[float, float]
 
     Taking out the first pass's rounding error is what makes equal values give exactly zero.
     """
-    drift, squares = lanes_sum(state[1]), lanes_sum(state[2])
+    drift, squares = lanes_sum(state[2]), lanes_sum(state[3])
     error = drift / count
-    if not squares < math.inf or (squares < _TINY and mean * mean < 1e30 * _TINY and lanes_max(state[3]) > 0):
+    if not squares < math.inf or (squares < _TINY and mean * mean < 1e30 * _TINY and lanes_max(state[4]) > 0):
         return mean, NULL
     return mean + error, max(squares - drift * error, 0.0)
 
@@ -291,14 +293,13 @@ def window_min(stream: Pointer, key: int, lo: int, hi: int) -> float:
 
 
 @inline
-def window_spread(stream: Pointer, key: int, lo: int, hi: int, root: bool) -> float:
-    """The variance, or with `root` the standard deviation."""
-    counts, totals = _fold_mean((splat(0.0), splat(0.0)), stream, key, lo, hi)
-    count: float = lanes_sum(counts)
+def window_spread(stream: Pointer, key: int, lo: int, hi: int, mean: float, root: bool) -> float:
+    """The variance, or with `root` the standard deviation. The first pass, the mean, is an instruction of its own."""
+    state = _fold_spread(_start_spread(mean), stream, key, lo, hi)
+    count: float = lanes_sum(state[1])
     if count < 2:
         return NULL
-    mean = lanes_sum(totals) / count
-    squares = _finish_spread(_fold_spread(_start_spread(mean), stream, key, lo, hi), mean, count)[1]
+    squares = _finish_spread(state, mean, count)[1]
     if math.isnan(squares):
         deviation = _rescaled(stream, lo, hi)[2]
         return deviation if root else deviation * deviation

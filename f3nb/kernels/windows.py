@@ -18,36 +18,55 @@ from f3nb.kernels.opcodes import Op
 from f3nb.kernels.scalars import NULL, clean
 from f3nb.kernels.sweeps import distinct_counts, quantiles
 
-Rows = Callable[[int, Pointer, Pointer, Pointer, Pointer, Pointer, int], None]
+Rows = Callable[[int, Pointer, Pointer, Pointer, Pointer, Pointer, Pointer, int], None]
+# About the lengths from which a window's walk takes in a second and a third level of blocks.
+_TWO_LEVELS, _THREE_LEVELS = 80, 700
 
 
-def _each_window(op: Op, aggregate: Callable[[Pointer, int, int, int], float], over_nothing: float) -> Rows:
-    fetch = trees.prefetcher(layout.TREES[op])
+def _each_window(op: Op, aggregate: Callable[..., float], over_nothing: float) -> Rows:
+    fetch, root = trees.prefetcher(layout.TREES[op]), op == Op.STD
+
+    @inline
+    def plain(stream: Pointer, key: int, lo: int, hi: int, means: Pointer, row: int) -> float:
+        return clean(aggregate(stream, key, lo, hi))
+
+    @inline
+    def around_mean(stream: Pointer, key: int, lo: int, hi: int, means: Pointer, row: int) -> float:
+        return clean(aggregate(stream, key, lo, hi, means[row], root))
+
+    value = around_mean if op in (Op.VAR, Op.STD) else plain
 
     @subroutine
-    def rows(n: int, out: Pointer, keys: Pointer, lo: Pointer, hi: Pointer, resources: Pointer, step: int) -> None:
+    def rows(
+        n: int, out: Pointer, keys: Pointer, lo: Pointer, hi: Pointer, means: Pointer, resources: Pointer, step: int
+    ) -> None:
         """Sorts 64 rows at a time into kinds, by bit masks, so that no branch depends on a single row."""
         far_apart = scattered(min(n, 256), keys, step)
         for first in range(0, n, 64):
-            short = long = repeated = 0
+            short = long = longer = longest = repeated = 0
             for i in range(min(64, n - first)):
                 length = hi[first + i] - lo[first + i]
                 short, long = short | ((length > 0) << i), long | ((length > WIDTH) << i)
                 out[first + i] = over_nothing
+            for i in range(min(64, n - first) if far_apart else 0):
+                length = hi[first + i] - lo[first + i]
+                longer, longest = longer | ((length > _TWO_LEVELS) << i), longest | ((length > _THREE_LEVELS) << i)
             for i in range(1, 0 if far_apart else min(64, n - first)):
                 repeated |= ((lo[first + i] == lo[first + i - 1]) & (hi[first + i] == hi[first + i - 1])) << i
             short, long, repeated = short & ~long & ~repeated, long & ~repeated, repeated & short
-            for kind in (short, long) if far_apart else (0, 0):
+            kinds = long & ~longer, longer & ~longest, longest
+            for kind in (short, *kinds) if far_apart else (0, 0, 0, 0):
                 while kind:
                     i, kind = first + lowest_bit(kind), kind & (kind - 1)
                     fetch(i, ints(resources[i * step]), keys[i], lo[i], hi[i])
             while short:
                 i, short = first + lowest_bit(short), short & (short - 1)
                 # The `min` changes nothing, but lets the compiler drop the code for long windows.
-                out[i] = clean(aggregate(ints(resources[i * step]), keys[i], lo[i], lo[i] + min(hi[i] - lo[i], WIDTH)))
-            while long:
-                i, long = first + lowest_bit(long), long & (long - 1)
-                out[i] = clean(aggregate(ints(resources[i * step]), keys[i], lo[i], hi[i]))
+                out[i] = value(ints(resources[i * step]), keys[i], lo[i], lo[i] + min(hi[i] - lo[i], WIDTH), means, i)
+            for kind in kinds:
+                while kind:
+                    i, kind = first + lowest_bit(kind), kind & (kind - 1)
+                    out[i] = value(ints(resources[i * step]), keys[i], lo[i], hi[i], means, i)
             while repeated:
                 i, repeated = first + lowest_bit(repeated), repeated & (repeated - 1)
                 out[i] = out[i - 1]
@@ -55,20 +74,10 @@ def _each_window(op: Op, aggregate: Callable[[Pointer, int, int, int], float], o
     return rows
 
 
-@inline
-def _variance(stream: Pointer, key: int, lo: int, hi: int) -> float:
-    return trees.window_spread(stream, key, lo, hi, False)
-
-
-@inline
-def _deviation(stream: Pointer, key: int, lo: int, hi: int) -> float:
-    return trees.window_spread(stream, key, lo, hi, True)
-
-
 _counts, _sums = _each_window(Op.COUNT_VALUES, trees.window_count, 0.0), _each_window(Op.SUM, trees.window_sum, 0.0)
 _means = _each_window(Op.MEAN, trees.window_mean, NULL)
 _maxima, _minima = _each_window(Op.MAX, trees.window_max, NULL), _each_window(Op.MIN, trees.window_min, NULL)
-_variances, _deviations = _each_window(Op.VAR, _variance, NULL), _each_window(Op.STD, _deviation, NULL)
+_variances, _deviations = (_each_window(op, trees.window_spread, NULL) for op in (Op.VAR, Op.STD))
 
 
 @subroutine
@@ -104,27 +113,27 @@ def windows(
 ) -> None:
     """Aggregates read a key's code, and the positions where its window starts and stops."""
     out, place = floats(out_at), ints(out_at)
-    keys, lo, hi = ints(a_at), ints(b_at), ints(c_at)
+    keys, lo, hi, d = ints(a_at), ints(b_at), ints(c_at), floats(d_at)
     if op == Op.BOUND:
         bounds(n, place, keys, ints(b_at), resources, step)
     elif op == Op.SUM:
-        _sums(n, out, keys, lo, hi, resources, step)
+        _sums(n, out, keys, lo, hi, d, resources, step)
     elif op == Op.MEAN:
-        _means(n, out, keys, lo, hi, resources, step)
+        _means(n, out, keys, lo, hi, d, resources, step)
     elif op == Op.MAX:
-        _maxima(n, out, keys, lo, hi, resources, step)
+        _maxima(n, out, keys, lo, hi, d, resources, step)
     elif op == Op.MIN:
-        _minima(n, out, keys, lo, hi, resources, step)
+        _minima(n, out, keys, lo, hi, d, resources, step)
     elif op == Op.STD:
-        _deviations(n, out, keys, lo, hi, resources, step)
+        _deviations(n, out, keys, lo, hi, d, resources, step)
     elif op == Op.VAR:
-        _variances(n, out, keys, lo, hi, resources, step)
+        _variances(n, out, keys, lo, hi, d, resources, step)
     elif op == Op.COUNT_VALUES:
-        _counts(n, out, keys, lo, hi, resources, step)
+        _counts(n, out, keys, lo, hi, d, resources, step)
     elif op == Op.N_UNIQUE:
         distinct_counts(n, out, lo, hi, resources, step)
     elif op == Op.QUANTILE:
-        quantiles(n, out, lo, hi, floats(d_at), resources, step)
+        quantiles(n, out, lo, hi, d, resources, step)
     elif op == Op.FIND:
         for i in range(n):
             place[i] = find_key(ints(resources[i * step]), keys[i], floats(b_at)[i], floats(c_at)[i])

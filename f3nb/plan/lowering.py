@@ -116,8 +116,7 @@ class Lowering:
         ordering = tape.ordering(tuple(value for part in parts for value in part)) if timed else 0
         code = tape.integer(0)
         for position, part in enumerate(parts or [(tape.zero, tape.zero)]):
-            table = tape.resource(KeyPart(keying, position))
-            code = tape.add(Op.FIND, code, *part, resource=table, ordering=ordering)
+            code = tape.add(Op.FIND, code, *part, resource=tape.resource(KeyPart(keying, position)))
         return code, ordering
 
     def _bounds(self, node: Node, key: int, ordering: int) -> Values:
@@ -161,6 +160,9 @@ class Lowering:
                 at = tape.add(Op[f"{node.op.upper()}_AT"], *window, resource=series)
             case "decayed_sum" | "time_since_last":
                 return (tape.add(Op[node.op.upper()], *window, tape.time, resource=series),)
+            case "var" | "std":
+                mean = tape.add(Op.MEAN, *window, resource=series)
+                return (tape.add(Op[node.op.upper()], *window, mean, resource=series),)
             case "quantile":
                 return (tape.add(Op.QUANTILE, *window, tape.number(node.params["q"]), resource=series),)
             case "last_k" | "top_k":

@@ -31,8 +31,8 @@ class Stage:
 
     code: Ints
     buffer_slots: int
-    # The slots to order the rows by, ahead of their time. None leaves them as they are.
-    key: tuple[int, ...] | None = None
+    # The slots of its key's code in each index. Rows are ordered by these and then by time, or else left as they are.
+    key: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Scheduler:
 
     def for_rows(self) -> Program:
         """One pass over rows in any order."""
-        return self._in_stages(self._one_stage, [None])
+        return self._in_stages(self._one_stage, [[]])
 
     def for_backfill(self) -> Program:
         """A stage for each key, so that its windows can be visited in key and time order."""
@@ -88,7 +88,9 @@ class Scheduler:
         stage_of[[ordering for ordering, _ in ranked]] = np.arange(1, len(ranked) + 1)
         stages = stage_of[orderings]
         passes.mark_readers(self._code, stages, 0, self._one_stage)
-        return self._in_stages(stages, [None, *[self._tape.keys[ordering] for ordering, _ in ranked]])
+        bounds = np.flatnonzero(self.live & (self._ops == Op.BOUND))
+        codes = [self._code[bounds[orderings[bounds] == ordering], A] for ordering, _ in ranked]
+        return self._in_stages(stages, [[], *map(_commonest_first, codes)])
 
     def for_request(self, varying: frozenset[str], time_varies: bool, has_candidates: bool) -> Program:
         """A stage for the one row that all candidates share, then one for the candidates."""
@@ -121,7 +123,7 @@ class Scheduler:
         passes.mark_operands(self._code, marks)
         return int(np.count_nonzero(orderings[marks > 0]))
 
-    def _in_stages(self, stages: Ints, keys: Sequence[tuple[int, ...] | None]) -> Program:
+    def _in_stages(self, stages: Ints, keys: Sequence[list[int]]) -> Program:
         carried = np.flatnonzero(self._read_later(stages)).astype(np.int32)
         slots, columns = self._place_columns(carried)
         access = np.where(self._constant, passes.AS_CONSTANT, passes.IN_PLACE).astype(np.int32)
@@ -132,8 +134,7 @@ class Scheduler:
             own_copies = copies[stages[copies[:, 0]] == stage]
             last_read = np.full(len(stages), NONE, np.int32)
             code, size = self._assign(order, access, last_read, slots, self._outputs + columns, own_copies)
-            key_slots = None if key is None else tuple(int(slots[part]) for part in key if not self._constant[part])
-            built.append(Stage(code, size, key_slots))
+            built.append(Stage(code, size, tuple(slots[key].tolist())))
         return self._program(built, slots, columns)
 
     def _read_later(self, stages: Ints) -> NDArray[np.bool_]:
@@ -204,6 +205,11 @@ class Scheduler:
                 parts.setdefault(node, [NONE, NONE])[self._graph.constants[value] % 2] = column
         inputs = tuple(Input(node, *found) for node, found in parts.items())
         return Program(tuple(stages), self._outputs, columns, len(self._roots), inputs, time_column)
+
+
+def _commonest_first(values: Ints) -> list[int]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return list(distinct[np.argsort(-counts, kind="stable")].tolist())
 
 
 def _stable_order(keys: Ints) -> NDArray[np.intp]:

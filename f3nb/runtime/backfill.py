@@ -9,13 +9,14 @@ import numpy as np
 from f3nb.data import Dataset, Numbers, Texts
 from f3nb.errors import DataError
 from f3nb.kernels import interpreter
+from f3nb.kernels.keys import NO_KEY
 from f3nb.kernels.opcodes import NONE, OPCODE, OUT, A, D, Op
 from f3nb.plan.linked import Linked
 from f3nb.plan.program import Program, Stage
 from f3nb.runtime.arrays import Floats, Ints, Rows
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.failures import UnusableError
-from f3nb.runtime.keys import KeyCodes, key_order, time_order
+from f3nb.runtime.keys import key_order, time_order
 from f3nb.runtime.machine import Machine, block_rows, store
 from f3nb.runtime.results import Values
 from f3nb.runtime.texts import CallTexts
@@ -84,7 +85,7 @@ class _Chunk:
     def run(self, program: Program, times: Ints, sweep: int) -> None:
         by_time = time_order(times) if len(program.stages) > 1 else self._orders[0]
         for stage in program.stages:
-            order = 0 if stage.key is None else self._add_order(stage.key, by_time)
+            order = self._add_order(stage.key, by_time) if stage.key else 0
             written = self._full_columns(stage.code[:, OUT])
             self._reorder(np.setdiff1d(self._full_columns(stage.code[:, A : D + 1]), written), order)
             self._order_of[written] = order
@@ -104,13 +105,12 @@ class _Chunk:
         return np.unique(slots[(slots != NONE) & (slots < len(self._order_of))]).astype(np.int64)
 
     def _add_order(self, key: tuple[int, ...], by_time: Rows) -> int:
+        """Keys follow in the order in which their events are stored, so that the index is read from front to back."""
         self._reorder(np.array(key, np.int64), 0)
-        first = len(self._outputs)
-        span = slice(self._offset, self._offset + self._rows)
-        parts = [self._outputs[slot, span] if slot < first else self._columns[slot - first] for slot in key]
-        codes = KeyCodes()
-        found = codes.add([Numbers(part, None) for part in parts], self._rows)
-        self._orders.append(key_order(found, len(codes), by_time)[0])
+        codes, *others = [self._columns[slot - len(self._outputs)].view(np.int64) for slot in key]
+        for other in others:
+            codes = np.where((codes == NO_KEY) & (other != NO_KEY), codes.max() + 1 + other, codes)
+        self._orders.append(key_order(codes, int(codes.max()) + 1, by_time))
         return len(self._orders) - 1
 
     def _reorder(self, slots: Ints, order: int) -> None:

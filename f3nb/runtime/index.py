@@ -95,7 +95,8 @@ class Index:
         codes = self.codes.add([reader.columns[column] for column in self.keying.columns], reader.rows)
         if whole and "time" not in self.keying.source.params:
             self._require_unique(codes[: len(self.log.first)])
-        order, codes = key_order(codes, len(self.codes), reader.by_time[self.keying.source])
+        order = key_order(codes, len(self.codes), reader.by_time[self.keying.source])
+        codes = np.sort(codes)
         keyless = codes.searchsorted(np.int32(0))
         found = order[keyless:], codes[keyless:]
         self._order = found if whole else None

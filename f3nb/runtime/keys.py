@@ -72,13 +72,10 @@ def time_order(times: Ints) -> Rows:
     return np.argsort(times, kind="stable").astype(np.int32)
 
 
-def key_order(codes: Rows, keys: int, rows: Rows) -> tuple[Rows, Rows]:
-    """These rows by code and otherwise in the order given, and their codes. Rows without a key come first."""
+def key_order(codes: Rows | Ints, keys: int, rows: Rows) -> Rows:
+    """These rows by code and otherwise in the order given. Rows without a key come first."""
     if keys > 16 * len(rows):
-        order = rows[np.argsort(codes[rows], kind="stable")]
-        return order, codes[order]
-    order, ends = np.empty(len(rows), np.int32), np.zeros(keys + 2, np.int32)
-    kernels.order_by_code(codes, rows, ends, order)
-    if 8 * keys > len(rows):
-        return order, np.sort(codes)
-    return order, np.arange(kernels.NO_KEY, keys, dtype=np.int32).repeat(np.diff(ends[:-1], prepend=0))
+        return rows[np.argsort(codes[rows], kind="stable")]
+    order = np.empty(len(rows), np.int32)
+    kernels.order_by_code(codes.astype(np.int32, copy=False), rows, np.zeros(keys + 2, np.int32), order)
+    return order
