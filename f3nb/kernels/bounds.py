@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from f3nb.kernels.arithmetic import LATEST
 from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.layout import KEY_COUNT, LENGTH, SEGMENT_SIZE, SEGMENTS, START, TIMES
 from f3nb.kernels.machine import (
     WIDTH,
+    Lanes,
     Pointer,
     count_below,
     from_bits,
@@ -16,6 +18,7 @@ from f3nb.kernels.machine import (
     pick,
     prefetch,
     run_length,
+    same_length,
     splat,
     store_ints,
     tally,
@@ -23,6 +26,8 @@ from f3nb.kernels.machine import (
 
 # With more events than this between eight rows, searching for each beats stepping through the events.
 _STEP_LIMIT = 128
+# A segment of up to this many events is not searched.
+_FEW = 4 * WIDTH
 
 
 @inline
@@ -109,6 +114,18 @@ def _note(out: Pointer, row: int, times: int, start: int, length: int) -> bool:
 
 
 @inline
+def _count_all(times: Pointer, start: int, stop: int, edges: Lanes) -> Lanes:
+    """Eight rows' bounds in one short segment. Comparing with every event costs less than a branch to stop early."""
+    found, at = splat(from_bits(start)), start
+    while True:
+        for i in range(WIDTH):
+            found = tally(found, edges, pick(at + i < stop, times[at + i], LATEST))
+        at += WIDTH
+        if at >= stop:
+            return found
+
+
+@inline
 def _follow(n: int, out: Pointer, keys: Pointer, edges: Pointer, resources: Pointer) -> None:
     """For rows in key and time order: eight at a time move on from the bound before."""
     stream = ints(resources[0])
@@ -117,6 +134,10 @@ def _follow(n: int, out: Pointer, keys: Pointer, edges: Pointer, resources: Poin
     while row < n:
         key = keys[row]
         at, stop = _segment(stream, key)
+        if stop - at <= _FEW and row + WIDTH <= n:
+            store_ints(out, row, _count_all(times, at, stop, load_ints(edges, row)))
+            row += same_length(keys, row)
+            continue
         at = out[row] = _search(times, at, stop, edges[row])
         row += 1
         while row < n and keys[row] == key and edges[row] >= edges[row - 1]:

@@ -86,6 +86,12 @@ def _run_length(builder: Any, keys: Any, times: Any, at: Any) -> Any:
     return builder.add(builder.zext(builder.cttz(breaks, ir.IntType(1)(1)), _I64), _I64(1))
 
 
+def _same_length(builder: Any, keys: Any, at: Any) -> Any:
+    first = _splat(builder, builder.load(builder.gep(keys, [at])))
+    others = builder.bitcast(builder.icmp_signed("!=", _load(builder, keys, at, _INTS), first), _I8)
+    return builder.zext(builder.cttz(others, ir.IntType(1)(0)), _I64)
+
+
 def _tally(builder: Any, counts: Any, limits: Any, value: Any) -> Any:
     below = builder.icmp_signed("<", _splat(builder, value), builder.bitcast(limits, _INTS))
     return builder.bitcast(builder.sub(builder.bitcast(counts, _INTS), builder.sext(below, _INTS)), _FLOATS)
@@ -144,6 +150,8 @@ splat = _instruction(_lanes(_float), _splat)
 load = _instruction(_lanes(_floats, _int, _int, _float), _load_first)
 # count_below(pointer, at, count, limit): how many of up to eight integers from pointer[at] are below the limit.
 count_below = _instruction(_int(_ints, _int, _int, _int), _count_below)
+# same_length(keys, at): how many of eight keys from keys[at] on equal the first, without a break.
+same_length = _instruction(_int(_ints, _int), _same_length)
 # The next four treat lanes as int64. run_length(keys, times, at): for how many rows, up to eight, the key stays the
 # same and the time does not fall. It reads nine. tally(counts, limits, value): adds one where value is below the limit.
 run_length = _instruction(_int(_ints, _ints, _int), _run_length)
