@@ -111,7 +111,7 @@ def _cached_in(folder: Path | None) -> Iterator[None]:
 
 class _Announcer(event.Listener):  # type: ignore[misc]
     def __init__(self, folder: Path | None) -> None:
-        self._message: str | None = "f3nb: compiling kernels, which takes up to a minute. " + (
+        self._message: str | None = "f3nb: compiling kernels, which takes a minute or two. " + (
             "Later runs load them from a cache." if folder else "To do it only once, set F3NB_CACHE_DIR to a folder."
         )
 
