@@ -13,7 +13,7 @@ import f3nb as f3
 from f3nb.data import open_dataset
 from f3nb.ir.node import Node
 from f3nb.kernels import interpreter
-from f3nb.kernels.opcodes import NONE, OUT, VALUE, A, D
+from f3nb.kernels.opcodes import NONE, OPCODE, OUT, VALUE, A, D, Op
 from f3nb.plan.program import Stage
 from f3nb.runtime.machine import store
 
@@ -33,9 +33,17 @@ def executed(runtime: f3.Runtime, requests: pd.DataFrame, nodes: Iterable[Node])
     with mock.patch.object(interpreter, "run", wraps=interpreter.run) as run:
         runtime.backfill(requests[:1])
     code = np.concatenate([call.args[0] for call in run.call_args_list])
-    tape = linked_form(runtime).tape
-    computed = {tape.zero, *code[:, VALUE].tolist()}
+    linked = linked_form(runtime)
+    tape = linked.tape
+    computed = {tape.zero, *code[:, VALUE].tolist()} - _means_within_std(linked, code[:, VALUE])
     return {node for node in nodes if computed.issuperset(tape.values_of.get(node.id, [NONE]))}, len(code)
+
+
+def _means_within_std(linked: Any, ran: np.ndarray) -> set[int]:
+    """A std takes its window's mean as a step. Unless something else reads that, no mean node has run."""
+    rows = linked.graph.instructions[ran]
+    is_std = rows[:, OPCODE] == Op.STD
+    return set(rows[is_std, D].tolist()).difference(rows[~is_std, A : D + 1].flat, linked._results[:, 1])
 
 
 class Kernels:

@@ -93,6 +93,17 @@ def test_nodes_are_counted_from_what_runs_and_not_from_the_plan(events, monkeypa
     assert executed() == ["sum", "window"]
 
 
+@pytest.mark.parametrize("is_read", [False, True])
+def test_a_retired_mean_is_not_counted_for_the_step_of_a_std(events, is_read):
+    mean, std = (("agg", "user_id", (), 24, stat, "dwell") for stat in ("mean", "std"))
+    mean, std = compiled(events, mean=("log1p", mean) if is_read else mean, std=std)
+    candidates = {node for node in (*mean.nodes, *std.nodes) if node.op in ("mean", "std")}
+    runtime = f3.Runtime(f3.link([mean, std]), {"impressions": events})
+    assert internals.executed(runtime, events, candidates)[0] == candidates
+    runtime.swap(runtime.plan.remove("mean"))
+    assert [node.op for node in internals.executed(runtime, events, candidates)[0]] == ["std"]
+
+
 @pytest.mark.parametrize(
     ("ratio", "floor", "expected"),
     [
