@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from types import MappingProxyType
 from typing import Any
 
@@ -19,14 +20,15 @@ from f3nb.ir.text import spell, spell_operator
 # Features overlap heavily. Handing out the living node saves both the hashing and the memory.
 _living: weakref.WeakValueDictionary[tuple[str, ...], Node] = weakref.WeakValueDictionary()
 _PLAIN = frozenset({str, int, float, bool, type(None)})
+_id_of = attrgetter("id")
 
 
 def make_node(op: str, /, *operands: Node, **params: Any) -> Node:
     """The node for an operator, its inputs and its parameters, or a DefinitionError that says what is wrong."""
-    if not _PLAIN.issuperset(map(type, params.values())):
+    if params and not _PLAIN.issuperset(map(type, params.values())):
         return _make(op, operands, params)
     # repr keeps 1, 1.0 and True apart, which a dict key would not.
-    key = (op, repr(params), *[operand.id for operand in operands])
+    key = (op, repr(params) if params else "", *map(_id_of, operands))
     node = _living.get(key)
     if node is None:
         node = _living[key] = _make(op, operands, params)
@@ -44,7 +46,14 @@ def _make(op: str, operands: Sequence[Node], given: Mapping[str, Any]) -> Node:
     type_ = gives if isinstance(gives, str) else gives(params, [operand.type for operand in operands])
     inputs = tuple([operand.id for operand in operands])
     node_id = computation_id(op, operator.version, params, inputs)
-    return Node(node_id, op, MappingProxyType(params), inputs, type_, tuple(operands), source, per_request)
+    is_bulky = len(inputs) > 20 or any(map(_is_long, params.values())) or any(node._is_bulky for node in operands)
+    return Node(node_id, op, MappingProxyType(params), inputs, type_, tuple(operands), source, per_request, is_bulky)
+
+
+def _is_long(value: object) -> bool:
+    if isinstance(value, tuple):
+        return len(value) > 20 or any(map(_is_long, value))
+    return isinstance(value, str) and len(value) > 100
 
 
 def _check_inputs(op: str, operator: Operator, operands: Sequence[Node]) -> None:

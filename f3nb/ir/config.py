@@ -91,7 +91,8 @@ def make_config(
     expect = _checked_expectations(name, root, expect)
     digest = fingerprint({"name": name, "id": root.id, **_metadata(description, owner, expect)})
     config = Config(name, root.id, digest, root.type, description, owner, MappingProxyType(expect), nodes)
-    if _could_be_too_long(nodes):
+    # Writing the JSON only to measure it would double the cost of compiling an ordinary feature.
+    if len(nodes) > 1000 or root._is_bulky:
         _check_size(config.to_json())
     return config
 
@@ -105,17 +106,6 @@ def check_feature_name(name: object) -> None:
         )
     if _WINDOWS_DEVICE.fullmatch(name):
         raise DefinitionError(f"{name!r} cannot name a feature, because Windows reserves it. Make it longer.")
-
-
-def _could_be_too_long(nodes: tuple[Node, ...]) -> bool:
-    # Writing the JSON only to measure it would double the cost of compiling an ordinary feature.
-    return len(nodes) > 1000 or any(_is_long(value) for node in nodes for value in (node.inputs, *node.params.values()))
-
-
-def _is_long(value: object) -> bool:
-    if isinstance(value, tuple):
-        return len(value) > 20 or any(isinstance(item, str) and len(item) > 100 for item in value)
-    return isinstance(value, str) and len(value) > 100
 
 
 def _check_size(text: str | bytes) -> None:

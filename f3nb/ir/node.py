@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,8 @@ class Node:
     source: Node | None
     # True if it depends on the request. A constant has neither this nor a source.
     per_request: bool
+    # True if it, or a node under it, has many inputs or a long parameter.
+    _is_bulky: bool = False
 
     @property
     def family(self) -> Family:
@@ -46,15 +48,20 @@ class Node:
 def walk(roots: Iterable[Node], skip: Container[str] = ()) -> list[Node]:
     """Every node under `roots` once, inputs first, leaving out the IDs in `skip` and what only they need."""
     found: dict[str, Node] = {}
-    stack = [(root, False) for root in roots][::-1]
-    while stack:
-        node, inputs_done = stack.pop()
-        if inputs_done:
+    # The nodes whose inputs are being visited, each with the siblings that follow it.
+    path: list[tuple[Node, Iterator[Node]]] = []
+    siblings = iter(roots)
+    while True:
+        for node in siblings:
+            if node.id not in found and node.id not in skip:
+                path.append((node, siblings))
+                siblings = iter(node.operands)
+                break
+        else:
+            if not path:
+                return list(found.values())
+            node, siblings = path.pop()
             found[node.id] = node
-        elif node.id not in found and node.id not in skip:
-            stack.append((node, True))
-            stack.extend([(operand, False) for operand in reversed(node.operands)])
-    return list(found.values())
 
 
 def key_pairs(by: Node) -> list[tuple[Node, Node]]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NoReturn, Self
 
 from f3nb.errors import DefinitionError, UnknownColumnError
@@ -37,8 +38,9 @@ class _Selection:
             raise DefinitionError(f"where takes a condition on columns, such as log.clicked == 1, not {condition!r}.")
         added = tuple(_conjuncts(condition._readings.read(t.BOOL)))
         make_node("filter", self._source, *added)
-        return replace(self, _conditions=self._conditions + added)
+        return type(self)(self._source, self._keys, self._sources, self._conditions + added, self._window)
 
+    @cached_property
     def _node(self) -> Node:
         rows = make_node("filter", self._source, *self._conditions) if self._conditions else self._source
         keyed = make_node("by", rows, *self._keys)
@@ -57,7 +59,7 @@ class _Selection:
     __lt__ = __le__ = __gt__ = __ge__ = _not_a_value
 
     def __repr__(self) -> str:
-        return spell(self._node())
+        return spell(self._node)
 
 
 class KeyedEvents(_Selection):
@@ -78,7 +80,7 @@ class KeyedEvents(_Selection):
         """
         params = {"size": size, "offset": offset, "closed": closed, "last": last}
         window = Window(self._source, self._keys, self._sources, self._conditions, params)
-        window._node()
+        _ = window._node  # A bad parameter is refused here, and not at the aggregate.
         return window
 
 
@@ -147,14 +149,14 @@ class Window(_Selection):
 
     def _aggregate(self, op: str, *x: Expr, read_as: str = t.FLOAT, **params: object) -> Expr:
         arguments = [self._argument(op, each).read(read_as) for each in x]
-        return Expr(Readings.only(make_node(op, self._node(), *arguments, **params)), self._sources)
+        return Expr(Readings.only(make_node(op, self._node, *arguments, **params)), self._sources)
 
     def _select(self, op: str, x: Expr) -> Expr:
-        window = self._node()
+        window = self._node
         return Expr(self._argument(op, x).select(lambda node: make_node(op, window, node)), self._sources)
 
     def _list(self, op: str, x: Expr, k: int) -> Expr:
-        return Expr(Readings.only(make_node(op, self._node(), self._argument(op, x).own, k=k)), self._sources)
+        return Expr(Readings.only(make_node(op, self._node, self._argument(op, x).own, k=k)), self._sources)
 
     def _argument(self, op: str, x: object) -> Readings:
         if isinstance(x, str):
