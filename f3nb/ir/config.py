@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -24,12 +25,16 @@ MAX_BYTES = 32 * 2**20
 MAX_NAME = 120
 MAX_METADATA = 10_000
 
+_FEW_NODES = 1000
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com[0-9]|lpt[0-9]", re.IGNORECASE)
 _EXPECTATIONS: Mapping[str, params.Check] = {"min": params.real, "max": params.real, "max_null_share": params.share}
 _FIELDS = frozenset({"format", "name", "description", "owner", "expect", "id", "digest", "nodes"})
 _NODE_FIELDS = frozenset({"id", "op", "version", "params", "inputs"})
 _dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+_BEFORE_NODES, _BETWEEN_NODES, _AFTER_NODES = ',\n  "nodes": [\n    ', ",\n    ", "\n  ]\n}\n"
+# Most lines of a config are in others too, and one that was checked needs no parsing while its node lives.
+_checked_lines: weakref.WeakValueDictionary[str, Node] = weakref.WeakValueDictionary()
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -49,18 +54,18 @@ class Config:
         """One field and one node to a line, so that two versions diff well."""
         head = {"format": FORMAT, "name": self.name, **_metadata(self.description, self.owner, self.expect)}
         head |= {"id": self.id, "digest": self.digest}
-        lines = "".join(f'  "{key}": {_dump(value)},\n' for key, value in head.items())
-        nodes = ",\n".join(f"    {_dump(_node_record(node))}" for node in self.nodes)
-        return f'{{\n{lines}  "nodes": [\n{nodes}\n  ]\n}}\n'
+        fields = ",\n".join(f'  "{key}": {_dump(value)}' for key, value in head.items())
+        nodes = _BETWEEN_NODES.join(_dump(_node_record(node)) for node in self.nodes)
+        return f"{{\n{fields}{_BEFORE_NODES}{nodes}{_AFTER_NODES}"
 
     @staticmethod
     def from_json(text: str | bytes) -> Config:
         """Reads `to_json`'s text, checking every ID and the digest."""
-        record = _parse(text)
-        name = brief(record.get("name"))
+        record, lines = _parse(text)
         try:
-            return _from_record(record)
+            return _from_record(record, lines)
         except DefinitionError as error:
+            name = brief(record.get("name"))
             raise ConfigError(f"The config of {name} is not valid. {error} Compile the feature again.") from None
 
     def __eq__(self, other: object) -> bool:
@@ -92,7 +97,7 @@ def make_config(
     digest = fingerprint({"name": name, "id": root.id, **_metadata(description, owner, expect)})
     config = Config(name, root.id, digest, root.type, description, owner, MappingProxyType(expect), nodes)
     # Writing the JSON only to measure it would double the cost of compiling an ordinary feature.
-    if len(nodes) > 1000 or root._is_bulky:
+    if len(nodes) > _FEW_NODES or root._is_bulky:
         _check_size(config.to_json())
     return config
 
@@ -154,22 +159,37 @@ def _node_record(node: Node) -> dict[str, Any]:
     return {key: value for key, value in record.items() if value}
 
 
-def _parse(text: str | bytes) -> dict[str, Any]:
+def _parse(text: str | bytes) -> tuple[dict[str, Any], list[str]]:
+    """The record, and its nodes' lines if the text is laid out as `to_json` does it."""
     if not isinstance(text, str | bytes):
         raise ConfigError(f"from_json takes the text of a config, not {type(text).__name__}. Read the file first.")
     _check_size(text)
     try:
-        record = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+        text = text.removeprefix("\ufeff") if isinstance(text, str) else text
+        record, lines = _parse_by_line(text) or (json.loads(text), [])
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"This config is cut short or damaged ({error}). Export or compile it again.") from None
     if not isinstance(record, dict) or type(record.get("format")) is not int or record["format"] < 1:
         raise ConfigError("This JSON is not an f3nb config: it has no format version. Use the text of to_json().")
     if record["format"] > FORMAT:
         raise ConfigError(f"This config has format {record['format']}, but this f3nb reads {FORMAT}. Upgrade f3nb.")
-    return record
+    return record, lines
 
 
-def _from_record(record: dict[str, Any]) -> Config:
+def _parse_by_line(text: str | bytes) -> tuple[dict[str, Any], list[str]] | None:
+    """What json.loads gives, but with a Node for each line that was checked before. None for another layout."""
+    try:
+        head, _, body = (text if isinstance(text, str) else text.decode()).partition(_BEFORE_NODES)
+        if not body.endswith(_AFTER_NODES):
+            return None
+        lines = body.removesuffix(_AFTER_NODES).split(_BETWEEN_NODES)
+        nodes = [_checked_lines.get(line) or json.loads(line) for line in lines]
+        return json.loads(head + "}") | {"nodes": nodes}, lines
+    except ValueError:
+        return None
+
+
+def _from_record(record: dict[str, Any], lines: list[str]) -> Config:
     entries = record.get("nodes")
     if not _FIELDS.issuperset(record):
         raise DefinitionError(f"It has the unknown field {min(record.keys() - _FIELDS)!r}.")
@@ -177,7 +197,14 @@ def _from_record(record: dict[str, Any]) -> Config:
         raise DefinitionError(f"It must list from 1 to {MAX_NODES:,} nodes, which is the limit.")
     known: dict[str, Node] = {}
     for position, entry in enumerate(entries, 1):
-        node = _node_from(entry, known, position)
+        if isinstance(entry, Node):
+            node = entry
+            if not all(map(known.__contains__, node.inputs)):
+                raise _malformed(position)
+        else:
+            node = _node_from(entry, known, position)
+            if lines:
+                _checked_lines[lines[position - 1]] = node
         known[node.id] = node
     metadata = {key: record[key] for key in ("description", "owner", "expect") if key in record}
     config = make_config(record.get("name", ""), node, **metadata)
@@ -195,10 +222,14 @@ def _node_from(entry: Any, known: Mapping[str, Node], position: int) -> Node:
     except (KeyError, TypeError):
         well_formed = False
     if not well_formed:
-        raise DefinitionError(f"Node {position} is malformed or reads a node that does not come before it.")
+        raise _malformed(position)
     if not runnable:
         raise ConfigError(f"This config needs version {brief(version)} of the operator {brief(op)}. Upgrade f3nb.")
     node = make_node(op, *operands, **given)
     if node.id != entry.get("id"):
         raise DefinitionError(f"The ID of node {position} ({op}) does not match its contents, so it was edited.")
     return node
+
+
+def _malformed(position: int) -> DefinitionError:
+    return DefinitionError(f"Node {position} is malformed or reads a node that does not come before it.")

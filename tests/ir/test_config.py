@@ -1,5 +1,6 @@
 """A config stands alone, keeps opening, and is refused clearly when it is damaged."""
 
+import itertools
 import json
 import pickle
 import random
@@ -51,6 +52,26 @@ def test_a_config_of_format_1_still_opens_and_runs():
 )
 def test_layout_does_not_matter(text):
     assert f3.Config.from_json(text).to_json() == STORED
+
+
+def test_lines_that_were_read_before_are_still_checked_in_their_config():
+    held, lines = f3.Config.from_json(STORED), STORED.splitlines(keepends=True)
+    first = lines.index('  "nodes": [\n') + 1
+
+    def outcome(text):
+        try:
+            return f3.Config.from_json(text)
+        except f3.F3Error as error:
+            return str(error)
+
+    outcomes = []
+    for old, new in itertools.product(range(first, first + len(held.nodes) - 1), repeat=2):
+        others = lines[:old] + lines[old + 1 :]
+        for edited in (others, [*others[:new], lines[old], *others[new:]], [*lines[:new], lines[old], *lines[new:]]):
+            outcomes.append(outcome("".join(edited)))
+            assert outcomes[-1] == outcome(json.dumps(json.loads("".join(edited))))
+    assert held in outcomes
+    assert all(any(words in str(each) for each in outcomes) for words in ("come before it", "digest does not match"))
 
 
 def test_a_changed_constant_changes_few_lines():

@@ -68,7 +68,8 @@ def calls(shape, rounds):
 
 
 @pytest.mark.parametrize("shape", [chain, doubling, doubling_of_events, choices, conditions, looked_up_keys])
-def test_work_grows_linearly(shape):
+def test_work_grows_linearly(shape, monkeypatch):
+    monkeypatch.setattr("f3nb.ir.config._FEW_NODES", 0)  # So that all sizes take the costlier path of large configs.
     use(shape, 1)
     small, medium, large = [calls(shape, rounds) for rounds in (50, 100, 200)]
     assert large - medium < 2.3 * (medium - small)
