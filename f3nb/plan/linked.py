@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from f3nb.ir import types
@@ -60,6 +61,7 @@ class Linked:
 
     def _arrange(self, failed: Collection[str]) -> None:
         tape, is_float, firsts = self.tape, self._results[:, 0] == 1, self._results[:, 1]
+        self.is_float = is_float
         if failed:
             firsts = np.where([name in failed for name in self.names], tape.null, firsts)
         self.dense_names = self.names if is_float.all() else tuple(itertools.compress(self.names, is_float.tolist()))
@@ -86,6 +88,11 @@ class Linked:
     @cached_property
     def backfill(self) -> Program:
         return self._scheduler.for_backfill()
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        """The names, for a frame's columns."""
+        return pd.Index(self.names, dtype="str")
 
     @cached_property
     def dense_positions(self) -> dict[str, int]:

@@ -87,7 +87,7 @@ class _Chunk:
         for stage in program.stages:
             order = self._add_order(stage.key, by_time) if stage.key else 0
             written = self._full_columns(stage.code[:, OUT])
-            self._reorder(np.setdiff1d(self._full_columns(stage.code[:, A : D + 1]), written), order)
+            self._reorder(np.flatnonzero(self._full_columns(stage.code[:, A : D + 1]) & ~written), order)
             self._order_of[written] = order
             self._run_stage(stage, sweep if np.isin(stage.code[:, OPCODE], _SWEEPS).any() else 0)
         self._reorder(np.arange(program.roots), 0)
@@ -101,8 +101,11 @@ class _Chunk:
         pieces = max(threads, min(8 * threads, self._rows // max(block, block_rows(stage)))) if threads > 1 else 1
         each(run, split(range(self._rows), pieces), threads)
 
-    def _full_columns(self, slots: np.ndarray) -> Ints:
-        return np.unique(slots[(slots != NONE) & (slots < len(self._order_of))]).astype(np.int64)
+    def _full_columns(self, slots: np.ndarray) -> np.ndarray:
+        """For each full column, whether it is among the slots."""
+        among = np.zeros(len(self._order_of), bool)
+        among[slots[(slots != NONE) & (slots < len(among))]] = True
+        return among
 
     def _add_order(self, key: tuple[int, ...], by_time: Rows) -> int:
         """Keys follow in the order in which their events are stored, so that the index is read from front to back."""

@@ -55,14 +55,13 @@ class Values:
 
     def frame(self, index: pd.Index, failures: Mapping[str, str]) -> pd.DataFrame:
         """Takes the float features as they lie, without a copy."""
-        names, typed = self.linked.names, self.linked.typed
-        is_float = np.array([name not in typed for name in names], bool)
+        names, typed, is_float = self.linked.names, self.linked.typed, self.linked.is_float
         blocks: list[tuple[Any, np.ndarray]] = [(self.outputs, np.flatnonzero(is_float))] if is_float.any() else []
         for position in np.flatnonzero(~is_float):
             array = arrow_to_pandas(self.arrow(names[position]))
             is_time = typed[names[position]].node.type == types.DATETIME
             blocks.append((array.reshape(1, -1) if is_time else array, np.array([position])))
-        frame = create_dataframe_from_blocks(blocks, index=index, columns=pd.Index(names, dtype="str"))
+        frame = create_dataframe_from_blocks(blocks, index=index, columns=self.linked.labels.copy(deep=True))
         frame.attrs["failures"] = dict(failures)
         return frame
 

@@ -135,3 +135,11 @@ def test_constants_can_be_aggregated_and_be_features():
     plan = plan_of(decayed=W.decayed_sum(1, "1s"), none=W.count(E.x + None), fixed=f3.maximum(1, 2))
     out = f3.Runtime(plan, {"e": EVENTS}).backfill(asks((1, 2)))
     assert out.to_dict("list") == {"decayed": [pytest.approx(0.75)], "none": [0], "fixed": [2]}
+
+
+def test_naming_one_results_columns_leaves_the_next_alone():
+    runtime = f3.Runtime(plan_of(f=f3.request("k", int) + 1), {})
+    first = runtime.backfill(asks((1, 5)))
+    first.columns.name = "features"
+    again = runtime.backfill(asks((1, 5)))
+    assert (again.columns.name, list(again)) == (None, ["f"])
