@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import dask
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -67,7 +68,8 @@ def local_cluster(worker_bytes: int, folder: Path) -> Iterator[Client]:
     cluster = LocalCluster(
         n_workers=WORKERS, threads_per_worker=1, memory_limit=worker_bytes, local_directory=str(folder), **ON_LOOPBACK
     )
-    with cluster, Client(cluster) as client:
+    # 15 s after a worker dies, Dask closes for good any of that name that is absent, even one that is restarting.
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1d"}), cluster, Client(cluster) as client:
         yield client
 
 

@@ -24,7 +24,11 @@ from tests.batch.helpers import assert_file_holds, assert_same_bits, export, hou
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    with benchmark.local_cluster(900 * 10**6, tmp_path_factory.mktemp("dask")) as client:
+    # If `local_cluster` left this timer alone, it would now close every restarting worker, and not the odd one.
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"}),
+        benchmark.local_cluster(900 * 10**6, tmp_path_factory.mktemp("dask")) as client,
+    ):
         yield client
 
 
@@ -139,13 +143,13 @@ def kill_once(step, marker):
 @pytest.mark.parametrize("step", ["answer", "finish_chunk"])
 def test_a_killed_worker_changes_nothing(client, tmp_path, world, features, files, step):
     plan = export(link(features, ["lifetime_sum", "composite"]), tmp_path / "export")
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     before = set(client.run(os.getpid).values())
     client.register_plugin(kill_once(step, tmp_path / "killed"), name="killer")
     flags = ["--requests", str(files[1]), "--out", str(tmp_path / "out.parquet"), "--chunk-mb", "0.02"]
     flags += ["--scheduler", client.scheduler.address, "--data", *[f"{n}={path}" for n, path in files[0].items()]]
     assert main(["backfill", str(tmp_path / "export"), *flags]) == 0
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     assert len(before - set(client.run(os.getpid).values())) == 1
     expected = f3.Runtime(plan, world[0]).backfill(world[1])
     assert_file_holds(tmp_path / "out.parquet", pq.read_table(files[1]), expected)
