@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 BLUE, PALE_BLUE, ORANGE, GREY = "#3d8bd9", "#94c1ee", "#d9822b", "#8a8a8a"
 _BINS = 30
 _MOST_BARS = 7
+# In pixels. The browser's font is not the one that matplotlib measures.
+_LABEL_MARGIN = 4
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none", "svg.hashsalt": "f3nb", "text.parse_math": False, "font.size": 8,
     "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": GREY, "axes.linewidth": 0.6,
@@ -152,12 +154,22 @@ def _chart(
         axes.locator_params(nbins=round(size[1] * 2.5), axis="y")
         try:
             plot(axes)
+            _make_room_for_labels(axes, size[0] * figure.dpi)
             figure.savefig(text, format="svg", transparent=True, metadata={"Date": None, "Creator": None})
         except (ValueError, OverflowError):
             return note("These values are too far apart to draw.")
     svg = text.getvalue()
     style = stylesheet("image.css", "chart.css")
     return picture(svg[svg.index("<svg") :].replace("</svg>", f"<style>{style}</style></svg>"), description)
+
+
+def _make_room_for_labels(axes: Axes, width: float) -> None:
+    """Narrows the plot by what its labels stick out of a picture of that many pixels."""
+    drawn = [box for axis in (axes.xaxis, axes.yaxis) if (box := axis.get_tightbbox()) is not None]
+    left = max([0.0, *[_LABEL_MARGIN - box.x0 for box in drawn]]) / width
+    right = max([0.0, *[_LABEL_MARGIN + box.x1 - width for box in drawn]]) / width
+    place = axes.get_position()
+    axes.set_position((place.x0 + left, place.y0, place.width - left - right, place.height))
 
 
 @contextlib.contextmanager
