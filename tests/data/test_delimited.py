@@ -117,6 +117,11 @@ def test_the_type_asked_for_guides_the_parse(saved, cells, type_, values):
     assert plain(open_dataset(saved(with_column(*cells))).column("x", type_)) == values
 
 
+def test_an_id_spelt_as_a_float_is_refused_and_not_rounded(saved):
+    with pytest.raises(DataError, match="line 2"):
+        open_dataset(saved(with_column(f"{2**63 + 1}.0", "5.0"))).column("x", "int")
+
+
 def test_a_date_that_stands_for_never_fails_only_where_it_is_used(saved):
     path = saved(with_column("2026-01-01", "9999-12-31"))
     assert listed(read(path)["x"]) == ["2026-01-01", "9999-12-31"]
