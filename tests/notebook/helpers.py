@@ -69,7 +69,9 @@ class Page:
 
     @property
     def html(self):
-        return self.panel.head + self.panel.notice + self.panel.body
+        # A browser gets a redraw in one message, so it never sees half of one from the background.
+        with self.panel._view.state.lock:
+            return self.panel.head + self.panel.notice + self.panel.body
 
     @property
     def text(self):
