@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes mixed flights hot_key \
+BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.notebook mixed flights hot_key \
 	release_latency serving cluster claims.cost claims.time_to_production
 
 .PHONY: lab test lint bench

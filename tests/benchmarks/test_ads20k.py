@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.ads20k import backfill, changes, scaling, score
+from benchmarks.ads20k import backfill, changes, notebook, scaling, score
 from benchmarks.harness import require_agreement
 
 
@@ -12,6 +12,11 @@ from benchmarks.harness import require_agreement
 def test_a_tiny_size_runs_and_agrees_with_its_peers(benchmark_module, figure, capsys):
     benchmark_module.main(tiny=True)
     assert figure in capsys.readouterr().out
+
+
+def test_the_notebook_is_timed_in_a_real_kernel(capsys):
+    notebook.main(tiny=True)
+    assert "a card on 5,000 events" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("theirs", [[[1.1]], [[np.nan]], [[1.0], [1.0]]])
