@@ -154,7 +154,7 @@ def _chart(
         axes.locator_params(nbins=round(size[1] * 2.5), axis="y")
         try:
             plot(axes)
-            _make_room_for_labels(axes, size[0] * figure.dpi)
+            _make_room_for_labels(axes)
             figure.savefig(text, format="svg", transparent=True, metadata={"Date": None, "Creator": None})
         except (ValueError, OverflowError):
             return note("These values are too far apart to draw.")
@@ -163,8 +163,9 @@ def _chart(
     return picture(svg[svg.index("<svg") :].replace("</svg>", f"<style>{style}</style></svg>"), description)
 
 
-def _make_room_for_labels(axes: Axes, width: float) -> None:
-    """Narrows the plot by what its labels stick out of a picture of that many pixels."""
+def _make_room_for_labels(axes: Axes) -> None:
+    """Narrows the plot by what its labels stick out of the picture. Constrained layout would draw much slower."""
+    width = axes.figure.bbox.width
     drawn = [box for axis in (axes.xaxis, axes.yaxis) if (box := axis.get_tightbbox()) is not None]
     left = max([0.0, *[_LABEL_MARGIN - box.x0 for box in drawn]]) / width
     right = max([0.0, *[_LABEL_MARGIN + box.x1 - width for box in drawn]]) / width
