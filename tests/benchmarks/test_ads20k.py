@@ -7,16 +7,17 @@ from benchmarks.harness import require_agreement
 
 @pytest.mark.parametrize(
     ("benchmark_module", "figure"),
-    [(score, "NumPy / f3nb"), (backfill, "DuckDB / f3nb"), (scaling, "ten times"), (changes, "from scratch")],
+    [
+        (score, "NumPy / f3nb"),
+        (backfill, "DuckDB / f3nb"),
+        (scaling, "ten times"),
+        (changes, "from scratch"),
+        (notebook, "a card on 5,000 events"),
+    ],
 )
 def test_a_tiny_size_runs_and_agrees_with_its_peers(benchmark_module, figure, capsys):
     benchmark_module.main(tiny=True)
     assert figure in capsys.readouterr().out
-
-
-def test_the_notebook_is_timed_in_a_real_kernel(capsys):
-    notebook.main(tiny=True)
-    assert "a card on 5,000 events" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("theirs", [[[1.1]], [[np.nan]], [[1.0], [1.0]]])
