@@ -11,6 +11,7 @@ DAYS = pd.Series(pd.date_range("2026-01-01", periods=99, tz="UTC"))
 CHARTS = {
     "a tick at the right edge": lambda: charts.distribution({"": pd.Series(np.linspace(0, 1920, 99))}),
     "a long tick at the right edge": lambda: charts.distribution({"": pd.Series(np.linspace(0, 575_000, 99))}),
+    "an exponent below": lambda: charts.distribution({"": pd.Series(np.linspace(-1.2e6, 0, 99))}),
     "wide texts": lambda: charts.distribution({"": pd.Series(["W" * 20, "M" * 20])}),
     "long values": lambda: charts.over_time(DAYS, np.linspace(-900_000, 0, 99)),
     "close values": lambda: charts.over_time(DAYS, np.linspace(1000, 1000.0001, 99)),
@@ -20,7 +21,8 @@ CHARTS = {
 }
 CUT_OFF = """svg => {
     const frame = svg.getBoundingClientRect();
-    const sticksOut = box => box.left < frame.left || box.right > frame.right;
+    const sticksOut = box =>
+        box.left < frame.left || box.right > frame.right || box.top < frame.top || box.bottom > frame.bottom;
     const texts = [...svg.querySelectorAll("text")];
     return [texts.length, texts.filter(text => sticksOut(text.getBoundingClientRect())).map(text => text.textContent)];
 }"""

@@ -164,13 +164,13 @@ def _chart(
 
 
 def _make_room_for_labels(axes: Axes) -> None:
-    """Narrows the plot by what its labels stick out of the picture. Constrained layout would draw much slower."""
-    width = axes.figure.bbox.width
-    drawn = [box for axis in (axes.xaxis, axes.yaxis) if (box := axis.get_tightbbox()) is not None]
-    left = max([0.0, *[_LABEL_MARGIN - box.x0 for box in drawn]]) / width
-    right = max([0.0, *[_LABEL_MARGIN + box.x1 - width for box in drawn]]) / width
-    place = axes.get_position()
-    axes.set_position((place.x0 + left, place.y0, place.width - left - right, place.height))
+    """Shrinks the plot by what its labels stick out of the picture. Constrained layout would draw much slower."""
+    from matplotlib.transforms import Bbox
+
+    labels = Bbox.union([box for axis in (axes.xaxis, axes.yaxis) if (box := axis.get_tightbbox()) is not None])
+    frame = axes.figure.bbox
+    excess = Bbox.union([frame, labels.padded(_LABEL_MARGIN)]).get_points() - frame.get_points()
+    axes.set_position(Bbox(axes.get_position().get_points() - excess / frame.size))
 
 
 @contextlib.contextmanager
