@@ -3,13 +3,16 @@ BIN := $(CURDIR)/.venv/bin
 BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.notebook mixed flights hot_key \
 	release_latency serving cluster claims.cost claims.time_to_production
 
-.PHONY: lab test lint bench
+.PHONY: lab test test-slow lint bench
 
 lab: .venv/lab-installed
 	cd notebooks && "$(BIN)/f3nb" lab $(LAB_FLAGS)
 
 test: .venv/dev-installed
-	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadscope --nbval-lax tests notebooks
+	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadscope --nbval-lax -m "not slow" tests notebooks
+
+test-slow: .venv/dev-installed
+	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadscope -m slow tests
 
 lint: .venv/dev-installed
 	"$(BIN)/ruff" check .
