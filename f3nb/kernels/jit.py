@@ -4,30 +4,41 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
 import importlib
 import os
 import pkgutil
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import filelock
 import numba
-import platformdirs
 from numba.core import event
 
+from f3nb.kernels import cache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+Announcer = Callable[[str], contextlib.AbstractContextManager[object]]
 
 # No fastmath: it would let vector and scalar loops round differently, and so make values depend on batching.
 _OPTIONS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 _entries: list[tuple[Any, tuple[Any, ...]]] = []
 _loading = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    # A child that was forked half-way through would find this lock, and numba's, held for ever.
+    os.register_at_fork(before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release)
 
 INT = numba.int64
+
+
+@contextlib.contextmanager
+def _on_stderr(message: str) -> Iterator[None]:
+    print(message, file=sys.stderr, flush=True)
+    yield
+
+
+_announcer: Announcer = _on_stderr
 
 
 def reads(dtype: str, dimensions: int = 1) -> Any:
@@ -65,59 +76,40 @@ def load_kernels() -> None:
         _load_once()
 
 
+def announce_with(announcer: Announcer) -> None:
+    """Replaces the line on stderr. `announcer(message)` is entered if kernels must be compiled, for that time."""
+    global _announcer
+    _announcer = announcer
+
+
 @functools.cache
 def _load_once() -> None:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         importlib.import_module(f"{__package__}.{module.name}")
-    folder = _cache_folder()
-    with _cached_in(folder), event.install_listener("numba:compile", _Announcer(folder)):
+    with (
+        cache.turn() as writable,
+        contextlib.ExitStack() as notice,
+        event.install_listener("numba:compile", _FirstCompile(notice, writable)),
+    ):
         for dispatcher, arguments in _entries:
             if not dispatcher.signatures:
-                if folder:
-                    dispatcher.enable_caching()
+                cache.attach(dispatcher)
                 dispatcher.compile(arguments)
                 dispatcher.disable_compile()
 
 
-def _cache_folder() -> Path | None:
-    """Named after all kernel sources, since numba would only notice an edit to the file that holds the kernel."""
-    sources = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.glob("*.py")):
-        sources.update(path.read_bytes())
-    root = os.environ.get("F3NB_CACHE_DIR") or platformdirs.user_cache_dir("f3nb", appauthor=False)
-    folder = Path(root) / f"kernels-{sources.hexdigest()[:16]}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
-
-
-@contextlib.contextmanager
-def _cached_in(folder: Path | None) -> Iterator[None]:
-    if folder is None:
-        yield
-        return
-    # numba rereads its environment before it compiles, so the folder is set here, for as short a time as possible.
-    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        # Processes that start together wait for the first one's compile instead of repeating it.
-        with filelock.FileLock(folder / "lock"):
-            yield
-    finally:
-        numba.config.CACHE_DIR = before
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def __init__(self, folder: Path | None) -> None:
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    def __init__(self, notice: contextlib.ExitStack, cached: bool) -> None:
+        self._notice = notice
         self._message: str | None = "f3nb: compiling kernels, which takes a minute or two. " + (
-            "Later runs load them from a cache." if folder else "To do it only once, set F3NB_CACHE_DIR to a folder."
+            "Later runs load them from a cache."
+            if cached
+            else "To do it only once, set F3NB_CACHE_DIR to a folder that can be written."
         )
 
     def on_start(self, _: object) -> None:
         if self._message:
-            print(self._message, file=sys.stderr, flush=True)
+            self._notice.enter_context(_announcer(self._message))
             self._message = None
 
     def on_end(self, _: object) -> None:
