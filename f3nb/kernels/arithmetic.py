@@ -7,7 +7,7 @@ import math
 from f3nb.kernels.jit import subroutine
 from f3nb.kernels.machine import floats, ints
 from f3nb.kernels.opcodes import Op
-from f3nb.kernels.scalars import NULL, clean, integer_bits, is_below, log1p
+from f3nb.kernels.scalars import NULL, clean, integer_bits, is_equal, is_less, log1p
 
 EARLIEST, LATEST = -(2**63), 2**63 - 1
 
@@ -68,15 +68,15 @@ def logic(op: int, n: int, out_at: int, a_at: int, b_at: int, c_at: int, d_at: i
     if op == Op.EQUAL or op == Op.NOT_EQUAL:
         wanted = op == Op.EQUAL
         for i in range(n):
-            holds = ((a[i] == c[i]) & (b[i] == d[i])) == wanted
+            holds = is_equal(a[i], b[i], c[i], d[i]) == wanted
             out[i] = NULL if math.isnan(a[i]) | math.isnan(c[i]) else 1.0 if holds else 0.0
     elif op == Op.LESS:
         for i in range(n):
-            holds = is_below(a[i], b[i], c[i], d[i])
+            holds = is_less(a[i], b[i], c[i], d[i])
             out[i] = NULL if math.isnan(a[i]) | math.isnan(c[i]) else 1.0 if holds else 0.0
     elif op == Op.LESS_EQUAL:
         for i in range(n):
-            fails = is_below(c[i], d[i], a[i], b[i])
+            fails = is_less(c[i], d[i], a[i], b[i])
             out[i] = NULL if math.isnan(a[i]) | math.isnan(c[i]) else 0.0 if fails else 1.0
     elif op == Op.AND or op == Op.OR:
         decisive = 0.0 if op == Op.AND else 1.0

@@ -11,7 +11,7 @@ from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.layout import FIRST_ARRAY, SECOND_ARRAY, TABLE_LENGTH
 from f3nb.kernels.machine import Pointer, floats, ints
 from f3nb.kernels.opcodes import Op
-from f3nb.kernels.scalars import NULL, integer_bits, is_below, text_of, text_order
+from f3nb.kernels.scalars import NULL, integer_bits, is_equal, is_less, text_of, text_order
 
 # The hash state after a null. A real hash equals it once in 2^64.
 _NO_HASH = -1
@@ -25,7 +25,7 @@ def _at_or_below(table: Pointer, high: float, low: float) -> int:
     start, stop = 0, table[TABLE_LENGTH]
     while start < stop:
         middle = (start + stop) >> 1
-        above = is_below(high, low, highs[middle], lows[middle])
+        above = is_less(high, low, highs[middle], lows[middle])
         start, stop = (start, middle) if above else (middle + 1, stop)
     return start
 
@@ -60,7 +60,7 @@ def categorical(
         for i in range(n):
             table = ints(resources[i * step])
             at = _at_or_below(table, a[i], b[i]) - 1
-            found = at >= 0 and floats(table[FIRST_ARRAY])[at] == a[i] and floats(table[SECOND_ARRAY])[at] == b[i]
+            found = at >= 0 and is_equal(a[i], b[i], floats(table[FIRST_ARRAY])[at], floats(table[SECOND_ARRAY])[at])
             out[i] = NULL if math.isnan(a[i]) else 1.0 if found else 0.0
     elif op == Op.BUCKETIZE:
         for i in range(n):

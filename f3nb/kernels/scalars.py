@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from f3nb.kernels.jit import inline
 from f3nb.kernels.layout import EXTRA, KNOWN, TEXT_OFFSETS, UTF8
 from f3nb.kernels.machine import Pointer, bits_of, from_bits, ints, octets
@@ -23,7 +25,31 @@ def clean(x: float) -> float:
 
 @inline
 def is_below(a_high: float, a_low: float, b_high: float, b_low: float) -> bool:
+    """The exact order, which a minimum or maximum needs. Comparisons use `is_less`."""
     return (a_high < b_high) | ((a_high == b_high) & (a_low < b_low))
+
+
+@inline
+def _comparable(a_high: float, a_low: float, b_high: float, b_low: float) -> tuple[float, float, float, float]:
+    """Two numbers at the precision that both have: a float32 0.1 equals 0.1.
+
+    An integer's low part is whole, and a fraction there marks a value that was stored as a float32.
+    """
+    narrow = ((a_low > 0) & (a_low < 1)) | ((b_low > 0) & (b_low < 1))
+    a, b = np.float64(np.float32(a_high)), np.float64(np.float32(b_high))
+    return a if narrow else a_high, 0.0 if narrow else a_low, b if narrow else b_high, 0.0 if narrow else b_low
+
+
+@inline
+def is_equal(a_high: float, a_low: float, b_high: float, b_low: float) -> bool:
+    a_high, a_low, b_high, b_low = _comparable(a_high, a_low, b_high, b_low)
+    return (a_high == b_high) & (a_low == b_low)
+
+
+@inline
+def is_less(a_high: float, a_low: float, b_high: float, b_low: float) -> bool:
+    a_high, a_low, b_high, b_low = _comparable(a_high, a_low, b_high, b_low)
+    return is_below(a_high, a_low, b_high, b_low)
 
 
 @inline

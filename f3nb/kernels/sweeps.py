@@ -57,8 +57,10 @@ def _label(stream: Pointer, start: int, stop: int, labels: NDArray[np.int32], bu
         labels[i] = -1
         if math.isnan(high[i]):
             continue
-        bucket = avalanche(bits_of(high[i] + 0.0) + 3 * (bits_of(low[i] + 0.0) >> 32)) & mask
-        while buckets[bucket] >= 0 and (high[buckets[bucket]] != high[i] or low[buckets[bucket]] != low[i]):
+        # Without the fraction that marks a float32, since a 7 is a 7 however it was stored.
+        rest = np.trunc(low[i])
+        bucket = avalanche(bits_of(high[i] + 0.0) + 3 * (bits_of(rest + 0.0) >> 32)) & mask
+        while buckets[bucket] >= 0 and (high[buckets[bucket]] != high[i] or np.trunc(low[buckets[bucket]]) != rest):
             bucket = (bucket + 1) & mask
         if buckets[bucket] < 0:
             buckets[bucket], labels[i] = i, different
