@@ -7,13 +7,13 @@ dependencies:
   - python>=3.11
   - alembic>=1.13
   - anywidget>=0.9
-  - ipython>=8.20
-  - ipywidgets>=8.1
+  - ipython>=7.34
+  - ipywidgets>=7.7
   - jupyterlab>=4.2
-  - matplotlib-base>=3.8
+  - matplotlib-base>=3.8.4
   - numba>=0.61
   - numpy>=2.0
-  - pandas>=3.0
+  - pandas>=2.2.2
   - pyarrow>=18
   - pygraphviz>=2.0
   - python-graphviz>=0.20

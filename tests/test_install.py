@@ -2,18 +2,14 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
-from numba.core.caching import UserProvidedCacheLocator
-from platformdirs import user_cache_dir
 
 from f3nb.cli.learn import TUTORIALS
-from f3nb.kernels.jit import load_kernels
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,17 +20,6 @@ def python(*arguments, **options):
     return done.stdout
 
 
-def lend_compiled_kernels(site, cache):
-    """Saves half a minute of compiling the same sources again. numba knows a source by its folder and its time."""
-    theirs, ours = site / "f3nb/kernels", ROOT / "f3nb/kernels"
-    for source in theirs.glob("*.py"):
-        shutil.copystat(ours / source.name, source)
-    old, new = (UserProvidedCacheLocator.get_suitable_cache_subpath(str(each / "jit.py")) for each in (ours, theirs))
-    load_kernels()
-    for compiled in Path(os.environ.get("F3NB_CACHE_DIR") or user_cache_dir("f3nb", appauthor=False)).glob(f"*/{old}"):
-        shutil.copytree(compiled, cache / compiled.parent.name / new)
-
-
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
@@ -42,15 +27,13 @@ def site(tmp_path_factory):
     (wheel,) = folder.glob("*.whl")
     offline = ["--no-deps", "--no-index", "--disable-pip-version-check"]
     python("-m", "pip", "install", *offline, "--target", folder / "site", wheel)
-    lend_compiled_kernels(folder / "site", folder / "cache")
     return folder / "site"
 
 
 @pytest.fixture
 def installed(site, tmp_path):
     """Runs Python in an empty folder, with the wheel's f3nb ahead of the checkout's."""
-    # Kernels are cached by where they are installed, so the user's own cache would grow with every run.
-    environment = os.environ | {"PYTHONPATH": str(site), "F3NB_CACHE_DIR": str(site.parent / "cache")}
+    environment = os.environ | {"PYTHONPATH": str(site)}
     return lambda *arguments: python(*arguments, cwd=tmp_path, env=environment)
 
 
