@@ -5,13 +5,17 @@ from __future__ import annotations
 import base64
 import datetime
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
+T = TypeVar("T")
+
+# How many more items a list that is cut short opens to.
+MOST_FOLDED = 200
 _VOID = frozenset({"img", "input"})
 _MOST_ITEMS = 6
 _MOST_CHARACTERS = 60
@@ -59,7 +63,7 @@ def short_id(full: str) -> Markup:
 
 
 def note(*children: object) -> Markup:
-    return tag("p.note", *children)
+    return tag("div.line.note", *children)
 
 
 def problem(text: object) -> Markup:
@@ -73,6 +77,22 @@ def section(title: object, *children: object) -> Markup:
 def folded(summary: object, *children: object, key: object = None) -> Markup:
     """Opens on a click. With a `key`, it stays open when the view is drawn again."""
     return tag("details.folded", tag("summary", summary), *children, data_key=key)
+
+
+def first_of(items: Sequence[T], most: int, draw: Callable[[Sequence[T]], object], *, key: object) -> Markup:
+    """Draws the first items, and the others behind an "and 2 more" that opens, with or without a kernel."""
+    rest = items[most : most + MOST_FOLDED]
+    if not rest:
+        return join([draw(items)])
+    beyond = len(items) - most - len(rest)
+    unlisted = tag("span.soft", f" ({beyond:,} not listed)") if beyond else None
+    summary = tag("summary", f"and {len(items) - most:,} more")
+    return join([draw(items[:most]), " ", tag("details.more", summary, " ", draw(rest), unlisted, data_key=key)])
+
+
+def listed(names: Sequence[str], most: int = 8) -> Markup:
+    """Names within a line. A `p` cannot hold them, so use a `note` or a `div.line`."""
+    return first_of(names, most, Markup(", ").join, key=" ".join(names[: most + 1]))
 
 
 def columns(*children: object) -> Markup:
@@ -143,6 +163,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def some(names: Sequence[str], most: int = 8) -> str:
+    """For plain text, where nothing opens."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 

@@ -62,6 +62,10 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
                 self._redraw()
                 self._save()
 
+    def close(self) -> None:
+        self.layout.close()
+        super().close()
+
     def _redraw(self) -> None:
         with self.hold_sync():
             for name, html in self._parts().items():
