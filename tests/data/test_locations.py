@@ -1,0 +1,94 @@
+import pickle
+import re
+from pathlib import Path
+
+import pytest
+from pyarrow import fs
+
+from f3nb.data.locations import Location, is_url, without_secrets
+from f3nb.errors import DataError
+from tests.release.postgres import free_port
+from tests.s3 import PASSWORD, USER
+
+pytest_plugins = ["tests.s3"]
+
+
+@pytest.mark.parametrize(
+    ("given", "path", "shown"),
+    [
+        ("s3://lake/a/b.csv", "lake/a/b.csv", "s3://lake/a/b.csv"),
+        ("S3A://lake/a/", "lake/a", "s3a://lake/a"),
+        (Path("s3://lake/a"), "lake/a", "s3://lake/a"),
+        ("s3://lake?region=eu-west-1", "lake", "s3://lake"),
+        ("s3://lake/day-?.csv?region=eu-west-1", "lake/day-?.csv", "s3://lake/day-?.csv"),
+        ("s3://lake/at=10%3A00/a b#1:c@d", "lake/at=10%3A00/a b#1:c@d", "s3://lake/at=10%3A00/a b#1:c@d"),
+        ("s3://key:se/cret@lake/a", "lake/a", "s3://lake/a"),
+        ("gs://anonymous@lake/a", "lake/a", "gs://anonymous@lake/a"),
+        ("abfss://lake@firm.dfs.core.windows.net/a", "lake/a", "abfss://lake@firm.dfs.core.windows.net/a"),
+        ("az://lake/a?sig=secret", "lake/a", "az://lake/a"),
+        ("memory://lake/a", "/lake/a", "memory://lake/a"),
+    ],
+)
+def test_a_url_gives_a_path_in_its_store_and_is_shown_without_secrets(given, path, shown):
+    location = pickle.loads(pickle.dumps(Location.of(given)))
+    assert is_url(given)
+    assert (location.local, location.path, str(location)) == (None, path, shown)
+    assert "cret" not in repr(location) + without_secrets(given)
+    assert location.at(f"{path}/x") == location / "x"
+    assert (location / "x").parent == location
+
+
+def test_local_paths_may_be_relative_or_file_urls(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (file := tmp_path / "10:00 a?b=c.csv").write_bytes(b"rows")
+    for given in (file.name, file, f"~/{file.name}", file.as_uri()):
+        location = Location.of(given)
+        assert (location.local, location.read_bytes(), location.info().size) == (file, b"rows", 4)
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("s4://lake/a", "s4:// only through fsspec"),
+        ("s3://", "names no bucket"),
+        ("s3://lake/a?regoin=x", "unknown option 'regoin'. Did you mean 'region'?"),
+    ],
+)
+def test_a_mistaken_url_is_explained(url, message):
+    location = Location.of(url)
+    with pytest.raises(DataError, match=re.escape(message)), location.reporting():
+        location.info()
+
+
+@pytest.mark.slow
+class TestOnS3:
+    def test_the_environment_leads_to_the_store(self, s3):
+        location = Location.of(s3.put("a b/c%3A.csv.gz", b"as stored"))
+        assert location.read_bytes() == b"as stored"
+        assert location.parent.info().type == fs.FileType.Directory
+        assert (location.parent / "other").info().type == fs.FileType.NotFound
+
+    def test_a_url_overrides_the_environment(self, s3, monkeypatch):
+        s3.put("a", b"rows")
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+        options = f"endpoint_override={s3.endpoint.removeprefix('http://')}&scheme=http&region=us-east-1"
+        assert Location.of(f"s3://{USER}:{PASSWORD}@{s3.name}/a?{options}").read_bytes() == b"rows"
+
+    @pytest.mark.parametrize(
+        ("url", "message"),
+        [
+            ("s3://mistyped/a", "there is no bucket 'mistyped'"),
+            ("s3://{bucket}/b", "No such file"),
+            ("s3://{user}:secret@{bucket}/a", "access was denied. Check the credentials"),
+            ("s3://anonymous@{bucket}/a", "access was denied"),
+            ("s3://{bucket}/a?endpoint_override=http://127.0.0.1:{port}", r"127.0.0.1:\d+ cannot be reached"),
+        ],
+    )
+    def test_failures_name_their_cause(self, s3, url, message):
+        s3.put("a", b"rows")
+        location = Location.of(url.format(bucket=s3.name, user=USER, port=free_port()))
+        with pytest.raises(DataError, match=message) as caught, location.reporting():
+            location.read_bytes()
+        assert "secret" not in str(caught.value)
