@@ -53,7 +53,6 @@ class Screen:
     def _close(self, panel: Panel) -> None:
         with self._state.lock:
             del self.panels[panel]
-            panel.layout.close()
             panel.close()
 
     def _keep_fresh(self) -> None:
