@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,7 @@ def add_commands(commands: Commands) -> None:
     submit.add_argument("--requests", metavar="PATH", help="check on these rows and --data, not on the default sample")
     submit.add_argument("--time", default="ts", metavar="COLUMN", help="the requests' time column (default: ts)")
     submit.add_argument("--label", metavar="COLUMN", help="the requests' label column")
+    _add_guards(submit)
     add_data_flags(submit)
 
     worker = command("worker", _worker, "validate and deploy queued releases")
@@ -53,10 +55,22 @@ def add_commands(commands: Commands) -> None:
     rollback.add_argument("feature", metavar="NAME")
     rollback.add_argument("--to", type=int, metavar="RELEASE", help="go back to this release instead")
     rollback.add_argument("--reason", default="", metavar="TEXT", help="why, for the history")
+    _add_guards(rollback)
 
     export = command("export", _export, "write the live configs to a folder")
     export.add_argument("folder", metavar="FOLDER")
     export.add_argument("--model", metavar="NAME", help="only the features of this model")
+
+
+def _add_guards(parser: argparse.ArgumentParser) -> None:
+    live = "refuse unless this release is the live one (0: none is)"
+    parser.add_argument("--expected", type=int, metavar="RELEASE", help=live)
+    queued = "refuse to displace an unfinished release other than this one (0: any)"
+    parser.add_argument("--expected-queued", type=int, metavar="RELEASE", help=queued)
+
+
+def _guards(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: id for name in ("expected", "expected_queued") if (id := getattr(options, name)) is not None}
 
 
 def _open(options: argparse.Namespace, *, create: bool = False) -> Registry:
@@ -72,12 +86,16 @@ def _submit(options: argparse.Namespace) -> int:
     configs = [config for path in options.configs for config in _read_configs(path)]
     if not options.requests and (options.data or options.label):
         raise F3Error("--data and --label describe a sample, which also needs --requests PATH.")
+    if (guards := _guards(options)) and len(configs) != 1:
+        raise F3Error("--expected and --expected-queued name releases of one feature. Submit its config alone.")
     registry = _open(options, create=bool(options.requests))
     sample = _store_sample(registry, configs, options) if options.requests else None
-    releases = registry.submit_many(configs, priority=options.priority, sample=sample, force=options.force)
+    how = {"priority": options.priority, "sample": sample, "force": options.force}
+    releases = [registry.submit(configs[0], **how, **guards)] if guards else registry.submit_many(configs, **how)
     if options.wait:
         releases = _see_through(registry, releases)
     _print_table(releases)
+    _say_if_unattended(registry, releases)
     return int(options.wait and any(release.state != "live" for release in releases))
 
 
@@ -146,7 +164,11 @@ def _status(options: argparse.Namespace) -> None:
         if not releases:
             raise F3Error(f"Feature {options.feature!r} has no releases. Run f3nb status to see the latest.")
     else:
-        shown = [*registry.queue(None if options.json else _SHOWN), *registry.recent(_SHOWN)]
+        shown = [
+            *registry.queue(None if options.json else _SHOWN),
+            *registry.recent(_SHOWN),
+            *registry.last_changed(_SHOWN),
+        ]
         releases = list({release.id: release for release in shown}.values())
     if options.json:
         print(json.dumps([_as_record(release) for release in releases], indent=2))
@@ -157,6 +179,15 @@ def _status(options: argparse.Namespace) -> None:
     _print_table(releases)
     if options.feature:
         print("\n".join(map(_printable, _details(registry, releases[-1]))))
+    _say_if_unattended(registry, releases)
+
+
+def _say_if_unattended(registry: Registry, releases: Sequence[Release]) -> None:
+    from f3nb.release.records import UNFINISHED
+    from f3nb.release.worker import no_worker_hint, unattended_lanes
+
+    if lanes := unattended_lanes(registry) & {release.lane for release in releases if release.state in UNFINISHED}:
+        print(no_worker_hint(lanes, registry.location), file=sys.stderr)
 
 
 def _details(registry: Registry, release: Release) -> Iterator[str]:
@@ -175,7 +206,7 @@ def _as_record(release: Release) -> dict[str, Any]:
 
 
 def _rollback(options: argparse.Namespace) -> None:
-    release = _open(options).rollback(options.feature, to=options.to, reason=options.reason)
+    release = _open(options).rollback(options.feature, to=options.to, reason=options.reason, **_guards(options))
     print(f"{release.feature} is back at release {release.id}.")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from f3nb.release import consumers
 from f3nb.release.database import Database
@@ -19,6 +19,7 @@ from f3nb.release.records import (
     REJECTED,
     RETIRED,
     SUPERSEDED,
+    UNFINISHED,
     VALIDATING,
     Check,
     ModelTest,
@@ -42,6 +43,12 @@ _WAITING = (
 )
 _FIRST_WAITING = _WAITING.limit(1)
 _ABANDONED = select(releases).where(releases.c.state == VALIDATING, releases.c.lease_ends <= bindparam("now"))
+_UNATTENDED = (
+    select(releases.c.lane)
+    .where(releases.c.state.in_(UNFINISHED))
+    .group_by(releases.c.lane)
+    .having(func.coalesce(func.max(releases.c.lease_ends), 0) <= bindparam("now"))
+)
 _IS_HELD = (releases.c.id == bindparam("release")) & (releases.c.lease == bindparam("held"))
 _HELD = select(releases).where(_IS_HELD)
 _RENEW = update(releases).where(_IS_HELD)
@@ -75,6 +82,11 @@ class Queue:
                 _next_in(connection, lane)
                 or connection.execute(_ABANDONED, {"now": self._database.now(connection)}).first()
             )
+
+    def unattended(self) -> frozenset[str]:
+        """The lanes in which releases wait while no worker holds one. A running worker ends that in a moment."""
+        with self._database.reading() as connection:
+            return frozenset(connection.scalars(_UNATTENDED, {"now": self._database.now(connection)}))
 
     def claim(self, lane: str, worker: str, seconds: float) -> Claim | None:
         """Leases the lane's next release, if there is one."""

@@ -39,6 +39,10 @@ class RolledBackError(F3Error):
     """A version that was rolled back was submitted again without `force`."""
 
 
+class ConflictError(F3Error):
+    """A feature's releases are no longer those that the caller expected."""
+
+
 @dataclass(frozen=True)
 class Check:
     name: str

@@ -16,6 +16,7 @@ from f3nb.ir.node import source_name
 from f3nb.plan import Plan
 from f3nb.release import consumers, records, submission, withdrawal
 from f3nb.release.blobs import put_sample
+from f3nb.release.conflicts import refuse_if_changed
 from f3nb.release.database import Database
 from f3nb.release.ledger import RELEASES, changing, chosen_settings, read_release, release_row, storable
 from f3nb.release.records import Model, Release, Transition
@@ -79,6 +80,8 @@ class Registry:
         sample: str | None = None,
         force: bool = False,
         cell: str | None = None,
+        expected: int | None = None,
+        expected_queued: int | None = None,
     ) -> Release:
         """Queues a version of a feature, in place of its unfinished release. A version already there is left alone.
 
@@ -87,8 +90,20 @@ class Registry:
             sample: An ID from `store_sample`. The default is the registry's default sample.
             force: Allows a version that was rolled back. It skips no check.
             cell: The text that defined the feature. It is kept and never run.
+            expected: The ID of the release that you saw live, or 0 for none. It refuses if that has changed.
+            expected_queued: Likewise for the unfinished release. It refuses to displace any other.
         """
-        return submission.submit(self._database, [config], priority=priority, sample=sample, force=force, cell=cell)[0]
+        (release,) = submission.submit(
+            self._database,
+            [config],
+            priority=priority,
+            sample=sample,
+            force=force,
+            cell=cell,
+            expected=expected,
+            expected_queued=expected_queued,
+        )
+        return release
 
     def submit_many(
         self, configs: Iterable[Config], *, priority: int = 0, sample: str | None = None, force: bool = False
@@ -107,10 +122,23 @@ class Registry:
         with changing(self._database) as ledger:
             return withdrawal.cancel(ledger, id)
 
-    def rollback(self, name: str, *, to: int | None = None, reason: str = "") -> Release:
-        """Makes the previous live release, or release `to`, live again at once, and gives it."""
+    def rollback(
+        self,
+        name: str,
+        *,
+        to: int | None = None,
+        reason: str = "",
+        expected: int | None = None,
+        expected_queued: int | None = None,
+    ) -> Release:
+        """Makes the previous live release, or release `to`, live again at once, and gives it.
+
+        It cancels the feature's unfinished release. `expected` and `expected_queued` are as in `submit`.
+        """
+        name = _text("name", name)
         with changing(self._database) as ledger:
-            return withdrawal.rollback(ledger, _text("name", name), to, _text("reason", reason))
+            refuse_if_changed(ledger.connection, name, expected, expected_queued)
+            return withdrawal.rollback(ledger, name, to, _text("reason", reason))
 
     def retire(self, name: str, *, reason: str = "") -> Release:
         """Takes a feature out of the plan at once. `rollback` brings it back."""
@@ -140,6 +168,14 @@ class Registry:
     def recent(self, limit: int = 20) -> list[Release]:
         """The releases that were submitted last, in any state, newest first."""
         return self._releases(RELEASES.order_by(releases.c.id.desc()).limit(_checked_limit(limit)))
+
+    def last_changed(self, limit: int = 20) -> list[Release]:
+        """The finished releases whose state changed last, as by a deployment or a rollback, newest change first."""
+        changed = select(func.max(transitions.c.at)).where(transitions.c.release_id == releases.c.id).scalar_subquery()
+        finished = select(releases.c.id).where(releases.c.state.not_in(records.UNFINISHED))
+        newest_first = changed.desc(), releases.c.id.desc()
+        chosen = finished.order_by(*newest_first).limit(_checked_limit(limit)).correlate(None)
+        return self._releases(RELEASES.where(releases.c.id.in_(chosen)).order_by(*newest_first))
 
     def counts(self) -> dict[str, int]:
         """How many releases are in each state that has any."""

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, insert, select
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
 from f3nb.plan import link
+from f3nb.release.conflicts import refuse_if_changed
 from f3nb.release.consumers import consumed_computations, lane_for
 from f3nb.release.database import Database, in_batches
 from f3nb.release.ledger import RELEASES, Ledger, changing, storable
@@ -41,6 +42,8 @@ def submit(
     sample: str | None = None,
     force: bool = False,
     cell: str | None = None,
+    expected: object = None,
+    expected_queued: object = None,
 ) -> list[Release]:
     """Queues all of the configs or none, and gives the release that stands for each."""
     if not isinstance(given, Iterable) or isinstance(given, Mapping | str):
@@ -55,6 +58,8 @@ def submit(
     wanted = link(listed).configs
     texts = {config.digest: config.to_json() for config in wanted.values()}  # Before the lock is taken.
     with changing(database) as ledger:
+        for name in wanted:
+            refuse_if_changed(ledger.connection, name, expected, expected_queued)
         past = _past_releases(ledger.connection, wanted)
         standing = {name: _make_way(ledger, config, past[name], force) for name, config in wanted.items()}
         if new := [wanted[name] for name, id in standing.items() if id is None]:
@@ -98,7 +103,7 @@ def _make_way(ledger: Ledger, config: Config, past: Sequence[Any], force: bool) 
     if unfinished and unfinished.digest == config.digest:
         return int(unfinished.id)
     if unfinished:
-        ledger.move([unfinished.id], SUPERSEDED, "Another version was submitted before this one went live.")
+        ledger.move([unfinished.id], SUPERSEDED, f"{ledger.actor} submitted another version before it went live.")
     if live and live.digest == config.digest:
         return int(live.id)
     if not force:

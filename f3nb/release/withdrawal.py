@@ -27,7 +27,7 @@ def rollback(ledger: Ledger, name: str, to: object, reason: str) -> Release:
     connection = ledger.connection
     current = _live_or_retired(connection, name)
     target = _previous(connection, current) if to is None else _chosen(connection, name, to)
-    ledger.cancel_unfinished(name, "The feature was rolled back.")
+    ledger.cancel_unfinished(name, f"{ledger.actor} rolled the feature back.")
     if target.state != LIVE:
         if target.type != current.type:
             refuse_if_consumed(connection, name, f"go back from {current.type} to {target.type}")
@@ -44,7 +44,7 @@ def rollback(ledger: Ledger, name: str, to: object, reason: str) -> Release:
 def retire(ledger: Ledger, name: str, reason: str) -> Release:
     current = _live_or_retired(ledger.connection, name)
     refuse_if_consumed(ledger.connection, name, "be retired")
-    ledger.cancel_unfinished(name, "The feature was retired.")
+    ledger.cancel_unfinished(name, f"{ledger.actor} retired the feature.")
     if current.state == LIVE:
         ledger.take_down(current, RETIRED, reason or f"Retired by {ledger.actor}.")
     return read_release(ledger.connection, current.id)

@@ -6,10 +6,11 @@ import contextlib
 import datetime
 import logging
 import os
+import shlex
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from f3nb.errors import F3Error
@@ -171,6 +172,19 @@ def when_finished(registry: Registry, releases: Sequence[Release]) -> list[Relea
         while registry.release(release.id).state in UNFINISHED:
             time.sleep(_POLL_SECONDS)
     return [registry.release(release.id) for release in releases]
+
+
+def unattended_lanes(registry: Registry) -> frozenset[str]:
+    """Where releases wait with no worker on them, also after one has died."""
+    return Queue(registry._database).unattended()
+
+
+def no_worker_hint(lanes: Collection[str], location: str) -> str:
+    where = "either lane" if len(lanes) > 1 else f"the {''.join(lanes)} lane"
+    return (
+        f"No worker is checking releases in {where} at the moment. "
+        f"If none is running, start one: f3nb worker --registry {shlex.quote(location)}"
+    )
 
 
 def _started(work: Callable[[str], None], lane: str) -> threading.Thread:

@@ -9,7 +9,7 @@ import pytest
 
 import f3nb as f3
 from f3nb.cli import main
-from tests.release.helpers import DATA, LOG, REQUESTS, add_click_model, put_live, states, version, wait_for
+from tests.release.helpers import DATA, LOG, REQUESTS, add_click_model, put_live, queue_of, states, version, wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +68,29 @@ def test_rollback_and_force(registry, run):
     assert "rolled back" in run("submit configs", code=1)
     run("submit configs --force")
     assert states(registry, "a") == ["live", "rolled_back", "rolled_back", "queued"]
+
+
+def test_a_script_can_name_the_releases_that_it_saw(registry, run):
+    put_live(registry, version("a", 1), version("a", 2))
+    save(version("a", 3))
+    for command in ("rollback a", "submit configs"):
+        assert "You saw release 1 live. Release 2, by" in run(f"{command} --expected 1", code=1)
+    run("submit configs --expected 2 --expected-queued 0")
+    assert "Release 3, by" in run("rollback a --expected 2 --expected-queued 0", code=1)
+    assert states(registry, "a") == ["superseded", "live", "queued"]
+    assert "release 1" in run("rollback a --expected 2 --expected-queued 3")
+    save(version("b"))
+    assert "Submit its config alone" in run("submit configs --expected 0", code=1)
+
+
+def test_a_release_that_no_worker_has_taken_comes_with_a_hint(registry, run):
+    put_live(registry, version("done"))
+    save(version("a"))
+    for command in ("submit configs", "status", "status a"):
+        assert f"f3nb worker --registry {registry.location}" in run(command)
+    assert "f3nb worker" not in run("status done")
+    queue_of(registry).claim("standard", "a worker", 600)
+    assert "f3nb worker" not in run("status")
 
 
 def test_status(registry, run, monkeypatch):

@@ -78,6 +78,14 @@ def test_the_history_says_who_when_and_why(registry, monkeypatch):
     assert second.submitted_at == steps[0].at < steps[-1].at <= datetime.datetime.now(datetime.UTC)
 
 
+def test_a_rollback_brings_old_releases_back_among_the_last_changed(registry):
+    first, second, other = put_live(registry, version("a", 1), version("a", 2), version("b"))
+    registry.rollback("a")
+    registry.submit(version("c"))
+    assert [release.id for release in registry.last_changed()] == [second.id, first.id, other.id]
+    assert [release.id for release in registry.last_changed(2)] == [second.id, first.id]
+
+
 def test_the_plan_at_any_past_time(registry):
     seen = []
     for change in [
