@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.internals import create_dataframe_from_blocks
 
 from f3nb.data import Numbers, arrow_to_pandas
 from f3nb.errors import DataError, F3Error, did_you_mean
@@ -18,6 +17,7 @@ from f3nb.plan.linked import Linked
 from f3nb.runtime.arrays import Floats
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.failures import UnusableError
+from f3nb.runtime.frames import frame_of_blocks
 from f3nb.runtime.lists import list_array, typed_array
 from f3nb.runtime.texts import CallTexts
 from f3nb.runtime.threads import each, threads_for
@@ -61,7 +61,7 @@ class Values:
             array = arrow_to_pandas(self.arrow(names[position]))
             is_time = typed[names[position]].node.type == types.DATETIME
             blocks.append((array.reshape(1, -1) if is_time else array, np.array([position])))
-        frame = create_dataframe_from_blocks(blocks, index=index, columns=self.linked.labels.copy(deep=True))
+        frame = frame_of_blocks(blocks, index, self.linked.labels.copy(deep=True))
         frame.attrs["failures"] = dict(failures)
         return frame
 
