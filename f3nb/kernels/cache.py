@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import numba
 import platformdirs
 from numba.core import caching
 
@@ -51,12 +52,12 @@ class _Locator(caching._CacheLocator):  # type: ignore[misc]
     def get_cache_path(self) -> str:
         return str(folder())
 
-    # The folder's name does the work of these two.
     def get_source_stamp(self) -> None:
-        return None
+        """The folder's name does this work."""
 
     def get_disambiguator(self) -> str:
-        return "kernel"
+        """Environments with different versions would otherwise overwrite each other's entries."""
+        return str(numba.__version__)
 
 
 class _Entries(caching.CompileResultCacheImpl):  # type: ignore[misc]
