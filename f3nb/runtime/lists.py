@@ -16,6 +16,9 @@ from f3nb.runtime.texts import CallTexts
 
 
 def typed_array(values: Numbers, type_: str, texts: CallTexts) -> pa.Array:
+    if type_ == types.NUMBER:
+        # No one Arrow type holds these. Only the parts of a plan that Dask has cut end in one.
+        return pa.StructArray.from_arrays(list(values), Numbers._fields)
     return texts.decode(values.high) if type_ == types.STR else to_arrow_array(values, type_)
 
 

@@ -6,9 +6,8 @@ is computed beside that group's events. What stands above reads it back as a req
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Final
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 from f3nb.batch.packing import Reads
 from f3nb.ir import types
@@ -16,8 +15,6 @@ from f3nb.ir.build import make_node
 from f3nb.ir.config import MAX_NAME, make_config
 from f3nb.ir.node import Node, key_pairs, walk
 from f3nb.plan import Plan, link
-
-PROBE: Final = "probe"
 
 
 @dataclass(eq=False)
@@ -43,19 +40,19 @@ class Group:
         return link(make_config(name, key) for (name, _), key in zip(self.key_fields, self.keys, strict=True))
 
     def plan(self) -> Plan:
-        """No feature may be an exact number, so one becomes its nearest float and a comparison with a probe."""
-        configs = []
-        for name, node in self.answers.items():
-            if node.type == types.NUMBER:
-                below = make_node("less", node, make_node("request", name=PROBE, type=types.NUMBER))
-                configs.append(make_config(below_probe(name), below))
-                node = make_node("multiply", node, make_node("constant", type=types.FLOAT, value=1.0))
-            configs.append(make_config(name, node))
-        return link(configs)
+        """No config may end in an exact number, so one travels to the workers under an `is_null`."""
+        return link(
+            make_config(name, make_node("is_null", node) if node.type == types.NUMBER else node)
+            for name, node in self.answers.items()
+        )
 
 
-def below_probe(name: str) -> str:
-    return f"{name}_below"
+def with_exact_numbers(plan: Plan, names: Collection[str]) -> Plan:
+    """A group's plan, in which these answers are the numbers themselves."""
+    return link(
+        replace(config, id=config.nodes[-2].id, type=types.NUMBER, nodes=config.nodes[:-1]) if name in names else config
+        for name, config in plan.configs.items()
+    )
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class Answers(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The names of a group's answers. The matrix holds the floats, the exact numbers, then the latter's remainders."""
+    """The names of a group's answers. The matrix holds the floats, then the exact numbers' two parts."""
 
     floats: Sequence[str]
     numbers: Sequence[str]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from f3nb.batch.cluster.cut import PROBE, below_probe
+from f3nb.batch.cluster.cut import with_exact_numbers
 from f3nb.batch.cluster.key_checks import require_unique_keys
 from f3nb.batch.cluster.parcels import Answers, Block, Layout, Questions, Requests
 from f3nb.batch.cluster.routes import Census, Routes, by_target, may_be_unsigned, slots_of
@@ -21,7 +21,6 @@ from f3nb.batch.local import row_from
 from f3nb.batch.packing import ROW_TIME, ExactColumn, Reads, field_reads, hash_rows, join, pack, source_reads, unpack
 from f3nb.batch.results import concatenate, to_arrays
 from f3nb.data import Numbers, open_dataset
-from f3nb.data.values import EXACT_LIMIT, Floats
 from f3nb.errors import DataError
 from f3nb.plan import Plan
 from f3nb.runtime import Runtime
@@ -176,31 +175,18 @@ def answer(parcels: Iterable[Block | Questions], plan: Plan, key: Reads, group: 
         require_unique_keys(events, key, source)
     if not asked:
         return
-    runtime = Runtime(plan, {source: unpack(events, source_subject(source))}, threads=1)
+    runtime = Runtime(
+        with_exact_numbers(plan, layout.numbers), {source: unpack(events, source_subject(source))}, threads=1
+    )
     questions = join(asked).combine_chunks()
-    dense = [*layout.floats, *layout.numbers]
     chunks, positions, stamps = (questions[name].to_numpy() for name in ("chunk", "position", "stamp"))
     requests = unpack(questions, REQUESTS, lambda row: f"row {positions[row]}")
+    dense = [*layout.floats, *layout.numbers]
     frame = runtime.backfill(requests, time=_ASKED_AT, features=[*dense, *layout.others])
-    floats = frame.iloc[:, : len(dense)].to_numpy(np.float64)
-    if layout.numbers:
-        lows = [_remainders(runtime, questions, name, frame[name].to_numpy()) for name in layout.numbers]
-        floats = np.column_stack([floats, *lows])
+    floats = frame.iloc[:, : len(layout.floats)].to_numpy(np.float64)
+    if exact := [pa.array(frame[name]) for name in layout.numbers]:
+        floats = np.column_stack([floats, *[number.field(part) for part in Numbers._fields for number in exact]])
     others = to_arrays(frame.iloc[:, len(dense) :]).values()
     for chunk, rows in by_target(chunks):
         taken = [column.take(rows) for column in others]
         yield chunk, Answers(chunk, group, positions[rows], stamps[rows], floats[rows], taken)
-
-
-def _remainders(runtime: Runtime, questions: pa.Table, name: str, nearest: Floats) -> Floats:
-    """What exact numbers have beyond their nearest floats: at most 1,024 either way, found by bisection."""
-    remainders = np.zeros(len(nearest))
-    rows = np.flatnonzero(np.abs(nearest) >= EXACT_LIMIT)
-    if len(rows):
-        large, low = questions.take(rows), np.full(len(rows), -2048.0)
-        for step in 2.0 ** np.arange(11, -1, -1):
-            probes = unpack(large, REQUESTS, more={PROBE: ExactColumn(Numbers(nearest[rows], low + step))})
-            below = runtime.backfill(probes, time=_ASKED_AT, features=[below_probe(name)]).iloc[:, 0]
-            low += step * ~below.to_numpy(np.bool_)
-        remainders[rows] = low
-    return remainders
