@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 from f3nb.data import times
 from f3nb.data.context import Context
+from f3nb.data.narrow_floats import as_stored, epsilons_of
 from f3nb.data.time_text import are_times, parse_times
 from f3nb.data.values import (
     EXACT_LIMIT,
     NO_TIME,
+    Floats,
     Mask,
     Numbers,
     Texts,
@@ -107,7 +109,9 @@ class NumberColumn(Column):
         return _NUMPY_TYPES[self._values.dtype.kind]
 
     def to_arrow(self, context: Context) -> pa.Array:
-        values = finite_floats(self._values) if self._values.dtype.kind == "f" else self._values.copy()
+        values = self._values.copy()
+        if values.dtype.kind == "f":
+            values[np.isinf(values)] = np.nan
         return pa.array(values, mask=self._null, from_pandas=True)
 
     def numbers(self, type_: str, context: Context) -> Numbers:
@@ -123,13 +127,36 @@ class NumberColumn(Column):
             )
         if type_ == INT and (row := first_true((high > np.floor(high)) | (np.abs(high) >= EXACT_LIMIT))) is not None:
             raise _not_an_integer(row, float(high[row]), context)
-        return Numbers(high, None)
+        return Numbers(high, epsilons_of(self._values) if type_ in (FLOAT, NUMBER) else None)
 
     def times(self, context: Context) -> Times:
         numbers = self.numbers(NUMBER, context)
         if self._values.dtype.kind == "b" or np.isnan(numbers.high).all():
             return super().times(context)
         return times.from_numbers(numbers, context)
+
+
+class PartlyNarrowColumn(Column):
+    """Numbers of which some were stored as narrow floats. `epsilons` is zero for the others."""
+
+    def __init__(self, widened: Column, epsilons: Floats) -> None:
+        self._widened, self._epsilons = widened, epsilons
+
+    def __len__(self) -> int:
+        return len(self._widened)
+
+    def type(self, context: Context) -> str | None:
+        return FLOAT
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        return pa.array(as_stored(self.numbers(FLOAT, context)), from_pandas=True)
+
+    def numbers(self, type_: str, context: Context) -> Numbers:
+        high, low = self._widened.numbers(type_, context)
+        return Numbers(high, self._epsilons + (0 if low is None else low) if type_ in (FLOAT, NUMBER) else low)
+
+    def times(self, context: Context) -> Times:
+        return self._widened.times(context)
 
 
 def _not_an_integer(row: int, value: float | Decimal, context: Context) -> DataError:

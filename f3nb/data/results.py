@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from f3nb.data.narrow_floats import as_stored
 from f3nb.data.values import Numbers, Texts
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT
 
-_TEXT: Final = pd.StringDtype("pyarrow", na_value=np.nan)
+# What pandas 3 calls "str". pandas 2.2 has it under another name.
+_TEXT: Final = (
+    pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", na_value=np.nan)
+)
 
 
 def to_arrow_array(values: Numbers | Texts, type: str) -> pa.Array:
@@ -22,7 +26,7 @@ def to_arrow_array(values: Numbers | Texts, type: str) -> pa.Array:
     null = np.isnan(high)
     mask = null if np.count_nonzero(null) else None
     if type == FLOAT:
-        return pa.array(high, pa.float64(), mask=mask)
+        return pa.array(as_stored(values), mask=mask)
     if type == BOOL:
         return pa.array(high != 0, mask=mask)
     if type not in (INT, DATETIME):
@@ -53,7 +57,7 @@ def arrow_to_pandas(array: pa.Array | pa.ChunkedArray) -> Any:
     """An ExtensionArray, or for floats an ndarray, whose dtype does not depend on whether there are nulls."""
     stored, is_ = array.type, pa.types
     if is_.is_floating(stored):
-        return np.require(array.to_numpy(zero_copy_only=False), np.float64, "W")
+        return np.require(array.to_numpy(zero_copy_only=False), requirements="W")
     if is_.is_integer(stored):
         return (pd.UInt64Dtype() if is_.is_uint64(stored) else pd.Int64Dtype()).__from_arrow__(array)
     if is_.is_boolean(stored):

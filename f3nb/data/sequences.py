@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from f3nb.data.context import Context
+from f3nb.data.narrow_floats import epsilons_of
 from f3nb.data.storage import to_column
 from f3nb.data.times import MAX_TIME, require_all
 from f3nb.data.values import EXACT_LIMIT, Numbers, Texts, Times, finite_floats, split_integers
@@ -24,7 +25,7 @@ _MICROSECOND: Final = datetime.timedelta(microseconds=1)
 _PLAIN_ISO: Final = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][0-2]\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:[0-5]\d)?)?")
 _NUMBERS: Final = (INT, NUMBER, FLOAT)
 _INTEGER_CLASSES: Final = frozenset({int, bool, np.int64, np.int32})
-_FLOAT_CLASSES: Final = frozenset({float, np.float64, np.float32})
+_FLOAT_CLASSES: Final = frozenset({float, np.float64})
 _NUMBER_CLASSES: Final = _INTEGER_CLASSES | _FLOAT_CLASSES | {type(None)}
 _TEXT_CLASSES: Final = frozenset({str, type(None)})
 _FEW: Final = 8
@@ -40,7 +41,7 @@ def column_from_values(values: Any, type: str, *, name: str) -> Numbers | Texts:
         if kind in "iu":
             return Numbers(values.astype(np.float64), None) if type == FLOAT else split_integers(values)
         if kind == "f" and type != INT:
-            return Numbers(finite_floats(values), None)
+            return Numbers(finite_floats(values), epsilons_of(values))
     elif (class_ is list or class_ is tuple) and len(values) <= _MANY and (column := _from_plain(values, type)):
         return column
     context = Context(_subject(name))

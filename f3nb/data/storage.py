@@ -20,11 +20,13 @@ from f3nb.data.columns import (
     Column,
     DatedTextColumn,
     NumberColumn,
+    PartlyNarrowColumn,
     TextColumn,
     TimeColumn,
     WideNumberColumn,
 )
 from f3nb.data.context import Context
+from f3nb.data.narrow_floats import EPSILONS
 from f3nb.data.time_text import parse_times
 from f3nb.data.values import EXACT_LIMIT
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, MAX_INT, MIN_INT, STR, in_words, kind
@@ -147,7 +149,10 @@ def from_objects(values: Sequence[Any], context: Context, *, text_may_be_dates: 
     if types == {BOOL}:
         return from_arrow(pa.array(values, pa.bool_()))
     if types <= {BOOL, INT, FLOAT}:
-        return from_numbers(values if classes <= {int, float} else list(map(_python_number, values)), context)
+        numbers = from_numbers(values if classes <= {int, float} else list(map(_python_number, values)), context)
+        if classes.isdisjoint(EPSILONS):
+            return numbers
+        return PartlyNarrowColumn(numbers, np.array([EPSILONS.get(type(value), 0.0) for value in values]))
     if types <= {DATETIME, STR}:
         return _from_times(values, context)
     if types == {_OTHER}:

@@ -20,7 +20,11 @@ _SHORT: Final = 1024
 
 
 class Numbers(NamedTuple):
-    """Each value is exactly `high + low`. Null is NaN in `high`, and `low` is None if it is zero everywhere."""
+    """Null is NaN in `high`, and `low` is None if it is zero everywhere.
+
+    An integer is exactly `high + low`. A float is `high`, and its `low` is the epsilon of the float32 or float16 that
+    it was stored as, which comparisons need, or else zero.
+    """
 
     high: Floats
     low: Floats | None

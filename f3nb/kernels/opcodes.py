@@ -1,8 +1,8 @@
 """The instruction set. Opcodes never leave the process, so they may be renumbered freely.
 
 Every value is one 64-bit slot. Numbers, bools and the codes of text are floats, with NaN for null. An integer or a
-time takes two: `high`, the nearest float, and `low`, the exact remainder. Positions, key codes, hash states and
-the request's time are int64.
+time takes two: `high`, the nearest float, and `low`, the exact remainder. A float that is compared has the epsilon of
+its narrow type there, if it had one. Positions, key codes, hash states and the request's time are int64.
 """
 
 from __future__ import annotations

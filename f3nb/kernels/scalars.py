@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from f3nb.kernels.jit import inline
 from f3nb.kernels.layout import EXTRA, KNOWN, TEXT_OFFSETS, UTF8
 from f3nb.kernels.machine import Pointer, bits_of, from_bits, ints, octets
 
 NULL = math.nan
+_EXPONENT_BITS = 0x7FF0000000000000
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 # ln 2 in two parts. The first has so few bits that multiplying it by an exponent is exact.
 _LN2_HIGH = 0.693359375
@@ -30,14 +29,25 @@ def is_below(a_high: float, a_low: float, b_high: float, b_low: float) -> bool:
 
 
 @inline
+def _rounded(x: float, epsilon: float) -> float:
+    """To the nearest float32 or float16, whichever has this epsilon."""
+    smallest = 2.0**-126 if epsilon < 2.0**-10 else 2.0**-14
+    power = min(max(from_bits(bits_of(x) & _EXPONENT_BITS), smallest), 2.0**127)
+    # The sum has no room for the bits that the narrow type lacks.
+    large = math.copysign(power * epsilon * 2.0**52, x)
+    return (x + large) - large
+
+
+@inline
 def _comparable(a_high: float, a_low: float, b_high: float, b_low: float) -> tuple[float, float, float, float]:
     """Two numbers at the precision that both have: a float32 0.1 equals 0.1.
 
-    An integer's low part is whole, and a fraction there marks a value that was stored as a float32.
+    An integer's low part is whole. A fraction there is the epsilon of the narrow float that the value was stored as.
     """
-    narrow = ((a_low > 0) & (a_low < 1)) | ((b_low > 0) & (b_low < 1))
-    a, b = np.float64(np.float32(a_high)), np.float64(np.float32(b_high))
-    return a if narrow else a_high, 0.0 if narrow else a_low, b if narrow else b_high, 0.0 if narrow else b_low
+    epsilon = max(a_low if a_low < 1 else 0.0, b_low if b_low < 1 else 0.0)
+    if epsilon > 0:
+        return _rounded(a_high, epsilon), 0.0, _rounded(b_high, epsilon), 0.0
+    return a_high, a_low, b_high, b_low
 
 
 @inline

@@ -57,7 +57,7 @@ def _label(stream: Pointer, start: int, stop: int, labels: NDArray[np.int32], bu
         labels[i] = -1
         if math.isnan(high[i]):
             continue
-        # Without the fraction that marks a float32, since a 7 is a 7 however it was stored.
+        # Without the fraction that marks a narrow float, since a 7 is a 7 however it was stored.
         rest = np.trunc(low[i])
         bucket = avalanche(bits_of(high[i] + 0.0) + 3 * (bits_of(rest + 0.0) >> 32)) & mask
         while buckets[bucket] >= 0 and (high[buckets[bucket]] != high[i] or np.trunc(low[buckets[bucket]]) != rest):

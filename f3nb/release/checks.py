@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from f3nb.errors import DataError, F3Error, did_you_mean
 from f3nb.ir import types
@@ -75,13 +76,19 @@ def _check_parity(trial: Trial, values: pd.Series, rows: int) -> Check:
     columns = {field: sample.field(field, type_) for field, type_ in needs([trial.config]).fields.items()}
     chosen = np.unique(np.linspace(len(values) - 1, 0, rows).astype(int)).tolist()
     for row in chosen:
-        request = {field: column[row].as_py() for field, column in columns.items()}
+        request = {field: _value_at(column, row) for field, column in columns.items()}
         request[sample.time] = sample.time_of(row)
         online = _spelled(trial.runtime.score(request, time=sample.time, features=[name])[name][0])
         if online != (offline := _spelled(values.iloc[row])):
             message = f"For row {row} of the sample, score gives {online} but backfill {offline}. Report this as a bug."
             return Check("parity", "fail", message, {"row": row})
     return Check("parity", "pass", f"score equals backfill on {len(chosen)} requests.", {"rows": len(chosen)})
+
+
+def _value_at(column: pa.Array, row: int) -> Any:
+    """A float keeps its width, which a Python float would lose."""
+    is_float = pa.types.is_floating(column.type)
+    return column.slice(row, 1).to_numpy(zero_copy_only=False)[0] if is_float else column[row].as_py()
 
 
 def _spelled(value: Any) -> str:

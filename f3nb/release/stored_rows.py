@@ -27,11 +27,12 @@ _METADATA = b"f3nb"
 
 def read_as(dataset: Dataset, name: str, type_: str) -> pa.Array:
     """A column cast to a type. A "number" is whichever of int and float holds it exactly."""
-    if type_ == NUMBER:
-        with contextlib.suppress(DataError):
-            return read_as(dataset, name, INT)
-        type_ = FLOAT
-    return to_arrow_array(dataset.column(name, type_), type_)
+    if type_ != NUMBER:
+        return to_arrow_array(dataset.column(name, type_), type_)
+    floats = read_as(dataset, name, FLOAT)
+    with contextlib.suppress(DataError):
+        return read_as(dataset, name, INT) if pa.types.is_float64(floats.type) else floats
+    return floats
 
 
 def to_parquet(dataset: Dataset) -> bytes:

@@ -192,3 +192,10 @@ def test_a_fractional_computed_key_names_its_feature(world):
     plan = link({"halved": ads.lookup("owner", ad=f3.request("ad", int) / 2)})
     with pytest.raises(f3.F3Error, match="halved"):
         f3.backfill_dask(plan, *world)
+
+
+def test_a_float32_crosses_from_a_group_to_the_requests_at_its_precision():
+    table = pa.table({"k": [1, 2], "x": pa.array([0.1, 1e12], pa.float32())})
+    plan = link({"same": f3.table("t", table, key="k").lookup("x") == f3.request("x", float)})
+    requests = pd.DataFrame({"k": [1, 2, 1], "x": [0.1, 1e12, 0.2]})
+    assert check(plan, {"t": table}, requests)["same"].tolist() == [True, True, False]
