@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
-from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
 from IPython.core.interactiveshell import InteractiveShell
 
 from f3nb.language.sources import declarations
@@ -26,9 +26,9 @@ def install(shell: InteractiveShell, state: State) -> None:
             return found[1], [*state.drafts, *state.releasing.live().configs]
         return "", []
 
-    def names(context: CompletionContext) -> SimpleMatcherResult:
-        typed, known = choices(context.text_until_cursor)
-        matches = [SimpleCompletion(name, type="property") for name in dict.fromkeys(known) if name.startswith(typed)]
-        return {"completions": matches, "suppress": bool(matches), "matched_fragment": typed}
+    def names(_: InteractiveShell, event: Any) -> list[str]:
+        typed, known = choices(event.text_until_cursor)
+        return [name for name in dict.fromkeys(known) if name.startswith(typed)]
 
-    shell.Completer.custom_matchers.append(context_matcher(identifier="f3nb.names")(names))
+    # This hook, unlike the newer matchers, is in IPython 7 too.
+    shell.set_hook("complete_command", names, re_key=".*")  # type: ignore[no-untyped-call]
