@@ -1,8 +1,25 @@
+import os
 import signal
+import socket
 
 import pytest
 
-pytest.register_assert_rewrite("tests.runtime.helpers")
+pytest.register_assert_rewrite("tests.runtime.helpers", "tests.s3")
 
 # A shell starts background jobs with Ctrl-C ignored, which the tests and their child processes would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# No test may reach a developer's registry or a real store, or look for credentials. Nothing listens on this port.
+_closed = socket.socket()
+_closed.bind(("127.0.0.1", 0))
+_nowhere = f"http://127.0.0.1:{_closed.getsockname()[1]}"
+for _name in ("F3NB_REGISTRY", "AWS_ENDPOINT_URL_S3"):
+    os.environ.pop(_name, None)
+os.environ.update(
+    AWS_ENDPOINT_URL=_nowhere,
+    AWS_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="none",
+    AWS_SECRET_ACCESS_KEY="none",
+    STORAGE_EMULATOR_HOST=_nowhere,
+)

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from f3nb.cli.options import Commands
+from f3nb.data.locations import is_url
 from f3nb.errors import F3Error, require
 
 QUICKSTART = "01_quickstart.ipynb"
@@ -61,6 +62,8 @@ def _demo(options: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory(prefix="f3nb-demo-", ignore_cleanup_errors=True) as scratch:
             tour.run(Path(scratch))
         return
+    if is_url(options.folder):
+        raise F3Error("The demo keeps a registry in --folder, so give a local path.")
     try:
         options.folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
