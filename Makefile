@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.notebook mixed flights hot_key \
 	release_latency serving cluster claims.cost claims.time_to_production
+LOWEST_TESTS := tests/data
 
-.PHONY: lab test test-slow lint bench
+.PHONY: lab test test-slow test-lowest lint bench
 
 lab: .venv/lab-installed
 	cd notebooks && "$(BIN)/f3nb" lab $(LAB_FLAGS)
@@ -14,6 +15,9 @@ test: .venv/dev-installed
 test-slow: .venv/dev-installed
 	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadscope -m slow tests
 
+test-lowest: .venv/lowest/installed
+	.venv/lowest/bin/python -m pytest --numprocesses 2 --dist loadscope -m "not slow" $(LOWEST_TESTS)
+
 lint: .venv/dev-installed
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
@@ -22,6 +26,14 @@ lint: .venv/dev-installed
 
 bench: .venv/dev-installed
 	@for name in $(BENCHMARKS); do echo "== $$name"; "$(BIN)/python" -m benchmarks.$$name || exit 1; done
+
+# The oldest version of each dependency that pyproject.toml allows, and then the tests' tools without moving those.
+.venv/lowest/installed: .venv/dev-installed
+	"$(BIN)/uv" venv --quiet --clear --python "$(BIN)/python" $(@D)
+	"$(BIN)/uv" pip install --quiet --python $(@D) --resolution lowest-direct --requirements pyproject.toml --extra all
+	"$(BIN)/uv" pip freeze --quiet --python $(@D) > $(@D)/versions.txt
+	"$(BIN)/uv" pip install --quiet --python $(@D) --constraints $(@D)/versions.txt --editable ".[dev]"
+	touch $@
 
 .venv/%-installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "f3nb needs Python 3.11 or later. Name one with PYTHON=.")'

@@ -62,3 +62,5 @@ def test_demo_keeps_its_files_only_where_it_is_told_to(tmp_path, monkeypatch, ca
     assert len(f3.load("kept/export").features) == 8
     assert main(["demo", "--folder", "kept/registry.db"]) == 1
     assert "Give another --folder" in capsys.readouterr().err
+    assert main(["demo", "--folder", "s3://bucket/kept"]) == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["kept"]

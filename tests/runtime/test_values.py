@@ -151,7 +151,7 @@ def test_as_of_lookups():
 
 
 def test_empty_inputs():
-    events = log(("a", 1, 1.0))
+    events = log(("a", 1, 1.0)).astype({"k": "string"})
     assert looked_up(events.iloc[:0], asks(("a", 1), ("b", 2))) == [None, None]
     assert windowed(total, events, asks(("a", 1)).iloc[:0]) == []
 
