@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, create_engine, event, inspect, select, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, select, text
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from f3nb.release import schema
 from f3nb.release.location import describe, parse_location, sqlite_path
@@ -23,7 +23,11 @@ from f3nb.release.records import RegistryError
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 120
+_OLDEST_SQLITE = (3, 35)  # The first with RETURNING.
 _MIGRATION_LOCK = 0xF3B
+# Nothing is set for the session, which behind a pooler is another client's by the next transaction.
+# The timeout frees the lock of a machine that vanishes in the middle of a change.
+_POSTGRES_BEGIN = "SET TRANSACTION ISOLATION LEVEL {}; SET LOCAL idle_in_transaction_session_timeout = '60s'"
 _LOCK = select(schema.registry.c.id).with_for_update()
 _VERSION = text(f"SELECT version_num FROM {schema.VERSION_TABLE}")
 _SERVER_TIME = text("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")
@@ -39,21 +43,14 @@ class Database:
         url = parse_location(location)
         self.location = describe(url)
         self._clock, self._path, self._process = clock, sqlite_path(url), os.getpid()
-        if self._path:
-            self._find_file(self._path, create)
-            self._engine = create_engine(url, connect_args={"timeout": _PATIENCE_SECONDS}, max_overflow=-1)
-        else:
-            waits = {} if "connect_timeout" in url.query else {"connect_timeout": 10}
-            self._engine = create_engine(url, connect_args=waits, pool_pre_ping=True, max_overflow=-1)
-        event.listen(self._engine, "connect", _prepare_sqlite if self._path else _prepare_postgres)
+        self._engine = self._sqlite_engine(url, self._path, create) if self._path else self._postgres_engine(url)
         weakref.finalize(self, _dispose, self._engine, self._process)
         self._migrate(create)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A transaction that sees one state of the registry throughout, and waits for no writer."""
-        begin = "BEGIN" if self._path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-        with self._transaction(begin) as connection:
+        with self._transaction("BEGIN" if self._path else _POSTGRES_BEGIN.format("REPEATABLE READ")) as connection:
             yield connection
 
     @contextmanager
@@ -62,7 +59,7 @@ class Database:
         with self._exclusive() as connection:
             connection.execute(_LOCK)
             # A newer f3nb may have migrated it since this process opened it.
-            if (version := connection.scalar(_VERSION)) != schema.NEWEST_MIGRATION:
+            if (version := connection.scalar(_VERSION)) not in schema.USABLE_VERSIONS:
                 raise self._too_new(version)
             yield connection
 
@@ -74,17 +71,16 @@ class Database:
         return time.time_ns() // 1000 if self._path else int(connection.execute(_SERVER_TIME).scalar_one())
 
     def _exclusive(self) -> Any:
-        return self._transaction("BEGIN IMMEDIATE" if self._path else None)
+        return self._transaction("BEGIN IMMEDIATE" if self._path else _POSTGRES_BEGIN.format("READ COMMITTED"))
 
     @contextmanager
-    def _transaction(self, begin: str | None) -> Iterator[Connection]:
+    def _transaction(self, begin: str) -> Iterator[Connection]:
         if self._process != os.getpid():  # Connections must not be shared with a forked parent.
             self._engine.dispose(close=False)
             self._process = os.getpid()
         try:
             with self._engine.begin() as connection:
-                if begin:
-                    connection.exec_driver_sql(begin)
+                connection.exec_driver_sql(begin)
                 yield connection
         except DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0]
@@ -92,21 +88,54 @@ class Database:
                 f"Cannot use the registry at {self.location}: {cause}. Check the location and your access to it."
             ) from None
 
-    def _find_file(self, path: Path, create: bool) -> None:
+    def _sqlite_engine(self, url: URL, path: Path, create: bool) -> Engine:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise RegistryError(
+                f"A registry needs SQLite 3.35 or newer, but this Python has {sqlite3.sqlite_version}. "
+                "Use a Python with a newer one, such as conda-forge's or uv's, or keep the registry in PostgreSQL."
+            )
         try:
             if not create and not path.exists():
                 raise self._absent()
             path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise RegistryError(f"Cannot make a registry at {path}: {error.strerror}. Give another path.") from None
+        engine = create_engine(url, connect_args={"timeout": _PATIENCE_SECONDS}, max_overflow=-1)
+        event.listen(engine, "connect", _prepare_sqlite)
+        return engine
+
+    def _postgres_engine(self, url: URL) -> Engine:
+        # Prepared statements belong to a session too.
+        options: dict[str, Any] = {"prepare_threshold": None, "client_encoding": "utf8"}
+        if "connect_timeout" not in url.query:
+            options["connect_timeout"] = 10
+        try:
+            return create_engine(url, connect_args=options, pool_pre_ping=True, max_overflow=-1)
+        except ArgumentError:
+            raise RegistryError(f"The hosts and ports of {self.location} do not pair up. Give each a port.") from None
 
     def _migrate(self, create: bool) -> None:
         with self.reading() as connection:
             version = _version(connection)
-        if version == schema.NEWEST_MIGRATION:
-            return
-        if version is None and not create:
-            raise self._absent()
+            if version is None:
+                if not create:
+                    raise self._absent()
+                self._check_encoding(connection)
+        if version != schema.NEWEST_MIGRATION:
+            try:
+                self._upgrade()
+            except RegistryError:
+                if version not in schema.USABLE_VERSIONS:
+                    raise
+
+    def _check_encoding(self, connection: Connection) -> None:
+        if not self._path and (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
+            raise RegistryError(
+                f"The database at {self.location} has the encoding {encoding}, but a registry needs UTF8 to hold any "
+                "text. Make one with: CREATE DATABASE name ENCODING 'UTF8' LOCALE 'C' TEMPLATE template0"
+            )
+
+    def _upgrade(self) -> None:
         # Alembic takes a while to import, and most registries are up to date.
         from alembic import command, config, util
 
@@ -158,10 +187,3 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-
-
-def _prepare_postgres(connection: Any, _: object) -> None:
-    # A machine that vanishes in the middle of a change must not keep the lock.
-    connection.execute("SET idle_in_transaction_session_timeout = '60s'")
-    connection.execute("SET default_transaction_isolation = 'read committed'")
-    connection.commit()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import warnings
 from pathlib import Path
 
 from sqlalchemy import URL, make_url
@@ -13,22 +15,50 @@ from f3nb.release.records import RegistryError
 
 DEFAULT_LOCATION = ".f3nb/registry.db"
 
-_HINT = "Give the path of a SQLite file, or postgresql://USER:PASSWORD@HOST/DATABASE with the password URL-encoded."
+_HINT = (
+    'Give the path of a SQLite file, "host=HOST dbname=DATABASE user=USER", '
+    "or postgresql://USER:PASSWORD@HOST/DATABASE with the password URL-encoded."
+)
+_KEYWORDS = re.compile(
+    r"""\s* (?: (?:host|hostaddr|port|dbname|user|service) \s*= (?! [^\s/]+ / \S* $)  # but not user=ann/f3.db
+              | \w+ \s*=\s* \S+ [\s;]+ \w+ \s*= )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_ADDRESS = re.compile(
+    r"""  .* (?: :// | password\s*= )
+        | \s* [a-z][\w+.-]+ :/                                     # one letter would be a Windows drive
+        | \s* (?:postgres|pg|psql|sqlite|mysql|jdbc|odbc) [a-z3+]* :
+        | \s* postgres [\w+]* ;?//
+        | [^/\\]* : [^/\\]* @                                      # user:password@host
+        | (?:[^/\\]*@)? [\w.-]+ : \d{4,5} (?:/|$)                  # host:port/database""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+# SQLAlchemy's URLs have one host, and it cannot be a socket's encoded folder.
+_LIBPQ_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?(://(?:[^@/]*@)?[^@/?]*[,%][^@/?]*(?:[/?][^@]*)?)")
+
+
+def is_path(text: str) -> bool:
+    """False for URLs and connection strings, even mistyped: no file should be named after one, or its password."""
+    return not (_KEYWORDS.match(text) or _ADDRESS.match(text))
 
 
 def parse_location(location: str | os.PathLike[str]) -> URL:
     if not isinstance(location, str | os.PathLike):
         raise RegistryError(f"A registry's location cannot be a {type(location).__name__}. {_HINT}")
     text = os.fspath(location)
-    # A mistyped URL must not become a file that is named after a password.
-    if not any(mark in text for mark in ("://", "password=")) and not text.startswith(("postgres:", "postgresql:")):
+    if is_path(text):
+        return _sqlite_file(text)
+    if os.path.isfile(text):  # noqa: PTH113 (Path.is_file raises, and shows the text, if that is too long.)
+        warnings.warn(
+            "The registry's location looks like a database's address, but a SQLite file of that name exists and is "
+            "used. Rename the file, and then give its new path, or this address to use the database.",
+            stacklevel=4,
+        )
         return _sqlite_file(text)
     try:
-        url = make_url(text)
+        url = _url(text)
     except (ArgumentError, ValueError):
-        url = None
-    if url is None or ("@" in f"{url.host}{url.database}" and url.get_backend_name() != "sqlite"):
-        raise RegistryError(f"The registry's URL cannot be read. {_HINT}")
+        raise RegistryError(f"The registry's location is neither a path nor a readable address. {_HINT}") from None
     if url.get_backend_name() == "sqlite":
         return _sqlite_file(url.database or "")
     if url.get_backend_name() not in ("postgres", "postgresql"):
@@ -44,8 +74,37 @@ def sqlite_path(url: URL) -> Path | None:
 def describe(url: URL) -> str:
     if path := sqlite_path(url):
         return str(path)
-    secrets = [key for key in url.query if "password" in key]
-    return url.set(drivername="postgresql").difference_update_query(secrets).render_as_string(hide_password=True)
+    secrets = [key for key in url.query if re.search("password|secret|scram", key, re.IGNORECASE)]
+    shown = url.set(drivername="postgresql").difference_update_query(secrets)
+    return shown.render_as_string(hide_password=True).replace("%2C", ",")
+
+
+def _url(text: str) -> URL:
+    if _KEYWORDS.match(text):
+        url = _from_libpq(text)
+    elif match := _LIBPQ_URL.fullmatch(text):
+        url = _from_libpq(f"postgresql{match[1]}")
+    else:
+        url = make_url(text)
+    if url.get_backend_name() == "sqlite":
+        return url
+    hosts, ports = (",".join(url.normalized_query.get(key, ())) for key in ("host", "port"))
+    # Each of these is where the rest of a password lands if it is not quoted.
+    if "@" in f"{url.host}{url.database}{hosts[1:]}" or "=" in hosts or not re.fullmatch(r"[\d,]*", ports):
+        raise ValueError
+    if ports.isdecimal():  # To libpq one port serves all hosts, but SQLAlchemy needs one for each.
+        return url.update_query_dict({"port": ",".join([ports] * (hosts.count(",") + 1))})
+    return url
+
+
+def _from_libpq(text: str) -> URL:
+    psycopg = require("psycopg", "postgres")
+    try:
+        options = psycopg.conninfo.conninfo_to_dict(text)
+    except psycopg.Error:
+        raise ValueError from None
+    user, database = options.pop("user", None), options.pop("dbname", None)
+    return URL.create("postgresql", user, database=database, query=options)
 
 
 def _sqlite_file(path: str) -> URL:

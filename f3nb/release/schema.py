@@ -6,7 +6,9 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
-NEWEST_MIGRATION = "1"
+NEWEST_MIGRATION = "2"
+# These have the same tables, so a role that may not migrate a registry can still use it.
+USABLE_VERSIONS = ("1", NEWEST_MIGRATION)
 VERSION_TABLE = "f3nb_version"
 
 metadata = MetaData()
@@ -79,7 +81,7 @@ releases = Table(
     _one_per_feature("f3nb_one_unfinished", "state IN ('queued', 'validating')"),
 )
 
-# Triggers refuse every update and delete.
+# Triggers refuse every change but a new row.
 transitions = Table(
     "f3nb_transitions",
     metadata,

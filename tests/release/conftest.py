@@ -18,6 +18,20 @@ def postgres_url():
         yield url
 
 
+@pytest.fixture
+def new_database(postgres_url):
+    """Makes an empty PostgreSQL database, and gives its URL."""
+    import psycopg
+
+    def make(encoding="UTF8"):
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(postgres_url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0")
+        return postgres_url.removesuffix("postgres") + name
+
+    return make
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def location(request, tmp_path):
     """Where an empty registry can be made, once for each database."""

@@ -1,14 +1,18 @@
-"""A throwaway PostgreSQL cluster on loopback."""
+"""A throwaway PostgreSQL cluster on loopback, and a PgBouncer to put before it."""
 
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 PASSWORD = "open-sesame"
+# Neither server runs as root.
+_USER = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
 
 
 def find_binaries():
@@ -29,15 +33,14 @@ def cluster(binaries):
     # Not pytest's own folder, which only its user may enter: PostgreSQL refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="f3nb-postgres-") as name:
         folder, port = Path(name), free_port()
-        user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
         (folder / "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-            shutil.chown(folder / "password", user)
+        if _USER:
+            shutil.chown(folder, _USER)
+            shutil.chown(folder / "password", _USER)
 
         def run(program, *arguments):
             done = subprocess.run(
-                [binaries / program, "-D", "data", *arguments], cwd=folder, user=user, capture_output=True, text=True
+                [binaries / program, "-D", "data", *arguments], cwd=folder, user=_USER, capture_output=True, text=True
             )
             assert done.returncode == 0, done.stdout + done.stderr
 
@@ -48,3 +51,38 @@ def cluster(binaries):
             yield f"postgresql://f3nb:{PASSWORD}@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "-m", "immediate", "stop")
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+@contextmanager
+def pgbouncer(program, url, connections):
+    """Gives the URL of a pooler in transaction mode, whose clients take turns on a few server connections."""
+    server, port = urlsplit(url).port, free_port()
+    with tempfile.TemporaryDirectory(prefix="f3nb-pgbouncer-") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "users").write_text(f'"f3nb" "{PASSWORD}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = plain\nauth_file = users\n"
+            f"pool_mode = transaction\ndefault_pool_size = {connections}\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen([program, "-q", "pgbouncer.ini"], cwd=folder, user=_USER) as process:
+            try:
+                deadline = time.monotonic() + 60
+                while not _listens(port):
+                    assert process.poll() is None, "PgBouncer ended."
+                    assert time.monotonic() < deadline, "PgBouncer did not start."
+                    time.sleep(0.02)
+                yield url.replace(f":{server}/", f":{port}/")
+            finally:
+                process.kill()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -172,7 +172,7 @@ def test_passwords_are_never_shown(postgres_url):
         f"postgresql://f3nb:open@sesame@{closed_port}/f3",
         "postgresql://f3nb:open-sesame/f3",
         f"postgresql:/f3nb:open-sesame@{closed_port}/f3",
-        "host=127.0.0.1 password=open-sesame",
+        f"host=127.0.0.1 port={postgres.free_port()} password=open-sesame",
         f"mysql://f3nb:open-sesame@{closed_port}/f3",
     ]:
         with pytest.raises(RegistryError) as caught:
