@@ -1,6 +1,6 @@
 """Releasing: the registry, its queue, the checks and the model tests. docs/releases.md is the manual."""
 
-from f3nb.release.records import Check, Model, RegistryError, Release, RolledBackError, Transition
+from f3nb.release.records import Check, ConflictError, Model, RegistryError, Release, RolledBackError, Transition
 from f3nb.release.registry import Registry
 
-__all__ = ["Check", "Model", "Registry", "RegistryError", "Release", "RolledBackError", "Transition"]
+__all__ = ["Check", "ConflictError", "Model", "Registry", "RegistryError", "Release", "RolledBackError", "Transition"]

@@ -1,9 +1,8 @@
-"""A real model on its holdout: its predictions, and how good they are."""
+"""A real model on its holdout: its features, its labels and its outputs."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Final
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,12 @@ from f3nb.ir import types
 from f3nb.ir.config import Config
 from f3nb.ir.node import source_name
 from f3nb.plan import link
-from f3nb.release import metrics
 from f3nb.release.metrics import Floats
 from f3nb.release.predictors import Predictor
 from f3nb.release.samples import Sample
 from f3nb.release.trial import Trial, finds_rows
+from f3nb.release.yardstick import CLASSIFICATION, REGRESSION, has_auc
 from f3nb.runtime import Runtime
-
-CLASSIFICATION: Final = "classification"
-REGRESSION: Final = "regression"
 
 # Beyond this, squared errors overflow and two losses cannot be compared.
 _LARGEST_PREDICTION = 1e100
@@ -29,7 +25,7 @@ _LARGEST_PREDICTION = 1e100
 
 class Holdout:
     def __init__(self, sample: Sample, predictor: Predictor) -> None:
-        self.sample, self._predictor = sample, predictor
+        self.sample, self.predictor = sample, predictor
         labels = _labels(sample, str(sample.label), predictor)
         self._labelled = ~np.isnan(labels)
         self.labels = labels[self._labelled]
@@ -38,6 +34,9 @@ class Holdout:
                 f"The holdout's label {sample.label!r} has fewer than two different values, so no comparison could "
                 "tell a better model from a worse one. Give a larger holdout."
             )
+        self.task = CLASSIFICATION if has_auc(self.labels) and not predictor.is_regressor else REGRESSION
+        if self.task == CLASSIFICATION:  # Labels such as -1 and 1 are two classes too.
+            self.labels = np.where(self.labels == self.labels.max(), 1.0, 0.0)
 
     def backfill(self, configs: Sequence[Config]) -> pd.DataFrame:
         frame = Runtime(link(configs), self.sample.data).backfill(self.sample.requests, time=self.sample.time)
@@ -55,33 +54,19 @@ class Holdout:
         return [name for name, found in covered.items() if not found]
 
     def predict(self, features: pd.DataFrame) -> Floats:
-        """One number for each labelled row: the prediction, or the probability of the second class."""
+        """A row for each labelled row, with one number or one for each class."""
         try:
-            result = np.asarray(self._predictor.predict(features), dtype=np.float64)
+            result = np.asarray(self.predictor.predict(features), dtype=np.float64)
         except Exception as error:
             cause = " ".join(str(error).split())
-            raise F3Error(f"Its predict failed with {type(error).__name__}: {cause[:300].rstrip('.')}.") from None
+            names = list(self.predictor.names)
+            hint = f" Its inputs, in order, are {names}." if names and names != list(features.columns) else ""
+            raise F3Error(f"Its predict failed with {type(error).__name__}: {cause[:300].rstrip('.')}.{hint}") from None
         if result.shape not in [(len(features), *width) for width in ((), (1,), (2,))]:
             raise F3Error(f"Its predict gave the shape {result.shape}, not a number or two probabilities for each row.")
-        predictions = result if result.ndim == 1 else result[:, -1]
-        if not (np.abs(predictions) < _LARGEST_PREDICTION).all():
+        if not (np.abs(result) < _LARGEST_PREDICTION).all():
             raise F3Error("Its predict gave NaN or unbounded values. Fill the features' nulls, or bound them.")
-        return predictions
-
-    def task(self, predictions: Floats) -> str:
-        """Probabilities of a label that is 0 or 1 are classification, whichever library made them."""
-        binary = np.isin(self.labels, (0, 1)).all() and predictions.min() >= 0 and predictions.max() <= 1
-        return CLASSIFICATION if binary and not self._predictor.is_regressor else REGRESSION
-
-    def figures(self, predictions: Floats, task: str) -> dict[str, float]:
-        figures = {"mean_prediction": float(predictions.mean())}
-        if task == REGRESSION:
-            return figures | {"rmse": metrics.rmse(self.labels, predictions)}
-        return figures | {
-            "normalised_entropy": metrics.normalised_entropy(self.labels, predictions),
-            "auc": metrics.auc(self.labels, predictions),
-            "calibration": float(predictions.mean() / self.labels.mean()),
-        }
+        return result.reshape(len(features), -1)
 
 
 def _labels(sample: Sample, label: str, predictor: Predictor) -> Floats:

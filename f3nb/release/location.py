@@ -10,36 +10,22 @@ from pathlib import Path
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
+from f3nb.data.connection_strings import LIBPQ_KEYWORDS, is_path
 from f3nb.errors import require
 from f3nb.release.records import RegistryError
 
 DEFAULT_LOCATION = ".f3nb/registry.db"
 
 _HINT = (
-    'Give the path of a SQLite file, "host=HOST dbname=DATABASE user=USER", '
+    'Give the path of a local SQLite file, "host=HOST dbname=DATABASE user=USER", '
     "or postgresql://USER:PASSWORD@HOST/DATABASE with the password URL-encoded."
-)
-_KEYWORDS = re.compile(
-    r"""\s* (?: (?:host|hostaddr|port|dbname|user|service) \s*= (?! [^\s/]+ / \S* $)  # but not user=ann/f3.db
-              | \w+ \s*=\s* \S+ [\s;]+ \w+ \s*= )""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_ADDRESS = re.compile(
-    r"""  .* (?: :// | password\s*= )
-        | \s* [a-z][\w+.-]+ :/                                     # one letter would be a Windows drive
-        | \s* (?:postgres|pg|psql|sqlite|mysql|jdbc|odbc) [a-z3+]* :
-        | \s* postgres [\w+]* ;?//
-        | [^/\\]* : [^/\\]* @                                      # user:password@host
-        | (?:[^/\\]*@)? [\w.-]+ : \d{4,5} (?:/|$)                  # host:port/database""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 # SQLAlchemy's URLs have one host, and it cannot be a socket's encoded folder.
 _LIBPQ_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?(://(?:[^@/]*@)?[^@/?]*[,%][^@/?]*(?:[/?][^@]*)?)")
 
 
-def is_path(text: str) -> bool:
-    """False for URLs and connection strings, even mistyped: no file should be named after one, or its password."""
-    return not (_KEYWORDS.match(text) or _ADDRESS.match(text))
+def default_location() -> str:
+    return os.environ.get("F3NB_REGISTRY") or DEFAULT_LOCATION
 
 
 def parse_location(location: str | os.PathLike[str]) -> URL:
@@ -80,7 +66,7 @@ def describe(url: URL) -> str:
 
 
 def _url(text: str) -> URL:
-    if _KEYWORDS.match(text):
+    if LIBPQ_KEYWORDS.match(text):
         url = _from_libpq(text)
     elif match := _LIBPQ_URL.fullmatch(text):
         url = _from_libpq(f"postgresql{match[1]}")

@@ -35,6 +35,44 @@ def rank_agreement(labels: Floats, scores: Floats) -> float:
     return abs(float(np.corrcoef(_ranks(labels), _ranks(scores))[0, 1]))
 
 
+def beats_chance(labels: Floats, scores: Floats) -> bool:
+    """Whether higher scores go with higher labels, by more than two standard errors of Spearman's rho."""
+    if scores.min() == scores.max():
+        return False
+    return bool(np.corrcoef(_ranks(labels), _ranks(scores))[0, 1] * np.sqrt(len(labels) - 1) > 2)
+
+
+def line(labels: Floats, scores: Floats) -> tuple[float, float]:
+    """The slope and intercept that map scores to labels with the least squared error."""
+    centred = scores - scores.mean()
+    slope = float(centred @ labels / (centred @ centred))
+    return slope, float(labels.mean() - slope * scores.mean())
+
+
+def logistic_line(labels: Floats, scores: Floats) -> tuple[float, float]:
+    """The slope and intercept that map scores to the labels' log-odds: Platt scaling, by Newton's method."""
+    ones = labels.sum()
+    # Just short of 0 and 1, so that the slope is finite even if the scores separate the labels.
+    targets = np.where(labels == 1, (ones + 1) / (ones + 2), 1 / (len(labels) - ones + 2))
+    centre, spread = scores.mean(), scores.std() or 1
+    rows = np.column_stack([(scores - centre) / spread, np.ones(len(scores))])
+    weights = np.zeros(2)
+    for _ in range(100):
+        fitted = sigmoid(rows @ weights)
+        step = np.linalg.lstsq(rows.T * (fitted * (1 - fitted)) @ rows, rows.T @ (targets - fitted))[0]
+        loss = _log_loss(targets, fitted)
+        while _log_loss(targets, sigmoid(rows @ (weights + step))) > loss:
+            step /= 2
+        weights += step
+        if np.abs(step).max() < 1e-6:
+            break
+    return float(weights[0] / spread), float(weights[1] - weights[0] * centre / spread)
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
+
+
 def _log_loss(labels: Floats, probabilities: Floats) -> float:
     safe = np.clip(probabilities, 1e-15, 1 - 1e-15)
     return float(-np.mean(labels * np.log(safe) + (1 - labels) * np.log1p(-safe)))

@@ -8,11 +8,17 @@ import numpy as np
 
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
-from f3nb.release.holdout import REGRESSION, Holdout
+from f3nb.release.holdout import Holdout
 from f3nb.release.records import Check, ModelTest
+from f3nb.release.yardstick import REGRESSION, Yardstick
 
 # Equal predictions must pass a tolerance of zero, whatever order their sums were taken in.
 _ROUNDING = 1e-12
+
+GUARDS_NOTHING = (
+    "is no better than chance on its holdout, so it guards nothing: a harmful change can pass its test. "
+    "Check the order of its features, its label and the holdout's size, and add it again."
+)
 
 
 def check_model(test: ModelTest, holdout: Holdout, live: Sequence[Config], new: Config) -> Check:
@@ -30,22 +36,32 @@ def check_model(test: ModelTest, holdout: Holdout, live: Sequence[Config], new: 
             f"Its holdout finds no rows of {uncovered[0]!r} for this feature, so the comparison would be empty. "
             "Add the model again with a holdout and data that cover it."
         )
-    old_predictions, new_predictions = holdout.predict(before), holdout.predict(after)
-    was, now = holdout.figures(old_predictions, test.task), holdout.figures(new_predictions, test.task)
-    loss = "rmse" if test.task == REGRESSION else "normalised_entropy"
+    outputs = holdout.predict(before)
+    yardstick = Yardstick(holdout.labels, outputs, holdout.task)
+    was, now = yardstick.figures(outputs), yardstick.figures(holdout.predict(after))
+    loss, words = ("rmse", "RMSE") if holdout.task == REGRESSION else ("normalised_entropy", "normalised entropy")
+    if yardstick.rescales:
+        words += " (of its outputs on the label's scale)"
     # Against the mean size, which is the mean itself unless predictions of both signs cancel out.
-    size = float(np.abs(old_predictions).mean())
+    size = float(np.abs(yardstick.predictions(outputs)).mean())
     changes = {
         "loss_change": _relative(now[loss] - was[loss], was[loss]),
         "mean_change": _relative(now["mean_prediction"] - was["mean_prediction"], size),
     }
     figures = {f"{when}_{name}": value for when, of in (("old", was), ("new", now)) for name, value in of.items()}
     figures |= changes | {"rows": len(before)}
-    words = "RMSE" if test.task == REGRESSION else "normalised entropy"
     summary = f"{words} goes from {was[loss]:.4g} to {now[loss]:.4g} ({changes['loss_change']:+.2%})"
     if problems := list(_beyond_tolerance(test.tolerances, figures, summary)):
         message = f"Model {test.model!r} would suffer: {'; '.join(problems)}. Release it under a new name and retrain."
         return Check(f"model {test.model}", "fail", message, figures)
+    if not yardstick.beats_chance:
+        return Check(f"model {test.model}", "warn", f"Model {test.model!r} {GUARDS_NOTHING}", figures)
+    if set(own := list(holdout.predictor.names)) == set(before.columns) and own != list(before.columns):
+        message = (
+            f"Model {test.model!r} holds, but takes its features in the order {own}, while the registry and its "
+            f"exports list {list(before.columns)}. Add it again, without features=."
+        )
+        return Check(f"model {test.model}", "warn", message, figures)
     message = f"Model {test.model!r} holds: {summary}, and the mean prediction moves {changes['mean_change']:+.2%}."
     return Check(f"model {test.model}", "pass", message, figures)
 

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from sqlalchemy import select
 
 from f3nb.errors import DefinitionError, F3Error, did_you_mean
+from f3nb.ir.config import Config
 from f3nb.release import consumers, predictors
 from f3nb.release.blobs import get_blob, put_blob, put_sample
 from f3nb.release.database import Database
-from f3nb.release.holdout import REGRESSION, Holdout
+from f3nb.release.estimators import are_made_up
+from f3nb.release.holdout import Holdout
 from f3nb.release.ledger import changing
+from f3nb.release.model_checks import GUARDS_NOTHING
 from f3nb.release.records import Model
 from f3nb.release.samples import Sample
 from f3nb.release.schema import registry
 from f3nb.release.settings import not_negative
 from f3nb.release.snapshots import Snapshots
+from f3nb.release.yardstick import Yardstick, has_auc
 
 DEFAULT_TOLERANCES = {"loss": 0.005, "calibration": 0.05}
 MAX_NAME = 120
@@ -30,7 +35,7 @@ def register(
     snapshots: Snapshots,
     name: str,
     model: Any,
-    features: Iterable[str],
+    features: Iterable[str] | None,
     holdout: Any,
     label: str | None,
     data: Mapping[str, Any] | None,
@@ -41,31 +46,58 @@ def register(
         raise F3Error(f"{name!r} cannot name a model. Use printable text of up to {MAX_NAME} characters.")
     try:
         limits = _checked_tolerances(tolerances)
-        names = _checked_names(features)
-        live = snapshots.of(names).plan().configs
-        if missing := [feature for feature in names if feature not in live]:
-            raise F3Error(f"Its feature {missing[0]!r} is not live. Release that first.")
-        configs = {feature: live[feature] for feature in names}
+        format, file = predictors.to_file(model)
+        predictor = predictors.from_file(format, file)
+        configs = _features_of(predictor.names, None if features is None else _checked_names(features), snapshots)
         if label is None:
             raise F3Error("label must name the column of the holdout that it predicts.")
         sample = Sample(holdout, _default_data(database) if data is None else data, time, label)
-        format, file = predictors.to_file(model)
-        trial = Holdout(sample, predictors.from_file(format, file))
+        trial = Holdout(sample, predictor)
         values = trial.backfill(list(configs.values()))
         if uncovered := trial.uncovered_sources(list(configs.values())):
             raise F3Error(
                 f"The data does not cover its holdout: no request finds any row of {uncovered[0]!r}, so comparisons "
                 "would be empty. Give data= from the holdout's period, with the same keys."
             )
-        task = trial.task(trial.predict(values))
-        if task == REGRESSION and "auc" in limits:
+        yardstick = Yardstick(trial.labels, trial.predict(values), trial.task)
+        if "auc" in limits and not has_auc(trial.labels):
             raise F3Error('It is tested as a regression, which has no AUC. Drop the tolerance "auc".')
     except F3Error as error:
         raise type(error)(f"Model {name!r} was not added. {error}") from None
+    if not yardstick.beats_chance:
+        warnings.warn(f"Model {name!r} {GUARDS_NOTHING}", stacklevel=3)
     stored = {"file": put_blob(database, file), "holdout": put_sample(database, sample.to_blobs())}
     with changing(database) as ledger:
-        consumers.add_model(ledger, name, configs, format=format, task=task, tolerances=json.dumps(limits), **stored)
+        consumers.add_model(
+            ledger, name, configs, format=format, task=trial.task, tolerances=json.dumps(limits), **stored
+        )
         return next(added for added in consumers.list_models(ledger.connection) if added.name == name)
+
+
+def _features_of(own: Sequence[str], given: list[str] | None, snapshots: Snapshots) -> dict[str, Config]:
+    """The live configs that a model takes, in its order. `own` is what the model itself calls its inputs."""
+    live = snapshots.of({*own, *(given or ())}).plan().configs
+    if given is None:
+        if not own or (own[0] not in live and are_made_up(own)):
+            raise F3Error("It holds no names of features. Pass features=, in the order that it takes them.")
+        if missing := [name for name in own if name not in live]:
+            raise F3Error(f"Its input {missing[0]!r} is not a live feature. Release that first, or pass features=.")
+    elif _contradict(own, given, live):
+        raise F3Error(
+            f"It takes its features in the order {list(own)}, but features is {given}. "
+            "Give that order, or leave features out."
+        )
+    elif missing := [name for name in given if name not in live]:
+        raise F3Error(f"Its feature {missing[0]!r} is not live. Release that first.")
+    return {name: live[name] for name in given or own}
+
+
+def _contradict(own: Sequence[str], given: Sequence[str], live: Collection[str]) -> bool:
+    """An input that is not named after a live feature, such as "input_1", says nothing."""
+    if len(own) == len(given):
+        return any(name != feature and name in live for name, feature in zip(own, given, strict=True))
+    # A pipeline may have been fitted on columns that it drops. If it does need them, it fails when it is tried.
+    return [name for name in own if name in given] != [name for name in given if name in own]
 
 
 def _checked_names(features: Iterable[str]) -> list[str]:

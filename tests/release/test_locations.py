@@ -5,8 +5,9 @@ from urllib.parse import urlsplit
 import pytest
 
 import f3nb as f3
+from f3nb.data.connection_strings import is_path
 from f3nb.release import RegistryError
-from f3nb.release.location import describe, is_path, parse_location
+from f3nb.release.location import describe, parse_location
 from tests.release import postgres
 
 
@@ -50,6 +51,8 @@ def test_odd_paths_are_paths(text):
         "ann:sesame@127.0.0.1/f3",
         "127.0.0.1:{port}/f3",
         "sqlite:registry.db",
+        "s3://bucket/registry.db",
+        "s3:/bucket/registry.db",
         "https://127.0.0.1:{port}/registry.db",
         "Server=127.0.0.1;Database=f3;Pwd=sesame",
         "host=127.0.0.1;port={port};password=sesame",

@@ -205,7 +205,7 @@ def fitted(model, labels=(0, 1, 0, 1)):
         ({"model": "absent.onnx"}, "Cannot read"),
         ({"model": b"not onnx"}, "cannot be loaded"),
         ({"model": linear_model.LinearRegression()}, "NotFittedError"),
-        ({"model": fitted(svm.LinearSVC())}, "predict_proba"),
+        ({"model": "s3://key:secret@bucket/model.onnx"}, "s3://bucket/model.onnx is not a local file"),
         ({"model": fitted(linear_model.LogisticRegression(), (0, 1, 2, 2))}, "two classes"),
         ({"model": fitted(linear_model.LogisticRegression(), (1, 2, 1, 2))}, "holds 0"),
     ],

@@ -1,0 +1,179 @@
+"""A model must really guard its features: in its own order, and on its label's scale."""
+
+import warnings
+
+import lightgbm
+import numpy as np
+import pytest
+import skops.io
+import xgboost
+from sklearn import compose, linear_model, pipeline, preprocessing, svm
+
+import f3nb as f3
+from f3nb.release import consumers, metrics
+from f3nb.release.blobs import put_blob, put_sample
+from f3nb.release.ledger import changing
+from f3nb.release.samples import Sample
+from tests.release.helpers import DATA, REQUESTS, live_values, log, onnx_model, put_live, rate, ship, version
+
+CLICKED = REQUESTS["clicked"]
+MEAN_RATE = 0.5
+
+
+@pytest.fixture
+def live(sqlite_registry):
+    put_live(sqlite_registry, f3.compile("ctr", rate()), f3.compile("spend", log.by("user").window().sum(log.price)))
+    return sqlite_registry
+
+
+@pytest.fixture
+def rows(live):
+    return live_values(live, ["ctr", "spend"])[["ctr", "spend"]]
+
+
+def add(registry, model, holdout=REQUESTS, **options):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Model 'm'")
+        return registry.add_model("m", model, holdout=holdout, label="clicked", **options)
+
+
+def lightgbm_booster(rows, labels=CLICKED, group=None, **options):
+    options = {"objective": "binary", "verbose": -1, "num_threads": 1, "num_leaves": 4} | options
+    return lightgbm.train(options, lightgbm.Dataset(rows, labels, group=group), 30)
+
+
+def xgboost_booster(rows, objective="binary:logistic"):
+    return xgboost.train({"objective": objective, "nthread": 1, "max_depth": 2}, xgboost.DMatrix(rows, CLICKED), 10)
+
+
+def logistic_loss(scores, dataset):
+    probabilities = metrics.sigmoid(scores)
+    return probabilities - dataset.get_label(), probabilities * (1 - probabilities)
+
+
+def onnx_of_ctr(body, width=1):
+    constants = "half = Constant <value = double {0.5}> () five = Constant <value = double {5}> ()"
+    odds = "centred = Sub (ctr, half) odds = Mul (centred, five)"
+    return onnx_model(
+        f"m (double[n, 1] ctr, double[n, 1] spend) => (double[n, {width}] p) {{ {constants} {odds} {body} }}"
+    )
+
+
+NAMED = {
+    "estimator": lambda rows: linear_model.LogisticRegression().fit(rows, CLICKED),
+    "pipeline": lambda rows: pipeline.make_pipeline("passthrough", preprocessing.StandardScaler(), svm.LinearSVC()).fit(
+        rows, CLICKED
+    ),
+    "lightgbm": lightgbm_booster,
+    "LGBMClassifier": lambda rows: lightgbm.LGBMClassifier(n_estimators=9, n_jobs=1, verbose=-1).fit(rows, CLICKED),
+    "xgboost": xgboost_booster,
+    "XGBClassifier": lambda rows: xgboost.XGBClassifier(n_estimators=9, n_jobs=1).fit(rows, CLICKED),
+    "onnx": lambda _: onnx_of_ctr("p = Sigmoid (odds)"),
+}
+
+
+@pytest.mark.parametrize("kind", NAMED)
+def test_the_order_is_the_models_own(live, rows, kind):
+    model = NAMED[kind](rows)
+    put_live(live, version("other"))
+    for features in (["spend", "ctr"], ["ctr", "other"], ["spend", "other", "ctr"]):
+        with pytest.raises(f3.F3Error, match=r"order \['ctr', 'spend'\]"):
+            add(live, model, features=features)
+    with pytest.raises(f3.F3Error, match=r"order, are \['ctr', 'spend'\]"):
+        add(live, model, features=["ctr"])
+    assert live.models() == []
+    assert (
+        add(live, model, features=None).features == add(live, model, features=rows.columns).features == ("ctr", "spend")
+    )
+
+
+@pytest.mark.parametrize("kind", ["estimator", "lightgbm", "LGBMClassifier", "xgboost"])
+def test_made_up_names_are_no_names(live, rows, kind):
+    for unnamed in (rows.to_numpy(), rows.set_axis(["f0", "f1"], axis=1)):
+        model = NAMED[kind](unnamed)
+        with pytest.raises(f3.F3Error, match="holds no names"):
+            add(live, model, features=None)
+        assert add(live, model, features=["ctr", "spend"]).features == ("ctr", "spend")
+
+
+def test_a_pipeline_may_have_been_fitted_on_columns_that_it_drops(live, rows):
+    columns = compose.make_column_transformer(("passthrough", ["ctr"]))
+    model = pipeline.make_pipeline(columns, linear_model.LogisticRegression()).fit(rows.assign(row=0), CLICKED)
+    with pytest.raises(f3.F3Error, match="'row' is not a live feature"):
+        add(live, model, features=None)
+    assert add(live, model, features=["ctr"]).features == ("ctr",)
+
+
+def test_a_model_that_is_no_better_than_chance_says_so(live, rows):
+    model = linear_model.LogisticRegression().fit(rows, 1 - CLICKED)
+    with pytest.warns(UserWarning, match="no better than chance") as caught:
+        live.add_model("m", model, features=None, holdout=REQUESTS, label="clicked")
+    assert caught[0].filename == __file__
+    release = ship(live, version("ctr"))
+    assert (release.state, release.checks[-1].status) == ("live", "warn")
+    assert "guards nothing" in release.reason
+
+
+def assert_guards(registry):
+    """The harm leaves the mean alone and draws outputs towards it, which flatters a loss on the wrong scale."""
+    harmful = ship(registry, f3.compile("ctr", MEAN_RATE + (rate() - MEAN_RATE) / 10))
+    assert harmful.state == "rejected"
+    assert harmful.checks[-1].figures["loss_change"] > 0.05
+    harmless = ship(registry, version("ctr"))
+    assert harmless.state == "live"
+    return harmless
+
+
+@pytest.mark.filterwarnings("ignore:Cannot compute class probabilities")
+@pytest.mark.parametrize(
+    ("fit", "labels", "loss"),
+    [
+        (lightgbm_booster, CLICKED, "normalised_entropy"),
+        (lightgbm_booster, 2 * CLICKED - 1, "normalised_entropy"),
+        (lambda rows: lightgbm_booster(rows, objective="regression"), CLICKED, "rmse"),
+        (lambda rows: lightgbm_booster(rows, objective=logistic_loss), CLICKED, "normalised_entropy"),
+        (lambda rows: lightgbm_booster(rows, group=[10] * 100, objective="lambdarank"), CLICKED, "normalised_entropy"),
+        (lambda rows: lightgbm_booster(rows, scale_pos_weight=30), CLICKED, "normalised_entropy"),
+        (lambda rows: xgboost_booster(rows, "binary:logitraw"), CLICKED, "normalised_entropy"),
+        (lambda rows: xgboost_booster(rows, "reg:squarederror"), CLICKED, "rmse"),
+        (lambda rows: linear_model.RidgeClassifier().fit(rows, CLICKED), CLICKED, "normalised_entropy"),
+        (lambda rows: linear_model.Ridge().fit(rows, np.log1p(100 * CLICKED)), 100 * CLICKED, "rmse"),
+        (lambda _: onnx_of_ctr("p = Identity (odds)"), CLICKED, "normalised_entropy"),
+        (
+            lambda _: onnx_of_ctr("no = Sub (spend, odds) p = Concat <axis = 1> (no, spend)", 2),
+            CLICKED,
+            "normalised_entropy",
+        ),
+    ],
+    ids=[
+        *["probabilities", "signs", "regression", "own objective", "ranks", "reweighted", "log-odds"],
+        *["xgboost regression", "margins", "log of the label", "onnx log-odds", "onnx before softmax"],
+    ],
+)
+def test_outputs_on_any_scale_guard_their_features(live, rows, fit, labels, loss):
+    add(live, fit(rows), REQUESTS.assign(clicked=labels), features=None, tolerances={"calibration": 9})
+    assert f"old_{loss}" in assert_guards(live).checks[-1].figures
+
+
+def test_a_booster_as_the_first_version_stored_it_guards_too(live, rows):
+    """In the wrong order, and with its log-odds taken for a regression."""
+    database, configs = live._database, live.plan().configs
+    stored = {
+        "file": put_blob(database, skops.io.dumps(lightgbm_booster(rows, objective=logistic_loss))),
+        "holdout": put_sample(database, Sample(REQUESTS, DATA, "ts", "clicked").to_blobs()),
+        "tolerances": '{"loss": 0.005, "calibration": 0.05}',
+    }
+    with changing(database) as ledger:
+        features = {name: configs[name] for name in ("spend", "ctr")}
+        consumers.add_model(ledger, "m", features, format="skops", task="regression", **stored)
+    assert "order ['ctr', 'spend']" in assert_guards(live).reason
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e9])
+def test_the_logistic_line_is_that_of_logistic_regression(scale):
+    rng = np.random.default_rng(0)
+    scores = rng.lognormal(size=20_000)
+    labels = (rng.random(len(scores)) < metrics.sigmoid(scores - 4)).astype(float)
+    expected = linear_model.LogisticRegression(C=1e9, tol=1e-8).fit(scores[:, None], labels)
+    slope, intercept = metrics.logistic_line(labels, scores * scale)
+    assert (slope * scale, intercept) == pytest.approx((expected.coef_[0, 0], expected.intercept_[0]), rel=0.02)
