@@ -31,6 +31,11 @@ def add_commands(commands: Commands) -> None:
     add("--retention", metavar="DURATION", help="how long rows are kept, such as 30d (default: for ever)")
     add("--max-body", type=int, default=Settings.max_body, metavar="BYTES", help="per call (default: %(default)s)")
     add("--max-candidates", type=int, default=Settings.max_candidates, metavar="N", help="(default: %(default)s)")
+    for flag, default, meaning in [
+        ("--keep-alive", Settings.keep_alive, "how long an idle connection stays open"),
+        ("--stall-timeout", Settings.stall_timeout, "how long to wait for a client that stops sending or reading"),
+    ]:
+        add(flag, type=int, default=default, metavar="SECONDS", help=f"{meaning} (default: %(default)s)")
     parser.set_defaults(run=_serve)
 
 
@@ -45,9 +50,11 @@ def _serve(options: argparse.Namespace) -> None:
         time=options.time,
         max_body=options.max_body,
         max_candidates=options.max_candidates,
+        keep_alive=options.keep_alive,
+        stall_timeout=options.stall_timeout,
         read_options={name: value for name, value in read_options(options).items() if value is not None},
     )
-    for module in ("fastapi", "orjson", "prometheus_client", "uvicorn"):
+    for module in ("fastapi", "httptools", "orjson", "prometheus_client", "uvicorn"):
         require(module, "serve")
     from f3nb.serving.feeds import folder_feed, registry_feed
     from f3nb.serving.server import serve

@@ -41,6 +41,7 @@ from f3nb.serving.transport import (
 )
 
 log = logging.getLogger("f3nb.serve")
+_READING: Final = ["GET", "HEAD"]
 _ROUTES: Final = "Use POST /score, POST /events/NAME, or GET /healthz, /metrics or /docs."
 
 
@@ -83,7 +84,7 @@ def make_app(engine: Engine, scorer: Scorer, metrics: Metrics, chores: Sequence[
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(appending, append, request.path_params["name"], body, key)
 
-    @app.get("/healthz")
+    @app.api_route("/healthz", methods=_READING)
     async def healthz(request: Request) -> Response:
         served, problems = engine.served, [problem for chore in chores if (problem := chore.problem)]
         status = {"status": "degraded" if served.failures or problems else "ok"}
@@ -92,7 +93,7 @@ def make_app(engine: Engine, scorer: Scorer, metrics: Metrics, chores: Sequence[
         plan = {"plan_id": served.plan.id, "features": len(served.plan.features)}
         return json_response({**status, **plan, "failures": served.failures, "problems": problems})
 
-    @app.get("/metrics")
+    @app.api_route("/metrics", methods=_READING)
     def prometheus(request: Request) -> Response:
         authorize(request.headers, settings.token)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
@@ -100,7 +101,7 @@ def make_app(engine: Engine, scorer: Scorer, metrics: Metrics, chores: Sequence[
     specification = openapi.specification(app.version, settings)
     app.openapi = lambda: specification  # type: ignore[method-assign]
 
-    @app.get("/docs")
+    @app.api_route("/docs", methods=_READING)
     async def docs() -> Response:
         return HTMLResponse(openapi.page(specification))
 

@@ -59,7 +59,8 @@ class Journal:
         try:
             if folder is not None:
                 folder.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(folder / FILE if folder else ":memory:", 0, check_same_thread=False)
+            path = folder / FILE if folder else ":memory:"
+            self._database = sqlite3.connect(path, timeout=0, check_same_thread=False)
         except (OSError, sqlite3.Error) as error:
             raise StateError(f"Cannot keep state in {str(folder)!r}: {error}. Give --state a folder.") from None
         try:

@@ -34,8 +34,8 @@ def rows_to_keep(rows: Dataset, layouts: Iterable[Layout], retention: int) -> tu
             keep |= current_rows(rows, layout)
             continue
         times = rows.times(layout.time)
-        # Neither a pause in the events nor one that is dated far ahead may empty the source.
-        now = min(time.time_ns(), int(times.max()))
+        # Neither a pause in the events nor one that is dated ahead of the clock may empty the source.
+        now = int(times.max(where=times <= time.time_ns(), initial=NO_TIME))
         cutoffs.append(max(now - retention - trim_interval(retention), NO_TIME))
         is_old = times < cutoffs[-1]
         keep |= ~is_old

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import logging
+import signal
 import socket
+import sys
+import threading
 from collections.abc import Iterator, Mapping
 
 import uvicorn
@@ -15,6 +19,7 @@ from f3nb.errors import F3Error
 from f3nb.ir.durations import SECOND
 from f3nb.serving.app import make_app
 from f3nb.serving.chores import Chore
+from f3nb.serving.connection import Connection
 from f3nb.serving.engine import Engine
 from f3nb.serving.feeds import POLL_SECONDS, Feed, Follower, log_plan
 from f3nb.serving.journal import Journal
@@ -27,9 +32,12 @@ log = logging.getLogger("f3nb.serve")
 
 
 def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
-    """Returns when the process is told to stop."""
-    follower = Follower(feed)
+    """Runs until the process is told to stop."""
     with contextlib.ExitStack() as cleanup:
+        if threading.current_thread() is threading.main_thread():
+            # uvicorn ends its calls and then raises the signal again, which by default would skip the clean-up.
+            cleanup.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit()))
+        follower = Follower(feed)
         journal = cleanup.enter_context(contextlib.closing(Journal(settings.state)))
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         # Bound early, so that a taken port is reported before the data is loaded.
@@ -68,7 +76,14 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
         host = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
         print(f"Serving on http://{host}:{listener.getsockname()[1]}", flush=True)
         config = uvicorn.Config(
-            app, log_level="warning", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=10
+            app,
+            http=functools.partial(Connection, stall_timeout=settings.stall_timeout),  # type: ignore[arg-type]
+            ws="none",
+            lifespan="off",
+            log_level="warning",
+            access_log=False,
+            timeout_keep_alive=settings.keep_alive,
+            timeout_graceful_shutdown=10,
         )
         uvicorn.Server(config).run([listener])
 

@@ -15,6 +15,10 @@ TOKEN_VARIABLE: Final = "F3NB_TOKEN"
 # Rows times features. As float64, this many are 200 MB.
 MAX_VALUES: Final = 25_000_000
 MAX_KEY: Final = 255
+# Bytes in a call's first line and headers.
+MAX_HEAD: Final = 2**20
+# Bytes a second. An upload below this has stalled.
+SLOWEST_RATE: Final = 500
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,9 @@ class Settings:
     time: str = "ts"
     max_body: int = 8 * 2**20
     max_candidates: int = 10_000
+    # In seconds. A load balancer must be the one to close an idle connection, and Google's waits 600.
+    keep_alive: int = 620
+    stall_timeout: int = 20
     # The options of `f3.read` that were given.
     read_options: Mapping[str, Any] = field(default_factory=dict)
 
@@ -43,6 +50,8 @@ class Settings:
             ("--retention", self.retention),
             ("--max-body", self.max_body),
             ("--max-candidates", self.max_candidates),
+            ("--keep-alive", self.keep_alive),
+            ("--stall-timeout", self.stall_timeout),
         ]:
             if value is not None and value <= 0:
                 raise F3Error(f"{flag} must be more than zero.")

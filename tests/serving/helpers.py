@@ -2,6 +2,7 @@
 
 import os
 import select
+import socket
 import subprocess
 import sys
 import time
@@ -84,6 +85,14 @@ class Server:
 
     def client(self):
         return httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])), timeout=60)
+
+    def metric(self, name):
+        """`name` has its labels, as in the text that Prometheus reads."""
+        samples = dict(line.rsplit(" ", 1) for line in self.http.get("/metrics").iter_lines() if line[0] != "#")
+        return float(samples.get(name, 0))
 
     def score(self, user_id=7, ts=NOON, **body):
         response = self.http.post("/score", json={"request": {"user_id": user_id, "ts": ts}, **body})

@@ -1,6 +1,7 @@
 """What a real server has after kill -9, and what retention leaves it."""
 
 import itertools
+import json
 import resource
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -76,18 +77,13 @@ def test_a_batch_that_cannot_be_written_is_neither_acknowledged_nor_counted(star
 
 
 def test_retention_frees_memory_and_disk_while_rows_keep_coming(start, tmp_path):
-    def metric(name):
-        return next(
-            float(line.split()[1]) for line in server.http.get("/metrics").iter_lines() if line.startswith(name)
-        )
-
     by_user = clicks.by("user_id")
     export(tmp_path / "export", {"recent": by_user.window("5s").count(), "ever": by_user.window().count()})
     server = start(tmp_path / "export", "--state", tmp_path / "state", "--retention", "10s")
     then = pd.Timestamp("2020-01-01")
     old, new = then.isoformat(), (then + pd.Timedelta("1h")).isoformat()
     server.post([click(user, ts=old) for user in range(20_000)]).raise_for_status()
-    full = metric("f3nb_state_bytes"), metric("f3nb_index_bytes")
+    full = server.metric("f3nb_state_bytes"), server.metric("f3nb_index_bytes")
 
     def append_and_count():
         server.post([click(1, ts=old), click(2, ts=new)]).raise_for_status()
@@ -98,9 +94,42 @@ def test_retention_frees_memory_and_disk_while_rows_keep_coming(start, tmp_path)
     sent = []
     eventually(append_and_count)
     assert append_and_count()
-    assert metric("f3nb_state_bytes") < full[0] / 2
-    assert metric("f3nb_index_bytes") < full[1] / 2
+    assert server.metric("f3nb_state_bytes") < full[0] / 2
+    assert server.metric("f3nb_index_bytes") < full[1] / 2
     failures = server.score(2, ts=new)["failures"]
     assert list(failures) == ["ever"]
     assert "all history" in failures["ever"]
     assert "Retention has dropped rows" in server.score(2, ts=old)["failures"]["recent"]
+
+
+@pytest.mark.slow
+def test_sigterm_answers_the_calls_in_flight_and_closes_the_state(start, tmp_path):
+    export(tmp_path / "export", {"n": week.count()})
+    arguments = [tmp_path / "export", "--state", tmp_path / "state"]
+    server, body = start(*arguments), json.dumps({"rows": [click(1)]}).encode()
+    with server.connect() as idle, server.connect() as busy:
+        busy.sendall(b"POST /events/clicks HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(body))
+        assert busy.recv(100).startswith(b"HTTP/1.1 100")
+        server.process.terminate()
+        assert idle.recv(1) == b""
+        busy.sendall(body)
+        assert busy.recv(100).startswith(b"HTTP/1.1 200")
+    assert server.process.wait(60) == 0
+    assert [path.name for path in (tmp_path / "state").iterdir()] == ["events.sqlite"]
+    assert counts(start(*arguments), [1]) == [1]
+
+
+@pytest.mark.slow
+def test_events_dated_ahead_do_not_expire_a_source_that_lags_the_clock(start, tmp_path):
+    export(tmp_path / "export", {"n": week.count()})
+    arguments = [tmp_path / "export", "--state", tmp_path / "state", "--retention", "8d"]
+    server, tomorrow = start(*arguments), pd.Timestamp.now("UTC") + pd.Timedelta("1D")
+    for ts in ["2200-01-01", "2020-01-01", tomorrow.isoformat(), "2201-01-01"] * 75:
+        server.post([click(1, ts="2020-01-20"), click(2, ts=ts)]).raise_for_status()
+    for _ in range(2):  # Each start trims.
+        server.kill()
+        server = start(*arguments)
+        assert server.score(1, ts="2020-01-21")["features"]["n"] == [300]
+        assert server.score(1, ts="2020-01-21")["failures"] == {}
+        assert server.score(2, ts="2020-01-02")["features"]["n"] == [0]
+        assert server.score(2, ts="2200-01-02")["features"]["n"] == [75]

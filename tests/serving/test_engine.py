@@ -195,9 +195,10 @@ def test_retention_counts_back_from_the_newest_event_and_survives_a_restart(boot
     assert not engine.append("clicks", [click(7)], Receipt("key", b"digest"))
 
 
-def test_an_event_from_the_future_expires_nothing(boot):
+@pytest.mark.parametrize("lag", ["0D", "1000D", "-1000D"])
+def test_an_event_from_the_future_expires_nothing(boot, lag):
     engine = boot({"n": week.count()}, data={}, retention="7d")
-    now = pd.Timestamp.now("UTC")
+    now = pd.Timestamp.now("UTC") - pd.Timedelta(lag)
     engine.append("clicks", [click(7, ts=(now - pd.Timedelta("1D")).isoformat()), click(7, ts="2200-01-01")], None)
     engine.trim()
     assert values(engine, ts=now) == {"n": 1}

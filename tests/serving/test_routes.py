@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import socket
 
 import numpy as np
 import pyarrow as pa
@@ -169,7 +168,7 @@ def test_bad_calls_name_their_field(server, body, status, field, words):
 
 
 def test_a_large_body_is_refused_before_it_is_sent(server):
-    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), timeout=30) as connection:
+    with server.connect() as connection:
         connection.sendall(b"POST /events/clicks HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2000001\r\n\r\n")
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 

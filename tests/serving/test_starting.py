@@ -1,6 +1,5 @@
 """Tokens, and the starts that are refused."""
 
-import signal
 import socket
 
 import pytest
@@ -33,6 +32,7 @@ def test_an_address_beyond_loopback_needs_a_token(capsys, tmp_path, host):
         (["--retention", "1 month"], "ambiguous"),
         (["--retention", "0s"], "--retention must be more than zero"),
         (["--max-body", "0"], "--max-body"),
+        (["--keep-alive", "0"], "--keep-alive"),
         (["--port", "70000"], "--port"),
         (["--data", "clicks"], "NAME=PATH"),
     ],
@@ -93,6 +93,6 @@ def test_a_server_with_a_token_and_its_own_way_with_times(start, tmp_path):
     assert server.http.post("/score", json=call).json()["features"] == {"n": [1.0]}
 
     server.process.terminate()
-    assert server.process.wait(30) in (0, -signal.SIGTERM)
+    assert server.process.wait(30) == 0
     assert "test-token" not in server.log.read_text()
     assert "Traceback" not in server.log.read_text()

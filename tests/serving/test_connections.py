@@ -1,0 +1,149 @@
+"""The bytes of real clients, and of stalled ones, on a real server's sockets."""
+
+import contextlib
+import http.client
+import json
+import select
+import time
+
+import pytest
+
+import f3nb as f3
+from tests.serving.helpers import NOON, Server, click, clicks_flags, export, week
+
+# As Java 17's HttpClient sends them.
+OFFER = (
+    b"Connection: Upgrade, HTTP2-Settings\r\nHost: 127.0.0.1\r\n"
+    b"HTTP2-Settings: AAEAAEAAAAIAAAAAAAMAAAAAAAQBAAAAAAUAAEAAAAYABgAA\r\n"
+    b"Upgrade: h2c\r\nUser-Agent: Java-http-client/17.0.15\r\nContent-Type: application/json\r\n"
+)
+HEALTH = b"GET /healthz HTTP/1.1\r\n\r\n"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("connections")
+    export(folder / "export", {"n": week.count(), "echo": f3.request("text", str)})
+    flags = [*clicks_flags(folder), "--stall-timeout", 1, "--keep-alive", 7]
+    server = Server(folder / "export", *flags, log=folder / "log")
+    yield server
+    server.close()
+    assert "Traceback" not in server.log.read_text()
+
+
+def post(path, content, headers=b"", chunked=False):
+    body = json.dumps(content).encode()
+    if chunked:
+        rest = b"Transfer-encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+    else:
+        rest = b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+    return b"POST %s HTTP/1.1\r\n%s%s" % (path.encode(), headers, rest)
+
+
+def reply(connection):
+    response = http.client.HTTPResponse(connection)
+    response.begin()
+    return response.status, json.loads(response.read())
+
+
+def until_closed(connection):
+    received = bytearray()
+    with contextlib.suppress(ConnectionResetError):
+        while more := connection.recv(2**20):
+            received += more
+    return received
+
+
+@pytest.mark.parametrize(("user", "chunked", "piece"), [(1, False, 2**20), (2, True, 2**20), (3, True, 40)])
+def test_calls_that_offer_http_2_keep_their_bodies(server, user, chunked, piece):
+    events = post("/events/clicks", {"rows": [click(user)]}, OFFER, chunked)
+    score = post("/score", {"request": {"user_id": user, "ts": NOON}}, OFFER, chunked)
+    with server.connect() as connection:
+        for call in (events, b"GET /healthz HTTP/1.1\r\n" + OFFER + b"\r\n", events, score):
+            for start in range(0, len(call), piece):
+                connection.sendall(call[start : start + piece])
+                time.sleep(0.001)
+            status, content = reply(connection)
+            assert status == 200, content
+    assert content["features"]["n"] == [2]
+    assert "pgrade" not in server.log.read_text()
+
+
+def test_pipelined_offers_and_one_that_ends_the_connection(server):
+    last = OFFER.replace(b"Connection: ", b"Connection: close, ")
+    with server.connect() as connection:
+        connection.sendall(b"".join(post("/events/clicks", {"rows": [click(4)]}, each) for each in (OFFER, last)))
+        assert until_closed(connection).count(b'"rows":1') == 2
+
+
+@pytest.mark.parametrize("start", [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"CONNECT x:1 HTTP/1.1\r\n\r\n", b"\x16\x03"])
+def test_other_protocols_are_refused(server, start):
+    with server.connect() as connection:
+        connection.sendall(start)
+        assert until_closed(connection).startswith(b"HTTP/1.1 400")
+
+
+def test_endless_headers_are_refused(server):
+    with server.connect() as connection:
+        with contextlib.suppress(ConnectionError):
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nCookie: " + b"x" * 2**21)
+        assert until_closed(connection).startswith(b"HTTP/1.1 431")
+
+
+def test_stalled_calls_are_ended(server):
+    batch = {"rows": [click(5)]}
+    statuses = {
+        b"": [],
+        b"POST /sco": [b"408"],
+        b"POST /score HTTP/1.1\r\nHost: x\r\n": [b"408"],
+        post("/events/clicks", batch)[:-1]: [b"408"],
+        post("/events/clicks", batch, OFFER, chunked=True)[:-5]: [b"408"],
+        HEALTH + b"GET /hea": [b"200", b"408"],
+        post("/nowhere", batch)[:-1]: [b"404"],
+    }
+    with contextlib.ExitStack() as stack:
+        connections = {sent: stack.enter_context(server.connect()) for sent in statuses}
+        for sent, connection in connections.items():
+            connection.sendall(sent)
+        for sent, connection in connections.items():
+            assert [part[:3] for part in until_closed(connection).split(b"HTTP/1.1 ")[1:]] == statuses[sent], sent
+    assert server.score(5)["features"]["n"] == [0]
+
+
+@pytest.mark.slow
+def test_a_slow_upload_goes_on_but_one_that_drips_does_not(server):
+    call = post("/events/clicks", {"rows": [click(6)] * 600})
+    with server.connect() as slow, server.connect() as dripping:
+        for number, start in enumerate(range(0, len(call), 1000)):
+            slow.sendall(call[start : start + 1000])
+            if not select.select([dripping], [], [], 0)[0]:
+                dripping.sendall(call[number : number + 1])
+            time.sleep(0.05)
+        assert select.select([dripping], [], [], 0)[0]
+        assert (reply(slow)[0], reply(dripping)[0]) == (200, 408)
+
+
+@pytest.mark.slow
+def test_a_reply_that_nobody_reads_is_dropped(server):
+    call = {"request": {"ts": NOON, "text": "x" * 10_000}, "candidates": {"user_id": [1] * 5000}}
+    with server.connect() as connection:
+        connection.sendall(post("/score", call))
+        assert connection.recv(12) == b"HTTP/1.1 200"
+        time.sleep(4)
+        assert len(until_closed(connection)) < 50_000_000
+
+
+@pytest.mark.slow
+def test_an_idle_connection_lasts_as_long_as_the_keep_alive(server):
+    with server.connect() as connection:
+        start = time.monotonic()
+        connection.sendall(HEALTH)
+        assert reply(connection)[0] == 200
+        assert until_closed(connection) == b""
+        assert time.monotonic() - start > 6.9
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/metrics", "/docs", "/openapi.json"])
+def test_head_is_get_without_the_body(server, path):
+    head, get = server.http.head(path), server.http.get(path)
+    assert (head.status_code, head.content, head.headers["Content-Type"]) == (200, b"", get.headers["Content-Type"])
