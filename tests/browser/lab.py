@@ -9,12 +9,9 @@ import sys
 import time
 
 import nbformat
-from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_SECONDS = 120
-# anywidget gives up on a widget that has not started in two seconds, which a starved machine can miss.
-_ATTEMPTS = 3
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -71,6 +68,15 @@ def browse(chromium):
             browser.close()
 
 
+def press(view, name):
+    view.get_by_role("button", name=name, exact=True).first.click()
+
+
+def tab(view, name):
+    view.get_by_role("tab", name=name).click()
+    expect(view.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
+
+
 class Lab:
     def __init__(self, browser, folder, address, token, **page_options):
         self.folder, self.address, self._token = folder, address, token
@@ -125,24 +131,31 @@ class Lab:
 
     def run(self, index, source=None):
         """Runs a cell, with new text if there is any, and gives it."""
+        self.start_cell(index, source)
+        self.page.evaluate("running.then(() => null)")
+        return self.cell(index)
+
+    def start_cell(self, index, source=None):
         self.page.evaluate(
             """([index, source]) => {
                 notebook.content.activeCellIndex = index;
                 if (source !== null) notebook.content.activeCell.model.sharedModel.setSource(source);
+                window.running = jupyterapp.commands.execute("notebook:run-cell");
             }""",
             [index, source],
         )
-        self.command("notebook:run-cell")
-        return self.cell(index)
 
     def panel(self, index, source=None):
         """Runs a cell that shows a view, and gives its widget."""
-        for _ in range(_ATTEMPTS):
-            panel = self.run(index, source).locator(".f3-live-panel")
-            with contextlib.suppress(PlaywrightTimeout):
-                panel.wait_for(timeout=20_000)
-                return panel
-        raise AssertionError(f"No widget appeared. The cell shows: {self.cell(index).inner_text()}")
+        panel = self.run(index, source).locator(".f3-live-panel")
+        panel.wait_for()
+        return panel
+
+    def reload(self, name):
+        """Saves the notebook and loads the page again. Its kernel runs on."""
+        self.page.evaluate("notebook.context.save()")
+        self.start()
+        self.open(name)
 
     def theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import anywidget
+import ipywidgets
 import traitlets
 from IPython.display import publish_display_data
 from markupsafe import Markup
@@ -18,22 +19,30 @@ from f3nb.notebook.views.markup import folded, join, problem, tag
 from f3nb.notebook.views.styles import asset, stylesheet
 from f3nb.notebook.views.view import View
 
-_SAVED = Markup('<style>{}</style><div class="f3 f3-saved f3-of-{} mathjax_ignore tex2jax_ignore">{}{}</div>')
+_SAVED = Markup('<style>{}</style><div class="f3 f3-saved f3-of-{} mathjax_ignore tex2jax_ignore">{}</div>')
+_WHY_SAVED = "No kernel answers for this view, so this is the saved one. Run the cell for the live one."
 
 
-class Panel(anywidget.AnyWidget):  # type: ignore[misc]
+class Frame(anywidget.AnyWidget):  # type: ignore[misc]
+    """Draws a panel. It is sent nothing, as anywidget drops every message to a widget that took 2 s to load."""
+
     _esm = asset("panel.js")
     _css = stylesheet("panel.css", "graph.css")
+    panel = traitlets.Instance(ipywidgets.Widget).tag(sync=True, **ipywidgets.widget_serialization)
+
+
+class Panel(ipywidgets.Widget):  # type: ignore[misc]
     head = traitlets.Unicode().tag(sync=True)
     body = traitlets.Unicode().tag(sync=True)
     notice = traitlets.Unicode().tag(sync=True)
     # Names the saved output, which hides while the widget shows.
     saved_as = traitlets.Unicode().tag(sync=True)
-    # Counts the clicks that have been answered.
-    answered = traitlets.Int().tag(sync=True)
+    # The ID of the last click that was answered.
+    answered = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, view: View) -> None:
         self._view = view
+        self._frame: Frame | None = None
         # The saved output follows releases, but not clicks.
         self._unclicked = copy.copy(view)
         self._saved: dict[str, str] = {}
@@ -42,7 +51,8 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
 
     def show(self) -> None:
         self._save()
-        widget = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        self._frame = Frame(panel=self)
+        widget = {"version_major": 2, "version_minor": 0, "model_id": self._frame.model_id}
         _publish({"application/vnd.jupyter.widget-view+json": widget, "text/html": "<span></span>", "text/plain": ""})
 
     def click(self, message: Mapping[str, Any]) -> None:
@@ -52,9 +62,12 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
             return tag("p.said", said) if said else Markup()
 
         with self._view.state.lock, self.hold_sync():
+            # A closed panel no longer follows the registry, so what was clicked on may be long out of date.
+            if self.comm is None:
+                return
             self.notice = str(_shown_even_if_it_fails(act))
             self._redraw()
-            self.answered += 1
+            self.answered = message.get("id", "")
 
     def refresh(self) -> None:
         with self._view.state.lock:
@@ -63,7 +76,9 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
                 self._save()
 
     def close(self) -> None:
-        self.layout.close()
+        if self._frame is not None:
+            self._frame.layout.close()
+            self._frame.close()
         super().close()
 
     def _redraw(self) -> None:
@@ -79,7 +94,8 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
     def _save(self) -> None:
         view = self._unclicked
         head, body = _shown_even_if_it_fails(view.head), _shown_even_if_it_fails(view.saved)
-        html = str(_SAVED.format(Markup(Panel._css), self.saved_as, tag("div.head", head), tag("div.body", body)))
+        parts = join([tag("div.why-saved", _WHY_SAVED), tag("div.head", head), tag("div.body", body)])
+        html = str(_SAVED.format(Markup(Frame._css), self.saved_as, parts))
         if html != self._saved.get("text/html"):
             shown_before = bool(self._saved)
             try:

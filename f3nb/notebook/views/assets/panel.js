@@ -1,6 +1,7 @@
 // Shows the HTML that the kernel sends, and sends clicks back. Everything else happens in Python.
 
 const TYPING_PAUSE_MS = 200;
+const PATIENCE_MS = 2000;
 
 function identity(element) {
   return element?.name || (element?.dataset?.action && `${element.dataset.action} ${element.dataset.argument}`);
@@ -12,9 +13,9 @@ function redraw(part, html) {
   const typed = new Map(all("input").filter((i) => i.value !== i.defaultValue).map((i) => [i.name, i]));
   const open = new Set(all("details[open][data-key]").map((details) => details.dataset.key));
   const focused = part.contains(document.activeElement) && identity(document.activeElement);
-  const scrolled = all(".f3-graph")[0]?.scrollLeft;
+  const scrolled = all(".f3-graph .f3-wide")[0]?.scrollLeft;
   part.innerHTML = html;
-  if (scrolled) all(".f3-graph")[0]?.scrollTo(scrolled, 0);
+  if (scrolled) all(".f3-graph .f3-wide")[0]?.scrollTo(scrolled, 0);
   for (const input of all("input")) {
     const old = typed.get(input.name);
     if (old && (old.defaultValue === input.defaultValue || "live" in input.dataset)) input.replaceWith(old);
@@ -23,29 +24,88 @@ function redraw(part, html) {
   if (focused) all("input, [data-action]").find((each) => identity(each) === focused)?.focus({ preventScroll: true });
 }
 
-function render({ model, el }) {
+// Why nothing can answer a panel, if so. Only JupyterLab and its relatives show their `kernel`.
+function whyCutOff(panel, kernel) {
+  if (kernel?.isDisposed || kernel?.status === "dead") return "Its kernel has stopped";
+  if (!panel.comm_live) return "Its kernel was restarted or has stopped";
+  if (kernel?.connectionStatus === "disconnected") return "The connection to its kernel is lost";
+}
+
+function whyWaiting(kernel) {
+  if (!kernel) return "Waiting for the kernel. If it is busy, your click is applied when it is free. If it was restarted, run the cell again.";
+  if (kernel.connectionStatus !== "connected") return "Waiting for the connection to the kernel to come back.";
+  return "The kernel is busy. Your click is applied once it is free.";
+}
+
+async function render({ model, el }) {
+  const panel = await model.widget_manager.get_model(model.get("panel").replace("IPY_MODEL_", ""));
+  const kernel = model.widget_manager.kernel;
+  const saved = `.f3-of-${panel.get("saved_as")}`;
+  const listeners = {};
   const root = document.createElement("div");
   root.className = "f3 f3-live-panel";
   // For front ends whose outputs the stylesheet's rules do not recognise.
   const style = root.appendChild(document.createElement("style"));
-  style.textContent = `.f3-of-${model.get("saved_as")} { display: none }`;
+  style.textContent = `${saved} { display: none }`;
 
-  for (const name of ["head", "notice", "body"]) {
+  function addPart(name) {
     const part = root.appendChild(document.createElement("div"));
     part.className = `f3-${name}`;
-    if (name === "notice") part.setAttribute("aria-live", "polite");
-    redraw(part, model.get(name));
-    model.on(`change:${name}`, () => redraw(part, model.get(name)));
+    return part;
   }
-  model.on("change:answered", () => root.removeAttribute("aria-busy"));
+  const parts = { head: addPart("head"), wait: addPart("wait"), notice: addPart("notice"), body: addPart("body") };
+  for (const part of [parts.wait, parts.notice]) part.setAttribute("aria-live", "polite");
+  for (const name of ["head", "notice", "body"]) {
+    listeners[`change:${name}`] = () => redraw(parts[name], panel.get(name));
+    redraw(parts[name], panel.get(name));
+  }
 
-  function send(action, argument) {
+  // The clicks that the kernel has yet to answer, oldest first, by their IDs.
+  const unanswered = new Map();
+  let patience, overdue;
+
+  function showStanding() {
+    root.ariaBusy = unanswered.size ? "true" : null;
+    parts.wait.textContent = overdue ? whyWaiting(kernel) : "";
+    const why = whyCutOff(panel, kernel);
+    if (!why) return root.parentNode || el.appendChild(root);
+    root.remove();
+    const click = unanswered.size ? " Your last click got no answer." : "";
+    const line = (el.closest(".jp-OutputArea") ?? document).querySelector(`${saved} .f3-why-saved`);
+    if (line) line.textContent = `${why}, so this is the saved view.${click} Run the cell again for the live one.`;
+  }
+  function losePatience() {
+    overdue = true;
+    showStanding();
+  }
+  listeners.comm_live_update = showStanding;
+  listeners["change:answered"] = () => {
+    // The kernel answers in order, so an earlier click that is still here never reached it.
+    for (const id of unanswered.keys()) if (unanswered.has(panel.get("answered"))) unanswered.delete(id);
+    if (!unanswered.size) {
+      clearTimeout(patience);
+      overdue = false;
+    }
+    showStanding();
+  };
+
+  function send(action, argument, once = false) {
     const inputs = Object.fromEntries([...root.querySelectorAll("input")].map((input) => [input.name, input.value]));
-    root.setAttribute("aria-busy", "true");
-    model.send({ action, argument, inputs });
+    const click = JSON.stringify([action, argument, inputs]);
+    if (once && [...unanswered.values()].includes(click)) return;
+    if (!unanswered.size) patience = setTimeout(losePatience, PATIENCE_MS);
+    const id = Math.random().toString(36);
+    unanswered.set(id, click);
+    try {
+      panel.send({ id, action, argument, inputs }, {});
+    } catch {
+      panel.comm_live = false; // The channel went with an earlier kernel.
+    }
+    showStanding();
   }
   function press(control) {
-    if (control) send(control.dataset.action, control.dataset.argument);
+    // Whoever presses a button again while the kernel is busy still means it once.
+    if (control) send(control.dataset.action, control.dataset.argument, control.matches(".f3-button"));
   }
 
   // The second click of a double click would roll back twice.
@@ -66,8 +126,15 @@ function render({ model, el }) {
     if ("live" in event.target.dataset) pause = setTimeout(() => send(event.target.name, event.target.value), TYPING_PAUSE_MS);
   });
 
-  el.appendChild(root);
-  return () => clearTimeout(pause);
+  const signals = kernel ? [kernel.statusChanged, kernel.connectionStatusChanged, kernel.disposed] : [];
+  for (const signal of signals) signal.connect(showStanding);
+  panel.on(listeners);
+  showStanding();
+  return () => {
+    for (const timer of [pause, patience]) clearTimeout(timer);
+    for (const signal of signals) signal.disconnect(showStanding);
+    panel.off(listeners);
+  };
 }
 
 export default { render };
