@@ -6,7 +6,8 @@ from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 
 from f3nb.errors import F3Error
-from f3nb.notebook import completion, mistakes
+from f3nb.kernels.jit import announce_with
+from f3nb.notebook import completion, mistakes, progress
 from f3nb.notebook.magics import FeatureMagics
 from f3nb.notebook.state import Workspace
 
@@ -20,6 +21,8 @@ def load_extension(shell: InteractiveShell) -> None:
         magics.install()
         completion.install(shell, magics.state)
         mistakes.install()
+        if hasattr(shell, "kernel"):
+            announce_with(progress.passing_notice)
 
 
 def workspace() -> Workspace:
