@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ from f3nb.notebook.trial import Trial, to_frame
 from f3nb.plan import link
 from f3nb.runtime import Runtime
 
-MOST_EVENTS = 50
+# How many events a window lists unless more are asked for. Many windows list fewer each, to keep notebooks small.
+MOST_EVENTS, _FEWEST_EVENTS, _EVENTS_IN_ALL = 200, 50, 600
 MOST_NODES = 200
 _ROW_NUMBER = "f3nb row number"
 
@@ -35,16 +37,22 @@ class Explanation(NamedTuple):
     request: pd.DataFrame
     selections: list[Selection]
     values: list[tuple[Node, object]]
+    # How many nodes lie too far from the result to be explained.
+    left_out: int
 
 
-def explain(trial: Trial, row: int) -> Explanation:
+def explain(trial: Trial, row: int, wanted: Mapping[str, int] | None = None) -> Explanation:
+    """`wanted` holds how many events to list, by the IDs of windows."""
     if not 0 <= row < len(trial.values):
         raise F3Error(f"The sample has no row {row}. Choose one from 0 to {len(trial.values) - 1}.")
-    nodes = [node for node in trial.config.nodes if node.per_request][-MOST_NODES:]
+    every = [node for node in trial.config.nodes if node.per_request]
+    nodes = every[-MOST_NODES:]
     holders = [node for node in nodes if node.type in (types.WINDOW, types.ROW)]
     valued = [node for node in nodes if node.family != "rows"]
     counts = [make_node("count", node) for node in holders if node.type == types.WINDOW]
-    probes = {node: probe(node) for node in [*valued, *counts, *map(_row_numbers, holders)]}
+    usual = min(max(_EVENTS_IN_ALL // max(len(counts), 1), _FEWEST_EVENTS), MOST_EVENTS)
+    listings = {node: _row_numbers(node, (wanted or {}).get(node.id, usual)) for node in holders}
+    probes = {node: probe(node) for node in [*valued, *counts, *listings.values()]}
 
     tables = source_rows.read_by(trial.config.nodes, trial.sources)
     numbered = {name: rows.append_column(_ROW_NUMBER, pa.array(np.arange(len(rows)))) for name, rows in tables.items()}
@@ -54,20 +62,22 @@ def explain(trial: Trial, row: int) -> Explanation:
 
     selections = []
     for node in holders:
-        numbers = found[_row_numbers(node)]
+        numbers = found[listings[node]]
         if node.type == types.WINDOW:
             total = int(found[make_node("count", node)])
         else:
             numbers = [] if pd.isna(numbers) else [numbers]
             total = len(numbers)
-        rows = to_frame(tables[source_name(node)].take(pa.array(numbers, pa.int64()))).set_axis(list(numbers))
+        name, positions = source_name(node), np.array(numbers, np.int64)
+        rows = to_frame(tables[name].take(positions)).set_axis(trial.sources[name].dataset.index[positions])
         selections.append(Selection(node, total, rows))
-    return Explanation(request[trial.fields], selections, [(node, found[node]) for node in valued])
+    values = [(node, found[node]) for node in valued]
+    return Explanation(trial.requests.rows([row], trial.fields), selections, values, len(every) - len(nodes))
 
 
-def _row_numbers(holder: Node) -> Node:
+def _row_numbers(holder: Node, most: int) -> Node:
     assert holder.source is not None
     column = make_node("column", holder.source, name=_ROW_NUMBER, type=types.INT)
     if holder.type == types.ROW:
         return make_node("lookup", holder, column)
-    return make_node("last_k", holder, column, k=MOST_EVENTS)
+    return make_node("last_k", holder, column, k=most)

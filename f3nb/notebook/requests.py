@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,10 +26,20 @@ class Requests:
     origin: str
     # How many rows there were before thinning.
     total: int
+    # What the user calls each row. The frame's own index counts from 0, as `--row` does.
+    index: pd.Index
 
     def __str__(self) -> str:
         share = "" if len(self.frame) == self.total else f"{len(self.frame):,} of "
         return f"{share}{self.total:,} {'row' if self.total == 1 else 'rows'} of {self.origin}"
+
+    def rows(self, positions: Sequence[int], columns: Sequence[str]) -> pd.DataFrame:
+        return self.frame[columns].iloc[positions].set_axis(self.index[positions])
+
+    @property
+    def index_title(self) -> str:
+        """For an index without a name: "row" only where it is the number that `--row` takes."""
+        return "row" if self.index.equals(self.frame.index) else "index"
 
 
 def from_frame(data: Any, origin: str, time: str, label: str | None = None, most: int = MOST_ROWS) -> Requests:
@@ -41,7 +51,7 @@ def from_frame(data: Any, origin: str, time: str, label: str | None = None, most
     frame = dataset.to_pandas().set_axis(dataset.names, axis="columns")
     if len(frame) > most:
         frame = frame.iloc[np.linspace(0, len(frame) - 1, most).round().astype(np.intp)]
-    return Requests(frame.reset_index(drop=True), dataset.resolve(time), label, origin, len(dataset))
+    return Requests(frame.reset_index(drop=True), dataset.resolve(time), label, origin, len(dataset), frame.index)
 
 
 def stand_in(config: Config, sources: Mapping[str, Declaration]) -> Declaration:

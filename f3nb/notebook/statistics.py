@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -21,15 +23,17 @@ def as_numbers(values: pd.Series) -> np.ndarray | None:
     return values.to_numpy(dtype=np.float64, na_value=np.nan) if values.dtype.kind in "biuf" else None
 
 
-def summary(values: pd.Series) -> dict[str, object]:
+def summary(values: pd.Series) -> dict[str, Any]:
     numbers, present = as_numbers(values), values.dropna()
     if not len(present):
         return {}
     if numbers is None:
         return {"distinct": present.nunique()}
-    present, of = pd.Series(numbers).dropna(), " length" if is_list(values) else ""
+    of = " length" if is_list(values) else ""
+    # Floats would round large integers.
+    exact = present if values.dtype.kind in "iu" else pd.Series(numbers)
     with np.errstate(all="ignore"):
-        return {f"min{of}": present.min(), f"mean{of}": present.mean(), f"max{of}": present.max()}
+        return {f"min{of}": exact.min(), f"mean{of}": np.nanmean(numbers), f"max{of}": exact.max()}
 
 
 def telling_row(values: pd.Series) -> int:

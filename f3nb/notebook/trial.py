@@ -99,7 +99,8 @@ class Trial:
         name = source_name(node)
         if name not in self.sources:
             raise DataError(f"This notebook has not declared the source {name!r}, so it has no rows to show.")
-        return to_frame(source_rows.read_by(self.config.nodes, {name: self.sources[name]})[name])
+        rows = source_rows.read_by(self.config.nodes, {name: self.sources[name]})[name]
+        return to_frame(rows).set_axis(self.sources[name].dataset.index)
 
     def checks(self, live: Container[str], settings: Settings | None) -> list[Check]:
         """The checks that a release would face."""

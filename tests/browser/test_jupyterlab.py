@@ -5,6 +5,7 @@ from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
 import f3nb as f3
+from tests.browser.lab import press, tab
 
 SETUP = """
 import f3nb as f3
@@ -16,15 +17,6 @@ FEATURE = '%%f3feature user_clicks\n"""Clicks <b>lately</b>."""\nclicks.by("user
 WIDE = """%%f3feature wide
 f3.cross(*[f3.request(f"field_{n}", float).log().exp().sqrt().log1p().abs() > 1 for n in range(7)], buckets=9)
 """
-
-
-def press(view, name):
-    view.get_by_role("button", name=name, exact=True).first.click()
-
-
-def tab(view, name):
-    view.get_by_role("tab", name=name).click()
-    expect(view.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
 
 
 def shows_graph_and_values(place):
@@ -39,11 +31,20 @@ def stays_legible_in_a_narrow_window(lab, card):
     size, drawing = lab.page.viewport_size, card.locator(".f3-drawing")
     lab.page.set_viewport_size(size | {"width": 700})
     lab.page.wait_for_function("notebook.node.clientWidth < 700")
-    assert drawing.bounding_box()["width"] > 0.6 * float(drawing.get_attribute("width")) > 400
+    assert drawing.bounding_box()["width"] > 0.75 * float(drawing.get_attribute("width")) > 400
     rightmost = max(card.locator(".f3-node:not(.f3-result)").all(), key=lambda node: node.bounding_box()["x"])
     rightmost.click()
     expect(card.locator(".f3-selected")).to_have_count(1)
-    assert card.locator(".f3-graph").evaluate("graph => graph.scrollLeft") > 0
+    assert card.locator(".f3-graph .f3-wide").evaluate("graph => graph.scrollLeft") > 0
+    lab.page.set_viewport_size(size)
+
+
+def saved_graph_stays_legible(lab):
+    size, graph = lab.page.viewport_size, lab.cell(4).get_by_alt_text("The graph of computations")
+    lab.page.set_viewport_size(size | {"width": 700})
+    lab.page.wait_for_function("notebook.node.clientWidth < 700")
+    natural = graph.evaluate("image => image.decode().then(() => image.naturalWidth)")
+    assert graph.bounding_box()["width"] > 0.75 * natural > 500
     lab.page.set_viewport_size(size)
 
 
@@ -111,6 +112,8 @@ def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
         lab.page.get_by_text(re.compile("Error displaying widget|Loading widget")).filter(visible=True)
     ).to_have_count(0)
 
+    saved_graph_stays_legible(lab)
+
     # Someone else's notebook is not trusted, and loses its styles and any inline SVG.
     received = nbformat.read(lab.folder / "life.ipynb", 4)
     received.cells[0].source += "# changed elsewhere"
@@ -118,6 +121,7 @@ def test_a_features_life_from_cell_to_rollback_to_reopening(lab):
     lab.open("received.ipynb", kernel=False)
     shows_graph_and_values(lab.cell(1))
     expect(lab.cell(1).locator(".jp-OutputArea style")).to_have_count(0)
+    saved_graph_stays_legible(lab)
     assert not lab.outside_requests
 
     page = lab.page.context.browser.new_page(offline=True)

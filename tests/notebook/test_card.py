@@ -51,7 +51,7 @@ def test_a_node_shows_who_shares_it_and_its_values(notebook):
     card = notebook.card("share", f"cheap / {SEEN}")
     nodes = f3.workspace().configs["share"].nodes
     assert f"6 of {len(nodes)} nodes already run in production; this adds {len(nodes) - 6}, of which 7 are" in card.text
-    assert "Drafts: seen, share · Live: seen" in card.send("node", f3.workspace().configs["seen"].id)
+    assert "Drafts: seen, share Live: seen" in card.send("node", f3.workspace().configs["seen"].id)
     filter_ = next(node for node in nodes if node.op == "filter")
     assert f"{(LOG.price < 1).sum()} of 600 events pass" in card.send("node", filter_.id)
     classes = dict(re.findall(r'class="f3-node f3-(\w+)[^>]*data-argument="(\w+)"', card.html)[::-1])
@@ -226,7 +226,19 @@ def test_running_a_cell_again_closes_its_old_card(notebook):
     assert sorted(notebook.magics.screen.panels.values()) == ["a", "b"]
 
 
+def test_a_closed_card_does_nothing(notebook):
+    card = notebook.card("seen", SEEN)
+    card.press("Release")
+    card.panel.close()
+    card.press("Queue")
+    assert notebook.states("seen") == []
+
+
 def test_a_very_deep_feature_draws_its_last_nodes(notebook):
     card = notebook.card("deep", f"x = {SEEN}\nfor _ in range(1500):\n    x = (x + x) / 2\nx")
-    assert card.html.count('data-action="node"') == 60
+    assert card.html.count('class="f3-node ') == 60
     assert "2,946 earlier nodes not drawn" in card.text
+    assert "(2,746 not listed)" in card.text
+    hidden = f3.workspace().configs["deep"].nodes[-100].id
+    assert f'data-action="node" data-argument="{hidden}" class="f3-link"' in card.html
+    assert "2,804 earlier nodes left out" in card.press("Explain a row")

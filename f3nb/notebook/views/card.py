@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from markupsafe import Markup
 
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
+from f3nb.ir.node import Node
 from f3nb.notebook import statistics, wording
 from f3nb.notebook.explanation import Explanation, explain
 from f3nb.notebook.sharing import MARKS
@@ -19,8 +20,12 @@ from f3nb.notebook.views.markup import (
     button,
     command,
     figures,
+    first_of,
     folded,
+    index_labels,
+    index_name,
     join,
+    listed,
     note,
     problem,
     section,
@@ -33,7 +38,7 @@ from f3nb.notebook.views.release_tab import ReleaseTab
 from f3nb.notebook.views.view import guarded, whole_number
 from f3nb.release import records
 
-_MOST_LISTED = 200
+_MOST_LISTED = 60
 
 
 class Card(ReleaseTab):
@@ -42,6 +47,8 @@ class Card(ReleaseTab):
         self.tab = tab
         self._selected = config.nodes[-1]
         self._row: int | None = None
+        # How many events the user has asked to see, by the IDs of windows.
+        self._events: Mapping[str, int] = {}
 
     def tabs(self) -> Mapping[str, str]:
         titles = {"graph": "Graph", "cost": "Cost", "test": "Test", "explain": "Explain a row"}
@@ -62,7 +69,7 @@ class Card(ReleaseTab):
                 tag("p.note" if config.description else "p", wording.sentence(config.nodes[-1])),
                 note(self.state.sharing().cost(config)),
                 [problem(text) for text in _rejection(release)],
-                [tag("p.caution", tag("b", "▲ "), text) for text in self._cautions()],
+                [tag("div.line.caution", tag("b", "▲ "), text) for text in self._cautions(listed)],
             ]
         )
 
@@ -86,10 +93,10 @@ class Card(ReleaseTab):
         release = self.state.releasing.release_of(config)
         lines = [f"{config.name}  {config.type}  {config.id[:8]}  {release.state if release else 'draft'}"]
         lines += [config.description, wording.sentence(config.nodes[-1]), sharing.cost(config)]
-        lines += [*_rejection(release), *self._cautions()]
+        lines += [*_rejection(release), *map("".join, self._cautions(some))]
         try:
             if self.tab == "explain":
-                lines.append(plain.explained(self._explanation()))
+                lines.append(plain.explained(self._explanation(), self._trial().requests.index_title))
             else:
                 lines.append(plain.nodes(config, sharing) if self.tab == "graph" else plain.checks(self._checks()))
                 lines.append(plain.sample_rows(self._trial()))
@@ -102,7 +109,22 @@ class Card(ReleaseTab):
         self.tab = "graph"
 
     def on_explain(self, row: str) -> None:
-        self._row, self.tab = whole_number(row or self.inputs["row"], "row"), "explain"
+        self._row, self._events, self.tab = whole_number(row or self.inputs["row"], "row"), {}, "explain"
+
+    def on_index(self, _: str) -> None:
+        requests, label = self._trial().requests, self.inputs["index"].strip()
+        labels = index_labels(requests.index)
+        if label not in labels:
+            thinned = " To try more rows, give %f3sample a larger --rows." if len(labels) < requests.total else ""
+            raise F3Error(f"None of the {requests} has the index {label!r}.{thinned}")
+        # Several rows may have one label.
+        row = self._chosen_row()
+        if labels[row : row + 1] != [label]:
+            self.on_explain(str(labels.index(label)))
+
+    def on_events(self, wanted: str) -> None:
+        window, count = wanted.split()
+        self._events = {**self._events, window: int(count)}
 
     def _graph_tab(self, interactive: bool = True) -> Markup:
         sharing, config = self.state.sharing(), self.config
@@ -113,20 +135,18 @@ class Card(ReleaseTab):
         return join([drawing, values.node_detail(self._selected, sharing, self._trial)])
 
     def _cost_tab(self) -> Markup:
+        nodes = first_of(self.config.nodes[::-1], _MOST_LISTED, self._sharers, key="nodes")
+        return join([guarded(self._timing), section("Nodes", nodes)])
+
+    def _sharers(self, nodes: Sequence[Node]) -> Markup:
         sharing, rows = self.state.sharing(), []
-        for node in reversed(self.config.nodes[-_MOST_LISTED:]):
+        for node in nodes:
             standing = sharing.standing(node.id, self.config.name)
             others = [name for name in sharing.users(node.id) if name != self.config.name]
+            mark = tag(f"span.mark.{standing}", f"{MARKS[standing]} {standing}")
             link = button(values.code(node), "node", node.id, style="link")
-            rows.append(
-                (
-                    tag(f"span.mark.{standing}", f"{MARKS[standing]} {standing}"),
-                    short_id(node.id),
-                    link,
-                    some(others, 2),
-                )
-            )
-        return join([guarded(self._timing), section("Nodes", table(["", "ID", "computation", "shared with"], rows))])
+            rows.append((mark, short_id(node.id), link, listed(others, 2, key=node.id)))
+        return table(["", "ID", "computation", "shared with"], rows)
 
     def _timing(self) -> Markup:
         trial = self._trial()
@@ -159,29 +179,34 @@ class Card(ReleaseTab):
 
     def _explain_tab(self) -> Markup:
         trial, row = self._trial(), self._chosen_row()
-        chooser = [
-            tag("label", "Row ", tag("input", name="row", type="number", min=0, value=row)),
-            button("Explain", "explain"),
-        ]
-        found = guarded(lambda: values.remembered(trial, row, lambda: values.explained(self._explanation())))
+        index, title = trial.requests.index, trial.requests.index_title
+        if title == "row":
+            field = tag("input", name="row", type="number", min=0, value=row)
+            chooser = [tag("label", "Row ", field), button("Explain", "explain")]
+        else:
+            field = tag("input", name="index", value=index_labels(index[[row]])[0] if 0 <= row < len(index) else "")
+            chooser = [tag("label", index_name(index, "Index"), " ", field), button("Explain", "index")]
+        key = (row, *self._events.items())
+        found = guarded(lambda: values.remembered(trial, key, lambda: values.explained(self._explanation(), title)))
         return join([command(chooser, f"%f3test {self.config.name} --row {row}"), found])
 
     def _diff_tab(self) -> Markup:
         live = self._other_live()
         return difference.show(self.state, self.config, live) if live else Markup()
 
-    def _cautions(self) -> list[str]:
+    def _cautions(self, names: Callable[[Sequence[str]], str]) -> list[list[str]]:
+        """Each in pieces, since `names` may give HTML."""
         name = self.config.name
         if name in self.state.drafts and not self._is_the_draft():
-            return [f"{name} has been defined again since. This card shows the earlier version."]
+            return [[f"{name} has been defined again since. This card shows the earlier version."]]
         found = []
         if name in self.state.drafts and self.state.drafts[name].hides_source:
             found.append(
-                f"The variable {name} held a source, and other cells now get this feature. Rename one of them."
+                [f"The variable {name} held a source, and other cells now get this feature. Rename one of them."]
             )
         if older := self.state.built_on_older(self.config):
             found.append(
-                f"Built on an older version of {name}: {some(older)}. Each keeps it until its cell runs again."
+                [f"Built on an older version of {name}: ", names(older), ". Each keeps it until its cell runs again."]
             )
         return found
 
@@ -195,7 +220,7 @@ class Card(ReleaseTab):
         return statistics.telling_row(self._trial().values) if self._row is None else self._row
 
     def _explanation(self) -> Explanation:
-        return explain(self._trial(), self._chosen_row())
+        return explain(self._trial(), self._chosen_row(), self._events)
 
 
 def _rejection(release: records.Release | None) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import itertools
+import logging
 import threading
 import warnings
 from collections import defaultdict
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 BLUE, PALE_BLUE, ORANGE, GREY = "#3d8bd9", "#94c1ee", "#d9822b", "#8a8a8a"
 _BINS = 30
+_PIXELS_AN_INCH = 96
 _MOST_BARS = 7
 # In pixels. The browser's font is not the one that matplotlib measures.
 _LABEL_MARGIN = 4
@@ -143,8 +145,9 @@ def _chart(
     left: float = 0.15,
     bottom: float = 0.22,
 ) -> Markup:
-    import matplotlib.style
-    from matplotlib.figure import Figure
+    with _lock, _log_silenced():
+        import matplotlib.style
+        from matplotlib.figure import Figure
 
     text = io.StringIO()
     with _lock, matplotlib.style.context(["default", _SETTINGS]), _quiet():
@@ -160,7 +163,8 @@ def _chart(
             return note("These values are too far apart to draw.")
     svg = text.getvalue()
     style = stylesheet("image.css", "chart.css")
-    return picture(svg[svg.index("<svg") :].replace("</svg>", f"<style>{style}</style></svg>"), description)
+    styled = svg[svg.index("<svg") :].replace("</svg>", f"<style>{style}</style></svg>")
+    return picture(styled, description, size[0] * _PIXELS_AN_INCH)
 
 
 def _make_room_for_labels(axes: Axes) -> None:
@@ -171,6 +175,18 @@ def _make_room_for_labels(axes: Axes) -> None:
     frame = axes.figure.bbox
     excess = Bbox.union([frame, labels.padded(_LABEL_MARGIN)]).get_points() - frame.get_points()
     axes.set_position(Bbox(axes.get_position().get_points() - excess / frame.size))
+
+
+@contextlib.contextmanager
+def _log_silenced() -> Iterator[None]:
+    # Its first import on a machine warns that it builds a font cache, which Jupyter would show in red.
+    log = logging.getLogger("matplotlib")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 @contextlib.contextmanager

@@ -18,15 +18,25 @@ from f3nb.ir.node import Node
 from f3nb.ir.operators import OPERATORS
 from f3nb.notebook import wording
 from f3nb.notebook.sharing import MARKS, Sharing
-from f3nb.notebook.views.markup import counted, join, picture, shortened, tag
+from f3nb.notebook.views.markup import (
+    bounded,
+    button,
+    counted,
+    folded,
+    join,
+    legible,
+    picture,
+    short_id,
+    shortened,
+    table,
+    tag,
+)
 from f3nb.notebook.views.styles import stylesheet
 
 # A larger graph lays out quickly too, and cannot be read.
 MOST_NODES = 60
 # Wider than this, a graph that runs left to right would shrink too far in a cell, so it runs downwards.
 _WIDEST = 1150
-# A graph shrinks to fit its cell, down to this share of its size. Beyond that it scrolls, and stays legible.
-_SMALLEST = 0.68
 _SVG = "http://www.w3.org/2000/svg"
 _LEGEND = {"live": "runs in production", "shared": "shared between drafts", "new": "new"}
 _TIMES = "\N{MULTIPLICATION SIGN}"
@@ -46,7 +56,8 @@ def draw(
 
     With `names`, which maps IDs to features, those nodes are drawn as results and carry their feature's name.
     """
-    nodes, left_out = _nearest(results)
+    nearest = _nearest_first(results)
+    nodes = nearest[:MOST_NODES][::-1]
     ends = names or {node.id for node in results}
     classes, captions = {}, {}
     for node in nodes:
@@ -60,26 +71,36 @@ def draw(
         svg = min(svg, _layout(_dot(nodes, captions, "TB")), key=_width)
     drawing = _decorated(svg, {node.id: node for node in nodes}, classes, selected if interactive else None)
     if interactive:
-        drawing.set("style", f"min-width: {_width(svg) * _SMALLEST:.0f}px")
+        drawing.set("style", legible(_width(svg)))
+        drawn = tag("div.wide", Markup(ElementTree.tostring(drawing, encoding="unicode")))
     else:
         ElementTree.SubElement(drawing, "style").text = stylesheet("image.css", "graph.css")
-    text = ElementTree.tostring(drawing, encoding="unicode")
+        drawn = picture(ElementTree.tostring(drawing, encoding="unicode"), "The graph of computations", _width(svg))
     keys = [tag(f"span.key.{standing}", f"{MARKS[standing]} {_LEGEND[standing]}") for standing in MARKS]
     hints = [f"{_TIMES}n features run it"]
     if constants := {each.id for node in nodes for each in node.operands if each.op == "constant"}:
         hints.append(f"{counted(len(constants), 'constant')} in the labels")
-    if left_out:
-        hints.append(f"{counted(left_out, 'earlier node')} not drawn")
-    return join(
-        [
-            tag("div.graph", Markup(text) if interactive else picture(text, "The graph of computations")),
-            tag("div.legend", [[key, " "] for key in keys], tag("span", " · ".join(hints))),
-        ]
-    )
+    legend = tag("div.legend", [[key, " "] for key in keys], tag("span", " · ".join(hints)))
+    return join([tag("div.graph", drawn), legend, _not_drawn(nearest[MOST_NODES:])])
 
 
-def _nearest(results: Sequence[Node]) -> tuple[list[Node], int]:
-    """The nodes closest to the results, and how many others there are. Constants are written into their readers."""
+def _not_drawn(nodes: Sequence[Node]) -> Markup | None:
+    def links(some: Sequence[Node]) -> Markup:
+        return table(
+            ["", ""],
+            [
+                (short_id(node.id), button(shortened(wording.label(node), 60), "node", node.id, style="link"))
+                for node in some
+            ],
+        )
+
+    if not nodes:
+        return None
+    return folded(f"{counted(len(nodes), 'earlier node')} not drawn", bounded(nodes, links), key="not drawn")
+
+
+def _nearest_first(results: Sequence[Node]) -> list[Node]:
+    """The results and the nodes under them. Constants are left out, as they are written into their readers."""
     found = {node.id: node for node in results}
     waiting = deque(found.values())
     while waiting:
@@ -87,7 +108,7 @@ def _nearest(results: Sequence[Node]) -> tuple[list[Node], int]:
             if operand.id not in found and operand.op != "constant":
                 found[operand.id] = operand
                 waiting.append(operand)
-    return list(found.values())[:MOST_NODES][::-1], max(len(found) - MOST_NODES, 0)
+    return list(found.values())
 
 
 def _dot(nodes: Sequence[Node], captions: Mapping[str, str], direction: str) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import datetime
-import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -15,10 +14,12 @@ from markupsafe import Markup, escape
 T = TypeVar("T")
 
 # How many more items a list that is cut short opens to.
-MOST_FOLDED = 200
+_MOST_FOLDED = 200
 _VOID = frozenset({"img", "input"})
-_MOST_ITEMS = 6
-_MOST_CHARACTERS = 60
+# A longer value opens on a click, as far as the second number.
+_SHOWN_CHARACTERS, _MOST_CHARACTERS = 72, 2_000
+# The share of its size that keeps a drawing's smallest text at 8 px.
+_SMALLEST = 0.77
 # Each state has a mark as well as a colour.
 _MARKS = {
     "draft": "○", "queued": "◔", "validating": "◑", "live": "●", "rejected": "✕", "cancelled": "⊘",
@@ -81,18 +82,21 @@ def folded(summary: object, *children: object, key: object = None) -> Markup:
 
 def first_of(items: Sequence[T], most: int, draw: Callable[[Sequence[T]], object], *, key: object) -> Markup:
     """Draws the first items, and the others behind an "and 2 more" that opens, with or without a kernel."""
-    rest = items[most : most + MOST_FOLDED]
-    if not rest:
+    if len(items) <= most:
         return join([draw(items)])
-    beyond = len(items) - most - len(rest)
-    unlisted = tag("span.soft", f" ({beyond:,} not listed)") if beyond else None
     summary = tag("summary", f"and {len(items) - most:,} more")
-    return join([draw(items[:most]), " ", tag("details.more", summary, " ", draw(rest), unlisted, data_key=key)])
+    return join([draw(items[:most]), " ", tag("details.more", summary, " ", bounded(items[most:], draw), data_key=key)])
 
 
-def listed(names: Sequence[str], most: int = 8) -> Markup:
+def bounded(items: Sequence[T], draw: Callable[[Sequence[T]], object]) -> Markup:
+    """What a fold holds. A saved notebook keeps it, so of a huge list it is only the start."""
+    beyond = len(items) - _MOST_FOLDED
+    return join([draw(items[:_MOST_FOLDED]), tag("span.soft", f" ({beyond:,} not listed)") if beyond > 0 else None])
+
+
+def listed(names: Sequence[str], most: int = 8, *, key: object = None) -> Markup:
     """Names within a line. A `p` cannot hold them, so use a `note` or a `div.line`."""
-    return first_of(names, most, Markup(", ").join, key=" ".join(names[: most + 1]))
+    return first_of(names, most, Markup(", ").join, key=key or " ".join(names[: most + 1]))
 
 
 def columns(*children: object) -> Markup:
@@ -115,13 +119,25 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, right: I
     return tag("div.scroll", tag("table.table", head, tag("tbody", [line("td", row) for row in rows])))
 
 
-def frame_table(frame: pd.DataFrame, index: str | None = None) -> Markup:
-    """With `index`, the frame's index comes first under that heading."""
-    if index is not None:
-        frame = frame.set_axis(frame.index.astype(str)).reset_index(names=index, allow_duplicates=True)
-    numeric = [position for position, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"]
-    cells = [[shown(value) for value in frame.iloc[:, position].tolist()] for position in range(frame.shape[1])]
-    return table([heading(name, values) for name, values in frame.items()], zip(*cells, strict=True), right=numeric)
+def frame_table(frame: pd.DataFrame, index: str) -> Markup:
+    """The frame's index comes first, under its own name or else under the one given."""
+    labels = [shown(label) for label in index_labels(frame.index)]
+    return labelled_table(index_name(frame.index, index), labels, list(frame.items()))
+
+
+def labelled_table(name: str, labels: Sequence[object], named: Sequence[tuple[object, pd.Series]]) -> Markup:
+    numeric = [position for position, (_, values) in enumerate(named, 1) if values.dtype.kind in "iuf"]
+    cells = [map(shown, values.array) for _, values in named]
+    return table([name, *[heading(*each) for each in named]], zip(labels, *cells, strict=True), right=numeric)
+
+
+def index_name(index: pd.Index, default: str) -> str:
+    return ", ".join(str(name) for name in index.names if name is not None) or default
+
+
+def index_labels(index: pd.Index) -> list[str]:
+    """As pandas prints them, so a time keeps its zone."""
+    return [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in index]
 
 
 def heading(name: object, values: pd.Series) -> str:
@@ -130,26 +146,44 @@ def heading(name: object, values: pd.Series) -> str:
 
 
 def shown(value: object) -> Markup:
-    return tag("i.null", "null") if _is_null(value) else tag("span.value", as_text(value))
+    if _is_null(value):
+        return tag("i.null", "null")
+    text = as_text(value)
+    if len(text) <= _SHOWN_CHARACTERS:
+        return tag("span.value", text)
+    start = tag("summary.value", text[:_SHOWN_CHARACTERS])
+    return tag("details.long", start, text[_SHOWN_CHARACTERS:], data_key=text[:_SHOWN_CHARACTERS])
 
 
-def as_text(value: Any) -> str:
-    """A value in a few characters. Integers keep every digit, since they may be IDs."""
+def as_text(value: object) -> str:
+    """A value in full, on one line. Only a huge one is cut."""
+    text = _in_full(value)
+    beyond = len(text) - _MOST_CHARACTERS
+    return f"{text[:_MOST_CHARACTERS]}… ({counted(beyond, 'more character')})" if beyond > 0 else text
+
+
+def rounded(number: float) -> str:
+    """For a statistic, which is not among the user's values."""
+    return f"{number:.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+def _in_full(value: Any) -> str:
     if isinstance(value, list | np.ndarray):
-        return f"[{', '.join(map(as_text, value[:_MOST_ITEMS]))}{', …' if len(value) > _MOST_ITEMS else ''}]"
+        return f"[{', '.join(map(_in_full, value))}]"
     if isinstance(value, Mapping):
-        return ": ".join(map(as_text, value.values()))
+        return ": ".join(map(_in_full, value.values()))
     if _is_null(value):
         return "null"
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, datetime.datetime):
-        moment = value.astimezone(datetime.UTC) if value.tzinfo else value
-        fraction = f".{moment:%f}".removesuffix("000") if moment.microsecond else ""
-        return f"{moment:%Y-%m-%d %H:%M:%S}{fraction}"
-    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
-        return f"{value:.0f}" if 1e3 <= abs(float(value)) < 1e15 else f"{value:.4g}"
-    return shortened(str(value), _MOST_CHARACTERS)
+        moment = value.astimezone(datetime.UTC).replace(tzinfo=None) if value.tzinfo else value
+        text = moment.isoformat(" ")
+        return text.removesuffix("000") if "." in text else text
+    if isinstance(value, float | np.floating):
+        # The fewest digits that tell it from every other number of its width.
+        return str(value).removesuffix(".0")
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(value))
 
 
 def shortened(text: str, most: int) -> str:
@@ -172,11 +206,15 @@ def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
 
 
-def picture(svg: str, description: str) -> Markup:
+def picture(svg: str, description: str, width: float) -> Markup:
     """An image, because an untrusted notebook keeps those and strips inline SVG."""
-    return tag(
-        "img.picture", src="data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(), alt=description
-    )
+    source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    return tag("div.wide", tag("img.picture", src=source, alt=description, style=legible(width)))
+
+
+def legible(width: float) -> str:
+    """The style of a drawing that shrinks to fit only while it can be read. Beyond that, it scrolls."""
+    return f"min-width: {width * _SMALLEST:.0f}px"
 
 
 def _is_null(value: object) -> bool:

@@ -13,7 +13,7 @@ from f3nb.ir.config import Config
 from f3nb.notebook import statistics
 from f3nb.notebook.state import State
 from f3nb.notebook.views import plain, values
-from f3nb.notebook.views.markup import as_text, badge, counted, frame_table, join, percent, section, table, tag
+from f3nb.notebook.views.markup import badge, counted, frame_table, join, percent, section, table, tag
 from f3nb.notebook.views.view import View
 
 _HEADINGS = ("feature", "type", "null", "min", "mean", "max", "power")
@@ -35,9 +35,11 @@ class Overview(View):
         self._sample = str(state.sample or "rows of each feature's own source")
         self._label = state.sample and state.sample.label
         self._examples = None
+        self._index_title = state.sample.index_title if state.sample else ""
         if state.sample:
             requests = state.sample.frame.iloc[values.spread(len(state.sample.frame))][[state.sample.time]]
-            self._examples = pd.concat([requests, *[result.examples for result in self._results]], axis="columns")
+            examples = pd.concat([requests, *[result.examples for result in self._results]], axis="columns")
+            self._examples = examples.set_axis(state.sample.index[requests.index])
 
     def head(self) -> Markup:
         return tag("div.title", tag("b", self._tally()), " ", tag("span.soft", self._sample))
@@ -48,13 +50,15 @@ class Overview(View):
             (*[tag("span.value", cell) for cell in result.cells], [badge(result.status), " ", result.message])
             for result in self._results
         ]
-        examples = None if self._examples is None else section("Sample", frame_table(self._examples, "row"))
+        examples = None if self._examples is None else section("Sample", frame_table(self._examples, self._index_title))
         return join([tag("div.section", table(headings, rows, right=range(2, 7))), examples])
 
     def text(self) -> str:
         rows = [(*result.cells, f"{result.status} {result.message}") for result in self._results]
         parts = [f"{self._tally()}, on {self._sample}", plain.grid([(*_HEADINGS, "checks"), *rows])]
-        return "\n".join(parts if self._examples is None else [*parts, "Sample:", plain.frame(self._examples)])
+        return "\n".join(
+            parts if self._examples is None else [*parts, "Sample:", plain.frame(self._examples, self._index_title)]
+        )
 
     def _tally(self) -> str:
         failing = sum(result.status == "fail" for result in self._results)
@@ -68,10 +72,10 @@ class Overview(View):
             checks = trial.checks(releasing.live().users, releasing.settings())
         except F3Error as error:
             return _Result([config.name, config.type, *[""] * 5], "fail", str(error), None)
-        summary = statistics.summary(found)
+        summary = values.summary(found)
         power = None if numbers is None or trial.labels is None else statistics.power(numbers, trial.labels)
         cells = [config.name, config.type, percent(found.isna().mean())]
-        cells += [as_text(summary.get(name, "")) for name in ("min", "mean", "max")]
+        cells += [summary.get(name, "") for name in ("min", "mean", "max")]
         cells.append(f"{power[0]} {power[1]:.3f}" if power else "")
         status = values.worst_first(checks)[0].status
         message = " ".join(check.message for check in checks if check.status == status != "pass")

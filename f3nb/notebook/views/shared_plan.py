@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -17,10 +16,13 @@ from f3nb.notebook.sharing import Catalog
 from f3nb.notebook.state import State
 from f3nb.notebook.views import graph, plain, program, values
 from f3nb.notebook.views.markup import (
+    bounded,
     button,
     command,
     counted,
     figures,
+    first_of,
+    folded,
     join,
     note,
     percent,
@@ -81,13 +83,15 @@ class SharedPlan(View):
     def text(self) -> str:
         lines = [f"Plan {self._plan.id[:8]}: {', '.join(f'{value} {name}' for name, value in self._figures.items())}"]
         if self._query:
-            lines += ["Found:", plain.grid((node.id[:8], name) for name, node in self._matches) or "  nothing"]
+            found = plain.grid((node.id[:8], name) for name, node in self._matches[:_MOST_MATCHES])
+            more = len(self._matches) - _MOST_MATCHES
+            lines += ["Found:", found or "  nothing", *([f"  and {more:,} more"] if more > 0 else [])]
         shared = [(len(self._catalog.users[node.id]), node.id[:8], spell(node)) for node in self._most_shared]
         return "\n".join([*lines, "Most shared:", plain.grid(shared) or "  nothing"])
 
     def on_find(self, query: str) -> None:
         self._query = query.strip()
-        self._matches = list(itertools.islice(self._search(self._query), _MOST_MATCHES + 1)) if self._query else []
+        self._matches = list(self._search(self._query)) if self._query else []
         self._focus = self._selected = self._matches[0][1] if self._matches else None
         self._page = 0
 
@@ -130,26 +134,30 @@ class SharedPlan(View):
         return listing(self._plan)
 
     def _search(self, query: str) -> Iterator[tuple[str, Node]]:
-        folded, configs = query.casefold(), self._plan.configs
+        wanted, configs = query.casefold(), self._plan.configs
         sources = [node for node in self._plan.nodes if node.family == "source"]
-        sources = [node for node in sources if folded in source_name(node).casefold()]
-        names = sorted((name for name in configs if folded in name.casefold()), key=lambda name: name != query)
+        sources = [node for node in sources if wanted in source_name(node).casefold()]
+        names = sorted((name for name in configs if wanted in name.casefold()), key=lambda name: name != query)
         exact_source = [node for node in sources if source_name(node) == query]
         yield from ((wording.label(node), node) for node in exact_source)
         yield from ((name, configs[name].nodes[-1]) for name in names)
         yield from ((wording.label(node), node) for node in sources if node not in exact_source)
         for node in self._plan.nodes:
-            if node.id.startswith(folded):
-                yield f"{node.id[:8]} {shortened(wording.label(node), 30)}", node
+            if node.id.startswith(wanted):
+                yield _caption(node), node
         readers = dict.fromkeys(name for node in sources for name in self._catalog.users[node.id])
-        yield from ((name, configs[name].nodes[-1]) for name in readers if folded not in name.casefold())
+        yield from ((name, configs[name].nodes[-1]) for name in readers if wanted not in name.casefold())
 
     def _match_list(self) -> Markup | None:
         if not self._query:
             return None
-        links = [button(name, "focus", node.id, style="link") for name, node in self._matches[:_MOST_MATCHES]]
-        more = ["type more to narrow it down"] if len(self._matches) > _MOST_MATCHES else []
-        return note(Markup(" · ").join([*links, *more]) or "No feature, source or ID matches.")
+        if not self._matches:
+            return note("No feature, source or ID matches.")
+        narrow = " · type more to narrow it down" if len(self._matches) > _MOST_MATCHES else None
+        return note(first_of(self._matches, _MOST_MATCHES, _links, key="matches"), narrow)
+
+    def _readers(self) -> list[Node]:
+        return [node for node in self._plan.nodes if self._focus.id in node.inputs] if self._focus else []
 
     def _neighbourhood(self) -> tuple[list[Node], str]:
         """The nodes to draw with everything under them, and what they are."""
@@ -159,7 +167,7 @@ class SharedPlan(View):
                 return [config.nodes[-1] for config in configs.values()], "The whole plan"
             name = next((name for name in reversed(self.state.drafts) if name in configs), next(iter(configs)))
             return [configs[name].nodes[-1]], f"{name}. Search to see another part of the plan"
-        readers = [node for node in self._plan.nodes if self._focus.id in node.inputs]
+        readers = self._readers()
         if not readers:
             return [self._focus], f"{self._focus.id[:8]} and its inputs"
         shown = f"{_MOST_READERS} of its " if len(readers) > _MOST_READERS else "its "
@@ -173,6 +181,8 @@ class SharedPlan(View):
             tag("div.section", note(title, ".")),
             graph.draw(ends, sharing, names=names, selected=node.id if node else None, interactive=interactive),
         ]
+        if others := [(_caption(reader), reader) for reader in self._readers()[_MOST_READERS:]]:
+            parts.append(folded(f"{counted(len(others), 'reader')} not drawn", bounded(others, _links), key="readers"))
         if node is not None:
             config = self._plan.configs[self._catalog.users[node.id][0]]
             parts.append(values.node_detail(node, sharing, lambda: self.state.trial(config), explainable=False))
@@ -210,3 +220,11 @@ class SharedPlan(View):
 
     def _named(self, node: Node) -> tuple[Markup, Markup]:
         return short_id(node.id), button(values.code(node), "focus", node.id, style="link")
+
+
+def _caption(node: Node) -> str:
+    return f"{node.id[:8]} {shortened(wording.label(node), 30)}"
+
+
+def _links(named: Sequence[tuple[str, Node]]) -> Markup:
+    return Markup(" · ").join(button(name, "focus", node.id, style="link") for name, node in named)

@@ -11,7 +11,8 @@ from markupsafe import Markup
 
 from f3nb.ir import types
 from f3nb.ir.node import Node, source_name
-from f3nb.ir.text import spell
+from f3nb.ir.params import MAX_K
+from f3nb.ir.text import spell, spell_value
 from f3nb.notebook import statistics, wording
 from f3nb.notebook.explanation import Explanation
 from f3nb.notebook.sharing import Sharing
@@ -25,15 +26,18 @@ from f3nb.notebook.views.markup import (
     counted,
     figures,
     frame_table,
-    heading,
+    index_labels,
+    index_name,
     join,
+    labelled_table,
+    listed,
     note,
     percent,
+    rounded,
     section,
     short_id,
     shortened,
     shown,
-    some,
     table,
     tag,
 )
@@ -68,35 +72,40 @@ def spread(count: int, most: int = SHOWN_ROWS) -> list[int]:
 def sample_rows(
     trial: Trial, named: dict[str, pd.Series], rows: Sequence[int] | None = None, *, explainable: bool = True
 ) -> Markup:
-    """Requests beside their values. A row's number leads to its explanation."""
+    """Requests beside their values. A row's label leads to its explanation."""
     rows = spread(len(trial.requests.frame)) if rows is None else rows
-    series = [trial.requests.frame[field] for field in trial.fields] + list(named.values())
-    cells = [[shown(value) for value in each.iloc[rows].tolist()] for each in series]
-    links = [
-        button(row, "explain", row, style="link", title="Explain this row") if explainable else row for row in rows
+    requests = trial.requests.rows(rows, trial.fields)
+    labels = [
+        button(label, "explain", row, style="link.value", title="Explain this row") if explainable else shown(label)
+        for row, label in zip(rows, index_labels(requests.index), strict=True)
     ]
-    numeric = [position for position, each in enumerate(series, 1) if each.dtype.kind in "iuf"]
-    headings = [heading(name, each) for name, each in zip([*trial.fields, *named], series, strict=True)]
-    return table(["row", *headings], zip(links, *cells, strict=True), right=numeric)
+    series = [*requests.items(), *[(name, each.iloc[rows]) for name, each in named.items()]]
+    return labelled_table(index_name(requests.index, trial.requests.index_title), labels, series)
 
 
 def node_detail(node: Node, sharing: Sharing, trial: Callable[[], Trial], *, explainable: bool = True) -> Markup:
     """A node's full ID, the features that run it, and its values."""
     users = [
-        f"{kind}: {some(names)}"
+        note(f"{kind}: ", listed(names))
         for kind, catalog in (("Drafts", sharing.drafts), ("Live", sharing.live))
         if (names := catalog.users.get(node.id))
     ]
     title = [wording.label(node), " ", tag("span.soft", f"· {node.type} · "), tag("code.id", node.id)]
     values = guarded(lambda: remembered(trial(), (node, explainable), lambda: _node_values(trial(), node, explainable)))
-    return tag("div.detail", section(title, note(" · ".join(users))), values)
+    return tag("div.detail", section(title, _long_arguments(node), users), values)
+
+
+def summary(values: pd.Series) -> dict[str, str]:
+    """The least and the greatest are among the values, so they are not rounded."""
+    found = statistics.summary(values)
+    return {name: rounded(value) if name.startswith("mean") else as_text(value) for name, value in found.items()}
 
 
 def profile(trial: Trial) -> Markup:
     """The figures and charts of the Test tab."""
     values, numbers = trial.values, statistics.as_numbers(trial.values)
     named = {"null": percent(values.isna().mean())}
-    named |= {name: as_text(value) for name, value in statistics.summary(values).items()}
+    named |= summary(values)
     pictures = [section("List lengths" if statistics.is_list(values) else "Values", charts.distribution({"": values}))]
     if numbers is not None:
         times = trial.requests.frame[trial.requests.time]
@@ -124,18 +133,36 @@ def code(node: Node) -> Markup:
     return tag("code", shortened(spell(node, _MOST_SPELLED), _MOST_CODE))
 
 
-def explained(explanation: Explanation) -> Markup:
+def explained(explanation: Explanation, index_title: str) -> Markup:
     steps = [(short_id(node.id), _step(node), shown(value)) for node, value in explanation.values]
-    held = []
-    for node, total, rows in explanation.selections:
-        found = counted(total, "event" if node.type == types.WINDOW else "row")
-        title = [found, f", the newest {len(rows)} shown " if len(rows) < total else " ", short_id(node.id)]
-        held.append(section(title, note(tag("code", spell(node))), frame_table(rows, "source row") if total else None))
+    left_out = note(f"{counted(explanation.left_out, 'earlier node')} left out.") if explanation.left_out else None
     left = [
-        section("Request", frame_table(explanation.request)),
-        section("Each node's value", table(["ID", "node", "value"], steps, right=[2])),
+        section("Request", frame_table(explanation.request, index_title)),
+        section("Each node's value", left_out, table(["ID", "node", "value"], steps, right=[2])),
     ]
+    held = [_selection(*each) for each in explanation.selections]
     return columns(tag("div", left), tag("div", held) if held else None)
+
+
+def _selection(node: Node, total: int, rows: pd.DataFrame) -> Markup:
+    title: list[object] = [counted(total, "event" if node.type == types.WINDOW else "row")]
+    if len(rows) < total:
+        title.append(f", the newest {len(rows):,} shown")
+    if (more := min(len(rows) * 10, total, MAX_K)) > len(rows):
+        text = f"Show {'all' if more == total else f'{more:,}'}"
+        title += [" ", button(text, "events", f"{node.id} {more}", style="link.only-live")]
+    listing = frame_table(rows, "source row") if total else None
+    return section([title, " ", short_id(node.id)], note(tag("code", spell(node))), listing)
+
+
+def _long_arguments(node: Node) -> list[Markup]:
+    """A label holds only the first items of a list."""
+    lists = {name: items for name, items in node.params.items() if isinstance(items, tuple)}
+    return [
+        note(f"{name}: ", listed([spell_value(item, node.operands[0].type) for item in items]))
+        for name, items in lists.items()
+        if spell_value(items, node.type).endswith("...]")
+    ]
 
 
 def _step(node: Node) -> list[object]:
@@ -153,12 +180,13 @@ def _node_values(trial: Trial, node: Node, explainable: bool) -> Markup:
         return figures({f"of {total:,} events pass": f"{passing:,}", "of all": percent(passing / max(total, 1))})
     if node.source and not node.per_request:
         values = trial.of_event_node(node)
+        index = "source row" if node.op == "column" else "from the newest"
         scope = f"{'' if node.op == 'column' else 'the newest '}{counted(len(values), 'value')} in {source_name(node)}"
-        rows_table = frame_table(values.iloc[spread(len(values))].to_frame(wording.label(node)))
+        rows_table = frame_table(values.iloc[spread(len(values))].to_frame(wording.label(node)), index)
     else:
         values, scope = trial.of_request_node(node), str(trial.requests)
         rows_table = sample_rows(trial, {_ROWS_CAPTIONS.get(node.type, "value"): values}, explainable=explainable)
-    facts = [f"{name} {as_text(value)}" for name, value in statistics.summary(values).items()]
+    facts = [f"{name} {value}" for name, value in summary(values).items()]
     facts.append(f"{percent(np.mean(values.isna().to_numpy()) if len(values) else 0)} null")
     chart = tag("div.section", charts.distribution({"": values}), note(" · ".join(facts)))
     return columns(tag("div.section", rows_table, note(f"From {scope}.")), chart)
