@@ -1,12 +1,19 @@
 """A real S3 server, MinIO, on loopback. A test module gets its fixtures with `pytest_plugins = ["tests.s3"]`."""
 
 import os
+import re
+import select
 import shutil
+import socket
+import socketserver
 import subprocess
+import threading
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -92,6 +99,32 @@ def s3(s3_endpoint, monkeypatch):
     )
     filesystem.create_dir(name := f"bucket-{uuid.uuid4().hex[:8]}")
     return Bucket(name, s3_endpoint, filesystem)
+
+
+@pytest.fixture
+def intercept(s3, monkeypatch):
+    """Puts a proxy before the server. After `intercept(judge)`, a call fails if `judge(method, path)` is a status."""
+    judges = [lambda method, path: None]
+
+    def relay(client, *_):
+        with socket.create_connection(("127.0.0.1", urlsplit(s3.endpoint).port)) as server, suppress(OSError):
+            other, status = {client: server, server: client}, None
+            for end in other:
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := (end := select.select(other, [], [])[0][0]).recv(2**16):
+                if (call := re.match(rb"([A-Z]+) (/\S*) HTTP/", data)) and (
+                    status := judges[-1](*map(bytes.decode, call.groups()))
+                ):
+                    client.sendall(b"HTTP/1.1 %d No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
+                if not status:
+                    other[end].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), relay) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{proxy.server_address[1]}")
+        yield judges.append
+        proxy.shutdown()
 
 
 def environment_for(endpoint):

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import re
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,8 +14,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import fs
 
 from f3nb.batch.results import Chunk, Reach
+from f3nb.data.locations import Location, without_secrets
 from f3nb.errors import F3Error
 
 _OTHER_FORMATS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".arrow", ".feather", ".gz")
@@ -22,20 +25,15 @@ _NULLABLE = re.compile(r"U?Int\d+|boolean")
 
 
 class Output:
-    """Within `with`, chunks go to a hidden file beside the path. Leaving without an error renames it."""
+    """Within `with`, chunks go to a hidden file beside the path. Leaving without an error renames it.
+
+    For a store, that file is in the temporary folder, and is uploaded instead.
+    """
 
     def __init__(self, path: str, integers: Sequence[str], inputs: Iterable[str]) -> None:
-        if "://" in path:
-            raise F3Error(f"{path!r} is not the path of a local file. Write the result here, and then copy it.")
-        with self._reporting(path):
-            self._path = Path(path).expanduser().resolve()
-            if path.endswith(("/", os.sep)) or (self._path.exists() and not self._path.is_file()):
-                raise F3Error(f"{path!r} is not a file. Name the Parquet file to write, such as out.parquet.")
-            for given in filter(None, inputs):
-                if self._path.is_relative_to(Path(given).expanduser().resolve()):
-                    raise F3Error(f"Writing {path!r} would change the input {given!r}. Write it elsewhere.")
-        if Path(path).suffix.lower() in _OTHER_FORMATS:
-            raise F3Error(f"The result is Parquet, so {path!r} would mislead its readers. End the name in .parquet.")
+        self._target = _checked_target(path, inputs)
+        # The path that the hidden files lie beside.
+        self._scratch = self._target if self._target.local else Location.of(tempfile.gettempdir()) / self._target.name
         self._nullable: set[str] = set()
         self._reaches = dict.fromkeys(integers, Reach.SMALL)
         self._parts: list[Path] = []
@@ -43,18 +41,24 @@ class Output:
 
     def __enter__(self) -> Output:
         # A place that cannot be written should fail now, and not after an hour of work.
-        with self._reporting(self._path):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            probe = self._hidden_path()
+        with _reporting(self._scratch):
+            (probe := self._hidden_path()).parent.mkdir(parents=True, exist_ok=True)
             probe.touch()
             probe.unlink()
+        if not self._target.local:
+            with _reporting(self._target):
+                (uploaded := self._target.parent / probe.name).upload(b"")
+            with contextlib.suppress(OSError):  # The right to write is enough.
+                uploaded.filesystem.delete_file(uploaded.path)
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         try:
             if error_type is None:
-                with self._reporting(self._path):
-                    self._commit()
+                with _reporting(self._scratch):
+                    self._join_parts()
+                with _reporting(self._target):
+                    self._publish(self._parts[-1])
         finally:
             with contextlib.suppress(OSError):
                 self._close()
@@ -68,8 +72,8 @@ class Output:
             features[name] = self._reaches[name].cast(features[name])
         table = pa.Table.from_arrays([*requests.columns, *features.values()], [*requests.schema.names, *features])
         nullable = _nullable_columns(table, requests.schema)
-        with self._reporting(self._path):
-            # A later chunk may need a wider or a nullable integer. It starts a new part, and `_commit` joins them.
+        with _reporting(self._scratch):
+            # A later chunk may need a wider or a nullable integer. It starts a new part, to be joined later.
             if self._writer is None or self._writer.schema != table.schema or not nullable <= self._nullable:
                 self._nullable |= nullable
                 self._start_part(table.schema.with_metadata(_pandas_metadata(table.schema, self._nullable)))
@@ -81,7 +85,7 @@ class Output:
         self._parts.append(self._hidden_path())
         self._writer = pq.ParquetWriter(self._parts[-1], schema)
 
-    def _commit(self) -> None:
+    def _join_parts(self) -> None:
         assert self._writer is not None
         if len(parts := self._parts.copy()) > 1:
             schema = self._writer.schema
@@ -91,9 +95,15 @@ class Output:
                     for group in range(reader.num_row_groups):
                         self._writer.write_table(reader.read_row_group(group).cast(schema))
         self._close()
-        with self._parts[-1].open("r+b") as file:
-            os.fsync(file.fileno())
-        self._parts[-1].replace(self._path)
+
+    def _publish(self, whole: Path) -> None:
+        if path := self._target.local:
+            with whole.open("r+b") as file:
+                os.fsync(file.fileno())
+            whole.replace(path)
+        else:
+            with pa.memory_map(str(whole)) as file:
+                self._target.upload(file.read_buffer())
 
     def _close(self) -> None:
         writer, self._writer = self._writer, None
@@ -101,18 +111,39 @@ class Output:
             writer.close()
 
     def _hidden_path(self) -> Path:
-        return self._path.with_name(f".f3nb-backfill-{uuid.uuid4().hex}.tmp")
+        return Path(self._scratch.parent.path, f".f3nb-backfill-{uuid.uuid4().hex}.tmp")
 
-    @staticmethod
-    @contextlib.contextmanager
-    def _reporting(path: str | Path) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno else error
-            raise F3Error(f"Cannot write {str(path)!r}: {cause}. Any earlier result there is unchanged.") from None
-        except pa.ArrowNotImplementedError as error:
-            raise F3Error(f"Parquet cannot hold a column of the requests, so drop it. Arrow says: {error}") from None
+
+def _checked_target(path: str, inputs: Iterable[str]) -> Location:
+    shown = without_secrets(path)
+    with _reporting(Location.of(path)):
+        target = _resolved(path)
+        if shown.endswith(("/", os.sep)) or target.info().type not in (fs.FileType.File, fs.FileType.NotFound):
+            raise F3Error(f"{shown!r} is not a file. Name the Parquet file to write, such as out.parquet.")
+        for given in filter(None, inputs):
+            if target.is_within(_resolved(given)):
+                raise F3Error(
+                    f"Writing {shown!r} would change the input {without_secrets(given)!r}. Write it elsewhere."
+                )
+    if Path(shown).suffix.lower() in _OTHER_FORMATS:
+        raise F3Error(f"The result is Parquet, so {shown!r} would mislead its readers. End the name in .parquet.")
+    return target
+
+
+def _resolved(path: str) -> Location:
+    location = Location.of(path)
+    return Location.of(os.path.realpath(location.local)) if location.local else location
+
+
+@contextlib.contextmanager
+def _reporting(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowNotImplementedError as error:
+        raise F3Error(f"Parquet cannot hold a column of the requests, so drop it. Arrow says: {error}") from None
+    except (OSError, ValueError, pa.ArrowException) as error:
+        cause = location.explain(error)
+        raise F3Error(f"Cannot write {str(location)!r}: {cause} Any earlier result is unchanged.") from None
 
 
 def _nullable_columns(table: pa.Table, requests: pa.Schema) -> set[str]:

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 def add_commands(commands: Commands) -> None:
     summary = "compute an export's features for past requests"
     parser = commands.add_parser("backfill", help=summary, description=f"{summary.capitalize()}.")
-    parser.add_argument("folder", metavar="FOLDER", help="the export")
+    parser.add_argument("folder", metavar="FOLDER", help="the export's path or URL")
     add_data_flags(parser)
     parser.add_argument("--requests", required=True, metavar="PATH", help="the rows to compute features for")
-    parser.add_argument("--out", required=True, metavar="PATH", help="the Parquet file to write")
+    parser.add_argument("--out", required=True, metavar="PATH", help="the path or URL of the Parquet file to write")
     parser.add_argument("--time", default="ts", metavar="COLUMN", help="the requests' time column (default: ts)")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, as in tcp://127.0.0.1:8786")
     parser.add_argument("--chunk-mb", type=float, metavar="MB", help="the data worked on at once (default: up to 128)")
@@ -34,6 +34,7 @@ def _backfill(options: argparse.Namespace) -> None:
     from f3nb.batch.output import Output
     from f3nb.batch.results import integer_features
     from f3nb.data.context import TimeOptions
+    from f3nb.data.locations import without_secrets
     from f3nb.export import load
 
     paths, plan = data_paths(options), load(options.folder)
@@ -64,4 +65,4 @@ def _backfill(options: argparse.Namespace) -> None:
         for chunk in chunks:
             output.write(chunk)
             bar.update(len(chunk.requests))
-    print(f"Wrote {options.out} (rows: {job.rows:,}, features: {len(plan.features):,})")
+    print(f"Wrote {without_secrets(options.out)} (rows: {job.rows:,}, features: {len(plan.features):,})")

@@ -7,9 +7,11 @@ import errno
 import os
 import posixpath
 import re
+import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Final
 from urllib.parse import parse_qsl
 from urllib.request import url2pathname
@@ -20,6 +22,7 @@ from pyarrow import fs
 from f3nb.data.stores import STORES, Settings, client
 from f3nb.errors import DataError, F3Error, did_you_mean
 
+_UPLOAD_BYTES: Final = 80 * 2**20
 _URL: Final = re.compile(
     # `Path("s3://bucket")` drops a slash. A secret key may hold one, and a pattern may hold a question mark.
     rf"(?P<scheme>[a-z][a-z0-9+.-]+(?=://)|{'|'.join(STORES)})://?"
@@ -111,11 +114,16 @@ class Location:
         return replace(self, key=self.key.rpartition("/")[0] or ("" if self.scheme else "/"))
 
     def __truediv__(self, name: str) -> Location:
-        return replace(self, key=f"{self.key.rstrip('/')}/{name}")
+        return Location(self.scheme, self.authority, f"{self.key.rstrip('/')}/{name}", self.query)
 
     def at(self, path: str) -> Location:
         """The location of another path of `filesystem`, in the same bucket, such as one from a listing."""
         return replace(self, key=path.removeprefix(self.path.removesuffix(self.key)))
+
+    def is_within(self, other: Location) -> bool:
+        """Whether this is that file, or lies in that folder, by whichever of its store's schemes each is named."""
+        same_store = STORES.get(self.scheme, self.scheme) == STORES.get(other.scheme, other.scheme)
+        return same_store and PurePosixPath(self.path).is_relative_to(other.path)
 
     def info(self) -> fs.FileInfo:
         """A path that is missing has the type NotFound, but a bucket that is missing is an error."""
@@ -125,14 +133,35 @@ class Location:
         return info
 
     def read_bytes(self) -> bytes:
-        if self.local:
-            return self.local.read_bytes()
+        if not self.scheme:
+            with open(self.key, "rb", buffering=0) as file:  # noqa: PTH123 (An export has thousands, and Path is slow.)
+                return file.read()
         try:
             with self.filesystem.open_input_stream(self.path, compression=None) as stream:
                 return bytes(stream.read())
         except FileNotFoundError:
             self.info()  # It may be the bucket that is missing.
             raise
+
+    def upload(self, content: bytes | pa.Buffer) -> None:
+        """Readers see the earlier object until all of this one has arrived."""
+        if self.scheme in ("s3", "s3a"):
+            # S3 shows an object once its upload is closed, and cannot rename a large one. But pyarrow closes an
+            # upload that an exception cuts short, so it runs in a thread, where Ctrl-C raises none.
+            with ThreadPoolExecutor(1) as thread:
+                return thread.submit(self._write, content).result()
+        if self.scheme not in STORES:
+            self.filesystem.create_dir(self.parent.path)
+        partial = self.parent / f".f3nb-{uuid.uuid4().hex}.partial"
+        try:
+            partial._write(content)
+            try:
+                self.filesystem.move(partial.path, self.path)
+            except pa.ArrowNotImplementedError:  # As in an Azure account without a hierarchical namespace.
+                self.filesystem.copy_file(partial.path, self.path)
+        finally:
+            with contextlib.suppress(OSError):
+                self.filesystem.delete_file(partial.path)
 
     @contextlib.contextmanager
     def reporting(self, action: str = "read", error_type: type[F3Error] = DataError) -> Iterator[None]:
@@ -168,6 +197,12 @@ class Location:
     @property
     def _bucket(self) -> str:
         return STORES[self.scheme].bucket(self.authority)
+
+    def _write(self, content: bytes | pa.Buffer) -> None:
+        with self.filesystem.open_output_stream(self.path, compression=None) as stream:
+            for start in range(0, len(content), _UPLOAD_BYTES):
+                stream.write(memoryview(content)[start : start + _UPLOAD_BYTES])
+                stream.flush()  # Or else all that the network has yet to take would wait in memory.
 
     def _lacks_bucket(self) -> bool:
         try:

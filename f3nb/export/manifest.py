@@ -6,9 +6,9 @@ import json
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from f3nb.data.locations import Location
 from f3nb.errors import ConfigError, brief
 from f3nb.export.snapshot import Snapshot
 from f3nb.ir.node import source_name
@@ -35,11 +35,11 @@ class Manifest:
     models: dict[str, tuple[str, ...]]
 
 
-def folder_path(folder: object) -> Path:
+def folder_location(folder: object) -> Location:
     # Empty text, as from an unset shell variable, would mean the working folder.
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
         raise ConfigError(f'An export is a folder, so give its path, such as "production", not {brief(folder)}.')
-    return Path(folder).expanduser()
+    return Location.of(folder)
 
 
 def file_name(feature: str, digest: str) -> str:
@@ -84,7 +84,7 @@ def _other_time_columns(plan: Plan, needed: Needs) -> dict[str, dict[str, str]]:
     return others
 
 
-def parse_manifest(text: bytes, path: Path) -> Manifest:
+def parse_manifest(text: bytes, path: Location) -> Manifest:
     damaged = ConfigError(f"{str(path)!r} is damaged, or is not the manifest of an f3nb export. Export again.")
     try:
         record = json.loads(text)

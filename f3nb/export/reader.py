@@ -4,29 +4,45 @@ from __future__ import annotations
 
 import functools
 import os
-from pathlib import Path
 
+from f3nb.data.locations import Location
 from f3nb.errors import ConfigError
-from f3nb.export.manifest import MANIFEST, Manifest, file_name, folder_path, parse_manifest
+from f3nb.export.manifest import MANIFEST, Manifest, file_name, folder_location, parse_manifest
 from f3nb.export.snapshot import Snapshot
+from f3nb.export.transfers import for_each
 from f3nb.ir.config import Config
 from f3nb.plan import Plan
 
 
 def load(folder: str | os.PathLike[str], *, errors: str = "raise") -> Plan:
-    """The plan that was exported to a folder. With errors="isolate", a config that cannot be loaded is left out."""
+    """The plan that was exported to a folder or URL. With errors="isolate", a damaged config is left out."""
     return read_export(folder).plan(errors)
 
 
 def read_export(folder: str | os.PathLike[str]) -> Snapshot:
     """The features of one whole export, with the reason for each that cannot be loaded."""
-    return _reader_of(folder_path(folder).absolute()).read()
+    return _reader_of(folder_location(folder)).read()
+
+
+def export_version(folder: str | os.PathLike[str]) -> object:
+    """Cheap to read, and different whenever the manifest may be."""
+    manifest = folder_location(folder) / MANIFEST
+    try:
+        with manifest.reporting(error_type=ConfigError):
+            if manifest.local:
+                status = manifest.local.stat()
+                return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+            # A store's times are whole seconds, which two exports can share. The metadata has a tag of the content.
+            with manifest.filesystem.open_input_file(manifest.path) as file:
+                return file.metadata() or file.read()
+    except ConfigError:
+        return None  # Reading the export says what is wrong.
 
 
 class _Reader:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Location) -> None:
         self._folder = folder
-        self._parsed: dict[tuple[str, int, int], Config] = {}
+        self._parsed: dict[object, Config] = {}
 
     def read(self) -> Snapshot:
         text = self._manifest_text()
@@ -38,33 +54,46 @@ class _Reader:
             text = newest
 
     def _manifest_text(self) -> bytes:
-        try:
-            return (self._folder / MANIFEST).read_bytes()
-        except OSError as error:
-            raise ConfigError(
-                f"Cannot read {MANIFEST} in {str(self._folder)!r}: {error.strerror}. "
-                "Give the folder that a registry was exported to."
-            ) from None
+        with self._folder.reporting(f"read {MANIFEST} in", ConfigError):
+            try:
+                return (self._folder / MANIFEST).read_bytes()
+            except (FileNotFoundError, NotADirectoryError):
+                raise ConfigError(
+                    f"There is no {MANIFEST} in {str(self._folder)!r}. Give the folder that a registry was exported to."
+                ) from None
 
     def _read_configs(self, manifest: Manifest) -> Snapshot:
-        configs, failures, parsed = {}, {}, {}
-        prefix = f"{self._folder}{os.sep}"  # Building 20,000 Path objects costs more than the stat calls.
-        for name, file in manifest.files.items():
-            try:
-                status = os.stat(prefix + file)  # noqa: PTH116
-                version = (file, status.st_mtime_ns, status.st_size)
-                configs[name] = parsed[version] = self._parsed.get(version) or _parse(prefix + file, file)
-            except OSError as error:
-                failures[name] = f"Cannot read {file}: {error.strerror}. Export again."
-            except ConfigError as error:
-                failures[name] = f"{file}: {error}"
+        parsed: dict[object, Config] = {}
+        with self._folder.reporting("read the export in", ConfigError):
+            found = for_each(self._folder, manifest.files.values(), functools.partial(self._read_config, parsed))
         self._parsed = parsed
+        configs = {name: each for name, file in manifest.files.items() if isinstance(each := found[file], Config)}
+        failures = {name: each for name, file in manifest.files.items() if isinstance(each := found[file], str)}
         return Snapshot(configs, failures, manifest.releases, manifest.models)
 
+    def _read_config(self, parsed: dict[object, Config], file: str) -> Config | str:
+        """Or the reason why it cannot be loaded."""
+        try:
+            version = self._version(file)
+            parsed[version] = self._parsed.get(version) or _parse(self._folder, file)
+        except OSError as error:
+            # A store that fails for a moment says nothing about this config, and must not take it out of a plan.
+            if self._folder.scheme and not isinstance(error, FileNotFoundError):
+                raise
+            return f"Cannot read {file}: {self._folder.explain(error)} Export again."
+        except ConfigError as error:
+            return f"{file}: {error}"
+        return parsed[version]
 
-def _parse(path: str, file: str) -> Config:
-    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
-        config = Config.from_json(stream.read())
+    def _version(self, file: str) -> object:
+        if self._folder.scheme:
+            return file  # It holds the digest, and asking the store for more costs as much as reading the file.
+        status = os.stat(f"{self._folder.key}/{file}")  # noqa: PTH116 (20,000 Path objects cost more than the calls.)
+        return file, status.st_mtime_ns, status.st_size
+
+
+def _parse(folder: Location, file: str) -> Config:
+    config = Config.from_json((folder / file).read_bytes())
     if file_name(config.name, config.digest) != file:
         raise ConfigError("The file holds another config than its name says. Export again.")
     return config

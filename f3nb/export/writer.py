@@ -6,65 +6,119 @@ import os
 import re
 import sys
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from f3nb.errors import ConfigError
+from pyarrow import fs
+
+from f3nb.data.locations import Location
+from f3nb.errors import ConfigError, brief
 from f3nb.export.manifest import (
     CONFIG_FILE,
     MANIFEST,
     NewerFormatError,
     file_name,
-    folder_path,
+    folder_location,
     parse_manifest,
     render_manifest,
 )
 from f3nb.export.snapshot import Snapshot
+from f3nb.export.transfers import for_each
 from f3nb.ir.config import Config
 
 _MANY_FILES = 500
+_UPLOAD_ROUNDS = 3
 _PARTIAL_FILE = re.compile(r"\.f3nb-[0-9a-f]{32}\.partial")
 
 
-def write_export(folder: str | os.PathLike[str], take_snapshot: Callable[[], Snapshot]) -> Snapshot:
-    """Exports a snapshot, taken once it is this writer's turn so that an older state never lands on a newer."""
-    path = folder_path(folder)
-    try:
+_Retired = Callable[[], Collection[str]] | None
+
+
+class _Changes(NamedTuple):
+    configs: dict[str, bytes]
+    """The files that are missing or damaged."""
+    manifest: bytes | None
+    """None if it is there already."""
+    unused: set[str]
+
+
+def write_export(
+    folder: str | os.PathLike[str],
+    take_snapshot: Callable[[], Snapshot],
+    retired: _Retired = None,
+) -> Snapshot:
+    """Exports a snapshot, taken so that an older state never stays in place of a newer.
+
+    Given `retired`, an empty snapshot replaces only an export whose features are all among those it names.
+    """
+    location = folder_location(folder)
+    with location.reporting("export to", ConfigError):
+        if (path := location.local) is None:
+            return _export_without_lock(location, take_snapshot, retired)
         path.mkdir(parents=True, exist_ok=True)
         with _turn_in(path) as flush_folder:
             snapshot = take_snapshot()
-            _write(path, snapshot, flush_folder)
-    except OSError as error:
-        raise ConfigError(f"Cannot export to {str(path)!r}: {error.strerror}. Give a folder you can write.") from None
+            _write(path, _changes(location, snapshot, retired), flush_folder)
+        return snapshot
+
+
+def _changes(folder: Location, snapshot: Snapshot, retired: _Retired) -> _Changes:
+    manifest = render_manifest(snapshot)
+    listing = folder.filesystem.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
+    present = {info.base_name for info in listing}
+    previous = (folder / MANIFEST).read_bytes() if MANIFEST in present else None
+    in_use = set() if previous is None else _files_in_use(folder, previous, present)
+    held = (file.partition(".")[0] for file in in_use)
+    if retired and not snapshot.configs and (lost := sorted(set(held).difference(retired()))):
+        raise ConfigError(
+            f"This registry has no live feature, so exporting it would empty {str(folder)!r}, which holds features "
+            f"that it never released: {brief(lost)}. The export is unchanged. Check that this is the registry you "
+            "mean, and that its releases have finished. To start afresh, delete the export or name another folder."
+        )
+    texts = {file_name(name, config.digest): config.to_json().encode() for name, config in snapshot.configs.items()}
+    stored = for_each(folder, present & texts.keys(), lambda file: (folder / file).read_bytes())
+    to_write = {file: text for file, text in texts.items() if stored.get(file) != text}
+    return _Changes(to_write, None if manifest == previous else manifest, present - in_use - texts.keys())
+
+
+def _export_without_lock(folder: Location, take_snapshot: Callable[[], Snapshot], retired: _Retired) -> Snapshot:
+    newest = take_snapshot()
+    for _ in range(_UPLOAD_ROUNDS):
+        snapshot = newest
+        _upload(folder, _changes(folder, snapshot, retired))
+        # If the registry has moved on, this manifest may have landed on another writer's newer one.
+        if (newest := take_snapshot()) == snapshot:
+            break
     return snapshot
 
 
-def _write(folder: Path, snapshot: Snapshot, flush_folder: Callable[[], None]) -> None:
-    manifest = render_manifest(snapshot)
-    present = {path.name for path in folder.iterdir()}
-    previous = (folder / MANIFEST).read_bytes() if MANIFEST in present else None
-    in_use = set() if previous is None else _files_in_use(folder, previous, present)
-    texts = {file_name(name, config.digest): config.to_json().encode() for name, config in snapshot.configs.items()}
-    in_use |= texts.keys()
-    to_write = [file for file, text in texts.items() if file not in present or (folder / file).read_bytes() != text]
+def _upload(folder: Location, changes: _Changes) -> None:
+    """Deletes nothing, since another writer may be about to list the file in its manifest."""
+    for_each(folder, changes.configs, lambda file: (folder / file).upload(changes.configs[file]))
+    if changes.manifest is not None:
+        (folder / MANIFEST).upload(changes.manifest)
+
+
+def _write(folder: Path, changes: _Changes, flush_folder: Callable[[], None]) -> None:
     # Flushing thousands of files one by one would take minutes.
-    flush_together = len(to_write) > _MANY_FILES and hasattr(os, "sync")
-    for file in to_write:
-        _replace(folder / file, texts[file], flush=not flush_together)
+    flush_together = len(changes.configs) > _MANY_FILES and hasattr(os, "sync")
+    for file, text in changes.configs.items():
+        _replace(folder / file, text, flush=not flush_together)
     if flush_together:
         os.sync()
     flush_folder()
-    if manifest == previous:
+    if changes.manifest is None:
         return
-    _replace(folder / MANIFEST, manifest, flush=True)
+    _replace(folder / MANIFEST, changes.manifest, flush=True)
     flush_folder()
-    for file in present - in_use:
+    for file in changes.unused:
         if _PARTIAL_FILE.fullmatch(file) or _is_exported_config(folder / file):
             (folder / file).unlink(missing_ok=True)
 
 
-def _files_in_use(folder: Path, manifest: bytes, present: set[str]) -> set[str]:
+def _files_in_use(folder: Location, manifest: bytes, present: set[str]) -> set[str]:
     """The files that a reader of the outgoing manifest may still open."""
     try:
         return set(parse_manifest(manifest, folder / MANIFEST).files.values())

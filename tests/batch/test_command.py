@@ -12,28 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import f3nb as f3
-from f3nb.cli import main
 from tests.batch.helpers import START, assert_file_holds, export, hours, link, write_folder
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs the command on the export in ./export, and gives what it wrote to stderr if it failed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*flags, requests="requests.parquet", out="out.parquet"):
-        status = main(["backfill", "export", "--requests", requests, "--out", out, *flags])
-        assert not list(tmp_path.glob(".*"))
-        return capsys.readouterr().err if status else None
-
-    return run
-
-
-@pytest.fixture
-def echo(tmp_path):
-    """An export whose one feature is the request's field n."""
-    pq.write_table(pa.table({"ts": hours([0, 1, 2]), "n": [1, 2, 3]}), tmp_path / "requests.parquet")
-    return export(link({"echo": f3.request("n", int)}), tmp_path / "export")
 
 
 def test_equals_the_runtime_chunk_by_chunk(run, tmp_path, world, features):
@@ -170,7 +149,7 @@ def test_bad_paths_and_flags(run, tmp_path, echo, features):
     assert "Cannot write" in run(out="cut.parquet/out.parquet")
     assert "above zero" in run("--chunk-mb", "0")
     assert "is not a file" in run(out="new/")
-    assert "not the path of a local file" in run(out="s3://bucket/out.parquet")
+    assert "s4:// only through fsspec" in run(out="s4://bucket/out.parquet")
     assert "End the name in .parquet" in run(out="out.csv")
     assert "not the path of a local file" in run(requests="")
     (tmp_path / "asked.jsonl").write_text('{"n": 1, "extra": {}}')

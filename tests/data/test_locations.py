@@ -1,5 +1,7 @@
 import pickle
 import re
+import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -92,3 +94,35 @@ class TestOnS3:
         with pytest.raises(DataError, match=message) as caught, location.reporting():
             location.read_bytes()
         assert "secret" not in str(caught.value)
+
+    @pytest.mark.parametrize("part", [1, 2, 3])
+    def test_an_upload_that_loses_a_part_keeps_the_earlier_object(self, s3, intercept, monkeypatch, part):
+        monkeypatch.setattr("f3nb.data.locations._UPLOAD_BYTES", 20 * 2**20)
+        location = Location.of(s3.put("a", b"earlier"))
+        intercept(lambda method, path: 400 if f"partNumber={part}" in path else None)
+        with pytest.raises(DataError, match="Cannot write"), location.reporting("write"):
+            location.upload(bytes(25 * 2**20))
+        assert (s3.list(), s3.get("a")) == (["a"], b"earlier")
+
+    def test_an_interrupt_does_not_cut_an_upload_short(self, s3, intercept):
+        main = threading.main_thread().ident
+        intercept(lambda method, path: signal.pthread_kill(main, signal.SIGINT) if path.endswith("?uploads") else None)
+        with pytest.raises(KeyboardInterrupt):
+            Location.of(s3.url("a")).upload(b"whole")
+        assert s3.get("a") == b"whole"
+
+
+def test_other_stores_get_an_upload_under_another_name_first(tmp_path, monkeypatch):
+    location = Location.of(f"memory://{tmp_path.name}/a")
+    location.upload(b"earlier")
+    write = Location._write
+
+    def write_half(self, content):
+        write(self, content[:2])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Location, "_write", write_half)
+    with pytest.raises(KeyboardInterrupt):
+        location.upload(b"later")
+    assert location.read_bytes() == b"earlier"
+    assert len(location.filesystem.get_file_info(fs.FileSelector(location.parent.path))) == 1

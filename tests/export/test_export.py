@@ -4,32 +4,15 @@ import subprocess
 import sys
 import threading
 
-import pandas as pd
 import pytest
 
 import f3nb as f3
 from f3nb.export import Snapshot, read_export, reader, write_export, writer
-
-ROWS = pd.DataFrame({"user": [1], "ad": [2], "price": [0.5], "ts": pd.to_datetime(["2026-01-01"])})
-log = f3.events("log", ROWS, time="ts")
-ads = f3.table("ads", ROWS, key="ad")
-
-
-def config(name, days):
-    return f3.compile(name, log.by("user").window(f"{days}d").sum(log.price) * ads.lookup("price"), description="é")
-
-
-def export(folder, **days):
-    configs = {name: config(name, days[name]) for name in sorted(days)}
-    return write_export(folder, lambda: Snapshot(configs, {}, days, {"model": tuple(days)} if days else {}))
+from tests.export.helpers import ROWS, config, export, file_of, snapshot_of
 
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-def file_of(name, days):
-    return f"{name}.{config(name, days).digest}.json"
 
 
 def test_what_is_written_is_read(tmp_path):
@@ -171,6 +154,17 @@ def test_a_damaged_manifest_is_an_error_until_the_next_export(tmp_path, damage):
         f3.load(tmp_path, errors="isolate")
     export(tmp_path, a=1)
     assert read_export(tmp_path) == whole
+
+
+def test_only_retiring_its_features_empties_an_export(tmp_path):
+    export(tmp_path, a=1, b=1)
+    before = contents(tmp_path)
+    for retired in ([], ["other"], ["a"]):
+        with pytest.raises(f3.F3Error, match=r"would empty .* never released: \[('a', )?'b'\]"):
+            write_export(tmp_path, snapshot_of, retired.copy)
+        assert contents(tmp_path) == before
+    write_export(tmp_path, snapshot_of, lambda: ["a", "b"])
+    assert f3.load(tmp_path).features == ()
 
 
 def test_a_folder_without_an_export(tmp_path):
