@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,8 @@ from markupsafe import Markup
 
 from f3nb.ir.config import Config
 from f3nb.ir.node import Node
-from f3nb.notebook import statistics, wording
+from f3nb.ir.text import spell, spell_value
+from f3nb.notebook import edits, statistics, wording
 from f3nb.notebook.state import State
 from f3nb.notebook.trial import Trial
 from f3nb.notebook.views import charts, values
@@ -18,12 +18,13 @@ from f3nb.notebook.views.markup import (
     columns,
     counted,
     figures,
+    first_of,
     join,
+    listed,
     note,
     percent,
     section,
     short_id,
-    some,
     table,
     tag,
 )
@@ -52,7 +53,9 @@ def show(state: State, draft: Config, live: Config) -> Markup:
         return values.remembered(new, ("diff", live.id), lambda: _values(state.trial(live, new.requests), new))
 
     models = [model.name for model in state.releasing.registry.models(feature=draft.name)]
-    affected = tag("p", f"This change must pass the test of {some(models)}.") if models else note("No model uses it.")
+    affected = (
+        tag("div.line", "This change must pass the test of ", listed(models)) if models else note("No model uses it.")
+    )
     return join(
         [
             guarded(compared),
@@ -63,32 +66,37 @@ def show(state: State, draft: Config, live: Config) -> Markup:
 
 
 def _nodes(draft: Config, live: Config) -> Markup:
-    """The edits themselves. A node above an edit does what it did, under a new ID, and is only counted."""
-    removed, added = _only_in(live, draft), _only_in(draft, live)
-    edits = _unmatched(removed, added), _unmatched(added, removed)
-    gone, come = edits if any(edits) else (removed, added)
+    removed, added, rewired, renamed = edits.between(live, draft)
     rows = [
-        (tag(f"span.mark.{tone}", mark), short_id(node.id), wording.label(node))
-        for mark, tone, nodes in (("- removed", "fail", gone), ("+ added", "pass", come))
-        for node in nodes[:_MOST_NODES]
+        *[_row("- removed", "fail", node, _told_apart(node, added)) for node in removed],
+        *[_row("+ added", "pass", node, _told_apart(node, removed)) for node in added],
+        *[_row("~ rewired", "warn", each.reader or each.new, _rewiring(each)) for each in rewired],
     ]
-    others = len(added) - len(come)
-    return join([table(["", "", ""], rows), note(f"New IDs for {counted(others, 'more node')}.") if others else None])
+    tables = first_of(rows, _MOST_NODES, lambda shown: table(["", "", ""], shown), key="edits")
+    return join([tables, note(f"New IDs for {counted(renamed, 'more node')}.") if renamed else None])
 
 
-def _only_in(config: Config, other: Config) -> list[Node]:
-    """Constants are left out, as in the graph: the labels of their readers show them."""
-    kept = {node.id for node in other.nodes}
-    return [node for node in config.nodes if node.id not in kept and node.op != "constant"]
+def _row(mark: str, tone: str, node: Node, text: object) -> tuple[object, ...]:
+    return tag(f"span.mark.{tone}", mark), short_id(node.id), text
 
 
-def _unmatched(nodes: Sequence[Node], others: Sequence[Node]) -> list[Node]:
-    spare, found = Counter(map(wording.label, others)), []
-    for node in reversed(nodes):
-        spare[wording.label(node)] -= 1
-        if spare[wording.label(node)] < 0:
-            found.append(node)
-    return found[::-1]
+def _told_apart(node: Node, others: Sequence[Node]) -> Markup:
+    """The label, and the values of a long list that it hides and its counterpart lacks."""
+    label = wording.label(node)
+    twin = next((each for each in others[:_MOST_NODES] if wording.label(each) == label), node)
+    own = [
+        spell_value(value, node.operands[0].type)
+        for name, values in node.params.items()
+        if isinstance(values, tuple)
+        for value in sorted(set(values) - set(twin.param(name)))
+    ]
+    return tag("div.line", label, [" with ", listed(own)] if own else None)
+
+
+def _rewiring(rewiring: edits.Rewiring) -> Markup:
+    reader, old, new = rewiring
+    subject = f"{wording.label(reader)} takes " if reader else "The result is "
+    return join([subject, tag("code", spell(new)), tag("div.soft", "in place of ", tag("code", spell(old)))])
 
 
 def _values(old: Trial, new: Trial) -> Markup:
