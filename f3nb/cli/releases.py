@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import logging
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -75,11 +74,10 @@ def _guards(options: argparse.Namespace) -> dict[str, Any]:
 
 def _open(options: argparse.Namespace, *, create: bool = False) -> Registry:
     from f3nb.release import Registry
-    from f3nb.release.location import DEFAULT_LOCATION
+    from f3nb.release.location import default_location
 
-    default = os.environ.get("F3NB_REGISTRY") or DEFAULT_LOCATION
     # An export from a mistyped location, or from an unset shell variable, must not replace production.
-    return Registry(default if options.registry is None else options.registry, create=create)
+    return Registry(default_location() if options.registry is None else options.registry, create=create)
 
 
 def _submit(options: argparse.Namespace) -> int:

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import io
+import json
 import os
+import re
 import shlex
+from collections.abc import Mapping
 from typing import NoReturn
 
 from f3nb.errors import F3Error
 from f3nb.notebook.requests import MOST_ROWS
+
+_EXPECT = re.compile(r"""(?<=\s)--expect(?:=|\s+)(?:"[^"]*"|'[^']*'|[^\s"'])+""")
 
 
 class Line(argparse.ArgumentParser):
@@ -18,20 +24,29 @@ class Line(argparse.ArgumentParser):
         self.color = False
 
     def read(self, line: str, *, keep_quotes: bool = False) -> argparse.Namespace:
-        words = shlex.shlex(line, posix=not keep_quotes)
+        rest = io.StringIO(line)
+        words = shlex.shlex(rest, posix=not keep_quotes)
         words.whitespace_split, words.commenters = True, ""
         if os.name == "nt":
             words.escape = ""
+        found = []
         try:
-            found = list(words)
+            # The line is asked, since a word that began with a quote may begin with # and be no comment.
+            while not line[rest.tell() :].lstrip().startswith("#") and (word := words.get_token()) != words.eof:
+                found.append(word or "")
         except ValueError as error:
             self.error(str(error))
-        comment = next((position for position, word in enumerate(found) if word.startswith("#")), None)
-        return self.parse_args(found[:comment])
+        return self.parse_args(found)
 
     def error(self, message: str) -> NoReturn:
         usage = " ".join(self.format_usage().split()[1:])
         raise F3Error(f"{message[0].upper()}{message[1:]}. Write: {usage}")
+
+
+def with_expectations(cell: str, expect: Mapping[str, float]) -> str:
+    """A feature's cell with the values in place of --expect's variable, which may be gone or hold others by now."""
+    line, newline, body = cell.partition("\n")
+    return _EXPECT.sub(f"--expect '{json.dumps(dict(expect))}'", line, count=1) + newline + body
 
 
 def _positive(text: str) -> int:
@@ -47,7 +62,7 @@ FEATURE = Line(
 )
 FEATURE.add_argument("name", metavar="NAME")
 FEATURE.add_argument("--owner", default="", help="who answers for it")
-FEATURE.add_argument("--expect", metavar="VAR", help='a variable holding, say, {"min": 0, "max_null_share": 0.1}')
+FEATURE.add_argument("--expect", metavar="VAR", help='a variable or a quoted dict, such as {"min": 0, "max": 1}')
 
 SAMPLE = Line(
     "%f3sample", "Chooses the requests that features are tried on. Without it, rows of a feature's own source serve."
@@ -72,7 +87,9 @@ PLAN.add_argument("names", nargs="*", metavar="NAME", help="only these (default:
 PLAN.add_argument("--find", default="", metavar="TEXT", help="search for a feature, a source or the start of an ID")
 
 REGISTRY = Line("%f3registry", "Chooses the registry that features are released to, or says which one is in use.")
-REGISTRY.add_argument("location", nargs="?", metavar="LOCATION", help="a SQLite path or a database URL")
+REGISTRY.add_argument(
+    "location", nargs="?", metavar="LOCATION", help="a SQLite path or a database URL (at first: $F3NB_REGISTRY)"
+)
 REGISTRY.add_argument("--no-worker", action="store_true", help="leave the queue to workers that run elsewhere")
 
 QUEUE = Line(
@@ -83,13 +100,21 @@ QUEUE = Line(
 QUEUE.add_argument("names", nargs="+", metavar="NAME")
 QUEUE.add_argument("--priority", type=int, default=0, metavar="N", help="higher goes first (default: 0)")
 QUEUE.add_argument("--wait", action="store_true", help="return when each release is live or rejected")
-QUEUE.add_argument("--force", action="store_true", help="queue a version that was rejected, replaced or rolled back")
+QUEUE.add_argument("--force", action="store_true", help="queue a version again, or in place of a colleague's")
 
 BOARD = Line("%f3board", "Shows both lanes of the queue and the latest releases, and keeps itself up to date.")
 
-ROLLBACK = Line("%f3rollback", "Makes a feature's previous release live again, at once. No other feature changes.")
+ROLLBACK = Line(
+    "%f3rollback",
+    "Makes a feature's previous release live again, at once. No other feature changes. "
+    "Running this again changes nothing.",
+)
 ROLLBACK.add_argument("name", metavar="NAME")
 ROLLBACK.add_argument("--to", type=int, metavar="RELEASE", help="this release instead of the previous one")
+ROLLBACK.add_argument("--force", action="store_true", help="go back even if this was done before")
+
+for _changing in (QUEUE, ROLLBACK):
+    _changing.add_argument("--expected", type=int, metavar="RELEASE", help="only while this release is live (0: none)")
 
 EDIT = Line("%f3edit", "Puts the text that defined a feature's live release back in a cell, without running it.")
 EDIT.add_argument("name", metavar="NAME")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import atexit
 import keyword
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
@@ -33,6 +33,7 @@ class FeatureMagics:
         self.screen = Screen(self.state, widgets=hasattr(shell, "kernel"))
         self._shell = shell
         self._running_cell = ""
+        self._cell_id: str | None = None
 
     def install(self) -> None:
         self._shell.events.register("pre_run_cell", self._before_cell)
@@ -53,12 +54,21 @@ class FeatureMagics:
         if keyword.iskeyword(name):
             raise DefinitionError(f"{name!r} cannot name a feature, because Python reserves it. Make it longer.")
         expect = None if options.expect is None else self._evaluate(options.expect)
-        variables = self.state.variables_for(name, text)
-        shadowed = {name: variables[name]} if name in variables else {}
-        expr, description = cells.evaluate(self._shell, cell, variables)
-        config = compile(name, expr, description=description, owner=options.owner, expect=expect)
+        body = cells.parse(self._shell, cell)
+        # A cell of Python may call this magic many times, and none of those calls is an edit of another.
+        cell_id = self._cell_id if "%%f3feature" in self._running_cell else None
+        origin = self.state.origin_for(name, cell_id, body)
+        variables = dict(self._shell.user_ns)
+        variables.pop(name, None)
+        expr = body.evaluate({**variables, **origin.shadowed})
+        config = compile(name, expr, description=body.description, owner=options.owner, expect=expect)
+        if (step := origin.built_on) and step.origin.reads_own_name and step.config.nodes[-1] in config.nodes:
+            print(
+                f"This builds on the {name} of another cell, which ends in {step.cell.splitlines()[-1].strip()}. "
+                f"To replace that step, first run the cell that {name} began with."
+            )
         with self.state.lock, self.state.undone_on_failure():
-            self.state.define(config, expr, text, shadowed)
+            self.state.define(config, expr, text, origin)
             self.screen.show(Card(self.state, config))
         self._shell.user_ns[name] = expr
 
@@ -96,17 +106,26 @@ class FeatureMagics:
                 chosen = Registry(options.location) if options.location else releasing.registry
                 releasing.use(chosen, worker=not options.no_worker)
             print(f"Registry {releasing.location}: {counted(len(releasing.live().configs), 'live feature')}.")
+            if not releasing.registry.recent(1):
+                print(
+                    "It is new: nothing was ever submitted to it. If you meant one that is in use, check the location."
+                )
 
     def f3queue(self, line: str) -> None:
-        options = lines.QUEUE.read(line)
+        options, releasing = lines.QUEUE.read(line), self.state.releasing
         with self.state.lock:
-            releases, notes = actions.queue(self.state, options.names, priority=options.priority, force=options.force)
-        if options.wait and not self.state.releasing.working and any(each.state in UNFINISHED for each in releases):
-            notes.append("Waiting for a worker elsewhere, such as `f3nb worker`. An interrupt ends only the waiting.")
-        for note in notes:
-            print(note, flush=True)
-        for release in when_finished(self.state.releasing.registry, releases) if options.wait else releases:
-            print(actions.outcome(release))
+            releases, notes = actions.queue(
+                self.state, options.names, priority=options.priority, force=options.force, expected=options.expected
+            )
+            lanes = {release.lane for release in releases if release.state in UNFINISHED}
+            hints = releasing.waiting_hints(lanes)
+        if options.wait:
+            if lanes and not releasing.working:
+                notes += [*hints, "Waiting for a worker elsewhere. An interrupt ends only the waiting."]
+            _say(notes)
+            _say(map(actions.outcome, when_finished(releasing.registry, releases)))
+        else:
+            _say([*notes, *map(actions.outcome, releases), *hints])
 
     def f3board(self, line: str) -> None:
         lines.BOARD.read(line)
@@ -117,20 +136,23 @@ class FeatureMagics:
     def f3rollback(self, line: str) -> None:
         options = lines.ROLLBACK.read(line)
         with self.state.lock:
-            print(actions.rollback(self.state, options.name, options.to))
+            print(
+                actions.rollback(self.state, options.name, options.to, force=options.force, expected=options.expected)
+            )
 
     def f3edit(self, line: str) -> None:
         options = lines.EDIT.read(line)
         with self.state.lock:
-            text = actions.cell_of(self.state, options.name, options.release)
+            text, config = actions.cell_of(self.state, options.name, options.release)
+            self.state.reopen(config)
         # As with %load, the cell becomes the text, so Run All adds no second copy. Other code is never overwritten.
         alone = self._running_cell.strip().startswith("%f3edit") and len(self._running_cell.strip().splitlines()) == 1
-        self._shell.set_next_input(text, replace=alone)
+        self._shell.set_next_input(lines.with_expectations(text, config.expect), replace=alone)
 
     def f3export(self, line: str) -> None:
         folder = lines.EXPORT.read(line).folder
         with self.state.lock:
-            print(actions.export(self.state, folder))
+            print(actions.export(self.state.releasing.require(), folder))
 
     def _register(self, line: lines.Line, method: Callable[..., None]) -> None:
         def magic(*arguments: str) -> None:
@@ -144,7 +166,8 @@ class FeatureMagics:
 
     def _before_cell(self, info: ExecutionInfo) -> None:
         self._running_cell = info.raw_cell or ""
-        self.screen.enter_cell(info.cell_id)
+        self._cell_id = getattr(info, "cell_id", None)  # IPython 7 has none.
+        self.screen.enter_cell(self._cell_id)
 
     def _evaluate(self, code: str) -> Any:
         variables = self._shell.user_ns
@@ -157,3 +180,8 @@ class FeatureMagics:
             raise
         except Exception as error:
             raise F3Error(f"Cannot evaluate {code} ({error!r}). Name a variable, or put a path in quotes.") from None
+
+
+def _say(paragraphs: Iterable[str]) -> None:
+    for paragraph in paragraphs:
+        print(paragraph, flush=True)

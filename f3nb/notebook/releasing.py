@@ -1,16 +1,51 @@
-"""The notebook's registry, its background worker, and release steps that are safe to run again."""
+"""The notebook's registry and its background worker."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from f3nb.errors import F3Error
 from f3nb.ir.config import Config
 from f3nb.notebook.sharing import Catalog
 from f3nb.release import Registry, Release, records
-from f3nb.release.location import DEFAULT_LOCATION
+from f3nb.release.location import default_location, parse_location, sqlite_path
 from f3nb.release.settings import Settings
-from f3nb.release.worker import Worker
+from f3nb.release.worker import Worker, no_worker_hint, unattended_lanes
+
+
+class Seen(NamedTuple):
+    """The IDs of a feature's live and unfinished releases when someone looked, with 0 for none."""
+
+    live: int = 0
+    waiting: int = 0
+
+
+@dataclass(frozen=True)
+class History:
+    """A feature's releases as of one moment, oldest first."""
+
+    releases: list[Release]
+
+    @property
+    def live(self) -> Release | None:
+        return next((release for release in self.releases if release.state == records.LIVE), None)
+
+    @property
+    def waiting(self) -> Release | None:
+        return next((release for release in self.releases if release.state in records.UNFINISHED), None)
+
+    @property
+    def seen(self) -> Seen:
+        return Seen(*[release.id if release else 0 for release in (self.live, self.waiting)])
+
+    def of(self, config: Config) -> Release | None:
+        """The release that carries this very version now, or else the last that did."""
+        candidates = [self.waiting, self.live, *reversed(self.releases)]
+        return next((release for release in candidates if release and release.digest == config.digest), None)
 
 
 class Releasing:
@@ -25,13 +60,15 @@ class Releasing:
     @property
     def registry(self) -> Registry:
         if self._registry is None:
-            self._registry = Registry(DEFAULT_LOCATION)
+            self._registry = Registry(default_location())
         return self._registry
 
     @property
     def existing(self) -> Registry | None:
         """The registry, unless asking for it would create one: drafting leaves no files behind."""
-        return self.registry if self._registry or Path(DEFAULT_LOCATION).exists() else None
+        if self._registry is None and (file := sqlite_path(parse_location(default_location()))) and not file.exists():
+            return None
+        return self.registry
 
     @property
     def location(self) -> str:
@@ -41,6 +78,15 @@ class Releasing:
     @property
     def working(self) -> bool:
         return self._worker is not None
+
+    def require(self) -> Registry:
+        """For what makes no sense in a registry that it would have to create."""
+        if self.existing is None:
+            raise F3Error(
+                f"There is no registry at {default_location()}. "
+                "Choose one with %f3registry LOCATION, or release a feature with %f3queue NAME."
+            )
+        return self.registry
 
     def use(self, registry: Registry, *, worker: bool = True) -> None:
         moved = self._registry is None or registry.location != self._registry.location
@@ -60,6 +106,17 @@ class Releasing:
         if worker:
             worker.stop()
 
+    def unattended(self) -> frozenset[str]:
+        """The lanes whose releases no worker is on. This notebook's own would be at any moment."""
+        return unattended_lanes(self.registry) if self.existing and not self.working else frozenset()
+
+    def waiting_hints(self, lanes: Collection[str]) -> list[str]:
+        """What to do, if releases wait in any of these lanes with no worker."""
+        if not lanes or not (lanes := self.unattended().intersection(lanes)):
+            return []
+        here = "\nOr run %f3board, which starts one in this notebook." if self._wants_worker else ""
+        return [no_worker_hint(lanes, self.location) + here]
+
     def live(self) -> Catalog:
         if (registry := self.existing) and (revision := registry.revision()) != self.revision:
             configs, self.revision = registry.snapshot().configs, revision
@@ -74,7 +131,4 @@ class Releasing:
         return self.registry.history(name) if self.existing else []
 
     def release_of(self, config: Config) -> Release | None:
-        """The release that carries this very version now, or else the last that did."""
-        alike = [release for release in self.history(config.name) if release.digest == config.digest]
-        current = [release for release in alike if release.state in (records.LIVE, *records.UNFINISHED)]
-        return next(reversed(current or alike), None)
+        return History(self.history(config.name)).of(config)

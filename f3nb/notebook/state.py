@@ -6,7 +6,6 @@ import contextlib
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
@@ -17,6 +16,8 @@ from f3nb.language.expr import Expr
 from f3nb.language.sources import Source, declarations
 from f3nb.notebook import requests
 from f3nb.notebook.bench import Bench, Binding
+from f3nb.notebook.cells import Body
+from f3nb.notebook.drafts import Draft, Origin
 from f3nb.notebook.progress import RuntimeWithProgress
 from f3nb.notebook.releasing import Releasing
 from f3nb.notebook.requests import Requests
@@ -29,22 +30,6 @@ from f3nb.runtime import Runtime
 _MOST_TRIALS = 64
 
 
-@dataclass(frozen=True, eq=False)
-class Draft:
-    config: Config
-    expr: Expr
-    cell: str
-    # What the feature's name stood for while the cell ran, if anything.
-    shadowed: Mapping[str, Any]
-    # The IDs of this notebook's earlier versions.
-    earlier: frozenset[str]
-
-    @property
-    def hides_source(self) -> bool:
-        """Whether the feature took the name of a variable that held a source, as `clicks` easily does."""
-        return any(isinstance(value, Source) for value in self.shadowed.values())
-
-
 class State:
     """Cells, clicks and the background refresh each run in a thread of their own, and hold `lock` while they do."""
 
@@ -55,23 +40,34 @@ class State:
         self.sample: Requests | None = None
         self.releasing = Releasing()
         self._variables = variables
+        self._self_built: dict[tuple[str, str], Draft] = {}
+        self._reopened: dict[str, Draft] = {}
         self._sources: dict[str, Declaration] = {}
         self._stand_ins: dict[str, tuple[int, Requests]] = {}
         self._trials: OrderedDict[tuple[object, ...], Trial] = OrderedDict()
         self._bench = Bench(lambda: self.catalog.configs)
 
-    def variables_for(self, name: str, cell: str) -> dict[str, Any]:
-        """What a feature's cell sees. A cell that is run again does not see its own result, nor lose its source."""
-        variables, draft = dict(self._variables), self.drafts.get(name)
-        if draft and variables.get(name) is draft.expr and (draft.cell == cell or draft.hides_source):
-            del variables[name]
-            variables.update(draft.shadowed)
-        return variables
+    def origin_for(self, name: str, cell_id: str | None, body: Body) -> Origin:
+        """What `name` stands for in its own cell. Run again, it neither sees its result nor loses its source."""
+        draft, reads = self.drafts.get(name), body.reads(name)
+        shadowed: Mapping[str, Any] = {name: self._variables[name]} if name in self._variables else {}
+        built_on = draft if draft and shadowed.get(name) is draft.expr else None
+        if built_on and (step := built_on.replaced_by(cell_id, body.code) or self._reopened.get(name)):
+            shadowed, built_on = step.origin.shadowed, step.origin.built_on
+        return Origin(cell_id, body.code, reads, shadowed, built_on if reads else None)
 
-    def define(self, config: Config, expr: Expr, cell: str, shadowed: Mapping[str, Any]) -> None:
+    def reopen(self, config: Config) -> None:
+        """Makes the feature's next cell an edit of the one that built this version on its own name, if one did."""
+        if step := self._self_built.get((config.name, config.id)):
+            self._reopened[config.name] = step
+
+    def define(self, config: Config, expr: Expr, cell: str, origin: Origin) -> None:
         old = self.drafts.get(config.name)
         earlier = old.earlier | {old.config.id} if old else frozenset()
-        self.drafts[config.name] = Draft(config, expr, cell, shadowed, earlier)
+        draft = self.drafts[config.name] = Draft(config, expr, cell, origin, earlier)
+        self._reopened.pop(config.name, None)
+        if origin.reads_own_name:
+            self._self_built[config.name, config.id] = draft
         self.catalog = Catalog({name: draft.config for name, draft in self.drafts.items()})
         self._sources = newest([self._sources, declarations(expr)])
 
@@ -143,7 +139,9 @@ class State:
     def stamp(self) -> tuple[object, ...]:
         """Differs whenever a view may have to change."""
         serials = [source.serial for source in self.sources().values()]
-        return self.catalog, self.sample, self.releasing.live(), self.releasing.revision, *serials
+        releasing = self.releasing
+        released = releasing.existing, releasing.live(), releasing.revision, releasing.working, releasing.unattended()
+        return self.catalog, self.sample, *released, *serials
 
 
 class Workspace:
@@ -171,7 +169,7 @@ class Workspace:
 
     @property
     def registry(self) -> Registry:
-        """The one that `%f3registry` chose, or else a SQLite file under .f3nb/."""
+        """The one that `%f3registry` chose, or else that of $F3NB_REGISTRY, or else a SQLite file under .f3nb/."""
         with self._state.lock:
             return self._state.releasing.registry
 

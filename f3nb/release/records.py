@@ -26,6 +26,9 @@ ROLLED_BACK: Final = "rolled_back"
 RETIRED: Final = "retired"
 UNFINISHED: Final = (QUEUED, VALIDATING)
 
+# How the reason of a live release begins if a rollback brought it back.
+RESTORED: Final = "Restored by a rollback."
+
 Status = Literal["pass", "warn", "fail"]
 
 EPOCH: Final = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)

@@ -212,7 +212,7 @@ class Registry:
         name: str,
         model: Any,
         *,
-        features: Sequence[str],
+        features: Sequence[str] | None = None,
         holdout: Any,
         label: str,
         data: Mapping[str, Any] | None = None,
@@ -222,8 +222,8 @@ class Registry:
         """Registers a model, in place of any of that name. Every change to its features must then pass its test.
 
         Args:
-            model: A fitted scikit-learn-style model, or an ONNX model as a path, bytes or a ModelProto.
-            features: The live features that it takes, in its order.
+            model: A fitted scikit-learn, LightGBM or XGBoost model, or an ONNX model as a path, bytes or a ModelProto.
+            features: The live features that it takes, in its order. The default is the names that the model holds.
             holdout: Request rows, with the column `label`.
             data: The sources' rows. The default is those of the default sample, as it is now.
             tolerances: How much worse a change may make "loss" (0.005), "calibration" (0.05) and "auc" (no limit).

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from f3nb.errors import F3Error, did_you_mean
 from f3nb.release.consumers import refuse_if_consumed
 from f3nb.release.ledger import Ledger, find, read_release, release_row
-from f3nb.release.records import CANCELLED, LIVE, RETIRED, ROLLED_BACK, SUPERSEDED, UNFINISHED, Release
+from f3nb.release.records import CANCELLED, LIVE, RESTORED, RETIRED, ROLLED_BACK, SUPERSEDED, UNFINISHED, Release
 from f3nb.release.schema import releases
 
 
@@ -37,7 +37,9 @@ def rollback(ledger: Ledger, name: str, to: object, reason: str) -> Release:
             ledger.take_down(current, ROLLED_BACK if newer else SUPERSEDED, why)
         # Those in between are rolled back too, or an old notebook could bring one of them back.
         ledger.move([row.id for row in newer if row.state != LIVE], ROLLED_BACK, why)
-        ledger.put_live(target, f"Restored by a rollback. {reason}".strip(), replaces=older)
+        ledger.put_live(target, f"{RESTORED} {reason}".strip(), replaces=older)
+    elif reason:
+        ledger.record([target.id], LIVE, f"Kept live by a rollback. {reason}")
     return read_release(connection, target.id)
 
 

@@ -91,6 +91,64 @@ def test_a_cell_that_builds_on_its_own_name_can_run_again(terminal):
     assert ids == {f3.compile("x", terminal.shell.ev(f"{SEEN} + 1")).id}
 
 
+def is_defined_as(notebook, code):
+    return f3.workspace().configs["x"].id == f3.compile("x", notebook.shell.ev(code)).id
+
+
+@pytest.mark.parametrize("first", [f"%%f3feature x\n{SEEN}", f"x = {SEEN}"])
+def test_rewording_a_cell_that_builds_on_its_own_name_applies_it_once(terminal, first):
+    terminal.run(first)
+    for rest in [
+        "\nx.log1p()",
+        '\n"Words."\nx.log1p()',
+        '\n""\nx.log1p()',
+        " --owner ads --expect \"{'min': 0}\"\nx.log1p()",
+        "  # why\n# A comment.\n\n(x\n  .log1p( ))  # More.",
+    ]:
+        assert "another cell" not in terminal.run(f"%%f3feature x{rest}")
+        assert is_defined_as(terminal, f"{SEEN}.log1p()"), rest
+
+
+def test_an_edited_cell_replaces_its_own_step_and_another_cell_adds_one(terminal):
+    def run(cell_id, body):
+        return terminal.run(f"%%f3feature x\n{body}", cell_id=cell_id)
+
+    for size in ("1d", "2d"):
+        run("a", SEEN.replace("1d", size))
+        run("b", "x.log1p()")
+        assert "another cell, which ends in x.log1p()" in run("c", "x + 1")
+        assert is_defined_as(terminal, f"{SEEN.replace('1d', size)}.log1p() + 1")
+    run("a", SEEN)
+    for cell_id, body, expected in [
+        ("b", "x.log1p()", ".log1p()"),
+        ("b", "x.sqrt()", ".sqrt()"),
+        ("c", "x + 1", ".sqrt() + 1"),
+        ("c", "x + 2", ".sqrt() + 2"),
+        ("b", "x.exp()", ".exp()"),
+        ("c", "x + 2", ".exp() + 2"),
+    ]:
+        run(cell_id, body)
+        assert is_defined_as(terminal, SEEN + expected)
+
+
+def test_calls_from_one_cell_of_python_build_on_each_other(terminal):
+    code = f"for body in {[SEEN, 'x.log1p()', 'x + 1']}:\n    get_ipython().run_cell_magic('f3feature', 'x', body)"
+    terminal.run(code, cell_id="a")
+    assert is_defined_as(terminal, f"{SEEN}.log1p() + 1")
+
+
+def test_a_cell_from_edit_replaces_the_step_that_it_was(terminal):
+    offered = []
+    terminal.shell.set_next_input = lambda text, replace: offered.append(text)
+    terminal.define("x", SEEN)
+    terminal.define("x", "x.log1p()")
+    terminal.run("%f3registry --no-worker\n%f3queue x")
+    terminal.define("x", "x + 1")
+    terminal.run("%f3edit x")
+    terminal.run(offered[0] + " * 2")
+    assert is_defined_as(terminal, f"{SEEN}.log1p() * 2")
+
+
 def test_a_feature_named_after_its_source_can_be_edited_and_says_what_it_hides(terminal):
     source = terminal.shell.user_ns["e"]
     terminal.define("e", SEEN)

@@ -90,6 +90,47 @@ def test_edit_brings_back_the_released_cell(terminal):
     assert "no release 9" in terminal.mistake("%f3edit seen --release 9")
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--expect limits",
+        "--expect=limits --owner '#ads \"team\"'  # why",
+        "--owner ads --expect \"limits | {'max': 1e9}\"",
+    ],
+)
+@pytest.mark.parametrize("since", ["del limits", "limits = {'max': 1}"])
+def test_edit_gives_a_cell_that_makes_the_same_config(terminal, options, since):
+    terminal.run("limits = {'min': 0, 'max_null_share': 0.25}\n%f3registry --no-worker")
+    terminal.run(f'%%f3feature seen {options}\n"Not --expect this."\n{SEEN}')
+    terminal.run("%f3queue seen")
+    offered = []
+    terminal.shell.set_next_input = lambda text, replace: offered.append(text)
+    terminal.run(f"{since}\n%f3edit seen")
+    terminal.define("seen", V2)
+    terminal.run(offered[0])
+    assert f3.workspace().configs["seen"] == f3.workspace().registry.release(1).config
+    assert f3.workspace().configs["seen"].expect["min"] == 0
+
+
+def test_the_environment_names_the_registry_until_a_magic_does(terminal, monkeypatch):
+    monkeypatch.setenv("F3NB_REGISTRY", "shared/team.db")
+    terminal.define("seen", SEEN)
+    for line in ("%f3export out", "%f3rollback seen"):
+        assert "no registry at shared/team.db" in terminal.mistake(line)
+    assert not list(Path().iterdir())
+    assert "Created the registry shared/team.db" in terminal.run("%f3queue seen --wait")
+    assert f3.Registry("shared/team.db").live("seen")
+    assert "Registry other.db" in terminal.run("%f3registry other.db")
+
+
+def test_a_mistyped_registry_says_that_it_is_new(terminal):
+    terminal.define("seen", SEEN)
+    terminal.run("%f3registry team.db --no-worker\n%f3queue seen")
+    for _ in range(2):
+        assert "It is new" in terminal.run("%f3registry taem.db")
+    assert "It is new" not in terminal.run("%f3registry team.db")
+
+
 def test_a_pinned_column_type_reaches_the_worker(terminal):
     Path("zips.csv").write_text("zip,size\n10001,1\n10002,2\n")
     terminal.run('zips = f3.table("zips", "zips.csv", key="zip", types={"zip": str})')
@@ -101,7 +142,9 @@ def test_a_pinned_column_type_reaches_the_worker(terminal):
 def test_another_registry_and_no_worker(terminal):
     terminal.define("seen", SEEN)
     terminal.run("name = 'team'\n%f3registry {name}.db --no-worker")
-    assert "release 1 is queued in the standard lane" in terminal.run("%f3queue seen")
+    said = terminal.run("%f3queue seen")
+    assert "release 1 is queued in the standard lane" in said
+    assert "f3nb worker --registry team.db" in said
     assert "Standard lane:\n  seen: release 1 is queued" in terminal.run("%f3board")
     assert "Left out: 1 unfinished release" in terminal.run("%f3export out")
     assert not Path(".f3nb").exists()

@@ -1,8 +1,9 @@
-"""`%f3board`: both lanes in order, and the latest releases."""
+"""`%f3board`: both lanes in order, and the latest changes."""
 
 from __future__ import annotations
 
 import shlex
+from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -11,51 +12,66 @@ from f3nb.notebook.views import releases
 from f3nb.notebook.views.markup import button, command, counted, join, note, section, tag
 from f3nb.release import Release, records
 
-_MOST_ROWS = 15
+
+class _Group(NamedTuple):
+    title: str
+    shown: list[Release]
+    total: int
+    if_empty: str
 
 
 class Board(releases.ReleaseView):
     def head(self) -> Markup:
-        worker = "This notebook runs a worker." if self.state.releasing.working else "Workers run elsewhere."
-        title = tag("div.title", tag("b", "Releases"), " ", tag("span.soft", self.state.releasing.location))
-        return join([title, note(f"{self._counts()}. {worker}")])
+        releasing = self.state.releasing
+        title = tag("div.title", tag("b", "Releases"), " ", tag("span.soft", releasing.location))
+        worker = f"This notebook runs {'a' if releasing.working else 'no'} worker."
+        hints = [tag("p.caution", tag("b", "▲ "), hint) for hint in self._hints()]
+        return join([title, note(f"{self._counts()}. {worker}"), hints])
 
     def body(self) -> Markup:
-        registry = self.state.releasing.registry
-        lanes = []
-        for lane, waiting in self._lanes().items():
-            rest = note(f"and {len(waiting) - _MOST_ROWS:,} more") if len(waiting) > _MOST_ROWS else None
-            listed = releases.rows(registry, waiting[:_MOST_ROWS]) or note("Nothing is waiting.")
-            lanes.append(section(f"{lane.capitalize()} lane", listed, rest))
-        finished = releases.rows(registry, self._finished()) or note("None yet. Submit one with %f3queue NAME.")
+        if self.has_moved:  # The head says so.
+            return Markup()
+        sections = [
+            section(title, releases.rows(self.registry, shown) or note(if_empty), self.more_button(total - len(shown)))
+            for title, shown, total, if_empty in self._groups()
+        ]
         folder = self.inputs.get("folder", "export")
         export = [tag("input", name="folder", value=folder, aria_label="Folder"), button("Export", "export")]
-        return join([lanes, section("Latest releases", finished), command(export, f"%f3export {shlex.quote(folder)}")])
+        return join([sections, command(export, f"%f3export {shlex.quote(folder)}")])
 
     def text(self) -> str:
-        groups = {f"{lane.capitalize()} lane": waiting for lane, waiting in self._lanes().items()}
-        lines = [f"{self.state.releasing.location}: {self._counts()}"]
-        for title, listed in (groups | {"Latest releases": self._finished()}).items():
-            lines += [
-                f"{title}:{'' if listed else ' none'}",
-                *[f"  {actions.outcome(each)}" for each in listed[:_MOST_ROWS]],
-            ]
+        lines = [f"{self.state.releasing.location}: {self._counts()}", *self._hints()]
+        for title, shown, total, _ in self._groups():
+            lines += [f"{title}:{'' if shown else ' none'}", *map(self._line, shown)]
+            if total > len(shown):
+                lines.append(f"  and {total - len(shown):,} more")
         return "\n".join(lines)
 
     def on_export(self, _: str) -> str:
-        return actions.export(self.state, self.inputs["folder"])
+        return actions.export(self.registry, self.inputs["folder"])
 
     def _counts(self) -> str:
-        counts = self.state.releasing.registry.counts()
+        counts = self.registry.counts()
         unfinished = sum(counts.get(state, 0) for state in records.UNFINISHED)
         return f"{counted(counts.get(records.LIVE, 0), 'live feature')}, {unfinished:,} in the queue"
 
-    def _lanes(self) -> dict[str, list[Release]]:
-        queue = self.state.releasing.registry.queue()
-        return {lane: [release for release in queue if release.lane == lane] for lane in records.LANES}
+    def _hints(self) -> list[str]:
+        return self.state.releasing.waiting_hints(records.LANES)
 
-    def _finished(self) -> list[Release]:
-        registry = self.state.releasing.registry
-        unfinished = sum(count for state, count in registry.counts().items() if state in records.UNFINISHED)
-        recent = registry.recent(_MOST_ROWS + unfinished)
-        return [release for release in recent if release.state not in records.UNFINISHED][:_MOST_ROWS]
+    def _groups(self) -> list[_Group]:
+        queue, counts = self.registry.queue(), self.registry.counts()
+        lanes = {lane: [release for release in queue if release.lane == lane] for lane in records.LANES}
+        finished = sum(count for state, count in counts.items() if state not in records.UNFINISHED)
+        changed = self.registry.last_changed(self.most_rows)
+        return [
+            *[
+                _Group(f"{lane.capitalize()} lane", waiting[: self.most_rows], len(waiting), "Nothing is waiting.")
+                for lane, waiting in lanes.items()
+            ],
+            _Group("Latest changes", changed, finished, "None yet. Submit a release with %f3queue NAME."),
+        ]
+
+    def _line(self, release: Release) -> str:
+        live = self.registry.live(release.feature)
+        instead = f" Release {live.id} is live." if live and live.id != release.id else ""
+        return f"  {actions.outcome(release)}{instead}"

@@ -6,14 +6,13 @@ from markupsafe import Markup
 
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
-from f3nb.notebook import actions
+from f3nb.notebook import actions, repeats
+from f3nb.notebook.releasing import History, Seen
 from f3nb.notebook.state import State
 from f3nb.notebook.views import releases
-from f3nb.notebook.views.markup import button, command, folded, join, section, tag
+from f3nb.notebook.views.markup import command, folded, join, section, tag
 from f3nb.notebook.views.view import whole_number
-from f3nb.release import records
-
-_MOST_RELEASES = 10
+from f3nb.release import Release, records
 
 
 class ReleaseTab(releases.ReleaseView):
@@ -21,35 +20,46 @@ class ReleaseTab(releases.ReleaseView):
         super().__init__(state)
         self.config = config
 
-    def on_queue(self, force: str) -> str:
+    def on_queue(self, argument: str) -> str:
         if not self._is_the_draft():
             raise F3Error(f"This is no longer the notebook's version of {self.config.name!r}. Run its cell again.")
+        again, *seen = map(int, argument.split())
         priority = whole_number(self.inputs.get("priority") or "0", "priority")
-        return "\n".join(actions.queue(self.state, [self.config.name], priority=priority, force=bool(force)).notes)
+        draft = self.state.draft(self.config.name)
+        _, stored = actions.submit(self.state, self.registry, draft, Seen(*seen), priority=priority, force=bool(again))
+        self.state.releasing.start_worker()
+        return "\n".join(actions.stored_notes(stored))
 
     def _release_tab(self) -> Markup:
-        releasing, name = self.state.releasing, self.config.name
-        history, mine = releasing.history(name), releasing.release_of(self.config)
-        parts: list[object] = []
-        if mine and mine.state in records.UNFINISHED:
-            lane = [release.id for release in releasing.registry.queue() if release.lane == mine.lane]
+        history = History(self.registry.history(self.config.name) if self.state.releasing.existing else [])
+        mine, parts = history.of(self.config), list[object]()
+        if mine and mine == history.waiting:
+            lane = [release.id for release in self.registry.queue() if release.lane == mine.lane]
             place = f" {lane.index(mine.id):,} ahead of it." if mine.id in lane[1:] else ""
             parts += [tag("p.said", actions.outcome(mine), place), releases.cancel_button(mine)]
-        if self._is_the_draft() and not (mine and mine.state in (records.LIVE, *records.UNFINISHED)):
-            parts.append(self._queue_button(again=mine is not None and mine.state != records.CANCELLED))
-        parts += [releases.rollback_button(releasing.registry, each) for each in history if each.state == records.LIVE]
-        if history:
-            parts.append(
-                section("Releases", releases.rows(releasing.registry, history[::-1][:_MOST_RELEASES], named=False))
-            )
+        if self._is_the_draft() and not (mine and mine.id in history.seen):
+            parts.append(self._queue_button(history, mine))
+        if history.releases:
+            newest = history.releases[::-1]
+            shown = [each for place, each in enumerate(newest) if place < self.most_rows or each == history.live]
+            listed = [releases.row(self.registry, history, each, named=False) for each in shown]
+            parts.append(releases.rollback_button(self.registry, history))
+            parts.append(section("Releases", listed, self.more_button(len(newest) - len(shown))))
         return join([parts, folded("Config as JSON", tag("pre.code", self.config.to_json()), key="json")])
 
-    def _queue_button(self, again: bool) -> Markup:
+    def _queue_button(self, history: History, past: Release | None) -> Markup:
         priority = self.inputs.get("priority") or "0"
         field = tag("label", "Priority ", tag("input", name="priority", type="number", value=priority, data_live=True))
-        queue = button("Queue again" if again else "Queue", "queue", "force" if again else "", style="button.primary")
-        flags = ("" if priority == "0" else f" --priority {priority}") + (" --force" if again else "")
+        text = "Queue again" if past else "Queue"
+        queue = releases.guarded_button(text, "queue", int(past is not None), history, "button.primary")
+        flags = "" if priority == "0" else f" --priority {priority}"
+        if past or repeats.against_queuing(history, past):
+            flags += f" --force --expected {history.seen.live}"
         return command([field, queue], f"%f3queue {self.config.name}{flags}")
+
+    def _waiting_hints(self) -> list[str]:
+        mine = self.state.releasing.release_of(self.config)
+        return self.state.releasing.waiting_hints([mine.lane] if mine and mine.state in records.UNFINISHED else [])
 
     def on_priority(self, _: str) -> None:
         """Typing a priority only redraws the line of code beside the button."""

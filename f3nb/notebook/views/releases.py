@@ -3,74 +3,125 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from f3nb.notebook import actions
-from f3nb.notebook.views.markup import badge, button, command, folded, join, short_id, shown, table, tag
+from f3nb.errors import F3Error
+from f3nb.notebook import actions, repeats
+from f3nb.notebook.releasing import History, Seen
+from f3nb.notebook.state import State
+from f3nb.notebook.views.markup import badge, button, command, folded, join, note, short_id, shown, table, tag
 from f3nb.notebook.views.values import checks_table
 from f3nb.notebook.views.view import View
-from f3nb.release import Registry, Release, records
+from f3nb.release import Registry, Release, Transition, records
+
+_ROWS_AT_FIRST = 15
 
 
 class ReleaseView(View):
+    """A button's argument holds the releases that it was drawn beside, so a late click undoes nothing unseen."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.most_rows = _ROWS_AT_FIRST
+        self._registry: Registry | None = None
+
+    @property
+    def has_moved(self) -> bool:
+        return self._registry is not None and self._registry is not self.state.releasing.registry
+
+    @property
+    def registry(self) -> Registry:
+        """The one whose releases it first showed. Their IDs mean other releases in any other registry."""
+        self._registry = self._registry or self.state.releasing.registry
+        if self.has_moved:
+            raise F3Error(
+                f"This view showed the registry {self._registry.location}, but the notebook has since chosen "
+                f"{self.state.releasing.location}. Run its cell again."
+            )
+        return self._registry
+
     def on_cancel(self, release: str) -> str:
-        return actions.outcome(self.state.releasing.registry.cancel(int(release)))
+        return actions.outcome(self.registry.cancel(int(release)))
 
-    def on_rollback(self, release: str) -> str:
-        """Names the release to go back to, so that a late or repeated click does nothing else."""
-        target = self.state.releasing.registry.release(int(release))
-        return actions.rollback(self.state, target.feature, target.id)
+    def on_rollback(self, argument: str) -> str:
+        to, *seen = map(int, argument.split())
+        return actions.go_back(self.registry, self.registry.release(to).feature, to, Seen(*seen))
+
+    def on_more(self, _: str) -> None:
+        self.most_rows *= 2
+
+    def more_button(self, left: int) -> Markup | None:
+        return note(button(f"and {left:,} more", "more", style="link")) if left > 0 else None
 
 
-def rows(registry: Registry, releases: Iterable[Release], *, named: bool = True) -> Markup:
-    return join(_row(registry, release, named) for release in releases)
+def rows(registry: Registry, releases: Sequence[Release]) -> Markup:
+    """Releases of any features. Each is shown as of the moment at which its feature's others were read."""
+    histories = {name: History(registry.history(name)) for name in {release.feature for release in releases}}
+    now = {release.id: release for history in histories.values() for release in history.releases}
+    return join(row(registry, histories[each.feature], now[each.id], named=True) for each in releases)
+
+
+def row(registry: Registry, history: History, release: Release, *, named: bool) -> Markup:
+    transitions, live = registry.transitions(release.id), history.live
+    instead = f"#{live.id} is live" if live else "none is live"
+    summary = [
+        [tag("span.serial", f"#{release.id}"), " ", badge(release.state), " "],
+        [tag("b", release.feature), " "] if named else None,
+        [short_id(release.config.id), " ", tag("span.why", _why(release, transitions[-1]), title=release.reason), " "],
+        [tag("span.mark.pass" if live else "span.soft", instead), " "] if named and release != live else None,
+        tag("span.soft", _moment(transitions[-1].at)),
+    ]
+    steps = [(badge(each.state), shown(_moment(each.at)), shown(each.actor), each.reason) for each in transitions]
+    control = None
+    if release.state in records.UNFINISHED:
+        control = cancel_button(release)
+    elif release.state == records.LIVE:
+        # A card has this button above its list.
+        control = rollback_button(registry, history) if named else None
+    elif any(each.state == records.LIVE for each in transitions):
+        control = _return_button("Make live again", registry, history, release)
+    detail = [
+        control,
+        [tag("div.heading.section", "Checks"), checks_table(release.checks)] if release.checks else None,
+        [tag("div.heading.section", "History"), table(["", "", "", ""], steps)],
+        folded("Cell", tag("pre.code", release.cell), key=f"cell {release.id}") if release.cell else None,
+    ]
+    return tag("details.release", tag("summary", summary), tag("div", detail), data_key=release.id)
 
 
 def cancel_button(release: Release) -> Markup:
     return command(button("Cancel", "cancel", release.id), f"f3.workspace().registry.cancel({release.id})")
 
 
-def rollback_button(registry: Registry, live: Release) -> Markup | None:
-    return None if live.replaces is None else _return_button("Roll back", registry.release(live.replaces))
+def rollback_button(registry: Registry, history: History) -> Markup | None:
+    if history.live is None or history.live.replaces is None:
+        return None
+    return _return_button("Roll back", registry, history, registry.release(history.live.replaces))
 
 
-def _row(registry: Registry, release: Release, named: bool) -> Markup:
-    transitions = registry.transitions(release.id)
-    summary = [
-        [tag("span.serial", f"#{release.id}"), " ", badge(release.state), " "],
-        [tag("b", release.feature), " "] if named else None,
-        [short_id(release.config.id), " ", tag("span.why", _why(release), title=release.reason), " "],
-        tag("span.soft", _moment(transitions[-1].at)),
-    ]
-    history = [(badge(each.state), shown(_moment(each.at)), shown(each.actor), each.reason) for each in transitions]
-    control = None
-    if release.state in records.UNFINISHED:
-        control = cancel_button(release)
-    elif release.state == records.LIVE:
-        # A card has this button above its list.
-        control = rollback_button(registry, release) if named else None
-    elif any(each.state == records.LIVE for each in transitions):
-        control = _return_button("Make live again", release)
-    detail = [
-        control,
-        [tag("div.heading.section", "Checks"), checks_table(release.checks)] if release.checks else None,
-        [tag("div.heading.section", "History"), table(["", "", "", ""], history)],
-        folded("Cell", tag("pre.code", release.cell), key=f"cell {release.id}") if release.cell else None,
-    ]
-    return tag("details.release", tag("summary", summary), tag("div", detail), data_key=release.id)
+def guarded_button(text: str, action: str, first: int, history: History, style: str = "button") -> Markup:
+    """Says what it would replace, and passes just that on after its own argument."""
+    replaced = [f"{each.state} #{each.id} by {each.author}" for each in (history.live, history.waiting) if each]
+    control = button(text, action, " ".join(map(str, [first, *history.seen])), style=style)
+    return join([control, tag("span", f"replaces {' and '.join(replaced)}") if replaced else None])
 
 
-def _why(release: Release) -> str:
+def _return_button(text: str, registry: Registry, history: History, target: Release) -> Markup:
+    force = " --force" if repeats.was_restored(registry, target) else ""
+    code = f"%f3rollback {target.feature} --to {target.id}{force} --expected {history.seen.live}"
+    return command(guarded_button(text, "rollback", target.id, history), code)
+
+
+def _why(release: Release, last: Transition) -> str:
     if release.state in records.UNFINISHED:
         return f"priority {release.priority}, by {release.author}"
-    warnings = [check.message for check in release.checks if check.status == "warn"]
-    return f"▲ {' '.join(warnings)}" if release.state == records.LIVE and warnings else release.reason
-
-
-def _return_button(text: str, target: Release) -> Markup:
-    return command(button(text, "rollback", target.id), f"%f3rollback {target.feature} --to {target.id}")
+    if release.state in (records.ROLLED_BACK, records.RETIRED) or release.reason.startswith(records.RESTORED):
+        return f"{last.actor}: {release.reason}"
+    if release.state != records.LIVE:
+        return release.reason
+    return " ▲ ".join([f"by {release.author}", *[each.message for each in release.checks if each.status == "warn"]])
 
 
 def _moment(at: datetime.datetime) -> str:

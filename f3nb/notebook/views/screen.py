@@ -6,7 +6,6 @@ import contextlib
 import threading
 import time
 
-from f3nb.errors import F3Error
 from f3nb.notebook.state import State
 from f3nb.notebook.views.panel import Panel
 from f3nb.notebook.views.view import View
@@ -59,9 +58,9 @@ class Screen:
         seen, worked = None, 0.0
         while not self._closed.wait(max(_REFRESH_SECONDS, _REST * worked)):
             started = time.thread_time()
-            # A registry that cannot be reached is one more state, which each panel then reports.
+            # Trouble is one more state, which each panel then reports. It must not end the following.
             stamp = None
-            with contextlib.suppress(F3Error), self._state.lock:
+            with contextlib.suppress(Exception), self._state.lock:
                 stamp = self._state.stamp()
             for panel in reversed(list(self.panels)) if stamp != seen else ():
                 # The pause lets a waiting cell or click have the lock.

@@ -1,0 +1,47 @@
+"""Why a release magic holds back. Only the registry's history is asked, since that outlives a kernel."""
+
+from __future__ import annotations
+
+from f3nb.notebook.releasing import History
+from f3nb.release import Registry, Release, records
+from f3nb.release.ledger import current_user
+
+
+def against_queuing(history: History, past: Release | None) -> str | None:
+    """`past` is the finished release that last carried the version. A rejected one may yet pass on other rows."""
+    if past and past.state != records.REJECTED:
+        return f"this version (release {past.id}) was {past.state.replace('_', ' ')}. {past.reason}"
+    if (waiting := history.waiting) and (past or waiting.author != current_user()):
+        return f"it would displace release {waiting.id}, by {waiting.author}, which is {waiting.state}."
+    if past and (live := history.live) and live.id > past.id:
+        return f"this version (release {past.id}) was rejected, and release {live.id}, by {live.author}, came after it."
+    return None
+
+
+def against_rollback(registry: Registry, history: History, mine: Release | None, to: int | None) -> str | None:
+    """`mine` is the release of the notebook's own version."""
+    if to is not None:
+        target = next((release for release in history.releases if release.id == to), None)
+        return f"a rollback has gone to release {to} before." if target and was_restored(registry, target) else None
+    if mine and mine.state == records.ROLLED_BACK:
+        return f"this notebook's version (release {mine.id}) is rolled back already."
+    if mine and mine == history.live and not was_restored(registry, mine) and not _came_back(history, mine):
+        return None
+    for release in reversed(history.releases):
+        for step in registry.transitions(release.id):
+            if step.reason.endswith(signature(release.feature, None)):
+                return f"{step.actor} has run this line before, on {step.at:%Y-%m-%d}."
+    return None
+
+
+def signature(name: str, to: int | None) -> str:
+    """The reason that the magic leaves in the history."""
+    return f"Asked for with %f3rollback {name}{'' if to is None else f' --to {to}'}."
+
+
+def was_restored(registry: Registry, release: Release) -> bool:
+    return sum(step.state == records.LIVE for step in registry.transitions(release.id)) > 1
+
+
+def _came_back(history: History, release: Release) -> bool:
+    return any(each.digest == release.digest and each.state == records.ROLLED_BACK for each in history.releases)
