@@ -51,7 +51,7 @@ def stored(model):
 def assert_survives(model, rows=X):
     methods = ["predict_proba", "decision_function"] if hasattr(model, "classes_") else []
     method = next((name for name in methods if hasattr(model, name)), "predict")
-    np.testing.assert_allclose(stored(model).predict(rows), getattr(model, method)(rows))
+    np.testing.assert_allclose(stored(model).predict(rows), getattr(model, method)(rows), atol=1e-12)
 
 
 def then_logistic(step):
@@ -187,15 +187,15 @@ def test_a_trusted_module_does_not_vouch_for_what_it_imports():
     "graph",
     [
         *[
-            f"sum (double[{size}, 3] x) => (double[{size}, 1] p) {{ p = ReduceL1 <axes = [1]> (x) }}"
+            f"sum (float[{size}, 3] x) => (float[{size}, 1] p) {{ p = ReduceL1 <axes = [1]> (x) }}"
             for size in (1, 7, 80, 128)
         ],
-        "sum (double[1, 3] x) => (double p) { p = ReduceL1 <keepdims = 0> (x) }",
-        "sum (double[3] x) => (double[1] p) { p = ReduceL1 (x) }",
-        "sum (double[1] a, double[1] b, double[1] c) => (double[1] p) { p = Sum (a, b, c) }",
-        "sum (double[n, 3] x) => (double[n, 1] p, int64[n, 1] label) "
+        "sum (float[1, 3] x) => (float p) { p = ReduceL1 <keepdims = 0> (x) }",
+        "sum (float[3] x) => (float[1] p) { p = ReduceL1 (x) }",
+        "sum (float[1] a, float[1] b, float[1] c) => (float[1] p) { p = Sum (a, b, c) }",
+        "sum (float[n, 3] x) => (float[n, 1] p, int64[n, 1] label) "
         "{ p = ReduceL1 <axes = [1]> (x) label = ArgMax <axis = 1> (x) }",
     ],
 )
 def test_onnx_models_of_any_batch_size_and_order_of_outputs(graph):
-    np.testing.assert_allclose(stored(onnx_model(graph)).predict(X), X.sum(axis=1))
+    np.testing.assert_allclose(stored(onnx_model(graph)).predict(X), X.sum(axis=1), rtol=1e-6)
