@@ -101,7 +101,7 @@ def test_results_have_their_documented_types():
     for requests in [asks((1, 5)), asks((2, 5)), asks((1, 5))[:0]]:
         out = f3.Runtime(plan, {"e": events}).backfill(requests)
         text = "string" if pd.__version__.startswith("2.2.") else "str"
-    assert [str(dtype) for dtype in out.dtypes[:5]] == ["float64", "Int64", "boolean", text, "datetime64[ns, UTC]"]
+        assert [str(dtype) for dtype in out.dtypes[:5]] == ["float64", "Int64", "boolean", text, "datetime64[ns, UTC]"]
         assert out["ids"].dtype.pyarrow_dtype.value_type == pa.int64()
 
 
