@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
@@ -16,7 +14,7 @@ from f3nb.batch.packing import ROW_TIME, Reads, pack, request_reads, source_read
 from f3nb.batch.parquet import ParquetInput
 from f3nb.data import Dataset, open_dataset, to_arrow_array
 from f3nb.data.context import TimeOptions
-from f3nb.data.parquet import is_parquet
+from f3nb.data.files import are_paths, list_files, read_files
 from f3nb.errors import DataError, brief
 from f3nb.ir.types import STR
 from f3nb.plan import Plan
@@ -49,15 +47,11 @@ class Input(Protocol):
 
 
 def open_input(data: Any, name: str, options: TimeOptions) -> Input:
-    # Empty text, as an unset shell variable gives, would be the current folder.
-    if isinstance(data, str | os.PathLike) and data != "":
-        try:
-            path = Path(data).expanduser().absolute()
-            in_pieces = path.is_dir() or is_parquet(path)
-        except (OSError, RuntimeError, ValueError):
-            in_pieces = False  # open_dataset says what is wrong.
-        if in_pieces:
-            return ParquetInput(path, name, options)
+    if are_paths(data):
+        listing = list_files(data, name)
+        if all(file.is_parquet for file in listing.files):
+            return ParquetInput(listing.files, name, options)
+        data = Dataset(read_files(listing), name, None, options)
     return _LoadedInput(data, name, options)
 
 
@@ -110,7 +104,7 @@ class _LoadedPiece(NamedTuple):
 
 
 class _LoadedInput:
-    """A frame, or a text file, whose types only the whole of it can settle."""
+    """A frame, or files other than Parquet: only the whole of a text file can settle its types."""
 
     def __init__(self, data: Any, name: str, options: TimeOptions) -> None:
         self._dataset = open_dataset(data, name=name, **asdict(options))

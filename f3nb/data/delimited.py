@@ -31,6 +31,14 @@ def open_delimited(content: bytes, subject: str) -> Rows:
     return _DelimitedFile(content, layout, subject).rows()
 
 
+class DelimitedColumn(CellColumn):
+    """Keeps what it was made of, so that it can be joined with the same column of other files."""
+
+    def __init__(self, written: pa.Array, tops: list[pa.Array], separator: str, habits: FileHabits) -> None:
+        super().__init__(written, habits)
+        self.written, self.tops, self.separator = written, tops, separator
+
+
 class _DelimitedFile:
     def __init__(self, content: bytes, layout: Layout, subject: str) -> None:
         self._subject, self._separator = subject, layout.separator
@@ -54,11 +62,12 @@ class _DelimitedFile:
             for position, (name, column) in enumerate(zip(self._names, columns, strict=True))
             if name or not _is_blank(column).all()
         ]
-        habits = FileHabits([column[:_TOP_ROWS] for _, column in named], self._separator)
+        tops = [column[:_TOP_ROWS] for _, column in named]
+        habits = FileHabits(tops, self._separator)
         return Rows(
             [name for name, _ in named],
             len(columns[0]),
-            lambda position, _: CellColumn(named[position][1], habits),
+            lambda position, _: DelimitedColumn(named[position][1], tops, self._separator, habits),
             self._locate,
         )
 

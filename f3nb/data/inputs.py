@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import copy
 import datetime
-import os
-import threading
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from f3nb.concurrency import Turn, Turns
 from f3nb.data.context import NO_OPTIONS, Context, TimeOptions
 from f3nb.data.dataset import Dataset, Rows
-from f3nb.data.files import open_path
+from f3nb.data.files import are_paths, list_files, read_files
 from f3nb.data.records import open_records
 from f3nb.data.storage import is_polars
 from f3nb.errors import DataError
@@ -29,10 +27,10 @@ def read(
     timezone: str | datetime.tzinfo | None = None,
     dayfirst: bool | None = None,
 ) -> pd.DataFrame:
-    """Reads a pandas, Polars or Arrow frame, or a Parquet, CSV, TSV or JSON Lines path, as a pandas frame.
+    """Reads a pandas, Polars or Arrow frame, or Parquet, CSV, TSV, JSON Lines or Feather files, as a pandas frame.
 
     Args:
-        data: The frame or path. It is never modified.
+        data: The frame, which is never modified. Or a file, folder, URL or pattern, or a list of them.
         time: The time column. It comes back in UTC, and a row without a time is an error.
         unit: What numbers in the time column count since 1970: "s", "ms", "us" or "ns".
         timezone: The zone of times that name none, such as "Europe/Berlin". The default is UTC.
@@ -57,12 +55,9 @@ def open_dataset(
     options = NO_OPTIONS if plain else TimeOptions(unit, timezone, dayfirst)
     if isinstance(data, Dataset):
         return data.reopened(name, time, options)
-    if isinstance(data, str | os.PathLike):
-        if isinstance(data, str) and (not data or "://" in data):
-            raise DataError(f"{data!r} is not the path of a local file. Pass one, or load the data and pass the frame.")
-        path = Path(data)
-        file = f"the {'folder' if os.path.isdir(path) else 'file'} {str(path)!r}"  # noqa: PTH112 (it never raises)
-        return Dataset(open_path(path, f"{file} of {name}" if name else file), name or file, time, options)
+    if are_paths(data):
+        listing = list_files(data, name)
+        return Dataset(read_files(listing), name or listing.subject, time, options)
     return Dataset(_open_in_memory(data, name or "the data"), name, time, options)
 
 
@@ -84,20 +79,20 @@ def _open_in_memory(data: Any, subject: str) -> Rows:
         raise DataError(f"Cannot read {subject} from Dask here. Call .compute() first, or use f3.backfill_dask.")
     raise DataError(
         f"Cannot read {subject} from {'None' if data is None else f'a value of type {type(data).__name__}'}. "
-        "Pass a pandas, Polars or Arrow frame, or the path of a Parquet, CSV, TSV or JSON Lines file."
+        "Pass a pandas, Polars or Arrow frame, or a path or a list of paths."
     )
 
 
 def _open_pandas(original: pd.DataFrame) -> Rows:
-    # With copy-on-write, a shallow copy is enough to be safe from the user's later edits.
-    frame = original.copy(deep=False)
+    # Only with copy-on-write is a shallow copy enough to be safe from the user's later edits.
+    frame = original.copy(deep=pd.__version__.startswith("2.") and pd.get_option("mode.copy_on_write") is not True)
     labels = frame.columns.tolist()
     by_label = frame.columns.is_unique and all(isinstance(label, str) for label in labels)
-    lock = threading.Lock()
+    turns = Turns()
 
     def load(position: int, _: Context) -> pd.Series:
-        with lock:  # pandas builds its look-up tables on first use, and not safely for threads.
-            return frame[labels[position]] if by_label else frame.iloc[:, position]
+        # pandas builds its look-up tables on first use, and not safely for threads.
+        return turns.take(Turn.CHANGE, lambda: frame[labels[position]] if by_label else frame.iloc[:, position])
 
     return Rows(list(map(str, labels)), len(frame), load, frame=frame)
 

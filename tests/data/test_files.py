@@ -113,7 +113,9 @@ def test_wrong_paths(saved, tmp_path):
     saved("a\n1\n", "clicks.csv")
     with pytest.raises(DataError, match=r"of source 's' does not exist. Did you mean 'clicks.csv'"):
         open_dataset(tmp_path / "clikcs.csv", name="source 's'")
-    with pytest.raises(DataError, match="no Parquet files in the folder"):
-        read(tmp_path)
+    (tmp_path / "notes").mkdir()
+    saved("Clicks by day", "notes/README.txt")
+    with pytest.raises(DataError, match=r"no Parquet, CSV, .* files in the folder .* 'notes/\*\.txt'"):
+        read(tmp_path / "notes")
     with pytest.raises(DataError, match="Cannot open"):
         read("a,b\n" * 2000)

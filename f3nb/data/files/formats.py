@@ -1,0 +1,89 @@
+"""Reads files into memory. A file's content, not its name, says what it is."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Final
+
+import pyarrow as pa
+
+from f3nb.data.context import sentence_case
+from f3nb.data.dataset import Rows
+from f3nb.data.delimited import open_delimited
+from f3nb.data.encodings import to_utf8
+from f3nb.data.files.columnar import ARROW_STARTS, open_parquet, read_arrow
+from f3nb.data.files.file import File
+from f3nb.data.files.joining import folded, join_files
+from f3nb.data.files.listing import Listing
+from f3nb.data.files.unpacking import ZIP_STARTS, Allowance, decompressed, other_format, zip_members
+from f3nb.data.records import open_json
+from f3nb.errors import DataError, brief
+
+_OTHER_FORMATS: Final = {
+    re.compile(rb"PK\x03\x04"): "an Excel workbook, or an archive within an archive",
+    re.compile(rb"\xd0\xcf\x11\xe0"): "an Excel workbook",
+    re.compile(rb"SQLite format"): "a SQLite database",
+    re.compile(rb"FEA1.*FEA1\Z", re.DOTALL): "in the first version of Feather",
+    re.compile(rb"Obj\x01"): "an Avro file",
+    re.compile(rb".{257}ustar *\0", re.DOTALL): "a tar archive",
+}
+_WORKBOOK_SUFFIXES: Final = (".xlsx", ".xlsm", ".xlsb", ".ods")
+_JSON: Final = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:\{|\]\s*$))')
+_JSON_SUFFIXES: Final = {".jsonl", ".ndjson", ".json"}
+
+
+def read_files(listing: Listing) -> Rows:
+    """Reads them whole now, so that later changes to them cannot reach the rows."""
+    allowance, opened, known = Allowance(), [], set[str]()
+    try:
+        for file in (member for listed in listing.files for member in _members(listed, allowance)):
+            rows = _rows(file, allowance)
+            names = set(map(folded, rows.names))
+            # A manifest, or a part without its header, would become rows of nulls.
+            if known and names and known.isdisjoint(names) and not file.is_parquet:
+                raise DataError(
+                    f"{sentence_case(file.subject)} has the columns {brief(rows.names)}, and the files before it have "
+                    "none of them. Give every file a header, or choose the files with a pattern such as '*.csv'."
+                )
+            known |= names
+            opened.append((replace(file, content=None), rows))
+    except MemoryError:
+        raise DataError(f"There is not enough memory to read {listing.subject}. Read less, or free some.") from None
+    return join_files(opened)
+
+
+def _members(file: File, allowance: Allowance) -> list[File]:
+    """The file itself, unless it is an archive."""
+    if file.is_parquet:
+        return [file]
+    content = file.read()
+    file = replace(file, content=content)
+    is_archive = content.startswith(ZIP_STARTS) and not file.location.name.lower().endswith(_WORKBOOK_SUFFIXES)
+    return zip_members(file, allowance) if is_archive else [file]
+
+
+def _rows(file: File, allowance: Allowance) -> Rows:
+    if not file.is_parquet:
+        file = replace(file, content=decompressed(file.read(), file.subject, allowance))
+    if file.is_parquet:
+        with open_parquet(file) as parquet:
+            return _table_rows(parquet.read(allowance))
+    content = file.read()
+    if content.startswith(ARROW_STARTS):
+        return _table_rows(read_arrow(content, file.subject, allowance))
+    for magic, format_ in _OTHER_FORMATS.items():
+        if magic.match(content):
+            raise other_format(file.subject, format_)
+    content = to_utf8(content, file.subject)
+    suffixes = {suffix.lower() for suffix in PurePosixPath(file.location.name).suffixes[-2:]}
+    if _JSON.match(content) or (suffixes & _JSON_SUFFIXES and not suffixes & {".csv", ".tsv"}):
+        return open_json(content.decode(), file.subject)
+    if file.place and not content.strip():
+        return _table_rows(pa.table({}))  # Spark writes a part without rows as a file without a header.
+    return open_delimited(content, file.subject)
+
+
+def _table_rows(table: pa.Table) -> Rows:
+    return Rows(table.schema.names, table.num_rows, lambda position, _: table.column(position))
