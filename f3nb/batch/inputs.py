@@ -15,7 +15,7 @@ from f3nb.batch.parquet import ParquetInput
 from f3nb.data import Dataset, open_dataset, to_arrow_array
 from f3nb.data.context import TimeOptions
 from f3nb.data.files import are_paths, list_files, read_files
-from f3nb.errors import DataError, brief
+from f3nb.errors import DataError, did_you_mean
 from f3nb.ir.types import STR
 from f3nb.plan import Plan
 from f3nb.runtime import Runtime
@@ -82,9 +82,10 @@ def check_names(plan: Plan, sources: Mapping[str, Dataset], requests: Dataset, t
         twice = max(requests.names, key=requests.names.count)
         raise DataError(f"Several columns of the requests are named {twice!r}. Rename all but one.")
     if (time, ROW_TIME) in request_reads(plan.nodes, time) and not requests.has(time):
-        is_index = time in requests.index.names
-        hint = "Call .reset_index() first." if is_index else "Name it with --time or time=."
-        raise DataError(f"The requests have no time column {time!r}, only {brief(requests.names)}. {hint}")
+        if time in requests.index.names:
+            raise DataError(f"The requests' time {time!r} is their index, not a column. Call .reset_index() first.")
+        hint = did_you_mean(time, requests.names)
+        raise DataError(f"The requests have no time column {time!r}. {hint} Name it with --time or time=.")
     return Runtime(plan, sources).backfill(requests, time=time)
 
 

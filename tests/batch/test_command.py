@@ -92,7 +92,7 @@ def test_read_flags_apply_to_every_file(run, tmp_path):
     export(link({"since": log.by().window().time_since_last()}), tmp_path / "export")
     pq.write_table(pa.table({"ts": [START.value // 10**6]}), "log.parquet")
     (tmp_path / "asked.csv").write_text("when,who\n02/01/2026 01:00,me\n")
-    assert "only ['when', 'who']. Name it with --time" in run("--data", "log=log.parquet", requests="asked.csv")
+    assert "'when', 'who'. Name it with --time" in run("--data", "log=log.parquet", requests="asked.csv")
     flags = ["--data", "log=log.parquet", "--time", "when", "--dayfirst", "--timezone", "Europe/Berlin"]
     assert "unit=" in run(*flags, requests="asked.csv")
     assert "--no-dayfirst" in run(*flags[:4], "--unit", "ms", requests="asked.csv")

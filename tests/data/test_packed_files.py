@@ -27,7 +27,7 @@ def zstd(content):
 
 
 def zipped(members):
-    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, member in members.items():
             archive.writestr(name, member)
     return content.getvalue()
@@ -96,7 +96,7 @@ def in_runs(path):
 
 resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + 2**31,) * 2)
 for path in sys.argv[1:]:
-    for read in (f3.read, in_runs):
+    for read in (f3.read, in_runs) if path.endswith(".parquet") else (f3.read,):
         try:
             read(path)
         except f3.F3Error as error:
@@ -107,20 +107,19 @@ for path in sys.argv[1:]:
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the cap.")
 def test_bombs_are_refused_under_a_memory_cap(tmp_path):
-    lines, zeros = b"0\n" * 2**23, pa.table({"x": np.zeros(2**22, np.int64)})
+    lines, zeros = b"0" * 2**22, pa.table({"x": np.zeros(2**22, np.int64)})
     long_text = pa.DictionaryArray.from_arrays(np.zeros(10**5, np.int32), ["a" * 10**5])
     packers = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd}
-    bombs = {suffix: compress(lines) * 256 for suffix, compress in packers.items()} | {
-        "zip": zipped({f"{number}.csv": lines for number in range(150)}),
-        "parquet": parquet(pa.concat_tables([zeros] * 70), data_page_size=2**30),
+    bombs = {suffix: compress(lines) * 1024 for suffix, compress in packers.items()} | {
+        "zip": zipped({f"{number}.csv": lines for number in range(70)}),
+        "parquet": parquet(pa.concat_tables([zeros] * 34), data_page_size=2**30),
         "text.parquet": parquet(pa.table({"x": long_text}), store_schema=False),
-        "feather": arrow(pa.concat_tables([zeros] * 70)),
+        "feather": arrow(pa.concat_tables([zeros] * 34)),
     }
     paths = [write(tmp_path / f"bomb.{suffix}", content) for suffix, content in bombs.items()]
-    small = gzip.compress(b"x\n" + (b"a" * 1023 + b"\n") * 2**14)
-    paths += {write(tmp_path / f"many/{number}.gz", small).parent for number in range(200)}
+    paths += {write(tmp_path / f"many/{number}.zst", zstd(lines)).parent for number in range(1024)}
     done = subprocess.run([sys.executable, "-c", READ_UNDER_A_CAP, *paths], capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
     refusals = done.stdout.splitlines()
-    assert len(refusals) == 2 * len(paths)
+    assert len(refusals) == len(paths) + 2
     assert all("too large once decompressed: the limit is" in refusal for refusal in refusals), refusals

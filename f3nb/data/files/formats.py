@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Final
@@ -38,8 +39,10 @@ def read_files(listing: Listing) -> Rows:
     """Reads them whole now, so that later changes to them cannot reach the rows."""
     allowance, opened, known = Allowance(), [], set[str]()
     try:
-        for file in (member for listed in listing.files for member in _members(listed, allowance)):
-            rows = _rows(file, allowance)
+        # All are unpacked before any is parsed, so that too much is refused early.
+        unread = deque(member for listed in listing.files for member in _unpacked(listed, allowance))
+        while unread:
+            rows = _rows(file := unread.popleft(), allowance)
             names = set(map(folded, rows.names))
             # A manifest, or a part without its header, would become rows of nulls.
             if known and names and known.isdisjoint(names) and not file.is_parquet:
@@ -54,19 +57,17 @@ def read_files(listing: Listing) -> Rows:
     return join_files(opened)
 
 
-def _members(file: File, allowance: Allowance) -> list[File]:
-    """The file itself, unless it is an archive."""
+def _unpacked(file: File, allowance: Allowance) -> list[File]:
+    """The file, or an archive's members, with their plain content. Parquet is left where it is."""
     if file.is_parquet:
         return [file]
-    content = file.read()
-    file = replace(file, content=content)
-    is_archive = content.startswith(ZIP_STARTS) and not file.location.name.lower().endswith(_WORKBOOK_SUFFIXES)
-    return zip_members(file, allowance) if is_archive else [file]
+    members = [file := replace(file, content=(content := file.read()))]
+    if content.startswith(ZIP_STARTS) and not file.location.name.lower().endswith(_WORKBOOK_SUFFIXES):
+        members = zip_members(file, allowance)
+    return [replace(each, content=decompressed(each.read(), each.subject, allowance)) for each in members]
 
 
 def _rows(file: File, allowance: Allowance) -> Rows:
-    if not file.is_parquet:
-        file = replace(file, content=decompressed(file.read(), file.subject, allowance))
     if file.is_parquet:
         with open_parquet(file) as parquet:
             return _table_rows(parquet.read(allowance))

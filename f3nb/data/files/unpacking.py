@@ -9,6 +9,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Final, NamedTuple
@@ -33,7 +34,7 @@ _WORKBOOK_MEMBERS: Final = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/
 
 
 class Limit(NamedTuple):
-    """Files may grow to `ratio` times their size, and `free` bytes more."""
+    """Files may grow to `free` bytes, and beyond that to `ratio` times their size."""
 
     free: int
     ratio: int
@@ -48,14 +49,15 @@ class Allowance:
     """All files of an input share one, or many small bombs would pass."""
 
     def __init__(self) -> None:
-        self._room = {limit: limit.free for limit in (COMPRESSED, COLUMNAR)}
+        self._stored, self._unpacked = Counter[Limit](), Counter[Limit]()
 
     def spend(self, limit: Limit, stored: int, unpacked: int, subject: str) -> None:
-        self._room[limit] += limit.ratio * stored - unpacked
-        if self._room[limit] < 0:
+        self._stored[limit] += stored
+        self._unpacked[limit] += unpacked
+        if self._unpacked[limit] > max(limit.free, limit.ratio * self._stored[limit]):
             raise DataError(
-                f"{sentence_case(subject)} is too large once decompressed: the limit is {limit.ratio:,} times the "
-                f"stored size, plus {limit.free >> 20:,} MiB. If it is real data, {limit.fix}."
+                f"{sentence_case(subject)} is too large once decompressed: the limit is {limit.free >> 20:,} MiB or, "
+                f"if that is more, {limit.ratio:,} times the stored size. If it is real data, {limit.fix}."
             )
 
 
