@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import linecache
+import re
 import traceback
 from collections.abc import Iterator
 
@@ -40,12 +42,23 @@ def render(error: BaseException) -> list[str]:
 
 def _places_in_cells(shell: InteractiveShell, error: BaseException) -> Iterator[str]:
     cause = error.__cause__
-    if isinstance(cause, SyntaxError) and (cell := shell.compile.format_code_name(cause.filename or "")):
+    if isinstance(cause, SyntaxError) and (cell := _cell_name(shell, cause.filename or "")):
         code = "".join(traceback.format_exception_only(cause)[1:-1]).rstrip()
-        yield f"{' '.join(cell)}, line {cause.lineno}\n{code}"
+        yield f"{cell}, line {cause.lineno}\n{code}"
     for frame in traceback.extract_tb(error.__traceback__):
-        cell = shell.compile.format_code_name(frame.filename)
+        cell = _cell_name(shell, frame.filename)
         if cell and frame.line and not frame.line.startswith("get_ipython()."):
             # The standard library underlines the part of the line that failed.
             code = traceback.format_list([frame])[0].rstrip().partition("\n")[2]
-            yield f"{' '.join(cell)}, line {frame.lineno}\n{code}"
+            yield f"{cell}, line {frame.lineno}\n{code}"
+
+
+def _cell_name(shell: InteractiveShell, filename: str) -> str | None:
+    """Such as "Cell In[3]", if the file stands for a cell."""
+    if hasattr(shell.compile, "format_code_name"):
+        return " ".join(shell.compile.format_code_name(filename) or ())
+    # IPython 7 keeps its cells here, and their numbers only in some of their names.
+    if filename not in vars(linecache)["_ipython_cache"]:
+        return None
+    numbered = re.match(r"<ipython-input-(\d+)-", filename)
+    return f"Cell In[{numbered[1]}]" if numbered else "Cell"

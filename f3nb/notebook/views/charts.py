@@ -159,7 +159,7 @@ def _chart(
             plot(axes)
             _make_room_for_labels(axes)
             figure.savefig(text, format="svg", transparent=True, metadata={"Date": None, "Creator": None})
-        except (ValueError, OverflowError):
+        except (ValueError, OverflowError, IndexError):
             return note("These values are too far apart to draw.")
     svg = text.getvalue()
     style = stylesheet("image.css", "chart.css")
