@@ -34,7 +34,7 @@ def model_tests(connection: Connection, feature: str) -> tuple[ModelTest, ...]:
         live = connection.execute(_CONSUMED.where(model_features.c.model == row.name)).all()
         computations, digests = tuple((one.feature, one.computation) for one in live), tuple(one.digest for one in live)
         limits = json.loads(row.tolerances)
-        tests.append(ModelTest(row.name, row.format, row.file, row.task, row.holdout, limits, computations, digests))
+        tests.append(ModelTest(row.name, row.format, row.file, row.holdout, limits, computations, digests))
     return tuple(tests)
 
 

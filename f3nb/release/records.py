@@ -110,7 +110,6 @@ class ModelTest:
     model: str
     format: str
     file: str
-    task: str
     holdout: str
     tolerances: Mapping[str, float]
     computations: tuple[tuple[str, str], ...]
