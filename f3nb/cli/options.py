@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any, TypeAlias
 
+from f3nb.data.locations import is_url, without_secrets
 from f3nb.errors import F3Error
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -22,8 +23,8 @@ def data_paths(options: argparse.Namespace) -> dict[str, str]:
     paths: dict[str, str] = {}
     for item in options.data:
         name, _, path = item.partition("=")
-        if not name or not path:
-            raise F3Error(f"--data takes NAME=PATH, as in clicks=clicks.parquet, not {item!r}.")
+        if not name or not path or is_url(item):
+            raise F3Error(f"--data takes NAME=PATH, as in clicks=clicks.parquet, not {without_secrets(item)!r}.")
         if name in paths:
             raise F3Error(f"--data names {name!r} twice. Put its files in one folder and give that.")
         paths[name] = path

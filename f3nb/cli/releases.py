@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from f3nb.cli.options import Commands, add_data_flags, data_paths, read_options
+from f3nb.data.locations import is_url, without_secrets
 from f3nb.errors import ConfigError, F3Error
 from f3nb.ir.config import Config
 
@@ -101,7 +102,7 @@ def _read_configs(path: Path) -> list[Config]:
     from f3nb.export import load
     from f3nb.export.manifest import MANIFEST
 
-    if (path / MANIFEST).is_file():
+    if is_url(path) or (path / MANIFEST).is_file():
         return list(load(path).configs.values())
     if path.is_dir():
         if not (files := sorted(path.glob("*.json"))):
@@ -210,8 +211,10 @@ def _rollback(options: argparse.Namespace) -> None:
 
 def _export(options: argparse.Namespace) -> None:
     plan = _open(options).export(options.folder, model=options.model)
-    count = len(plan.features)
-    print(f"Exported {count:,} feature{'' if count == 1 else 's'} to {options.folder}, as plan {plan.id}.")
+    count, folder = len(plan.features), without_secrets(options.folder)
+    print(
+        f"Exported {count:,} feature{'' if count == 1 else 's'} to {folder}, as plan {plan.id}."
+    )
 
 
 def _print_table(releases: Sequence[Release]) -> None:

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from f3nb.errors import F3Error
+from f3nb.data.locations import without_secrets
+from f3nb.errors import ConfigError, F3Error
+from f3nb.export import read_export
 from f3nb.ir.config import Config
 from f3nb.notebook import repeats, source_rows
 from f3nb.notebook.drafts import Draft
 from f3nb.notebook.releasing import History, Seen
 from f3nb.notebook.state import State
-from f3nb.notebook.views.markup import counted
+from f3nb.notebook.views.markup import counted, some
 from f3nb.release import Registry, Release, records
+from f3nb.release.registry import retired_features
 
 
 class HeldBackError(F3Error):
@@ -113,7 +116,14 @@ def go_back(registry: Registry, name: str, to: int | None, seen: Seen, reason: s
 def export(registry: Registry, folder: str) -> str:
     if not folder.strip():
         raise F3Error("An export needs a folder. Name one.")
-    text = f"Exported {counted(len(registry.export(folder).features), 'live feature')} to {folder}."
+    # A notebook that names the wrong registry has often released its own few features to it by this point.
+    if lost := sorted(_exported_to(folder) - registry.snapshot().releases.keys() - retired_features(registry)):
+        raise F3Error(
+            f"{without_secrets(folder)} holds features that the registry {registry.location} has not released: "
+            f"{some(lost)}. The export is unchanged, as they would be lost. Check %f3registry. "
+            "To start afresh, delete the export or name another folder."
+        )
+    text = f"Exported {counted(len(registry.export(folder).features), 'live feature')} to {without_secrets(folder)}."
     waiting = len(registry.queue())
     return f"{text} Left out: {counted(waiting, 'unfinished release')}." if waiting else text
 
@@ -145,6 +155,13 @@ def outcome(release: Release) -> str:
 
 def _not_queued(draft: Draft, why: str) -> str:
     return f"{draft.config.name}: not queued, as {why} To queue it anyway, add --force."
+
+
+def _exported_to(folder: str) -> set[str]:
+    try:
+        return set(read_export(folder).releases)
+    except ConfigError:  # Exporting makes one there, or says why it cannot.
+        return set()
 
 
 def _store_sample(state: State, registry: Registry, config: Config) -> tuple[str, list[str]]:

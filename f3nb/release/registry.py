@@ -205,7 +205,7 @@ class Registry:
     def export(self, folder: str | os.PathLike[str], *, model: str | None = None) -> Plan:
         """Writes what is live, or only what one model consumes, for `f3.load` to read. Gives the plan it wrote."""
         take = self.snapshot if model is None else lambda: self.snapshot().of_model(_text("model", model))
-        return write_export(folder, take).plan()
+        return write_export(folder, take, lambda: retired_features(self)).plan()
 
     def add_model(
         self,
@@ -255,6 +255,12 @@ class Registry:
     def _releases(self, query: Any) -> list[Release]:
         with self._database.reading() as connection:
             return list(map(records.release_from_row, connection.execute(query)))
+
+
+def retired_features(of: Registry) -> set[str]:
+    """The features that were taken out of the plan on purpose, and so may leave an export."""
+    with of._database.reading() as connection:
+        return set(connection.scalars(select(releases.c.feature).where(releases.c.state == records.RETIRED)))
 
 
 def _text(argument: str, value: object) -> str:

@@ -127,6 +127,7 @@ def test_export_of_one_model(registry, run):
         ("submit .f3nb", "no .json file"),
         ("submit .f3nb/registry.db", "registry.db: This config"),
         ("submit configs --data log=log.csv", "--requests"),
+        ("submit configs --requests r.csv --data s3://key:secret@bucket/day=1", "not 's3://bucket/day=1'"),
         ("worker --lease never", "not a duration"),
     ],
 )
@@ -135,6 +136,16 @@ def test_mistakes_get_one_line(registry, run, command, message):
     (line,) = run(command, code=1).splitlines()
     assert message in line
     assert not Path("typo.db").exists()
+
+
+def test_only_the_registry_that_retired_an_exports_features_empties_it(registry, run):
+    put_live(registry, version("a"))
+    run("export out")
+    f3.Registry("new.db")
+    assert "would empty" in run("export out --registry new.db", code=1)
+    assert f3.load("out").features == ("a",)
+    registry.retire("a")
+    assert "0 features" in run("export out")
 
 
 def test_a_database_of_something_else_is_not_exported_as_an_empty_registry(run):
