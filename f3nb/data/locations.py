@@ -159,6 +159,9 @@ class Location:
                 self.filesystem.move(partial.path, self.path)
             except pa.ArrowNotImplementedError:  # As in an Azure account without a hierarchical namespace.
                 self.filesystem.copy_file(partial.path, self.path)
+        except FileNotFoundError:
+            self.info()  # It may be the bucket that is missing.
+            raise
         finally:
             with contextlib.suppress(OSError):
                 self.filesystem.delete_file(partial.path)

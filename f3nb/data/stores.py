@@ -77,7 +77,7 @@ class _Google(Store):
             anonymous="skip_signature" in settings,
             scheme=endpoint.scheme or None,
             endpoint_override=endpoint.netloc or None,
-            retry_time_limit=datetime.timedelta(seconds=20),  # Or else it tries for 15 minutes.
+            retry_time_limit=datetime.timedelta(seconds=10),  # Or else it tries for 15 minutes.
         )
 
 
@@ -131,7 +131,10 @@ STORES: Final[dict[str, Store]] = {
 @functools.lru_cache(maxsize=32)
 def client(store: Store, bucket: str, **settings: str) -> fs.FileSystem:
     """Shared, since a new client must find its credentials and open its connections again."""
-    return store.connect(bucket, settings)
+    try:
+        return store.connect(bucket, settings)
+    except (ImportError, TypeError) as error:  # Not every build has every store, and older ones take no SAS token.
+        raise ValueError(f"this pyarrow cannot connect that way ({error}). Install the newest pyarrow") from None
 
 
 def _endpoint(options: Mapping[str, str], default: str, scheme: str = "https") -> Settings:

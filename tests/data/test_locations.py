@@ -63,6 +63,45 @@ def test_a_mistaken_url_is_explained(url, message):
         location.info()
 
 
+@pytest.mark.parametrize(
+    ("url", "environment", "settings"),
+    [
+        (
+            "s3://lake/a",
+            {"AWS_ENDPOINT_URL": "https://other", "AWS_ENDPOINT_URL_S3": "https://store/", "AWS_DEFAULT_REGION": "r"},
+            {"endpoint": "https://store", "region": "r"},
+        ),
+        ("s3://k:a%2Fb@lake", {}, {"access_key_id": "k", "secret_access_key": "a/b"}),
+        ("gs://lake/a", {}, {}),
+        (
+            "gcs://lake/a",
+            {"STORAGE_EMULATOR_HOST": "127.0.0.1:1"},
+            {"endpoint": "http://127.0.0.1:1", "allow_http": "true", "skip_signature": "true"},
+        ),
+        (
+            "az://lake/a",
+            {"AZURE_STORAGE_ACCOUNT_NAME": "firm", "AZURE_STORAGE_SAS_TOKEN": "?sig=s"},
+            {"endpoint": "https://firm.blob.core.windows.net", "account_name": "firm", "sas_token": "sig=s"},
+        ),
+        (
+            "abfs://lake/a",
+            {"AZURE_STORAGE_CONNECTION_STRING": "AccountName=firm;AccountKey=k==;BlobEndpoint=https://host/firm;"},
+            {"endpoint": "https://host/firm", "account_name": "firm", "account_key": "k=="},
+        ),
+        (
+            "abfss://lake@other.dfs.core.chinacloudapi.cn/a",
+            {"AZURE_STORAGE_CONNECTION_STRING": "AccountName=firm;AccountKey=k"},
+            {"endpoint": "https://other.blob.core.chinacloudapi.cn", "account_name": "other"},
+        ),
+    ],
+)
+def test_settings_come_from_the_url_and_the_usual_variables(monkeypatch, url, environment, settings):
+    with monkeypatch.context() as patch:
+        patch.setattr("os.environ", environment)
+        found = Location.of(url).settings
+    assert found == settings
+
+
 @pytest.mark.slow
 class TestOnS3:
     def test_the_environment_leads_to_the_store(self, s3):
