@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
+import functools
 import hashlib
-import logging
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Final
@@ -39,31 +36,27 @@ from f3nb.serving.transport import (
     parse_body,
     read_body,
 )
+from f3nb.serving.workers import Workers
 
-log = logging.getLogger("f3nb.serve")
 _READING: Final = ["GET", "HEAD"]
 _ROUTES: Final = "Use POST /score, POST /events/NAME, or GET /healthz, /metrics or /docs."
 
 
-def make_app(engine: Engine, scorer: Scorer, metrics: Metrics, chores: Sequence[Chore], settings: Settings) -> FastAPI:
+def make_app(
+    engine: Engine, scorer: Scorer, workers: Workers, metrics: Metrics, chores: Sequence[Chore], settings: Settings
+) -> FastAPI:
     app = FastAPI(title="f3nb", version=version("f3nb"), docs_url=None, redoc_url=None, redirect_slashes=False)
     app.add_middleware(Measure, metrics=metrics)
     for kind in (F3Error, HTTPException, Exception):
         app.add_exception_handler(kind, _refuse)
-    # Separate threads, so that appends that wait for the disk or a deploy never keep a score waiting.
-    scoring = ThreadPoolExecutor(max(os.cpu_count() or 1, 2), "f3nb-score")
-    appending = ThreadPoolExecutor(2, "f3nb-append")
+    storage = next(chore for chore in chores if chore.name == "storage")
 
     @app.post("/score")
     async def score(request: Request) -> Response:
         authorize(request.headers, settings.token)
         call = parse_body(await read_body(request, settings.max_body), ScoreRequest)
         rows, reply_type = scorer.count_rows(call), media_type(request.headers.get("accept", ""))
-        if rows == 1:  # Handing one row to a thread costs as much as scoring it.
-            plan_id, chunks = scorer.reply(call, rows, reply_type)
-        else:
-            loop = asyncio.get_running_loop()
-            plan_id, chunks = await loop.run_in_executor(scoring, scorer.reply, call, rows, reply_type)
+        plan_id, chunks = await workers.score(functools.partial(scorer.reply, call, rows, reply_type))
         metrics.scored_rows.inc(rows)
         return ChunksResponse(chunks, reply_type, {"F3-Plan-Id": plan_id})
 
@@ -73,6 +66,9 @@ def make_app(engine: Engine, scorer: Scorer, metrics: Metrics, chores: Sequence[
             is_new = engine.append(name, rows, None if key is None else _receipt(key, rows))
         except DataError as error:
             raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error), "rows") from None
+        except StateError as error:
+            storage.report(error)
+            raise
         if is_new:
             metrics.appended_rows.labels(name).inc(len(rows))
         return json_response({"rows": len(rows), "durable": engine.journal.is_durable, "duplicate": not is_new})
@@ -81,8 +77,7 @@ def make_app(engine: Engine, scorer: Scorer, metrics: Metrics, chores: Sequence[
     async def events(request: Request) -> Response:
         authorize(request.headers, settings.token)
         body, key = await read_body(request, settings.max_body), request.headers.get("idempotency-key")
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(appending, append, request.path_params["name"], body, key)
+        return await workers.append(functools.partial(append, request.path_params["name"], body, key))
 
     @app.api_route("/healthz", methods=_READING)
     async def healthz(request: Request) -> Response:
@@ -122,7 +117,6 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestError):
         return error_response(error.status, str(error), error.field)
     if isinstance(error, StateError):
-        log.error("%s", error)
         return error_response(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
     if isinstance(error, F3Error):
         return error_response(HTTPStatus.UNPROCESSABLE_ENTITY, str(error))

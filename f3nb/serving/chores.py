@@ -33,14 +33,17 @@ class Chore:
         try:
             self._work()
         except Exception as error:
-            problem = f"{self.name}: {error if isinstance(error, F3Error) else repr(error)}"
-            if problem != self.problem:
-                log.error("%s", problem, exc_info=not isinstance(error, F3Error))
-            self.problem = problem
+            self.report(error)
         else:
             if self.problem is not None:
                 log.info("%s: working again.", self.name)
             self.problem = None
+
+    def report(self, error: Exception) -> None:
+        problem = f"{self.name}: {error if isinstance(error, F3Error) else repr(error)}"
+        if problem != self.problem:
+            log.error("%s", problem, exc_info=not isinstance(error, F3Error))
+        self.problem = problem
 
     def _repeat(self) -> None:
         while not self._stopping.wait(self._seconds):

@@ -6,7 +6,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Final, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
 from f3nb.data import Dataset
 from f3nb.errors import F3Error, did_you_mean
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("f3nb.serve")
 _SHORTEST_RECEIPT_SECONDS: Final = 86_400
+Select: TypeAlias = Callable[[Served], tuple[str, ...] | None]
 
 
 class Answer(NamedTuple):
@@ -41,7 +42,7 @@ class Answer(NamedTuple):
 
 
 class Engine:
-    """Scoring takes no lock. Deploys, appends and rebinds take turns."""
+    """Scores run side by side. Deploys, appends and rebinds take turns."""
 
     served: Served
 
@@ -54,6 +55,7 @@ class Engine:
         self._working: Mapping[str, Use] = {}
         self._reads: dict[str, Reads] = {}
         self._writing, self._published = threading.Lock(), threading.Condition()
+        self._scores_under_way: set[threading.Lock] = set()
         self.deploy(snapshot)
 
     @property
@@ -64,18 +66,13 @@ class Engine:
         """For each source that retention has cut, the time from which it is complete."""
         return {source.name: source.horizon for source in list(self._sources.values()) if source.horizon is not None}
 
-    def score(
-        self,
-        request: Mapping[str, Any],
-        candidates: Mapping[str, Any] | None,
-        select: Callable[[Served], tuple[str, ...] | None],
-    ) -> Answer:
+    def score(self, request: Mapping[str, Any], candidates: Mapping[str, Any] | None, select: Select) -> Answer:
         """Scores the features that `select` picks from the plan. A call that a deploy overtakes starts again."""
         while True:
             served = self.served
             selection = select(served)
             try:
-                scores = self._runtime.score(request, candidates, time=self._settings.time, features=selection)
+                scores = self._score(request, candidates, selection)
             except F3Error:
                 if self._runtime.plan.id == served.plan.id:
                     raise
@@ -85,6 +82,23 @@ class Engine:
             with self._published:
                 if self.served is served:
                     self._published.wait(0.1)
+
+    def _score(
+        self, request: Mapping[str, Any], candidates: Mapping[str, Any] | None, selection: tuple[str, ...] | None
+    ) -> Scores:
+        under_way = threading.Lock()
+        with under_way:
+            self._scores_under_way.add(under_way)
+            try:
+                return self._runtime.score(request, candidates, time=self._settings.time, features=selection)
+            finally:
+                self._scores_under_way.remove(under_way)
+
+    def _outwait_scores(self) -> None:
+        """The runtime holds back new scores while an append waits, so a slow one is waited for here."""
+        for under_way in self._scores_under_way.copy():
+            with under_way:
+                pass
 
     def deploy(self, snapshot: Snapshot) -> None:
         with self._writing:
@@ -99,6 +113,10 @@ class Engine:
             if rows:
                 self._append(source, rows, receipt)
             return True
+
+    def merge(self) -> None:
+        for source in list(self._sources.values()):
+            source.merge()
 
     def trim(self) -> None:
         """Applies the retention to every source, even if one of them fails."""
@@ -147,6 +165,7 @@ class Engine:
             nonlocal is_stored
             source.store(batch, receipt)
             is_stored = True
+            self._outwait_scores()
 
         try:
             if working is None:

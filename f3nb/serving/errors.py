@@ -15,5 +15,9 @@ class RequestError(F3Error):
         self.status, self.field = status, field
 
 
+class ReplyTooLargeError(RequestError):
+    """A reply of more values than it may hold."""
+
+
 class StateError(F3Error):
     """A state folder that cannot be opened, read or written."""

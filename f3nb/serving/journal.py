@@ -7,6 +7,7 @@ a lock that ends with its process.
 from __future__ import annotations
 
 import contextlib
+import shutil
 import sqlite3
 import threading
 import time
@@ -17,12 +18,15 @@ from typing import Final, NamedTuple
 import pyarrow as pa
 
 from f3nb.serving.errors import StateError
+from f3nb.serving.runs import RUN_BYTES, Batch, Run, join_batches, layers
 
-FORMAT: Final = 1
+# A file starts in format 1, which earlier versions read. It has format 2 once a batch repeats a column, as runs may.
+FORMAT: Final = 2
 FILE: Final = "events.sqlite"
-_RUN_BATCHES: Final = 1000
-_RUN_BYTES: Final = 4 * 2**20
-_SCHEMA: Final = f"""
+_LEAST_FREE_BYTES: Final = 2**20
+# More than a batch writes besides its rows.
+_BOOKKEEPING_BYTES: Final = 2**16
+_SCHEMA: Final = """
 BEGIN;
 CREATE TABLE batches (id INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL, arrow BLOB NOT NULL);
 CREATE INDEX batches_by_source ON batches (source, id);
@@ -31,7 +35,7 @@ CREATE TABLE receipts (
 ) WITHOUT ROWID;
 CREATE INDEX receipts_by_age ON receipts (received);
 CREATE TABLE horizons (source TEXT PRIMARY KEY, nanoseconds INTEGER NOT NULL);
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 COMMIT;
 """
 
@@ -43,19 +47,13 @@ class Receipt(NamedTuple):
     digest: bytes
 
 
-class Run(NamedTuple):
-    """Batches that follow each other in one source and have the same columns."""
-
-    first: int
-    last: int
-    table: pa.Table
-
-
 class Journal:
     """Threads may share one. Without a folder, it lives in memory."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder, self._lock = folder, threading.Lock()
+        # The size of the last batch, if it could not be written.
+        self._refused_bytes = 0
         try:
             if folder is not None:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -78,7 +76,7 @@ class Journal:
             for pragma in (
                 "auto_vacuum = FULL",
                 "journal_mode = WAL",
-                f"journal_size_limit = {_RUN_BYTES}",
+                f"journal_size_limit = {RUN_BYTES}",
                 "synchronous = FULL",
                 "fullfsync = ON",
             ):
@@ -106,10 +104,27 @@ class Journal:
     def add(self, source: str, table: pa.Table, receipt: Receipt | None) -> None:
         """When this returns, the rows and the receipt are on disk. If it raises, neither is."""
         arrow = _encode(table)
-        with self._transaction() as database:
-            database.execute("INSERT INTO batches (source, arrow) VALUES (?, ?)", (source, arrow))
-            if receipt is not None:
-                database.execute("INSERT INTO receipts VALUES (?, ?, ?, ?)", (source, *receipt, time.time()))
+        try:
+            with self._transaction() as database:
+                database.execute("INSERT INTO batches (source, arrow) VALUES (?, ?)", (source, arrow))
+                if receipt is not None:
+                    database.execute("INSERT INTO receipts VALUES (?, ?, ?, ?)", (source, *receipt, time.time()))
+        except StateError:
+            self._refused_bytes = len(arrow)
+            raise
+        self._refused_bytes = 0
+
+    def check(self) -> None:
+        """Raises while batches cannot be stored, or soon cannot. It writes only after one was refused."""
+        if self._folder is not None and (free := shutil.disk_usage(self._folder).free) < _LEAST_FREE_BYTES:
+            raise StateError(f"{self._name} is on a full disk, with {free:,} bytes left. Free some space.")
+        if size := self._refused_bytes:
+            with self._transaction() as database:
+                # Each commits by itself. Together, they would write nothing.
+                database.execute("DROP TABLE IF EXISTS probe")
+                database.execute("CREATE TABLE probe AS SELECT zeroblob(?)", (size + _BOOKKEEPING_BYTES,))
+                database.execute("DROP TABLE probe")
+            self._refused_bytes = 0
 
     def receipt(self, source: str, key: str) -> Receipt | None:
         with self._transaction() as database:
@@ -121,19 +136,9 @@ class Journal:
         with self._transaction() as database:
             database.execute("DELETE FROM receipts WHERE received < ?", (time.time() - older_than_seconds,))
 
-    def runs(self, source: str) -> list[Run]:
+    def runs(self, source: str, after: int = 0) -> list[Run]:
         """A source's rows in the order of their arrival. `add` may go on meanwhile, but `replace` may not."""
-        runs: list[Run] = []
-        waiting: list[tuple[int, pa.Table]] = []
-        size = 0
-        for batch_id, arrow in self._batches(source):
-            table = self._decode(arrow)
-            if waiting and (table.schema != waiting[0][1].schema or len(waiting) == _RUN_BATCHES or size > _RUN_BYTES):
-                runs.append(_joined(waiting))
-                waiting, size = [], 0
-            waiting.append((batch_id, table))
-            size += len(arrow)
-        return [*runs, _joined(waiting)] if waiting else runs
+        return list(join_batches(self._batches(source, after)))
 
     def replace(self, source: str, run: Run, horizon: int | None) -> None:
         """Stores `run.table` in place of the run's batches, and notes that rows before `horizon` may be gone."""
@@ -143,6 +148,8 @@ class Journal:
             database.execute(query, (source, run.first, run.last))
             if run.table.num_rows:
                 database.execute("INSERT INTO batches VALUES (?, ?, ?)", (run.last, source, arrow))
+            if len(layers(run.table)) > 1:
+                database.execute(f"PRAGMA user_version = {FORMAT}")
             if horizon is not None:
                 database.execute("INSERT OR REPLACE INTO horizons VALUES (?, ?)", (source, horizon))
 
@@ -151,16 +158,15 @@ class Journal:
             found = database.execute("SELECT nanoseconds FROM horizons WHERE source = ?", (source,)).fetchone()
         return None if found is None else int(found[0])
 
-    def _batches(self, source: str) -> Iterator[tuple[int, bytes]]:
+    def _batches(self, source: str, after: int) -> Iterator[Batch]:
         """Reads a page at a time, so that a long read holds up no append."""
         query = "SELECT id, arrow FROM batches WHERE source = ? AND id > ? ORDER BY id LIMIT 64"
-        after = 0
         while True:
             with self._transaction() as database:
                 page = database.execute(query, (source, after)).fetchall()
             if not page:
                 return
-            yield from page
+            yield from (Batch(number, self._decode(arrow), len(arrow)) for number, arrow in page)
             after = page[-1][0]
 
     def _decode(self, arrow: bytes) -> pa.Table:
@@ -191,7 +197,3 @@ def _encode(table: pa.Table) -> bytes:
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
     return bytes(sink.getvalue())
-
-
-def _joined(batches: list[tuple[int, pa.Table]]) -> Run:
-    return Run(batches[0][0], batches[-1][0], pa.concat_tables([table for _, table in batches]).combine_chunks())

@@ -22,6 +22,8 @@ Chunks: TypeAlias = list[bytes | memoryview]
 
 # From this many rows on, a NumPy view of a feature's values costs less than a list of them.
 _MANY_ROWS: Final = 4
+# No other thread runs while orjson does, so it gets only this many floats, or bytes of other values, at a time.
+_AT_ONCE: Final = 2**18
 _WORTH_NOT_COPYING: Final = 2**19
 _RECORD: Final = ["plan_id", "rows", "dense_names", "dense", "other", "failures"]
 _NO_FAILURES: Final = pa.array([[]], pa.map_(pa.string(), pa.string()))
@@ -48,13 +50,31 @@ class Columns:
 
 def to_json(scores: Scores, columns: Columns, failures: Mapping[str, str]) -> Chunks:
     by_feature = np.ascontiguousarray(scores.dense.T)
-    dense = by_feature if by_feature.shape[1] >= _MANY_ROWS else by_feature.tolist()
-    features = dict(zip(columns.dense_names, dense, strict=True))
+    rows = by_feature.shape[1]
+    features = dict(zip(columns.dense_names, by_feature if rows >= _MANY_ROWS else by_feature.tolist(), strict=True))
     if columns.other_names:
-        features |= {name: pa.array(scores[name]).to_pylist() for name in columns.other_names}
+        features |= {name: _json_values(_array(scores[name])) for name in columns.other_names}
         features = {name: features[name] for name in columns.names}
-    reply = {"plan_id": columns.plan_id, "features": features, "failures": failures}
-    return [orjson.dumps(reply, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATETIME)]
+    if rows * len(features) <= _AT_ONCE:
+        return [_dumps({"plan_id": columns.plan_id, "features": features, "failures": failures})]
+    chunks: Chunks = [b'{"plan_id":%s,"features":{' % _dumps(columns.plan_id)]
+    step, items = max(_AT_ONCE // rows, 1), list(features.items())
+    for start in range(0, len(items), step):
+        chunks += [b"," if start else b"", memoryview(_dumps(dict(items[start : start + step])))[1:-1]]
+    return [*chunks, b'},"failures":%s}' % _dumps(failures)]
+
+
+def _json_values(array: pa.Array) -> orjson.Fragment:
+    """A few rows at a time, since as Python objects they take many times their size."""
+    step = max(len(array) * _AT_ONCE // max(array.get_total_buffer_size(), 1), 1)
+    if step >= len(array):
+        return orjson.Fragment(_dumps(array.to_pylist()))
+    pieces = (_dumps(array[start : start + step].to_pylist())[1:-1] for start in range(0, len(array), step))
+    return orjson.Fragment(b"[%s]" % b",".join(pieces))
+
+
+def _dumps(content: object) -> bytes:
+    return orjson.dumps(content, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATETIME)
 
 
 def _plain(value: object) -> int | str:

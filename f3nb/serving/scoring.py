@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -12,12 +13,13 @@ import pandas as pd
 from f3nb.data import open_dataset, times_from_values
 from f3nb.errors import DataError
 from f3nb.kernels.jit import load_kernels
-from f3nb.serving.engine import Engine
-from f3nb.serving.errors import RequestError
+from f3nb.runtime import quota
+from f3nb.serving.engine import Engine, Select
+from f3nb.serving.errors import ReplyTooLargeError, RequestError
 from f3nb.serving.replies import ARROW, JSON, Chunks, Columns, to_arrow, to_json
 from f3nb.serving.schemas import ScoreRequest
 from f3nb.serving.served import Served
-from f3nb.serving.settings import MAX_VALUES, Settings
+from f3nb.serving.settings import MAX_FIELDS, MAX_VALUES, Settings
 
 
 class Scorer:
@@ -33,7 +35,12 @@ class Scorer:
             self.reply(ScoreRequest(request={**fields, self._settings.time: "now"}), 1, media_type)
 
     def count_rows(self, call: ScoreRequest) -> int:
-        """Refuses candidates that are too many or do not line up, before any work is queued."""
+        """Refuses fields or candidates that are too many or do not line up, before any work is queued."""
+        if (fields := len(call.request) + len(call.candidates or ())) > MAX_FIELDS:
+            message = (
+                f"The call has {fields:,} fields, over the limit of {MAX_FIELDS:,}. Send those that features read."
+            )
+            raise RequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message, "body")
         rows, limit = None, self._settings.max_candidates
         for name, values in (call.candidates or {}).items():
             field = f"candidates.{name}"
@@ -49,19 +56,26 @@ class Scorer:
             rows = len(values)
         return 1 if rows is None else rows
 
-    def reply(self, call: ScoreRequest, rows: int, media_type: str) -> tuple[str, Chunks]:
-        """The ID of the plan that answered, and the body."""
+    def reply(self, call: ScoreRequest, rows: int, media_type: str, limit: int = MAX_VALUES) -> tuple[str, Chunks]:
+        """The ID of the plan that answered, and the body. One of over `limit` values is refused before it is built."""
 
         def select(served: Served) -> tuple[str, ...] | None:
             selection = served.selection(call.features, call.model)
-            if (values := rows * len(served.plan.features if selection is None else selection)) > MAX_VALUES:
-                message = (
-                    f"The reply would hold {values:,} values, over the limit of {MAX_VALUES:,}. "
-                    "Send fewer candidates, or name features or a model."
-                )
-                raise RequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message, "candidates")
+            quotas.enter_context(quota.limit(limit))  # Anew if a deploy makes the call start again.
+            quota.charge(rows * len(served.plan.features if selection is None else selection))
             return selection
 
+        try:
+            with contextlib.ExitStack() as quotas:
+                return self._reply(call, select, media_type)
+        except quota.QuotaError:
+            message = (
+                f"The reply would be over the limit of {limit:,} values: rows times features, and one more for each "
+                "item of a list and each 8 bytes of text. Send fewer candidates, or name features or a model."
+            )
+            raise ReplyTooLargeError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message, "candidates") from None
+
+    def _reply(self, call: ScoreRequest, select: Select, media_type: str) -> tuple[str, Chunks]:
         request, candidates, earliest = self._with_times(call)
         scores, served, selection = self._engine.score(request, candidates, select)
         columns = self._columns(served.plan, selection)

@@ -27,6 +27,7 @@ from f3nb.serving.metrics import Metrics
 from f3nb.serving.retention import trim_interval
 from f3nb.serving.scoring import Scorer
 from f3nb.serving.settings import Settings
+from f3nb.serving.workers import Workers
 
 log = logging.getLogger("f3nb.serve")
 
@@ -52,6 +53,8 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
         chores = [
             Chore("deploys", POLL_SECONDS, lambda: follower.poll(engine)),
             Chore("appends", 1, engine.catch_up),
+            Chore("storage", 1, journal.check),
+            Chore("merges", 1, engine.merge),
         ]
         if settings.retention is not None:
             chores.append(Chore("retention", trim_interval(settings.retention) / SECOND, engine.trim))
@@ -59,13 +62,15 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
             chore.run_once()
         scorer = Scorer(engine, settings)
         scorer.warm_up()
-        app = make_app(engine, scorer, Metrics(engine, follower, chores), chores, settings)
+        workers = Workers()
+        app = make_app(engine, scorer, workers, Metrics(engine, follower, chores), chores, settings)
         # A full collection would walk every node of the plan, and stall each call in flight.
         gc.collect()
         gc.freeze()
         for chore in chores:
             chore.start()
             cleanup.callback(chore.stop)
+        cleanup.callback(workers.stop)
 
         log_plan(engine)
         if not journal.is_durable:
@@ -82,6 +87,7 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
             lifespan="off",
             log_level="warning",
             access_log=False,
+            proxy_headers=False,
             timeout_keep_alive=settings.keep_alive,
             timeout_graceful_shutdown=10,
         )

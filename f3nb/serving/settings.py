@@ -9,11 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final
 
+from f3nb.data.connection_strings import is_path
 from f3nb.errors import F3Error
 
 TOKEN_VARIABLE: Final = "F3NB_TOKEN"
-# Rows times features. As float64, this many are 200 MB.
+# In a reply, at 8 bytes each: 200 MB.
 MAX_VALUES: Final = 25_000_000
+# In one call of /score.
+MAX_FIELDS: Final = 10_000
 MAX_KEY: Final = 255
 # Bytes in a call's first line and headers.
 MAX_HEAD: Final = 2**20
@@ -55,6 +58,16 @@ class Settings:
         ]:
             if value is not None and value <= 0:
                 raise F3Error(f"{flag} must be more than zero.")
+
+
+def state_folder(given: str) -> Path:
+    """The message leaves out what was given, which may hold a password."""
+    if not is_path(given):
+        raise F3Error(
+            "--state takes a folder on a local disk, not a URL or a connection string. Give one, such as ./state. "
+            "If an earlier run made a folder of that name, it holds the posted rows: rename it, and give that."
+        )
+    return Path(given)
 
 
 def read_token(file: Path | None) -> str | None:

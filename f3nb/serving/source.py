@@ -6,7 +6,7 @@ import contextlib
 import threading
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +15,14 @@ from f3nb.data import Dataset, Texts, open_dataset
 from f3nb.data.values import Mask
 from f3nb.errors import DataError
 from f3nb.ir.types import DATETIME, FLOAT, INT
-from f3nb.serving.journal import Journal, Receipt, Run
+from f3nb.serving.errors import StateError
+from f3nb.serving.journal import Journal, Receipt
 from f3nb.serving.reads import Layout
 from f3nb.serving.retention import current_rows, rows_to_keep
+from f3nb.serving.runs import Run, layers
 from f3nb.serving.stacking import Part, stack
+
+_MERGE_EVERY: Final = 256
 
 
 class Source:
@@ -35,8 +39,17 @@ class Source:
         self._kept_of_file: Mask | None = None
         self._appended_types: dict[str, str] = {}
         self._rewriting = threading.Lock()
-        for run in journal.runs(name):
-            self._learn_columns(run.table)
+        # How many batches were stored since the start, and how many of those have been through a merge.
+        self._stored = self._merged = 0
+        # Batches up to this ID are in runs that are full.
+        self._settled = 0
+        runs = journal.runs(name)
+        for run in runs:
+            for layer in layers(run.table):
+                self._learn_columns(layer)
+        # A full disk must not stop the start. The next merge tries again.
+        with contextlib.suppress(StateError):
+            self._store_merged(runs)
 
     def open(self, rows: Any, name: str) -> Dataset:
         return open_dataset(rows, name=name, **self._read_options)
@@ -72,6 +85,20 @@ class Source:
     def store(self, batch: pa.Table, receipt: Receipt | None) -> None:
         self._journal.add(self.name, batch, receipt)
         self._learn_columns(batch)
+        self._stored += 1
+
+    def merge(self) -> None:
+        """Joins small batches once there are many. More may be stored meanwhile."""
+        if (stored := self._stored) >= self._merged + _MERGE_EVERY:
+            with self._rewriting:
+                self._store_merged(self._journal.runs(self.name, self._settled))
+            self._merged = stored
+
+    def _store_merged(self, runs: list[Run]) -> None:
+        for run in runs:
+            if run.batches > 1:
+                self._journal.replace(self.name, run, None)
+        self._settled = runs[-1].first - 1 if runs else self._settled
 
     def rows(self, wanted: set[Layout]) -> Dataset:
         """Everything, for binding. `wanted` is how the coming plan declares the source."""
@@ -81,7 +108,7 @@ class Source:
             return self._file
         rows = self._stack(kept, runs)
         if runs and (current := self._current(rows, self.layouts or wanted)) is not None:
-            return stack(rows.name, self.columns, [Part(rows, current)])
+            return stack(rows.name, self.columns, [Part([rows], current)])
         return rows
 
     def _current(self, rows: Dataset, layouts: set[Layout]) -> Mask | None:
@@ -123,13 +150,14 @@ class Source:
             return True
 
     def _stack(self, kept_of_file: Mask | None, runs: list[Run]) -> Dataset:
-        parts = [] if self._file is None else [Part(self._file, kept_of_file)]
-        parts += [Part(self.open(run.table, f"a batch appended to source {self.name!r}")) for run in runs]
+        parts = [] if self._file is None else [Part([self._file], kept_of_file)]
+        name = f"the batches appended to source {self.name!r}"
+        parts += [Part([self.open(layer, name) for layer in layers(run.table)]) for run in runs]
         return stack(f"source {self.name!r}", self.columns, parts)
 
     def _learn_columns(self, table: pa.Table) -> None:
         stored = self.open(table, self.name)
-        self.columns = [*self.columns, *(column for column in stored.names if column not in self.columns)]
+        self.columns = list(dict.fromkeys([*self.columns, *stored.names]))
         for column in stored.names:
             known, found = self._appended_types.get(column), stored.type_of(column)
             if found is not None and (known is None or (known, found) == (INT, FLOAT)):

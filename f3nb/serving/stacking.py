@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from f3nb.data import Dataset, Numbers, Texts, to_arrow_array
 from f3nb.data.columns import Column
@@ -17,12 +18,17 @@ from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
 
 
 class Part(NamedTuple):
-    rows: Dataset
+    """Some rows. Several layers may have a column, but only one of them a value in any row."""
+
+    layers: Sequence[Dataset]
     keep: Mask | None = None
+
+    def having(self, column: str) -> list[Dataset]:
+        return [layer for layer in self.layers if column in layer.names]
 
     @property
     def length(self) -> int:
-        return len(self.rows) if self.keep is None else int(np.count_nonzero(self.keep))
+        return len(self.layers[0]) if self.keep is None else int(np.count_nonzero(self.keep))
 
     @property
     def selection(self) -> Mask | slice:
@@ -44,7 +50,7 @@ class _Stacked(Column):
         return sum(part.length for part in self._parts)
 
     def type(self, context: Context) -> str | None:
-        found = [part.rows.type_of(self._name) for part in self._parts if self._name in part.rows.names]
+        found = [layer.type_of(self._name) for part in self._parts for layer in part.having(self._name)]
         return next((type_ for type_ in (STR, DATETIME, FLOAT, INT, BOOL) if type_ in found), None)
 
     def to_arrow(self, context: Context) -> pa.Array:
@@ -54,20 +60,21 @@ class _Stacked(Column):
     def numbers(self, type_: str, context: Context) -> Numbers:
         high = np.full(len(self), np.nan)
         low = None
-        for place, part in self._places():
-            cast = part.rows.column(self._name, type_)
+        for place, part, layer in self._places():
+            cast = layer.column(self._name, type_)
             assert isinstance(cast, Numbers)
-            high[place] = cast.high[part.selection]
+            is_free = np.isnan(high[place])
+            np.copyto(high[place], cast.high[part.selection], where=is_free)
             if cast.low is not None:
                 low = np.zeros(len(high)) if low is None else low
-                low[place] = cast.low[part.selection]
+                np.copyto(low[place], cast.low[part.selection], where=is_free)
         return Numbers(high, low if low is not None and low.any() else None)
 
     def texts(self, context: Context) -> Texts:
         pieces = [pa.nulls(0, pa.large_string())]
         for part in self._parts:
-            if part.length and self._name in part.rows.names:
-                strings = to_arrow_array(part.rows.column(self._name, STR), STR)
+            if part.length and (layers := part.having(self._name)):
+                strings = pc.coalesce(*(to_arrow_array(layer.column(self._name, STR), STR) for layer in layers))
                 pieces.append(strings if part.keep is None else strings.filter(part.keep))
             else:
                 pieces.append(pa.nulls(part.length, pa.large_string()))
@@ -78,11 +85,11 @@ class _Stacked(Column):
         times: Times = stamps.cast(pa.int64()).fill_null(NO_TIME).to_numpy(zero_copy_only=False, writable=True)
         return times
 
-    def _places(self) -> list[tuple[slice, Part]]:
-        """Each part that has values of this column, and where they go."""
+    def _places(self) -> list[tuple[slice, Part, Dataset]]:
+        """Each layer that has values of this column, and where they go."""
         places, start = [], 0
         for part in self._parts:
-            if (length := part.length) and self._name in part.rows.names:
-                places.append((slice(start, start + length), part))
+            if length := part.length:
+                places += [(slice(start, start + length), part, layer) for layer in part.having(self._name)]
             start += length
         return places

@@ -247,6 +247,48 @@ def test_trims_lose_no_concurrent_append(boot):
     assert values(engine, user_id=1) == values(boot({"n": week.count()}), user_id=1) == {"n": 100}
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_merged_batches_keep_every_value_whatever_its_type(boot, restart):
+    values_of_x = [1, 0.5, 2**53 + 1, -(2**62) - 1, BIG, True, None, 1e300]
+    rows = [click(7, x=x, ad_id=[BIG, -1][n % 2], **{"pqr"[n % 3]: "a"}) for n, x in enumerate(values_of_x * 40)]
+    richest = f3.events("clicks", CLICKS.assign(x=1.0, q="a"), time="ts")
+    window = richest.by("user_id").window("1d")
+    features = {f"is_{n}": window.where(richest.x == x).count() for n, x in enumerate([*values_of_x[:5], 2**53])}
+    features |= {"ads": window.last_k(richest.ad_id, 3), "texts": window.where(richest.q == "a").count()}
+    engine = boot(features)
+    for number, row in enumerate(rows):
+        engine.append("clicks", [row], Receipt(str(number), b""))
+    expected = {
+        "is_0": 80,
+        "is_1": 40,
+        "is_2": 40,
+        "is_3": 40,
+        "is_4": 40,
+        "is_5": 0,
+        "ads": [-1, BIG, -1],
+        "texts": 107,
+    }
+    assert values(engine) == expected
+    if restart:
+        engine = boot(features)
+    engine.merge()
+    assert [run.batches for run in engine.journal.runs("clicks")] == [1]
+    engine.append("clicks", [click(1, ts="2020-01-01", x=3)], None)
+    boot(features, retention="30d").trim()
+    engine = boot(features)
+    assert values(engine) == expected
+    assert [len(run.table) for run in engine.journal.runs("clicks")] == [len(rows)]
+    assert not engine.append("clicks", rows[:1], Receipt("0", b""))
+
+
+def test_batches_that_share_no_columns_are_not_merged_into_a_huge_table(boot):
+    engine = boot({})
+    for number in range(100):
+        engine.append("clicks", [{"ts": NOON, f"only_{number}": 1}] * 1000, None)
+    before = engine.journal.size()
+    assert boot({}).journal.size() < 20 * before
+
+
 def test_receipts_expire(boot):
     journal = boot({}).journal
     journal.add("clicks", open_dataset(CLICKS).to_arrow(), Receipt("key", b"digest"))
@@ -267,8 +309,8 @@ def test_state_of_a_newer_format_or_no_format_is_refused_and_left_alone(tmp_path
     Journal(tmp_path).close()
     file = tmp_path / "events.sqlite"
     with contextlib.closing(sqlite3.connect(file)) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(StateError, match="format 2"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(StateError, match="format 3"):
         Journal(tmp_path)
     file.write_text("something else" * 100)
     with pytest.raises(StateError, match="cannot be used"):

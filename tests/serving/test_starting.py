@@ -41,6 +41,26 @@ def test_bad_flags(capsys, tmp_path, flags, words):
     assert words in refusal(capsys, tmp_path / "none", *flags)
 
 
+@pytest.mark.parametrize(
+    "state",
+    [
+        "postgresql://ann:hunter2@127.0.0.1/f3",
+        "postgres:/ann:hunter2@127.0.0.1/f3",
+        "jdbc:postgresql://127.0.0.1/f3?password=hunter2",
+        "host=127.0.0.1 dbname=f3 password=hunter2",
+        "dbname=f3",
+        "s3://bucket/state",
+    ],
+)
+def test_state_that_is_no_folder_is_refused_without_its_password(capsys, tmp_path, monkeypatch, state):
+    export(tmp_path / "export", {"n": week.count()})
+    monkeypatch.chdir(tmp_path)
+    message = refusal(capsys, "export", "--state", state, "--port", 0)
+    assert "--state takes a folder" in message
+    assert "hunter2" not in message
+    assert [path.name for path in tmp_path.iterdir()] == ["export"]
+
+
 def test_a_mistyped_registry_is_not_created(capsys, tmp_path):
     assert "There is no registry" in refusal(capsys, "--registry", tmp_path / "typo.db")
     assert not list(tmp_path.iterdir())
