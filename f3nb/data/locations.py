@@ -8,9 +8,10 @@ import os
 import posixpath
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Final
 from urllib.parse import parse_qsl
@@ -121,9 +122,9 @@ class Location:
         return replace(self, key=path.removeprefix(self.path.removesuffix(self.key)))
 
     def is_within(self, other: Location) -> bool:
-        """Whether this is that file, or lies in that folder, by whichever of its store's schemes each is named."""
+        """Whether this is that file, lies in that folder, or is or lies in a match of that pattern."""
         same_store = STORES.get(self.scheme, self.scheme) == STORES.get(other.scheme, other.scheme)
-        return same_store and PurePosixPath(self.path).is_relative_to(other.path)
+        return same_store and _starts_with(PurePosixPath(self.path).parts, PurePosixPath(other.path).parts)
 
     def info(self) -> fs.FileInfo:
         """A path that is missing has the type NotFound, but a bucket that is missing is an error."""
@@ -223,3 +224,11 @@ class Location:
                 f"f3nb opens s3://, gs:// and abfs:// itself, and {self.scheme}:// only through fsspec ({error})"
             ) from None
         return fs.PyFileSystem(fs.FSSpecHandler(other)), path
+
+
+def _starts_with(names: Sequence[str], pattern: Sequence[str]) -> bool:
+    if not names or not pattern:
+        return not pattern
+    if pattern[0] == "**":
+        return _starts_with(names, pattern[1:]) or _starts_with(names[1:], pattern)
+    return (names[0] == pattern[0] or fnmatchcase(names[0], pattern[0])) and _starts_with(names[1:], pattern[1:])

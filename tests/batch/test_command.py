@@ -158,6 +158,21 @@ def test_bad_paths_and_flags(run, tmp_path, echo, features):
     assert "source 'log', but no data has that name. Add it. No feature reads 'logs'" in run("--data", "logs=x.csv")
 
 
+@pytest.mark.parametrize(
+    ("requests", "refused", "allowed"),
+    [
+        ("*.parquet", "out.parquet", "new/out.parquet"),
+        ("req*.parquet", "requests.parquet", "out.parquet"),
+        ("**/requests.parquet", "a/b/requests.parquet", "a/b/out.parquet"),
+        ("day[12]", "day1/out.parquet", "day3/out.parquet"),
+    ],
+)
+def test_the_result_may_not_become_part_of_a_pattern(run, tmp_path, echo, requests, refused, allowed):
+    write_folder(pd.read_parquet("requests.parquet"), tmp_path / "day1")
+    assert "would change the input" in run(requests=requests, out=refused)
+    assert run(requests=requests, out=allowed) is None
+
+
 def test_shows_a_progress_bar_on_a_terminal(run, echo, monkeypatch):
     class Terminal(io.StringIO):
         def isatty(self):
