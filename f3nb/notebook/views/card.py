@@ -196,10 +196,9 @@ class Card(ReleaseTab):
 
     def _cautions(self, names: Callable[[Sequence[str]], str]) -> list[list[str]]:
         """Each in pieces, since `names` may give HTML."""
-        name = self.config.name
+        name, found = self.config.name, [[hint] for hint in self._waiting_hints()]
         if name in self.state.drafts and not self._is_the_draft():
-            return [[f"{name} has been defined again since. This card shows the earlier version."]]
-        found = []
+            return [*found, [f"{name} has been defined again since. This card shows the earlier version."]]
         if name in self.state.drafts and self.state.drafts[name].hides_source:
             found.append(
                 [f"The variable {name} held a source, and other cells now get this feature. Rename one of them."]
