@@ -19,7 +19,7 @@ def add_commands(commands: Commands) -> None:
         description="Scores over HTTP, and takes up each deploy and rollback without a restart.",
     )
     origin = parser.add_mutually_exclusive_group(required=True)
-    origin.add_argument("folder", nargs="?", type=Path, metavar="FOLDER", help="an export to serve and follow")
+    origin.add_argument("folder", nargs="?", metavar="FOLDER", help="an export to serve and follow: a folder or a URL")
     origin.add_argument("--registry", metavar="LOCATION", help="a registry to follow")
     add_data_flags(parser)
     add = parser.add_argument

@@ -5,15 +5,16 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Final, NamedTuple
 
-from f3nb.export import Snapshot, read_export
-from f3nb.export.manifest import MANIFEST
+from f3nb.data.locations import Location
+from f3nb.export import Snapshot, export_version, read_export
 from f3nb.serving.engine import Engine
 
 log = logging.getLogger("f3nb.serve")
-POLL_SECONDS: Final = 0.2
+_POLL_SECONDS: Final = 0.2
+# A store bills each request.
+_STORE_POLL_SECONDS: Final = 1.0
 _RETRY_SECONDS: Final = 2.0
 _LOGGED_FAILURES: Final = 10
 
@@ -22,17 +23,12 @@ class Feed(NamedTuple):
     version: Callable[[], object]
     """Cheap, and different whenever the snapshot may be."""
     snapshot: Callable[[], Snapshot]
+    poll_seconds: float = _POLL_SECONDS
 
 
-def folder_feed(folder: Path) -> Feed:
-    def version() -> object:
-        try:
-            status = (folder.expanduser() / MANIFEST).stat()
-        except OSError:
-            return None  # Reading the export says what is wrong.
-        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
-
-    return Feed(version, lambda: read_export(folder))
+def folder_feed(folder: str) -> Feed:
+    seconds = _POLL_SECONDS if Location.of(folder).local else _STORE_POLL_SECONDS
+    return Feed(lambda: export_version(folder), lambda: read_export(folder), seconds)
 
 
 def registry_feed(location: str) -> Feed:

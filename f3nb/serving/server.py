@@ -21,7 +21,7 @@ from f3nb.serving.app import make_app
 from f3nb.serving.chores import Chore
 from f3nb.serving.connection import Connection
 from f3nb.serving.engine import Engine
-from f3nb.serving.feeds import POLL_SECONDS, Feed, Follower, log_plan
+from f3nb.serving.feeds import Feed, Follower, log_plan
 from f3nb.serving.journal import Journal
 from f3nb.serving.metrics import Metrics
 from f3nb.serving.retention import trim_interval
@@ -51,7 +51,7 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
         }
         engine = Engine(follower.snapshot, files, journal, settings)
         chores = [
-            Chore("deploys", POLL_SECONDS, lambda: follower.poll(engine)),
+            Chore("deploys", feed.poll_seconds, lambda: follower.poll(engine)),
             Chore("appends", 1, engine.catch_up),
             Chore("storage", 1, journal.check),
             Chore("merges", 1, engine.merge),
