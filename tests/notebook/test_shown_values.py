@@ -118,18 +118,16 @@ def test_every_event_of_a_window_can_be_listed(notebook):
 
 
 def test_lists_that_are_cut_short_hold_the_rest(notebook):
-    e, state = notebook.shell.user_ns["e"], notebook.magics.state
-    for hours in range(1, 21):
-        expr = e.by("user").window(f"{hours}h").count()
-        state.define(f3.compile(f"seen_{hours}h", expr), expr, "", {})
+    for hours in range(1, 15):
+        notebook.define(f"seen_{hours}h", SEEN.replace("1d", f"{hours}h"))
     card = notebook.card("among", f"{SEEN}.isin(range(100, 112))")
     assert "107 and 4 more 108, 109, 110, 111" in card.text
     assert "108, 109, 110, 111" in notebook.displayed[0]["text/html"]
-    assert re.search(r"seen_2h and 18 more seen_3h, .*? seen_20h", card.press("Cost"))
+    assert re.search(r"seen_2h and 12 more seen_3h, .*? seen_14h", card.press("Cost"))
     by = next(node for node in f3.workspace().configs["among"].nodes if node.op == "by")
-    assert re.search(r"seen_8h and 13 more seen_9h, .*? among", card.send("node", by.id))
+    assert re.search(r"seen_8h and 7 more seen_9h, .*? among", card.send("node", by.id))
 
     plan = notebook.open("%f3plan --find seen_")
-    assert "and 8 more" in plan.text
-    assert f3.workspace().configs["seen_9h"].id in plan.press("seen_9h")
-    assert len(re.findall(r"\w{8} last \w+", plan.send("find", by.id).partition("15 readers not drawn")[2])) == 15
+    assert "and 2 more" in plan.text
+    assert f3.workspace().configs["seen_14h"].id in plan.press("seen_14h")
+    assert len(re.findall(r"\w{8} last \w+", plan.send("find", by.id).partition("9 readers not drawn")[2])) == 9
