@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import contextlib
 from decimal import Decimal
-from functools import cached_property
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from f3nb.concurrency import cached_property
 from f3nb.data.columns import Column, NumberColumn
 from f3nb.data.context import Context
 from f3nb.data.number_text import FileHabits, all_match, are_numbers, is_numeric, plain_digits, without_ornaments
 from f3nb.data.storage import from_arrow, from_numbers
-from f3nb.data.time_text import are_times, parse_times, without_blanks
+from f3nb.data.time_text import are_times, as_written, parse_times, without_blanks
 from f3nb.data.values import EXACT_LIMIT, Numbers, Texts, Times, first_true, to_mask
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
 
@@ -86,9 +87,15 @@ class CellColumn(Column):
         return self._numbers(context).numbers(type_, context)
 
     def times(self, context: Context) -> Times:
-        if not is_numeric(self._values) or (context.options.unit is None and are_times(self._values)):
-            return parse_times(self._values, context)
-        return self._numbers(context).times(context)
+        return (
+            parse_times(self._values, context) if self._spells_times(context) else self._numbers(context).times(context)
+        )
+
+    def _written_times(self, context: Context) -> NDArray[Any] | None:
+        return as_written(self._values, context).stamps if self._spells_times(context) else None
+
+    def _spells_times(self, context: Context) -> bool:
+        return not is_numeric(self._values) or (context.options.unit is None and are_times(self._values))
 
     def _bools(self, context: Context) -> Column:
         words = pc.utf8_lower(self._values)

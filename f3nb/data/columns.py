@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Final
 
@@ -15,15 +16,17 @@ from numpy.typing import NDArray
 from f3nb.data import times
 from f3nb.data.context import Context
 from f3nb.data.narrow_floats import as_stored, epsilons_of
-from f3nb.data.time_text import are_times, parse_times
+from f3nb.data.time_text import are_times, as_written, parse_times
 from f3nb.data.values import (
     EXACT_LIMIT,
+    MAX_TIME,
     NO_TIME,
     Floats,
     Mask,
     Numbers,
     Texts,
     Times,
+    decoded,
     finite_floats,
     first_true,
     split_integers,
@@ -72,15 +75,33 @@ class Column(ABC):
         self._require_empty(DATETIME, context)
         return np.full(len(self), NO_TIME)
 
-    def _times_or(self, stored: pa.Array, context: Context) -> pa.Array:
-        try:
-            return times_to_arrow(self.times(context))
-        except times.TimeRangeError:
-            return stored
+    def time_array(self, context: Context) -> pa.Array:
+        """The times in UTC. With a far one among them they take a coarser unit, so that it keeps its date."""
+        stamps = self.times(context)
+        has_far = np.count_nonzero(np.abs(stamps) == MAX_TIME)
+        written = self._written_times(context) if has_far else None
+        exact = None if written is None else times.with_far_times(stamps, written)
+        return times_to_arrow(stamps) if exact is None else exact
+
+    def fields(self, context: Context) -> Mapping[str, Any] | None:
+        """The values of each field, as anything that `to_column` takes, if the cells hold fields."""
+        return None
+
+    def _written_times(self, context: Context) -> NDArray[Any] | None:
+        """NumPy datetimes that hold the far times too."""
+        return None
+
+    def _times_or(self, text: pa.Array, context: Context) -> pa.Array:
+        """Text with a far time in it stays as written, unless that would lose the options that it is read with."""
+        with contextlib.suppress(DataError):
+            return times_to_arrow(self.times(context._replace(is_row_time=True)))
+        array = self.time_array(context)
+        return text if context.options.timezone is None and context.options.dayfirst is None else array
 
     def _require_empty(self, wanted: str, context: Context) -> None:
         """Only a column without values fits a type of another kind."""
         array = self.to_arrow(context)
+        array = decoded(array) if pa.types.is_dictionary(array.type) else array
         present = pc.is_finite(array) if pa.types.is_floating(array.type) else array.is_valid()
         if (row := first_true(to_mask(present))) is not None:
             stored = self.type(context)
@@ -89,7 +110,7 @@ class Column(ABC):
             value = array[row : row + 1]
             raise context.bad_value(
                 row,
-                (value.cast(pa.string()) if stored == DATETIME else value)[0].as_py(),
+                value.to_numpy(zero_copy_only=False)[0] if stored == DATETIME else value[0].as_py(),
                 f"which is {found}, where {needed} is needed. Convert the values, or declare the type that they have.",
             )
 
@@ -202,7 +223,7 @@ class WideNumberColumn(Column):
                     raise _not_an_integer(row, value, context)
             elif MIN_INT <= value <= MAX_INT:
                 low[row] = int(value) - int(high[row])
-            else:
+            elif type_ == INT or isinstance(value, int) or self._type == INT:
                 raise context.bad_value(row, value, TOO_BIG)
         return Numbers(high, low if np.count_nonzero(low) else None)
 
@@ -217,7 +238,7 @@ class TimeColumn(Column):
     survives_arrow = True
 
     def __init__(self, stamps: NDArray[Any], *, has_zone: bool) -> None:
-        self._stamps, self._has_zone = stamps, has_zone
+        self._stamps, self._has_zone = times.in_usual_unit(stamps), has_zone
 
     def __len__(self) -> int:
         return len(self._stamps)
@@ -226,14 +247,28 @@ class TimeColumn(Column):
         return DATETIME
 
     def to_arrow(self, context: Context) -> pa.Array:
+        if not self._has_zone and context.options.timezone is not None:
+            return self.time_array(context)
         unit = np.datetime_data(self._stamps.dtype)[0]
-        unit = unit if unit in ("ms", "us", "ns") else "s"
-        stored = pa.array(self._stamps.astype(f"datetime64[{unit}]"), pa.timestamp(unit, "UTC"), from_pandas=True)
-        return stored if self._has_zone or context.options.timezone is None else self._times_or(stored, context)
+        return pa.array(self._stamps.copy(), pa.timestamp(unit, "UTC"), from_pandas=True)
 
     def times(self, context: Context) -> Times:
         stamps = times.from_datetime64(self._stamps, context)
         return stamps if self._has_zone else times.localize(stamps, context)
+
+    def _written_times(self, context: Context) -> NDArray[Any]:
+        return self._stamps
+
+
+class SecondsColumn(NumberColumn):
+    """Durations."""
+
+    def times(self, context: Context) -> Times:
+        if (row := first_true(~np.isnan(self._values))) is not None:
+            raise context.error(
+                f"has a duration in {context.locate(row)}, where a time is needed. Add the time that it counts from."
+            )
+        return super().times(context)
 
 
 def times_to_arrow(stamps: Times) -> pa.Array:
@@ -241,7 +276,7 @@ def times_to_arrow(stamps: Times) -> pa.Array:
 
 
 class ArrowColumn(Column):
-    """An Arrow array that holds no column type: all null, or lists, durations and the like."""
+    """An Arrow array that holds no column type: all null, or lists and the like."""
 
     survives_arrow = True
 
@@ -272,8 +307,13 @@ class TextColumn(ArrowColumn):
         return Texts(self._array)
 
     def times(self, context: Context) -> Times:
-        array = self._array
-        return parse_times(array.dictionary_decode() if pa.types.is_dictionary(array.type) else array, context)
+        return parse_times(self._decoded(), context)
+
+    def _written_times(self, context: Context) -> NDArray[Any]:
+        return as_written(self._decoded(), context).stamps
+
+    def _decoded(self) -> pa.Array:
+        return decoded(self._array) if pa.types.is_dictionary(self._array.type) else self._array
 
 
 class DatedTextColumn(TextColumn):
@@ -286,3 +326,16 @@ class DatedTextColumn(TextColumn):
 
     def to_arrow(self, context: Context) -> pa.Array:
         return self._times_or(self._array, context) if self.type(context) == DATETIME else self._array
+
+
+class TimeObjectColumn(TextColumn):
+    """Python's times as ISO text, which keeps each value's own zone and its nanoseconds."""
+
+    def type(self, context: Context) -> str | None:
+        return DATETIME
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        return self.time_array(context)
+
+    def texts(self, context: Context) -> Texts:
+        return Column.texts(self, context)

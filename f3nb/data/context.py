@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from f3nb.errors import DataError
+from f3nb.data.zones import load_zone
+from f3nb.errors import DataError, brief
 
 NANOSECONDS: Final = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _LONGEST_VALUE: Final = 60
@@ -23,20 +26,11 @@ class TimeOptions:
 
     def __post_init__(self) -> None:
         if self.unit not in (None, *NANOSECONDS):
-            raise DataError(f"unit={self.unit!r} is not a unit of time. Use 's', 'ms', 'us' or 'ns'.")
+            raise DataError(f"unit={brief(self.unit)} is not a unit of time. Use 's', 'ms', 'us' or 'ns'.")
         if self.dayfirst not in (None, True, False):
-            raise DataError(f"dayfirst={self.dayfirst!r} must be True (day/month/year) or False (month/day/year).")
-        if self.timezone is not None and not _is_zone(self.timezone):
-            raise DataError(f"timezone={self.timezone!r} is not a time zone. Use a name such as 'Europe/Berlin'.")
-
-
-def _is_zone(zone: object) -> bool:
-    if not isinstance(zone, str | datetime.tzinfo):
-        return False
-    try:
-        return pd.Timestamp(0, tz=zone).tzinfo is not None
-    except (LookupError, ValueError, TypeError, OSError):
-        return False
+            raise DataError(f"dayfirst={brief(self.dayfirst)} must be True (day/month/year) or False (month/day/year).")
+        if self.timezone is not None:
+            load_zone(self.timezone)
 
 
 NO_OPTIONS: Final = TimeOptions()
@@ -51,12 +45,19 @@ class Context(NamedTuple):
     """Such as "column 'price' of source 'clicks'"."""
     locate: Callable[[int], str] = row_number
     options: TimeOptions = NO_OPTIONS
+    column: str = "name"
+    is_row_time: bool = False
+    """Whether the values say when their rows happened. No stand-in for "never" can do that."""
+
+    def within(self, rows: Sequence[int] | NDArray[np.intp]) -> Context:
+        """For some of the rows, numbered from 0."""
+        return self._replace(locate=lambda at: self.locate(int(rows[at])))
 
     def error(self, problem: str) -> DataError:
         return DataError(f"{sentence_case(self.subject)} {problem}")
 
     def bad_value(self, row: int, value: object, problem: str) -> DataError:
-        shown = repr(value) if isinstance(value, str) else str(value)
+        shown = repr(value) if isinstance(value, str) else str(value) if pd.api.types.is_scalar(value) else brief(value)
         if len(shown) > _LONGEST_VALUE:
             shown = shown[:_LONGEST_VALUE] + "..."
         return self.error(f"has {shown} in {self.locate(row)}, {problem}")

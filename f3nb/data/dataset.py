@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable
+import contextlib
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from f3nb.data.columns import Column, times_to_arrow
 from f3nb.data.context import NO_OPTIONS, Context, TimeOptions, row_number
-from f3nb.data.results import arrow_to_pandas
-from f3nb.data.storage import to_column
+from f3nb.data.nested import MAX_DEPTH, require_filled
+from f3nb.data.results import arrow_to_pandas, to_arrow_array
+from f3nb.data.storage import fields_of, to_column
 from f3nb.data.times import require_all
 from f3nb.data.values import Numbers, Texts, Times
 from f3nb.errors import DataError, did_you_mean
-from f3nb.ir.types import DATETIME
+from f3nb.ir.types import DATETIME, FLOAT
+
+MAX_LEAVES: Final = 1000
+_COPIES_ON_WRITE: Final = not pd.__version__.startswith("2.")
 
 
 @dataclass(frozen=True)
@@ -31,23 +39,46 @@ class Rows:
     locate: Callable[[int], str] = row_number
     frame: pd.DataFrame | None = None
     """The frame that the rows came from, if they came from pandas."""
+    values: int | None = None
+    """How many values there are, if rows may leave columns out."""
 
 
 class Dataset:
-    """Rows that do not change. Threads may share one: at worst, two of them convert the same column."""
+    """Rows that do not change. Threads may share one: at worst, two of them convert the same column.
+
+    Wherever a column's name is taken, "order.total" also names the field `total` inside the column `order`.
+    """
 
     def __init__(self, rows: Rows, name: str, time: str | None, options: TimeOptions) -> None:
         self.name = name
         self.names = rows.names
         self._rows, self._options = rows, options
         self._columns: dict[int, Column] = {}
-        self._time = None if time is None else self._position(time)
+        # For each column that was searched for fields, those fields under their whole names.
+        self._insides: dict[int, Dataset | None] = {}
+        self._by_folded_name: dict[str, list[int]] = {}
+        for position, known in enumerate(rows.names):
+            self._by_folded_name.setdefault(_folded(known), []).append(position)
+        self._time: int | None = None
+        if time is not None:
+            self._take_as_time(time)
 
     def __len__(self) -> int:
         return self._rows.length
 
     def __repr__(self) -> str:
         return f"<Dataset {self._subject}: {len(self):,} rows, {len(self.names):,} columns>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Rows load through a closure, so each column is loaded now. One that cannot be read keeps its error."""
+        loaded: list[Any] = []
+        for position in range(len(self.names)):
+            try:
+                loaded.append(self._rows.load(position, self._context(position)))
+            except DataError as error:
+                loaded.append(error)
+        rows = Rows(self.names, len(self), functools.partial(_load_from, loaded), values=self._rows.values)
+        return Dataset, (rows, self.name, None, self._options), {"_time": self._time}
 
     @property
     def index(self) -> pd.Index:
@@ -63,41 +94,64 @@ class Dataset:
         )
         if name in ("", self.name) and time is None and options == old:
             return self
-        other = copy.copy(self)
-        other.name = name or self.name
-        if options != old:
-            other._options, other._columns = options, {}
-        if time is not None:
-            other._time = other._position(time)
+        other = Dataset(self._rows, name or self.name, time, options)
+        if time is None:
+            other._time = self._time
+        if options == old and other._rows is self._rows:
+            other._columns = self._columns
         return other
 
+    def leaves(self) -> list[str]:
+        """`names`, with the whole names of its fields in place of a column that has up to MAX_LEAVES of them."""
+        found: list[str] = []
+        for position, name in enumerate(self.names):
+            leaves = list(itertools.islice(self._leaves(position, 0), MAX_LEAVES + 1))
+            found += leaves if len(leaves) <= MAX_LEAVES else [name]
+        return list(dict.fromkeys(found))
+
+    def holders(self, name: str) -> list[str]:
+        """The columns that reading a name needs: its own, or those that may have it as a field. None is opened."""
+        return [self.names[position] for position in self._matches(name) or self._holders(name)]
+
     def has(self, name: str) -> bool:
-        return bool(self._matches(name))
+        return bool(self._find(name)[1])
 
     def resolve(self, name: str) -> str:
         """The exact name, or else the only one that differs in case or surrounding spaces."""
-        return self.names[self._position(name)]
+        owner, position = self._place(name)
+        return owner.names[position]
 
     def type_of(self, name: str) -> str | None:
         """The column's type, or None if neither its values nor its storage tell."""
-        position = self._position(name)
-        if position == self._time:
+        owner, position = self._place(name)
+        if position == owner._time:
             return DATETIME
-        column, context = self._open(position)
+        column, context = owner._open(position)
         return column.type(context)
+
+    def stored(self, name: str) -> Column:
+        """The column before any cast, for `column_from_values` or for other rows to load."""
+        owner, position = self._place(name)
+        return owner._open(position)[0]
 
     def column(self, name: str, type: str) -> Numbers | Texts:
         """The column cast to a type, without loss."""
-        column, context = self._open(self._position(name))
+        owner, position = self._place(name)
+        column, context = owner._open(position)
         return column.cast(type, context)
 
-    def array(self, name: str) -> pa.Array:
-        """The column in its own type."""
-        return self._to_arrow(self._position(name))
+    def array(self, name: str, type: str | None = None) -> pa.Array:
+        """The column in its own type, or cast to one. A far time keeps its date, and so stays unfit as a row's time."""
+        owner, position = self._place(name)
+        if type is None:
+            return owner._to_arrow(position)
+        column, context = owner._open(position)
+        return column.time_array(context) if type == DATETIME else to_arrow_array(column.cast(type, context), type)
 
     def times(self, name: str) -> Times:
-        """UTC nanoseconds. A missing time is an error."""
-        return self._times(self._position(name))
+        """When the rows happened, in UTC nanoseconds. A missing or far time is an error."""
+        owner, position = self._place(name)
+        return owner._times(position)
 
     def survives_arrow(self) -> bool:
         """Whether `to_arrow` reads back the same under every type. A CSV file's "1.50", for one, does not."""
@@ -107,50 +161,124 @@ class Dataset:
     def to_arrow(self) -> pa.Table:
         if not self.names:
             return pa.table({"rows": pa.nulls(len(self))}).select([])
-        return pa.Table.from_arrays([self._to_arrow(position) for position in range(len(self.names))], self.names)
+        return pa.Table.from_arrays(list(self._arrays()), self.names)
 
     def to_pandas(self) -> pd.DataFrame:
         original = self._rows.frame
         if original is None:
-            columns = {position: _to_pandas(self._to_arrow(position)) for position in range(len(self.names))}
+            columns = dict(enumerate(map(_to_pandas, self._arrays())))
             return pd.DataFrame(columns, index=self.index, copy=False).set_axis(self.names, axis="columns")
-        frame = original.copy(deep=False)
+        frame = original.copy(deep=not _COPIES_ON_WRITE)
         for position, dtype in enumerate(original.dtypes):
             # The zone must go into the frame, or the next reader would take its times for UTC.
             if position == self._time or (self._options.timezone is not None and self._holds_times(position, dtype)):
                 frame.isetitem(position, arrow_to_pandas(self._to_arrow(position)))
         return frame
 
+    def _arrays(self) -> Iterator[pa.Array]:
+        if self._rows.values is not None:
+            require_filled(len(self), len(self.names), self._rows.values, Context(self._subject))
+        return map(self._to_arrow, range(len(self.names)))
+
     def _holds_times(self, position: int, dtype: Any) -> bool:
         if dtype.kind == "O":
-            return pd.api.types.infer_dtype(self._rows.load(position, self._context(position))) in ("date", "datetime")
+            with contextlib.suppress(DataError):
+                column, context = self._open(position)
+                return column.type(context) == DATETIME
         return bool(dtype.kind == "M")
 
     @property
     def _subject(self) -> str:
         return self.name or "the data"
 
-    def _matches(self, name: str) -> list[int]:
-        if self.names.count(name) == 1:
-            return [self.names.index(name)]
-        if name in self.names:
-            return [position for position, known in enumerate(self.names) if known == name]
-        folded = str(name).strip().casefold()
-        return [position for position, known in enumerate(self.names) if known.strip().casefold() == folded]
+    def _take_as_time(self, name: str) -> None:
+        """A field becomes a column of its own, so that a frame can hold it in UTC."""
+        owner, position = self._place(name)
+        if owner is self:
+            self._time = position
+            return
+        rows, name, self._time = self._rows, owner.names[position], len(self.names)
 
-    def _position(self, name: str) -> int:
-        matches = self._matches(name)
+        def load(at: int, context: Context) -> Any:
+            return rows.load(at, context) if at < len(rows.names) else owner._rows.load(position, context)
+
+        self.names = [*rows.names, name]
+        self._by_folded_name[_folded(name)] = [self._time]
+        frame = None if rows.frame is None else rows.frame.assign(**{name: None})
+        self._rows = dataclasses.replace(rows, names=self.names, load=load, frame=frame)
+
+    def _matches(self, name: str) -> list[int]:
+        near = self._by_folded_name.get(_folded(str(name)), [])
+        return [position for position in near if self.names[position] == name] or near
+
+    def _holders(self, name: str) -> list[int]:
+        """The columns that a name starts with, the longest first."""
+        parts = str(name).split(".", MAX_DEPTH)
+        return [at for count in range(len(parts) - 1, 0, -1) for at in self._matches(".".join(parts[:count]))]
+
+    def _find(self, name: str) -> tuple[Dataset, list[int]]:
+        """The columns that match a name, or else the fields that do. Without any, the nearest place searched."""
+        if matches := self._matches(name):
+            return self, matches
+        holders, nearest = self._holders(name), self
+        for inside in map(self._inside, holders):
+            if inside is not None:
+                nearest, matches = inside._find(name)
+                if matches:
+                    return nearest, matches
+        # A column without values fits any type, one with this field too.
+        if any(map(self._is_empty, holders)):
+            return self._with_columns({name: pa.nulls(len(self))}), [0]
+        return nearest, []
+
+    def _place(self, name: str) -> tuple[Dataset, int]:
+        owner, matches = self._find(name)
         if len(matches) == 1:
-            return matches[0]
+            return owner, matches[0]
         if matches:
-            found = ", ".join(repr(self.names[position]) for position in matches)
+            found = ", ".join(repr(owner.names[position]) for position in matches)
             raise DataError(f"Several columns of {self._subject} match {name!r}: {found}. Rename all but one.")
         if name is not None and name in self.index.names:
             raise DataError(f"{name!r} is the index of {self._subject}, not a column. Call .reset_index() first.")
-        raise DataError(f"There is no column {name!r} in {self._subject}. {did_you_mean(name, self.names)}")
+        raise DataError(
+            f"There is no column {name!r} in {self._subject}. {did_you_mean(name, owner.names or self.names)}"
+        )
+
+    def _inside(self, position: int) -> Dataset | None:
+        if position not in self._insides:
+            context = self._context(position)
+            fields = fields_of(self._rows.load(position, context), context)
+            prefix = self.names[position].strip()
+            named = {f"{prefix}.{name}": values for name, values in (fields or {}).items()}
+            self._insides[position] = None if fields is None else self._with_columns(named)
+        return self._insides[position]
+
+    def _with_columns(self, columns: Mapping[str, Any]) -> Dataset:
+        """Other values of the same rows."""
+        rows = Rows(list(columns), len(self), functools.partial(_load_from, list(columns.values())), self._rows.locate)
+        return Dataset(rows, self.name, None, self._options)
+
+    def _is_empty(self, position: int) -> bool:
+        with contextlib.suppress(DataError):
+            column, context = self._open(position)
+            type_ = column.type(context)
+            return type_ is None or (type_ == FLOAT and bool(np.isnan(column.numbers(FLOAT, context).high).all()))
+        return False
+
+    def _leaves(self, position: int, depth: int) -> Iterator[str]:
+        try:
+            inside = self._inside(position) if depth < MAX_DEPTH else None
+        except DataError:
+            inside = None
+        if inside is None:
+            yield self.names[position]
+        else:
+            for inner in range(len(inside.names)):
+                yield from inside._leaves(inner, depth + 1)
 
     def _context(self, position: int) -> Context:
-        return Context(f"column {self.names[position]!r} of {self._subject}", self._rows.locate, self._options)
+        name = self.names[position]
+        return Context(f"column {name!r} of {self._subject}", self._rows.locate, self._options, name)
 
     def _open(self, position: int) -> tuple[Column, Context]:
         context = self._context(position)
@@ -160,13 +288,23 @@ class Dataset:
 
     def _times(self, position: int) -> Times:
         column, context = self._open(position)
-        return require_all(column.times(context), context)
+        return require_all(column.times(context._replace(is_row_time=True)), context)
 
     def _to_arrow(self, position: int) -> pa.Array:
         if position == self._time:
             return times_to_arrow(self._times(position))
         column, context = self._open(position)
         return column.to_arrow(context)
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _load_from(loaded: list[Any], position: int, _: Context) -> Any:
+    if isinstance(loaded[position], DataError):
+        raise loaded[position]
+    return loaded[position]
 
 
 def _to_pandas(array: pa.Array) -> Any:

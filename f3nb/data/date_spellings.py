@@ -18,6 +18,9 @@ _MONTHS: Final = {
 _WEEKDAY: Final = re.compile(r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? +")
 _YEAR_MONTH_DAY: Final = re.compile(r"(\d{4})(?:[-/.] ?|年)(\d\d?)(?:[-/.] ?|月)(\d\d?)[.日]?")
 _COMPACT: Final = re.compile(r"((?:19|20|21)\d\d)(\d\d)(\d\d)")
+# The stand-ins for "always" and "never" in compact dates, and ISO's years of more than four digits.
+_EARLIEST: Final = re.compile(r"00010101|-\d{4,}-\d\d-\d\d")
+_LATEST: Final = re.compile(r"99991231|\+\d{5,}-\d\d-\d\d")
 _NUMERIC: Final = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _DAY: Final = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _NAMED: Final = [
@@ -30,6 +33,8 @@ _NAMED: Final = [
 def readings(spelling: str) -> dict[str, datetime.date]:
     """The date under each order of fields that gives one. Text that is no date has no readings."""
     text = _WEEKDAY.sub("", " ".join(spelling.lower().split()))
+    if (is_latest := _LATEST.fullmatch(text)) or _EARLIEST.fullmatch(text):
+        return dict.fromkeys(ORDERS, datetime.date.max if is_latest else datetime.date.min)
     fields: dict[str, tuple[str, str | int, str]] = {}
     if match := _YEAR_MONTH_DAY.fullmatch(text) or _COMPACT.fullmatch(text):
         fields = dict.fromkeys(ORDERS, (match[1], match[2], match[3]))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Final
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from f3nb.concurrency import cached_property
 from f3nb.data.context import Context
 from f3nb.data.time_text import without_blanks
 from f3nb.data.values import first_true, to_mask

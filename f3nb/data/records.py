@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from f3nb.data.columns import Column
-from f3nb.data.context import Context, row_number, sentence_case
+from f3nb.data.context import row_number, sentence_case
 from f3nb.data.dataset import Rows
-from f3nb.data.storage import from_objects
+from f3nb.data.nested import split_fields
 from f3nb.errors import DataError
 
 
@@ -24,13 +22,9 @@ def open_records(
                 f"{sentence_case(locate(row))} of {subject} is of type {type(record).__name__}. "
                 'Each row must map column names to values, like {"ad_id": 3}.'
             )
-    keys = list(dict.fromkeys(itertools.chain.from_iterable(records)))
-    columns = [[record.get(key) for record in records] for key in keys]
-
-    def load(position: int, context: Context) -> Column:
-        return from_objects(columns[position], context, text_may_be_dates=text_may_be_dates)
-
-    return Rows(list(map(str, keys)), len(records), load, locate)
+    by_key = split_fields(records, text_may_be_dates=text_may_be_dates)
+    fields, values = list(by_key.values()), sum(map(len, records))
+    return Rows(list(map(str, by_key)), len(records), lambda position, _: fields[position], locate, values=values)
 
 
 def open_json(text: str, subject: str) -> Rows:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from f3nb.data.narrow_floats import as_stored
-from f3nb.data.values import Numbers, Texts
+from f3nb.data.values import Numbers, Texts, decoded
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT
 
 # What pandas 3 calls "str". pandas 2.2 has it under another name.
@@ -65,7 +65,7 @@ def arrow_to_pandas(array: pa.Array | pa.ChunkedArray) -> Any:
     if is_.is_string(stored) or is_.is_large_string(stored) or is_.is_string_view(stored):
         return _TEXT.__from_arrow__(array.cast(pa.large_string()))
     if is_.is_dictionary(stored):
-        return arrow_to_pandas(array.cast(stored.value_type))
+        return arrow_to_pandas(decoded(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array))
     if is_.is_timestamp(stored):
         return pd.DatetimeIndex(array.to_numpy(zero_copy_only=False), copy=True).tz_localize("UTC").array
     if is_.is_null(stored):

@@ -14,8 +14,8 @@ import pyarrow as pa
 from f3nb.data.context import Context
 from f3nb.data.narrow_floats import epsilons_of
 from f3nb.data.storage import to_column
-from f3nb.data.times import MAX_TIME, require_all
-from f3nb.data.values import EXACT_LIMIT, Numbers, Texts, Times, finite_floats, split_integers
+from f3nb.data.times import require_all
+from f3nb.data.values import EXACT_LIMIT, MAX_TIME, Numbers, Texts, Times, finite_floats, split_integers
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, NUMBER, STR
 
 _EPOCH: Final = datetime.datetime(1970, 1, 1)
@@ -52,7 +52,7 @@ def times_from_values(values: Any, *, name: str) -> Times:
     """UTC nanoseconds. A missing time is an error."""
     if isinstance(values, list | tuple) and len(values) <= _MANY and (times := _plain_times(values)) is not None:
         return np.array(times, np.int64)
-    context = Context(_subject(name))
+    context = Context(_subject(name), is_row_time=True)
     return require_all(to_column(values, context).times(context), context)
 
 

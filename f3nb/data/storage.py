@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Final
 
@@ -21,20 +21,26 @@ from f3nb.data.columns import (
     DatedTextColumn,
     NumberColumn,
     PartlyNarrowColumn,
+    SecondsColumn,
     TextColumn,
     TimeColumn,
+    TimeObjectColumn,
     WideNumberColumn,
 )
 from f3nb.data.context import Context
+from f3nb.data.meanings import DURATIONS, RICH_CLASSES, RichColumn, plain_array, plain_value, seconds
 from f3nb.data.narrow_floats import EPSILONS
-from f3nb.data.time_text import parse_times
-from f3nb.data.values import EXACT_LIMIT
+from f3nb.data.nested import DictColumn, Field, ObjectColumn, SparseColumn, StructColumn
+from f3nb.data.times import in_usual_unit
+from f3nb.data.values import EXACT_LIMIT, decoded
+from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, MAX_INT, MIN_INT, STR, in_words, kind
 
 _OTHER: Final = "neither a number, text nor a time"
+_RICH: Final = "read as what it means"
 _OBJECT_TYPES: Final = (
     (bool | np.bool_, BOOL),
-    (np.timedelta64, _OTHER),
+    (RICH_CLASSES, _RICH),
     (int | np.integer, INT),
     (float | np.floating | Decimal, FLOAT),
     (str, STR),
@@ -50,6 +56,8 @@ def is_polars(data: object) -> bool:
 def to_column(values: Any, context: Context) -> Column:
     if isinstance(values, Column):
         return values
+    if isinstance(values, Field):
+        return _from_field(values, context)
     if isinstance(values, np.ndarray):
         return _from_numpy(values, context)
     if isinstance(values, pd.Series | pd.Index):
@@ -67,6 +75,29 @@ def to_column(values: Any, context: Context) -> Column:
     raise context.error(f"must be a list or an array of values, not {type(values).__name__}.")
 
 
+def fields_of(values: Any, context: Context) -> Mapping[str, Any] | None:
+    """The fields of anything that `to_column` takes. Plain values of rows, as a server gets them, are not converted."""
+    if isinstance(values, Field) and not _any_of(set(map(type, values.values)), Mapping):
+        return None
+    try:
+        column = to_column(values, context)
+    except DataError:
+        return None  # A column with a dict in it always opens.
+    return column.fields(context)
+
+
+def _any_of(classes: set[type], bases: type | tuple[type, ...]) -> bool:
+    return any(issubclass(class_, bases) for class_ in classes)
+
+
+def _from_field(field: Field, context: Context) -> Column:
+    if field.rows is None:
+        return from_objects(field.values, context, text_may_be_dates=field.text_may_be_dates)
+    values = [*field.values, None]
+    present = from_objects(values, context.within(field.rows), text_may_be_dates=field.text_may_be_dates)
+    return SparseColumn(present, field.rows, field.length)
+
+
 def _from_numpy(array: NDArray[Any], context: Context) -> Column:
     if array.ndim != 1:
         raise context.error(f"must be a flat array of values, not one of shape {array.shape}.")
@@ -79,19 +110,35 @@ def _from_numpy(array: NDArray[Any], context: Context) -> Column:
         return NumberColumn(array)
     if array.dtype.kind == "M":
         return TimeColumn(array, has_zone=False)
-    return from_objects(list(array) if array.dtype.kind == "m" else array.tolist(), context)
+    if array.dtype.kind == "m":
+        _require_length(array.dtype, context)
+        return from_arrow(pa.array(in_usual_unit(array).copy(), from_pandas=True))
+    return from_objects(array.tolist(), context)
+
+
+def _require_length(duration: np.dtype[Any], context: Context) -> None:
+    if np.datetime_data(duration)[0] in ("Y", "M", "generic"):
+        raise context.error(f"holds {duration}, whose unit has no fixed length. Count in days, or in a shorter unit.")
 
 
 def _from_pandas(array: Any, context: Context) -> Column:
     if isinstance(array, pd.arrays.DatetimeArray):
         return TimeColumn(array.to_numpy(f"datetime64[{array.unit}]"), has_zone=array.tz is not None)
-    if isinstance(array, pd.Categorical) and array.categories.dtype == object:
-        return from_objects(array.tolist(), context)
+    if isinstance(array, pd.Categorical):
+        return _from_categories(array, context)
     if hasattr(array, "__arrow_array__"):
         return from_arrow(array.__arrow_array__())
-    if isinstance(array, pd.Categorical):
-        return from_arrow(pa.array(array))
     return _from_numpy(np.asarray(array), context)
+
+
+def _from_categories(array: pd.Categorical, context: Context) -> Column:
+    stored = array.categories.dtype
+    if isinstance(stored, pd.PeriodDtype):
+        return _from_pandas(array.astype(stored), context)
+    if isinstance(stored, pd.IntervalDtype):
+        labels = pa.array(map(str, array.categories), pa.large_string())
+        return from_arrow(pa.DictionaryArray.from_arrays(array.codes.copy(), labels, mask=array.codes < 0))
+    return from_objects(array.tolist(), context) if stored == np.object_ else from_arrow(pa.array(array))
 
 
 def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
@@ -111,13 +158,16 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
         return NumberColumn(array.to_numpy(zero_copy_only=False))
     if is_.is_timestamp(stored) or is_.is_date(stored):
         return TimeColumn(array.to_numpy(zero_copy_only=False), has_zone=getattr(stored, "tz", None) is not None)
+    if is_.is_duration(stored):
+        return RichColumn(array, SecondsColumn(seconds(array.to_numpy(zero_copy_only=False))))
+    if (plain := plain_array(array)) is not None:
+        return RichColumn(array, from_arrow(plain))
+    if is_.is_struct(stored) or (is_.is_map(stored) and _is_text(stored.key_type)):
+        return StructColumn(array)
     if is_.is_dictionary(stored):
         if _is_text(stored.value_type) and len(array.dictionary) <= len(array):
             return TextColumn(array)
-        entries = array.dictionary
-        return from_arrow(
-            (entries.cast(pa.large_string()) if is_.is_string_view(entries.type) else entries).take(array.indices)
-        )
+        return from_arrow(decoded(array))
     if is_.is_decimal(stored):
         return WideNumberColumn(array.to_pylist(), array, INT if stored.scale <= 0 else FLOAT)
     if is_.is_string_view(stored) or is_.is_binary(stored) or is_.is_large_binary(stored):
@@ -144,6 +194,10 @@ def from_objects(values: Sequence[Any], context: Context, *, text_may_be_dates: 
     types = set(map(_type_of_class, classes))
     if not types:
         return ArrowColumn(pa.nulls(len(values)))
+    if _OTHER in types:
+        return _from_others(values, classes, text_may_be_dates)
+    if _RICH in types:
+        return RichColumn(values, _from_meanings(values, classes, context))
     if types == {STR}:
         return (DatedTextColumn if text_may_be_dates else TextColumn)(_strings(values, context))
     if types == {BOOL}:
@@ -154,13 +208,27 @@ def from_objects(values: Sequence[Any], context: Context, *, text_may_be_dates: 
             return numbers
         return PartlyNarrowColumn(numbers, np.array([EPSILONS.get(type(value), 0.0) for value in values]))
     if types <= {DATETIME, STR}:
-        return _from_times(values, context)
-    if types == {_OTHER}:
-        try:
-            return from_arrow(pa.array(values))
-        except (pa.ArrowException, OverflowError, TypeError, ValueError):
-            pass
+        return TimeObjectColumn(_strings(list(map(_iso_text, values)), context))
     raise _mixture(values, context)
+
+
+def _from_others(values: Sequence[Any], classes: set[type], text_may_be_dates: bool) -> Column:
+    if all(issubclass(class_, bytes | bytearray | memoryview) for class_ in classes):
+        return from_arrow(pa.array(values, pa.large_binary()))
+    if _any_of(classes, Mapping):
+        row = next(row for row, value in enumerate(values) if isinstance(value, Mapping))
+        return DictColumn(values, row, text_may_be_dates=text_may_be_dates)
+    row = next(row for row, value in enumerate(values) if value is not None and _type_of_class(type(value)) == _OTHER)
+    return ObjectColumn(values, row)
+
+
+def _from_meanings(values: Sequence[Any], classes: set[type], context: Context) -> Column:
+    for dtype in {value.dtype for value in values if isinstance(value, np.timedelta64)}:
+        _require_length(dtype, context)
+    plain = list(map(plain_value, values))
+    if all(issubclass(class_, DURATIONS) for class_ in classes):
+        return SecondsColumn(np.array(plain, np.float64))
+    return from_objects(plain, context)
 
 
 def _is_null(value: object) -> bool:
@@ -168,7 +236,9 @@ def _is_null(value: object) -> bool:
         return not math.isfinite(value)
     if isinstance(value, Decimal):
         return not value.is_finite()
-    return value is None or value is pd.NA or value is pd.NaT or (isinstance(value, np.datetime64) and np.isnat(value))
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(value))
+    return value is None or value is pd.NA or value is pd.NaT
 
 
 def _type_of_class(class_: type) -> str:
@@ -186,7 +256,7 @@ def _strings(values: Sequence[str | None], context: Context) -> pa.Array:
 def _python_number(value: Any) -> int | float | None:
     if value is None:
         return None
-    is_whole_decimal = isinstance(value, Decimal) and value == value.to_integral_value() and abs(value) <= MAX_INT
+    is_whole_decimal = isinstance(value, Decimal) and MIN_INT <= value <= MAX_INT and value == value.to_integral_value()
     return int(value) if is_whole_decimal or isinstance(value, int | np.integer | np.bool_) else float(value)
 
 
@@ -208,24 +278,20 @@ def from_numbers(values: Sequence[int | float | None], context: Context) -> Colu
     return WideNumberColumn(values, pa.array(floats, from_pandas=True), FLOAT)
 
 
-def _from_times(values: Sequence[Any], context: Context) -> Column:
-    """Goes through ISO text, which keeps each value's own zone and its nanoseconds."""
-    text = [value.isoformat() if isinstance(value, datetime.date) else _text_or_none(value) for value in values]
-    return TimeColumn(parse_times(_strings(text, context), context).view("datetime64[ns]"), has_zone=True)
-
-
-def _text_or_none(value: object) -> str | None:
-    return None if value is None else str(value)
+def _iso_text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    text = value.isoformat() if isinstance(value, datetime.date) else str(value)
+    # NumPy and pandas reach years that four digits do not.
+    if text.startswith(("-", "0000")) or text[:5].isdigit():
+        return "0001-01-01" if text[0] in "-0" else "9999-12-31"
+    return text if isinstance(value, datetime.date) else str(in_usual_unit(np.array(value)))
 
 
 def _mixture(values: Sequence[Any], context: Context) -> Exception:
     present = [(row, value, _type_of_class(type(value))) for row, value in enumerate(values) if value is not None]
     first_row, _, first_type = present[0]
     for row, value, type_ in present:
-        if type_ == _OTHER:
-            return context.bad_value(
-                row, value, f"a {type(value).__name__}. Features read bool, int, float, str and datetime: convert it."
-            )
         if kind(type_) != kind(first_type):
             return context.bad_value(
                 row,

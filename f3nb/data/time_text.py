@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import datetime
 import re
-from typing import Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from f3nb.data import date_spellings
 from f3nb.data.context import Context
 from f3nb.data.date_spellings import DAY_FIRST, MONTH_FIRST, ORDERS
-from f3nb.data.times import MAX_TIME, localize, out_of_range
-from f3nb.data.values import NO_TIME, Mask, Times, first_true, to_mask
+from f3nb.data.times import from_datetime64, localize
+from f3nb.data.values import MAX_TIME, NO_TIME, Mask, Times, first_true, to_mask
 
 NO_VALUE_SPELLINGS: Final = (
     *("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "null", "NULL", "None", "\\N"),
@@ -53,23 +54,41 @@ def _all_dates(text: pa.Array) -> bool:
     return all(map(date_spellings.readings, _split(text).field("date").unique().to_pylist()))
 
 
+class Written(NamedTuple):
+    """Times as their text has them. Any year fits, and only an offset in the text has been applied."""
+
+    stamps: NDArray[Any]
+    zoneless: Mask | bool
+    # The digits that the unit of `stamps` leaves out.
+    nanoseconds: Times | None = None
+
+
 def parse_times(text: pa.Array, context: Context) -> Times:
-    if (parsed := _from_iso(text)) is None:
-        return _from_any_spelling(without_blanks(text), context)
-    times, has_zone = parsed
-    return times if has_zone else localize(times, context)
+    stamps, zoneless, nanoseconds = as_written(text, context)
+    times = from_datetime64(stamps, context)
+    if nanoseconds is not None:
+        times += np.where(times > -MAX_TIME, np.minimum(nanoseconds, MAX_TIME - np.maximum(times, 0)), 0)
+    return localize(times, context, zoneless)
 
 
-def _from_iso(text: pa.Array) -> tuple[Times, bool] | None:
+def as_written(text: pa.Array, context: Context) -> Written:
+    return _from_iso(text) or _from_any_spelling(without_blanks(text), context)
+
+
+def _from_iso(text: pa.Array) -> Written | None:
     """The fast way, for ISO 8601 with a zone on every value or on none."""
+    # Arrow reads on after a failure, slowly, so a few values go first, and nanoseconds are tried only if needed.
     for zone in (None, "UTC"):
-        try:
-            # Arrow reads on after a failure, slowly, so a few values go first.
-            text[:_SAMPLE].cast(pa.timestamp("ns", zone))
-            stamps = text.cast(pa.timestamp("ns", zone))
-        except pa.ArrowInvalid:
-            continue
-        return stamps.to_numpy(zero_copy_only=False).view(np.int64), zone is not None
+        for unit in ("us", "ns"):
+            try:
+                text[:_SAMPLE].cast(pa.timestamp(unit, zone))
+                stamps = text.cast(pa.timestamp(unit, zone))
+            except pa.ArrowInvalid:
+                continue
+            # Older versions of Arrow let nanoseconds wrap around.
+            if unit == "ns" and not "1678" < pc.min(text).as_py() <= pc.max(text).as_py() < "2262":
+                return None
+            return Written(stamps.to_numpy(zero_copy_only=False), zone is None)
     return None
 
 
@@ -77,15 +96,13 @@ def _split(text: pa.Array) -> pa.StructArray:
     return pc.extract_regex(pc.replace_substring_regex(text, _COMPACT, r"\1T\2:\3:\4"), _PARTS)
 
 
-def _from_any_spelling(text: pa.Array, context: Context) -> Times:
-    times = np.full(len(text), NO_TIME)
-    rows = np.flatnonzero(to_mask(text.is_valid()))
-    if not len(rows):
-        return times
-    parsed = _Parts(text.drop_null(), context._replace(locate=lambda at: context.locate(int(rows[at]))))
+def _from_any_spelling(text: pa.Array, context: Context) -> Written:
+    microseconds, nanoseconds = np.full(len(text), NO_TIME), np.zeros(len(text), np.int64)
     zoneless = np.zeros(len(text), np.bool_)
-    times[rows], zoneless[rows] = parsed.times()
-    return localize(times, context, zoneless)
+    if len(rows := np.flatnonzero(to_mask(text.is_valid()))):
+        seconds, fraction, zoneless[rows] = _Parts(text.drop_null(), context.within(rows)).times()
+        microseconds[rows], nanoseconds[rows] = seconds * 10**6 + fraction // 1000, fraction % 1000
+    return Written(microseconds.view("datetime64[us]"), zoneless, nanoseconds)
 
 
 class _Parts:
@@ -94,13 +111,11 @@ class _Parts:
     def __init__(self, text: pa.Array, context: Context) -> None:
         self._text, self._context, self._parts = text, context, _split(text)
 
-    def times(self) -> tuple[Times, Mask]:
-        """The times, and which of them name no zone."""
+    def times(self) -> tuple[Times, Times, Mask]:
+        """Seconds since 1970, the nanoseconds after them, and which of them name no zone."""
         seconds = self._days() * 86_400 + self._clock() - self._offsets()
-        if (far := first_true(np.abs(seconds) >= MAX_TIME // 10**9)) is not None:
-            raise out_of_range(far, self._text[far].as_py(), self._context)
         digits = pc.utf8_rpad(pc.utf8_slice_codeunits(self._parts.field("fraction"), 0, 9), 9, "0")
-        return seconds * 10**9 + digits.cast(pa.int64()).to_numpy(), self._equals("zone", "")
+        return seconds, digits.cast(pa.int64()).to_numpy(), self._equals("zone", "")
 
     def _refuse(self, bad: Mask, problem: str) -> None:
         if (row := first_true(bad)) is not None:
@@ -127,11 +142,15 @@ class _Parts:
                 np.array([expected not in date for date in dates])[codes],
                 f"which does not have the {expected}, as {cause}. {_WRITE_ISO}",
             )
+        # f3.read leaves a frame's text as it is, except in its time column.
+        how = "f3.read(..., time=..., dayfirst=True)"
+        if not self._context.is_row_time:
+            how = "f3.read(path, dayfirst=True) or pd.to_datetime(column, dayfirst=True)"
         for code, date in enumerate(dates):
             if len(meanings := sorted({date[order] for order in orders})) > 1:
                 self._refuse(
                     codes == code,
-                    f"which could be {' or '.join(map(str, meanings))}. Say which with f3.read(..., dayfirst=True) "
+                    f"which could be {' or '.join(map(str, meanings))}. Say which with {how} "
                     "for day/month/year, or dayfirst=False for month/day/year. "
                     "Commands take --dayfirst or --no-dayfirst.",
                 )

@@ -1,4 +1,7 @@
-"""Turns stored times and counts of a unit into UTC nanoseconds."""
+"""Turns stored times and counts of a unit into UTC nanoseconds.
+
+A time that nanoseconds cannot hold is "far". It becomes the earliest or the latest time that they can.
+"""
 
 from __future__ import annotations
 
@@ -6,41 +9,46 @@ from typing import Any, Final
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from f3nb.data.context import NANOSECONDS, Context
-from f3nb.data.values import NO_TIME, Mask, Numbers, Times, first_true
-from f3nb.errors import DataError
+from f3nb.data.time_hints import hint_for
+from f3nb.data.values import MAX_TIME, NO_TIME, Mask, Numbers, Times, first_true
+from f3nb.data.zones import DAY, load_zone, offsets_of
 
-MAX_TIME: Final = 2**63 - 1
-_STEPS: Final = {**NANOSECONDS, "D": 86_400 * 10**9}
+_SECOND: Final = NANOSECONDS["s"]
+_OUTSIDE: Final = "which is outside the times that can be held, 1677-09-22 to 2262-04-11."
+# A day before the year 1 and a day after 9999, in seconds.
+_FIRST_DATE, _LAST_DATE = -62_135_683_200, 253_402_387_200
 
 
-class TimeRangeError(DataError):
-    """Its own class, so that a stand-in such as 9999-12-31 fails only in a column that is used."""
-
-
-def out_of_range(row: int, value: object, context: Context, fix: str = "Correct it or leave it empty.") -> DataError:
-    problem = f"which is outside the times that can be held, 1677-09-22 to 2262-04-11. {fix}"
-    return TimeRangeError(*context.bad_value(row, value, problem).args)
+def in_usual_unit(stamps: NDArray[Any]) -> NDArray[Any]:
+    """NumPy times or durations in one of the four units that pandas and Arrow have."""
+    unit = np.datetime_data(stamps.dtype)[0]
+    unit = unit if unit in NANOSECONDS else "ns" if unit in ("ps", "fs", "as") else "s"
+    return stamps.astype(f"{stamps.dtype.kind}8[{unit}]", copy=False)
 
 
 def from_datetime64(stamps: NDArray[Any], context: Context) -> Times:
     """A copy in nanoseconds. NumPy's own cast would wrap around silently."""
-    unit, multiple = np.datetime_data(stamps.dtype)
-    if unit not in _STEPS or multiple != 1:
-        unit = "ns" if unit in ("ps", "fs", "as") else "us"
-        stamps = stamps.astype(f"datetime64[{unit}]")
-    counts, step = stamps.view(np.int64), _STEPS[unit]
+    usual = in_usual_unit(stamps)
+    counts, step = usual.view(np.int64), NANOSECONDS[np.datetime_data(usual.dtype)[0]]
     if step == 1 or not len(counts):
         return counts.copy()
     limit = MAX_TIME // step
     if -limit <= counts.min() and counts.max() <= limit:
         return counts * step
     null = counts == NO_TIME
-    if (row := first_true(~null & (np.abs(counts) > limit))) is not None:
-        raise out_of_range(row, stamps[row], context)
-    return np.where(null, NO_TIME, counts * step)
+    times = np.where(null, NO_TIME, counts * step)
+    return _with_ends(times, ~null & (np.abs(counts) > limit), stamps, context)
+
+
+def _with_ends(times: Times, far: Mask, stamps: NDArray[Any], context: Context) -> Times:
+    if context.is_row_time and (row := first_true(far)) is not None:
+        raise context.bad_value(row, stamps[row], f"{_OUTSIDE} Every row needs its real time: correct it or drop it.")
+    times[far] = np.sign(stamps[far].astype(np.int64)) * MAX_TIME
+    return times
 
 
 def from_numbers(numbers: Numbers, context: Context) -> Times:
@@ -50,21 +58,23 @@ def from_numbers(numbers: Numbers, context: Context) -> Times:
     unit = context.options.unit
     if unit is None:
         row = int(null.argmin())
-        if 20_000 < high[row] < 80_000:
-            fix = "If it is a spreadsheet's day number, format the column as dates. If it counts from 1970, pass"
-        else:
-            fix = "If it counts from 1970, pass"
         raise context.bad_value(
             row,
             high[row] if high[row] % 1 else int(high[row]) + (0 if numbers.low is None else int(numbers.low[row])),
-            f"a number, where a time is needed. {fix} its unit ('s', 'ms', 'us' or 'ns'): "
-            f"f3.read(..., time=..., unit={_likely_unit(high[row])!r}), or --unit to a command.",
+            f"a number, where a time is needed. {hint_for(numbers.high, row, context)}",
         )
     step = NANOSECONDS[unit]
-    if (far := first_true(np.abs(high) >= MAX_TIME / step)) is not None:
-        raise out_of_range(
-            far, int(high[far]), context, f"Check unit={unit!r}: it looks like {_likely_unit(high[far])!r}."
+    far = np.abs(high) >= MAX_TIME / step
+    # Only a date, or the end of int64, stands for "never". Any other far count is of another unit.
+    seconds = high * (step / _SECOND)
+    stands_in = ((seconds > _FIRST_DATE) & (seconds < _LAST_DATE)) | (np.abs(high) == 2.0**63)
+    if (wrong := first_true(far if context.is_row_time else far & ~stands_in)) is not None:
+        fix = "Correct it or drop the row." if stands_in[wrong] and not far[~null].all() else None
+        raise context.bad_value(
+            wrong, int(high[wrong]), f"{_OUTSIDE} {fix or f'Check unit={unit!r}. ' + hint_for(high, wrong, context)}"
         )
+    ends = np.sign(high[far]).astype(np.int64) * MAX_TIME
+    high[far] = 0
     whole = np.floor(high)
     times = whole.astype(np.int64)
     if numbers.low is not None:
@@ -74,39 +84,48 @@ def from_numbers(numbers: Numbers, context: Context) -> Times:
         # Digits beyond a float's precision are noise: 1700000000.123 s means 123 ms, not 122.999907 ms.
         precision = 10 ** np.ceil(np.log10(np.maximum(np.spacing(np.abs(high)) * step, 1)))
         times += (np.rint(fraction * step / precision) * precision).astype(np.int64)
-    times[null] = NO_TIME
+    times[far], times[null] = ends, NO_TIME
     return times
 
 
-def _likely_unit(count: float) -> str:
-    return next((unit for unit, step in NANOSECONDS.items() if abs(count) < MAX_TIME / step), "ns")
-
-
-def localize(times: Times, context: Context, zoneless: Mask | None = None) -> Times:
-    """Reads wall-clock times, all or those marked, in the user's zone."""
+def localize(times: Times, context: Context, zoneless: Mask | bool = True) -> Times:
+    """Reads wall-clock times, all or those marked, in the user's zone. The two ends of time are in no zone."""
     zone = context.options.timezone
-    if zone is None:
+    if zone is None or not (local := zoneless & (times > -MAX_TIME) & (times < MAX_TIME)).any():
         return times
-    local = times if zoneless is None else np.where(zoneless, times, NO_TIME)
-    wall = pd.DatetimeIndex(local.view("datetime64[ns]"))
-    try:
-        utc: Times = wall.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").asi8
-    except (pd.errors.OutOfBoundsDatetime, OverflowError):
-        far = int(np.abs(local).argmax())
-        raise out_of_range(far, wall[far], context) from None
-    if (row := first_true((utc == NO_TIME) & (local != NO_TIME))) is not None:
-        if wall[row].tz_localize(zone, ambiguous=True, nonexistent="NaT") is pd.NaT:
+    seconds = times[local] // _SECOND
+    days = range(seconds.min() // DAY - 1, seconds.max() // DAY + 2)
+    changes, offsets = (np.array(part, np.int64) for part in offsets_of(load_zone(zone), days))
+    # On the wall clock, the periods between changes overlap or leave gaps.
+    last_begun = np.searchsorted(changes + offsets[1:], seconds, "right")
+    first_open = np.searchsorted(changes + offsets[:-1], seconds, "right")
+    if (at := first_true(last_begun != first_open)) is not None:
+        if last_begun[at] < first_open[at]:
             problem = f"which never occurs in {zone}, because the clocks skip it. Check timezone=, or correct the time."
         else:
             problem = (
                 f"which occurs twice in {zone}, because the clocks go back, so timezone= cannot place it. "
                 "Write the times with their UTC offset, or in UTC."
             )
-        raise context.bad_value(row, wall[row], problem)
-    return utc if zoneless is None else np.where(zoneless, utc, times)
+        row = int(np.flatnonzero(local)[at])
+        raise context.bad_value(row, pd.Timestamp(times[row]), problem)
+    shifts = np.zeros(len(times), np.int64)
+    shifts[local] = offsets[last_begun] * _SECOND
+    far = local & ((times > MAX_TIME + np.minimum(shifts, 0)) | (times < np.maximum(shifts, 0) - MAX_TIME))
+    return _with_ends(times - shifts, far, times.view("datetime64[ns]"), context)
 
 
 def require_all(times: Times, context: Context) -> Times:
     if (row := first_true(times == NO_TIME)) is not None:
         raise context.error(f"has no time in {context.locate(row)}. Every row needs one: fill it in or drop the row.")
     return times
+
+
+def with_far_times(times: Times, written: NDArray[Any]) -> pa.Array | None:
+    """The times in the unit of `written`, and the far ones as they are there. None if that unit is too coarse."""
+    unit = np.datetime_data(written.dtype)[0]
+    far, null = np.abs(times) == MAX_TIME, times == NO_TIME
+    counts, rest = np.divmod(times, NANOSECONDS[unit])
+    if rest[~(far | null)].any():
+        return None
+    return pa.array(np.where(far, written.view(np.int64), counts), pa.timestamp(unit, "UTC"), mask=null)

@@ -14,6 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Times: TypeAlias = NDArray[np.int64]
 
 NO_TIME: Final = -(2**63)
+MAX_TIME: Final = 2**63 - 1
 # From here on, a float64 no longer tells neighbouring integers apart.
 EXACT_LIMIT: Final = 2**53
 _SHORT: Final = 1024
@@ -78,6 +79,12 @@ def finite_floats(numbers: NDArray[Any]) -> Floats:
     if np.count_nonzero(infinite):
         high[infinite] = np.nan
     return high
+
+
+def decoded(array: pa.DictionaryArray) -> pa.Array:
+    """Arrow's own ways fail on string views and on extension types."""
+    entries = array.dictionary
+    return (entries.cast(pa.large_string()) if pa.types.is_string_view(entries.type) else entries).take(array.indices)
 
 
 def first_true(mask: Mask) -> int | None:

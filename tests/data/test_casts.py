@@ -140,7 +140,11 @@ def test_a_column_without_values_fits_any_type(values, type_):
         (["a", "\ud800"], "str", "row 1, which is not valid Unicode"),
         ([1, object()], "int", "row 1, a.* object"),
         ([[1], [2]], "int", "holds list"),
-        (np.array([1], "timedelta64[s]"), "int", "holds duration"),
+        (np.array([1], "timedelta64[M]"), "float", "no fixed length"),
+        ([np.timedelta64(1, "Y")], "float", "no fixed length"),
+        ([None, datetime.timedelta(1)], "datetime", "a duration in row 1"),
+        ([datetime.time(1)], "str", "holds time"),
+        (pa.array([Decimal(10**30)], pa.decimal128(38, 0)), "number", "does not fit in 64 bits"),
         (np.zeros((2, 2)), "float", "flat array"),
     ],
 )
@@ -180,5 +184,8 @@ def test_results_have_exact_dtypes(values, type_, dtype):
 
 
 def test_text_and_list_results():
-    assert pd.Series(arrow_to_pandas(pa.array(["a", None]).dictionary_encode())).dtype == "str"
+    dtype = pd.Series(arrow_to_pandas(pa.array(["a", None]).dictionary_encode())).dtype
+    assert dtype == (
+        "string[pyarrow_numpy]" if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
+    )
     assert pd.Series(arrow_to_pandas(pa.array([[2**63 - 1], []]))).tolist() == [[2**63 - 1], []]

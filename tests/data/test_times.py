@@ -1,4 +1,5 @@
 import datetime
+import re
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -135,3 +136,31 @@ def test_unit_needs_a_time_column():
 
 def test_other_time_columns_may_have_nulls():
     assert plain(open_dataset({"seen": [MOMENT, pd.NaT]}).column("seen", "datetime")) == [MOMENT.value, None]
+
+
+@pytest.mark.parametrize(
+    ("number", "moment"),
+    [
+        (14102100, "2014-10-21"),
+        (20141021, "2014-10-21"),
+        (2014102115, "2014-10-21 15:00"),
+        (201410211530, "2014-10-21 15:30"),
+        (20141021153000, "2014-10-21 15:30"),
+        (141021153000.0, "2014-10-21 15:30"),
+        (201410, "2014-10-01"),
+        (1410211530, "2014-09-08 21:25:30"),
+        (1413905400000, "2014-10-21 15:30"),
+        (41933.5, "2014-10-21 12:00"),
+    ],
+)
+def test_the_fix_that_is_offered_for_a_number_gives_its_time(number, moment):
+    with pytest.raises(DataError) as refusal:
+        open_dataset({"x": [None, number]}).column("x", "datetime")
+    (fix,) = re.findall(r"pd\.to_datetime\(.*\)", str(refusal.value))
+    assert eval(fix, {"pd": pd, "column": pd.Series([None, number])}).tolist() == [pd.NaT, pd.Timestamp(moment)]
+
+
+@pytest.mark.parametrize(("number", "options"), [(14102100, {}), (20141021153000, {"unit": "s"})])
+def test_no_unit_is_offered_for_a_date_in_digits(number, options):
+    with pytest.raises(DataError, match=r"digits YY.*which no unit= reads"):
+        times([number], **options)
