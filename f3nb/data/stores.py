@@ -69,7 +69,8 @@ class _Google(Store):
         emulator = _variable("STORAGE_EMULATOR_HOST")
         anonymous = emulator or authority.startswith("anonymous@")
         endpoint = _endpoint(options, emulator, scheme="http" if emulator else "https")
-        return endpoint | _given(skip_signature="true" if anonymous else "")
+        # For this store alone, `deltalake` knows the endpoint by another name.
+        return endpoint | _given(base_url=endpoint.get("endpoint", ""), skip_signature="true" if anonymous else "")
 
     def connect(self, bucket: str, settings: Settings) -> fs.FileSystem:
         endpoint = urlsplit(settings.get("endpoint", ""))

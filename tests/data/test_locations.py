@@ -75,8 +75,8 @@ def test_a_mistaken_url_is_explained(url, message):
         ("gs://lake/a", {}, {}),
         (
             "gcs://lake/a",
-            {"STORAGE_EMULATOR_HOST": "127.0.0.1:1"},
-            {"endpoint": "http://127.0.0.1:1", "allow_http": "true", "skip_signature": "true"},
+            {"STORAGE_EMULATOR_HOST": "https://host"},
+            {"endpoint": "https://host", "base_url": "https://host", "skip_signature": "true"},
         ),
         (
             "az://lake/a",
