@@ -20,8 +20,10 @@ from f3nb.serving import openapi
 from f3nb.serving.chores import Chore
 from f3nb.serving.engine import Engine
 from f3nb.serving.errors import RequestError, StateError
+from f3nb.serving.fields import absence_warning, absences, flatten
 from f3nb.serving.journal import Receipt
 from f3nb.serving.metrics import Metrics
+from f3nb.serving.reads import Use
 from f3nb.serving.schemas import EventsRequest, ScoreRequest
 from f3nb.serving.scoring import Scorer
 from f3nb.serving.settings import MAX_KEY, Settings
@@ -61,17 +63,25 @@ def make_app(
         return ChunksResponse(chunks, reply_type, {"F3-Plan-Id": plan_id})
 
     def append(name: str, body: bytes, key: str | None) -> Response:
-        rows = parse_body(body, EventsRequest).rows
+        posted = parse_body(body, EventsRequest).rows
         try:
-            is_new = engine.append(name, rows, None if key is None else _receipt(key, rows))
+            rows = list(map(flatten, posted))
+            is_new = engine.append(name, rows, None if key is None else _receipt(key, posted))
         except DataError as error:
             raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error), "rows") from None
         except StateError as error:
             storage.report(error)
             raise
+        use = engine.served.wanted.get(name, Use())
+        absent = absences(rows, use)
         if is_new:
             metrics.appended_rows.labels(name).inc(len(rows))
-        return json_response({"rows": len(rows), "durable": engine.journal.is_durable, "duplicate": not is_new})
+            for column, lacking in absent.items():
+                metrics.incomplete_rows.labels(name, column).inc(lacking)
+        reply: dict[str, object] = {"rows": len(rows), "durable": engine.journal.is_durable, "duplicate": not is_new}
+        if absent:
+            reply["warnings"] = [absence_warning(column, lacking, len(rows), use) for column, lacking in absent.items()]
+        return json_response(reply)
 
     @app.post("/events/{name:path}")
     async def events(request: Request) -> Response:
@@ -110,7 +120,9 @@ def _receipt(key: str, rows: object) -> Receipt:
     try:
         return Receipt(key, hashlib.sha256(orjson.dumps(rows, option=orjson.OPT_SORT_KEYS)).digest())
     except orjson.JSONEncodeError:
-        raise DataError("The rows hold nested values. Give each field a number, text, true, false or null.") from None
+        raise DataError(
+            "The rows are nested too deeply. Give each field a number, text, true, false or null."
+        ) from None
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -4,34 +4,40 @@ from __future__ import annotations
 
 import contextlib
 import difflib
-from typing import Any, Final
+from collections.abc import Iterable
+from typing import Final
 
 import pyarrow as pa
 
 from f3nb.data import Dataset, to_arrow_array
 from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, kind
+from f3nb.serving.fields import MAX_COLUMNS, Row, folded, refuse_scattered, spellings
 from f3nb.serving.reads import Use
 from f3nb.serving.source import Source
 
-MAX_COLUMNS: Final = 1000
 _STORAGE: Final = {BOOL: pa.bool_(), INT: pa.int64(), FLOAT: pa.float64()}
 
 
-def to_batch(rows: list[dict[str, Any]], source: Source, working: Use, wanted: Use) -> pa.Table:
-    """The rows as they are stored. `working` is what the running features read, and `wanted` what all would."""
+def to_batch(rows: list[Row], source: Source, working: Use, wanted: Use) -> pa.Table:
+    """Flat rows as they are stored. `working` is what the running features read, and `wanted` what all would."""
     names = set().union(*rows)
     if not names:
         raise DataError('The rows have no fields. Give each its columns, like {"user_id": 7, "ts": ...}.')
-    if len(new := names.difference(source.columns)) and len(new) + len(source.columns) > MAX_COLUMNS:
-        raise DataError(f"The rows would give {source.name!r} over {MAX_COLUMNS:,} columns, which is the limit.")
-    batch = source.open(rows, f"the rows for {source.name!r}")
+    known = set(source.columns)
+    refuse_scattered(rows, len(names), len(names - known))
     read_as, wanted_as = _types_by_column(source, working), _types_by_column(source, wanted)
     given = {source.spelling(name): name for name in sorted(names)}
-    if len({name.strip().casefold() for name in names}) < len(names) and new:
+    new = [name for name in given if name not in known]
+    # A column that features wait for gets in even when others have used up the room.
+    if set(map(folded, new)).difference(map(folded, wanted_as)) and len(new) + len(known) > MAX_COLUMNS:
+        raise DataError(f"The rows would give {source.name!r} over {MAX_COLUMNS:,} columns, which is the limit.")
+    present = set(map(folded, names))
+    if len(present) < len(names) and not names <= known:
         raise DataError("Some fields of the rows differ only in case or spaces. Spell each column one way.")
-    _refuse_misspellings([name for name in given if name not in source.columns], read_as.keys() - given.keys())
+    _refuse_misspellings(new, {column for column in read_as if spellings(column).isdisjoint(present)})
 
+    batch = source.open(rows, f"the rows for {source.name!r}")
     times = _time_columns(source, wanted)
     for column in times:
         batch.times(column)
@@ -40,7 +46,7 @@ def to_batch(rows: list[dict[str, Any]], source: Source, working: Use, wanted: U
             batch.resolve(column)
 
     arrays = {}
-    for column in [*source.columns, *(name for name in given if name not in source.columns)]:
+    for column in [*source.columns, *new]:
         if column in given:
             stored = source.type_of(column)
             types = read_as.get(column) or ({DATETIME} if column in times else set())
@@ -67,11 +73,20 @@ def _types_by_column(source: Source, use: Use) -> dict[str, set[str]]:
 
 def _refuse_misspellings(new: list[str], absent: set[str]) -> None:
     for name in new:
-        if close := difflib.get_close_matches(name, absent, n=1, cutoff=0.75):
+        # "order.tax" is no misspelling of "order.total", so only the parts that differ are compared.
+        if close := [it for it in _like(name, absent) if _like(_apart_from(name, it), [_apart_from(it, name)])]:
             raise DataError(
                 f"The rows have the new column {name!r} and lack {close[0]!r}, which features read. "
                 f"Correct the name, or send {close[0]!r} too, even as null."
             )
+
+
+def _like(name: str, others: Iterable[str]) -> list[str]:
+    return difflib.get_close_matches(name, others, cutoff=0.75)
+
+
+def _apart_from(name: str, other: str) -> str:
+    return ".".join(part for part in name.split(".") if part not in other.split("."))
 
 
 def _time_columns(source: Source, wanted: Use) -> list[str]:

@@ -18,6 +18,7 @@ from f3nb.plan import Plan, link
 from f3nb.runtime import Runtime, Scores
 from f3nb.serving.batches import to_batch, with_columns
 from f3nb.serving.errors import RequestError
+from f3nb.serving.fields import Row
 from f3nb.serving.journal import Journal, Receipt
 from f3nb.serving.reads import Reads, Use, reads_of, uses_of
 from f3nb.serving.retention import Reach
@@ -104,8 +105,8 @@ class Engine:
         with self._writing:
             self._swap(snapshot)
 
-    def append(self, name: str, rows: list[dict[str, Any]], receipt: Receipt | None) -> bool:
-        """Stores the batch whole and makes it count. False if its idempotency key already has."""
+    def append(self, name: str, rows: list[Row], receipt: Receipt | None) -> bool:
+        """Stores a batch of flat rows whole and makes it count. False if its idempotency key already has."""
         with self._writing:
             source = self._known_source(name)
             if receipt is not None and self._is_repeat(name, receipt):
@@ -156,7 +157,7 @@ class Engine:
             raise RequestError(HTTPStatus.CONFLICT, message, "Idempotency-Key")
         return earlier is not None
 
-    def _append(self, source: Source, rows: list[dict[str, Any]], receipt: Receipt | None) -> None:
+    def _append(self, source: Source, rows: list[Row], receipt: Receipt | None) -> None:
         working, wanted = self.served.working.get(source.name), self.served.wanted.get(source.name, Use())
         batch = to_batch(rows, source, working or Use(), wanted)
         known_columns, is_stored = len(source.columns), False
@@ -217,6 +218,7 @@ class Engine:
         data = {}
         for name, use in uses.items():
             if (source := self._sources.get(name)) is not None and source.columns:
+                source.find_fields(use.columns)
                 needed = set(map(source.spelling, use.columns)).intersection(source.columns)
                 if name not in self._bound or not needed.issubset(self._bound[name]):
                     data[name] = source.rows(use.layouts)

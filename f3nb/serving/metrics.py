@@ -26,6 +26,12 @@ class Metrics(Collector):
         )
         self.scored_rows = Counter("f3nb_scored_rows", "Rows scored.", registry=registry)
         self.appended_rows = Counter("f3nb_appended_rows", "Rows appended.", ["source"], registry=registry)
+        self.incomplete_rows = Counter(
+            "f3nb_incomplete_rows",
+            "Rows appended without a column that features read.",
+            ["source", "column"],
+            registry=registry,
+        )
         ProcessCollector(registry=registry)
         registry.register(self)
 

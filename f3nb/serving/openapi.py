@@ -37,7 +37,7 @@ def specification(version: str, settings: Settings) -> dict[str, Any]:
     secured: dict[str, Any] = {} if settings.token is None else {"security": [{"bearer": []}]}
     refusals = {} if settings.token is None else {"401": "The bearer token is missing or wrong."}
     bad_body = refusals | {"400": "The body is not JSON.", "413": "The call is over a limit."}
-    bad_body["415"] = "The body is compressed."
+    bad_body |= {"408": "The call stalled.", "415": "The body is compressed."}
     scores = _content(ScoreReply, "The values.")
     scores["content"][ARROW] = {"schema": {"type": "string", "format": "binary", "description": _ARROW_LAYOUT}}
     scores["headers"] = {"F3-Plan-Id": {"description": "The plan that answered.", "schema": {"type": "string"}}}

@@ -26,6 +26,7 @@ class Reads(NamedTuple):
 
     layouts: frozenset[tuple[str, Layout]]
     columns: frozenset[tuple[str, str, str]]
+    keys: frozenset[tuple[str, str]]
     # Nanoseconds before the request's time from which the source must be complete. Infinite for all history.
     reaches: frozenset[tuple[str, float]]
 
@@ -36,10 +37,11 @@ class Use:
 
     layouts: set[Layout] = field(default_factory=set)
     columns: dict[str, set[str]] = field(default_factory=dict)
+    keys: set[str] = field(default_factory=set)
 
 
 def reads_of(config: Config) -> Reads:
-    layouts, columns = set(), set()
+    layouts, columns, key_columns = set(), set(), set()
     reaches: dict[str, float] = {}
     for node in config.nodes:
         if node.op == "column":
@@ -48,16 +50,17 @@ def reads_of(config: Config) -> Reads:
             assert node.source is not None
             source, time = source_name(node), node.source.param("time")
             reach: float = parse_duration(node.param("offset"))
+            keys = tuple((column.params["name"], column.type) for column, _ in key_pairs(node.operands[0]))
+            key_columns |= {(source, name) for name, _ in keys}
             if node.op == "window":
                 layouts.add((source, Layout(time)))
                 reach += math.inf if node.param("size") is None else parse_duration(node.param("size"))
             else:
-                keys = tuple((column.params["name"], column.type) for column, _ in key_pairs(node.operands[0]))
                 layouts.add((source, Layout(time, keys)))
             if time is not None:
                 columns.add((source, time, DATETIME))
                 reaches[source] = max(reach, reaches.get(source, reach))
-    return Reads(frozenset(layouts), frozenset(columns), frozenset(reaches.items()))
+    return Reads(frozenset(layouts), frozenset(columns), frozenset(key_columns), frozenset(reaches.items()))
 
 
 def uses_of(reads: Iterable[Reads]) -> dict[str, Use]:
@@ -67,4 +70,6 @@ def uses_of(reads: Iterable[Reads]) -> dict[str, Use]:
             uses[source].layouts.add(layout)
         for source, column, type_ in each.columns:
             uses[source].columns.setdefault(column, set()).add(type_)
+        for source, column in each.keys:
+            uses[source].keys.add(column)
     return dict(uses)

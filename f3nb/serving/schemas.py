@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 # The runtime checks values, since only it knows each field's type.
 Value = Annotated[Any, WithJsonSchema({"type": ["string", "number", "boolean", "null"]})]
+Nested = Annotated[Any, WithJsonSchema({"type": ["string", "number", "boolean", "null", "object"]})]
 _PLAN_ID: Final = "5f0c2a9d41be7a3386d1c07e92f4b615"
 _FAILURES: Final = "Why a feature is null, is an earlier version or leaves out old rows, by feature name."
 
@@ -38,9 +39,11 @@ class ScoreReply(BaseModel):
 
 
 class EventsRequest(BaseModel):
-    model_config = _example(rows=[{"user_id": 7, "ad_id": 3, "ts": "2026-01-31T12:00:00Z"}])
+    model_config = _example(
+        rows=[{"user_id": 7, "ad_id": 3, "price": 1.5, "device": "ios", "ts": "2026-01-31T12:00:00Z"}]
+    )
 
-    rows: list[dict[str, Value]] = Field(description="Events or table rows. A field that a row lacks is null.")
+    rows: list[dict[str, Nested]] = Field(description="Events or table rows. A field that a row lacks is null.")
 
 
 class EventsReply(BaseModel):
@@ -49,6 +52,7 @@ class EventsReply(BaseModel):
     rows: int = Field(description="How many rows the batch has.")
     durable: bool = Field(description="True if the rows are on disk, which takes --state.")
     duplicate: bool = Field(description="True if this Idempotency-Key had already brought the batch.")
+    warnings: list[str] = Field(default=[], description="The columns that features read and rows lack. Absent if none.")
 
 
 class Health(BaseModel):
@@ -58,7 +62,7 @@ class Health(BaseModel):
     plan_id: str | None = Field(default=None, description="The plan that is being served.")
     features: int | None = Field(default=None, description="How many features it has.")
     failures: dict[str, str] | None = Field(default=None, description=_FAILURES)
-    problems: list[str] | None = Field(default=None, description="Why deploys or retention are not going ahead.")
+    problems: list[str] | None = Field(default=None, description="Why deploys, storage or retention are failing.")
 
 
 class Error(BaseModel):

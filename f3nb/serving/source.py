@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Final
 
@@ -16,11 +16,12 @@ from f3nb.data.values import Mask
 from f3nb.errors import DataError
 from f3nb.ir.types import DATETIME, FLOAT, INT
 from f3nb.serving.errors import StateError
+from f3nb.serving.fields import folded
 from f3nb.serving.journal import Journal, Receipt
 from f3nb.serving.reads import Layout
 from f3nb.serving.retention import current_rows, rows_to_keep
 from f3nb.serving.runs import Run, layers
-from f3nb.serving.stacking import Part, stack
+from f3nb.serving.stacking import Part, holds, stack
 
 _MERGE_EVERY: Final = 256
 
@@ -30,7 +31,9 @@ class Source:
 
     def __init__(self, name: str, file: Dataset | None, journal: Journal, read_options: Mapping[str, Any]) -> None:
         self.name = name
-        self.columns = [] if file is None else list(file.names)
+        self.columns: list[str] = []
+        self._spellings: dict[str, str] = {}
+        self._add_columns([] if file is None else file.names)
         # As the last working features declared it. Kept when they leave the plan.
         self.layouts: set[Layout] = set()
         # Rows from before this time may have been dropped.
@@ -56,13 +59,18 @@ class Source:
 
     def spelling(self, column: str) -> str:
         """The stored name of a column that may differ from it in case or surrounding spaces."""
-        if column in self.columns:
-            return column
-        return next((known for known in self.columns if known.strip().casefold() == column.strip().casefold()), column)
+        return self._spellings.get(column) or self._spellings.get(folded(column), column)
+
+    def find_fields(self, names: Iterable[str]) -> None:
+        """Makes columns of those that are nested in a column of the file, like "order.total"."""
+        for name in names:
+            with contextlib.suppress(DataError):
+                if self._file is not None and self.spelling(name) not in self._spellings and self._file.has(name):
+                    self._add_columns([name])
 
     def type_of(self, column: str) -> str | None:
         """What the stored values are, if there are any that a feature could read."""
-        if self._file is not None and column in self._file.names:
+        if self._file is not None and holds(self._file, column):
             with contextlib.suppress(DataError):
                 return self._file.type_of(column) or self._appended_types.get(column)
         return self._appended_types.get(column)
@@ -155,9 +163,15 @@ class Source:
         parts += [Part([self.open(layer, name) for layer in layers(run.table)]) for run in runs]
         return stack(f"source {self.name!r}", self.columns, parts)
 
+    def _add_columns(self, names: list[str]) -> None:
+        self.columns = list(dict.fromkeys([*self.columns, *names]))
+        for name in names:
+            self._spellings[name] = name
+            self._spellings.setdefault(folded(name), name)
+
     def _learn_columns(self, table: pa.Table) -> None:
         stored = self.open(table, self.name)
-        self.columns = list(dict.fromkeys([*self.columns, *stored.names]))
+        self._add_columns(stored.names)
         for column in stored.names:
             known, found = self._appended_types.get(column), stored.type_of(column)
             if found is not None and (known is None or (known, found) == (INT, FLOAT)):

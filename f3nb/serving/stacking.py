@@ -17,6 +17,11 @@ from f3nb.data.values import NO_TIME, Mask, Times
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
 
 
+def holds(rows: Dataset, column: str) -> bool:
+    """Under exactly that name, or nested."""
+    return column in rows.names or ("." in column and rows.has(column))
+
+
 class Part(NamedTuple):
     """Some rows. Several layers may have a column, but only one of them a value in any row."""
 
@@ -24,7 +29,7 @@ class Part(NamedTuple):
     keep: Mask | None = None
 
     def having(self, column: str) -> list[Dataset]:
-        return [layer for layer in self.layers if column in layer.names]
+        return [layer for layer in self.layers if holds(layer, column)]
 
     @property
     def length(self) -> int:

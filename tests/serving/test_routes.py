@@ -200,6 +200,26 @@ def test_one_bad_row_refuses_the_batch_and_frees_its_key(server, bad, words):
     assert server.score(101)["features"]["clicks_7d"] == [0.0]
 
 
+def test_rows_that_lack_what_features_read_are_taken_with_a_warning(server):
+    def without(*names):
+        return {name: value for name, value in click(104, ad_id=5).items() if name not in names}
+
+    def counted():
+        return [server.metric(f'f3nb_incomplete_rows_total{{column="{name}",source="clicks"}}') for name in columns]
+
+    columns = ["user_id", "price", "device"]
+    before = counted()
+    for duplicate in (False, True):
+        reply = server.post([without("user_id", "price")] * 2, "c").raise_for_status().json()
+        assert reply["duplicate"] == duplicate
+        assert [each.split(",")[0] for each in reply["warnings"]] == [f"2 of 2 rows lack {n!r}" for n in columns[1::-1]]
+    (warning,) = server.post([without("user_id", "device"), without()]).json()["warnings"]
+    assert warning.startswith("1 of 2 rows lack 'user_id', which is a key")
+    for complete in ({**without("user_id"), " User_ID": 104}, click(None, ad_id=5, price=None)):
+        assert "warnings" not in server.post([complete]).raise_for_status().json()
+    assert np.subtract(counted(), before).tolist() == [3, 2, 0]
+
+
 def test_other_refusals(server):
     assert "Did you mean 'clicks'" in server.post([click(1)], source="click").json()["error"]
     assert server.post([click(1)], "k" * 256).json()["field"] == "Idempotency-Key"
