@@ -12,8 +12,8 @@ from f3nb.batch.packing import Reads, pack
 from f3nb.data import Dataset, open_dataset
 from f3nb.data.context import Context, TimeOptions
 from f3nb.data.dataset import Rows
-from f3nb.data.files.columnar import Parquet, open_parquet
-from f3nb.data.files.file import File
+from f3nb.data.files.columnar import open_parquet
+from f3nb.data.files.file import File, map_files
 from f3nb.data.files.joining import PartitionColumn, align
 from f3nb.data.files.mixed import conform, shared_type
 from f3nb.data.files.unpacking import Allowance
@@ -23,10 +23,8 @@ from f3nb.errors import DataError
 class ParquetInput:
     def __init__(self, files: Sequence[File], name: str, options: TimeOptions) -> None:
         self._files, self._name, self._options = files, name, options
-        self._schemas = []
-        for file in files:
-            with open_parquet(file) as parquet:
-                self._schemas.append(parquet.schema)
+        self._schemas, has_int96 = zip(*map_files(_footer, files), strict=True)
+        self._has_int96 = any(has_int96)
         names, sources = align(files, [schema.names for schema in self._schemas])
         # For each file, by the shared names: what it calls its own columns, and its partitions' texts.
         self._spellings = [
@@ -38,27 +36,32 @@ class ParquetInput:
 
     def pieces(self, reads: Reads, budget: int, *, stored: bool = False) -> Sequence[Span]:
         columns = self.head.names if stored else sorted({self.head.resolve(name) for name, _ in reads})
+        wanted = set(columns)
         schema, constants = self._stored() if stored else (None, {})
-        spans = []
-        for number, file in enumerate(self._files):
-            spellings = {column: own for column, own in self._spellings[number].items() if column in columns}
-            values = {column: each[number] for column, each in constants.items()}
-            reading = _Reading(
-                file, self._name, self._options, columns, spellings, self._partitions[number], reads, schema, values
+        readings = {
+            file.location: _Reading(
+                file,
+                self._name,
+                self._options,
+                columns,
+                {column: own for column, own in self._spellings[number].items() if column in wanted},
+                self._partitions[number],
+                reads,
+                schema,
+                {column: values[number] for column, values in constants.items()},
             )
-            with open_parquet(file) as parquet:
-                spans += _spans(reading, parquet, budget)
-        return spans or [Span(reading, (), 0, 0, 0)]
+            for number, file in enumerate(self._files)
+        }
+        by_file = map_files(lambda file: _spans(readings[file.location], budget), self._files)
+        return [span for spans in by_file for span in spans] or [Span(readings[self._files[0].location], (), 0, 0, 0)]
 
     def no_rows(self, reads: Reads) -> pa.Table:
         return self._stored()[0].empty_table()
 
     def _stored(self) -> tuple[pa.Schema, dict[str, pa.Array]]:
         """The types that all files share, and for each partition a value for each file."""
-        schemas, fields, constants = [], [], {}
-        for file in self._files:
-            with open_parquet(file) as parquet:
-                schemas.append(parquet.filled_schema())
+        schemas = map_files(_filled_schema, self._files) if self._has_int96 else self._schemas
+        fields, constants = [], {}
         for column in self.head.names:
             pairs = zip(schemas, self._spellings, strict=True)
             types = {schema.field(own[column]).type for schema, own in pairs if column in own}
@@ -72,6 +75,16 @@ class ParquetInput:
                 raise _no_shared_type(column, self._name, " and ".join(sorted(map(str, types))))
             fields.append(pa.field(column, shared))
         return pa.schema(fields, schemas[0].metadata), constants
+
+
+def _footer(file: File) -> tuple[pa.Schema, bool]:
+    with open_parquet(file) as parquet:
+        return parquet.schema, parquet.has_int96
+
+
+def _filled_schema(file: File) -> pa.Schema:
+    with open_parquet(file) as parquet:
+        return parquet.filled_schema()
 
 
 def _no_shared_type(column: str, name: str, types: str) -> DataError:
@@ -171,13 +184,14 @@ class Span:
         return [replace(self, run=run) for run in runs] or [self]
 
 
-def _spans(reading: _Reading, parquet: Parquet, budget: int) -> list[Span]:
-    sizes = parquet.sizes(reading.in_file)
-    parquet.spend(Allowance(), sum(sizes))
+def _spans(reading: _Reading, budget: int) -> list[Span]:
+    with open_parquet(reading.file) as parquet:
+        metadata, sizes = parquet.metadata, parquet.sizes(reading.in_file)
+        parquet.spend(Allowance(), sum(sizes))
     spans: list[Span] = []
     start, room = 0, 0
     for number, size in enumerate(sizes):
-        if not (rows := parquet.metadata.row_group(number).num_rows):
+        if not (rows := metadata.row_group(number).num_rows):
             continue
         if size <= room:
             last = spans.pop()

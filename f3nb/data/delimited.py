@@ -174,7 +174,7 @@ class _DelimitedFile:
     def _locate(self, row: int) -> str:
         def holds_values(record: Record) -> bool:
             if len(self._names) == 1:
-                return record.raw != [b""] and len(record.raw) == 1
+                return len(record.raw) == 1
             return bool(record.filled) and record.cells != self._names
 
         rows = filter(holds_values, records(self._body, self._separator, quotes=self._quotes))

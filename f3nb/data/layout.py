@@ -14,6 +14,7 @@ from f3nb.data.time_text import NO_VALUE_SPELLINGS
 SEPARATORS: Final = ("\t", ";", ",", "|")
 _DECLARED: Final = re.compile(rb'"?sep=([\t -/:-@|~^])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _NUMBER_OR_DATE: Final = re.compile(r"[-+]?\.?\d[-+\d.,:/ ]*(?:[TeE][-+\d.:]+Z?)?")
+_EMPTY_LINES: Final = rb"(?<![^\r\n])[\r\n]++"
 _SAMPLE: Final = 100
 
 
@@ -47,9 +48,12 @@ def records(content: bytes, separator: str, start: int = 0, *, quotes: bool = Tr
     """Splits rows slowly, but with their places: for the top of a file, and for finding the line of an error."""
     mark, pad = re.escape(separator.encode()), padding(separator)
     quoted = pad + QUOTED + pad + b"|" if quotes else b""
-    field = re.compile(b"(" + quoted + b"[^" + mark + b"\r\n]*+)(?:(" + mark + rb")|\r\n|\r|\n|\Z)")
+    field = re.compile(_EMPTY_LINES + b"|(" + quoted + b"[^" + mark + b"\r\n]*+)(?:(" + mark + rb")|\r\n|\r|\n|\Z)")
     fields: list[bytes] = []
     for match in field.finditer(content, start):
+        if match[1] is None:
+            start = match.end()
+            continue
         fields.append(match[1])
         if not match[2]:
             if match.end() > start:

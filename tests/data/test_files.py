@@ -35,7 +35,8 @@ def write(path, **columns):
 )
 def test_json(saved, content):
     frame = read(saved(content, "rows"))
-    assert list(map(str, frame.dtypes)) == ["datetime64[ns, UTC]", "UInt64", "str"]
+    assert list(map(str, frame.dtypes[:2])) == ["datetime64[ns, UTC]", "UInt64"]
+    assert isinstance(frame["code"].dtype, pd.StringDtype)
     assert frame["ts"][0].value == ns(ROWS[0]["ts"])
     assert (listed(frame["id"]), listed(frame["code"])) == ([2**64 - 1, None], ["007", "a\u2028b"])
 

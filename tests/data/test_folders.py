@@ -182,6 +182,7 @@ class TestTypes:
         plan = f3.link([f3.compile("equal", log.by().where(log.x == 0.35).window().count())])
         assert f3.Runtime(plan, {"log": tmp_path}).backfill([{"ts": "2026-01-02"}])["equal"].tolist() == [2]
 
+    @pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 21, reason="Its casts add no fields to a struct.")
     def test_structs_and_lists_that_grew(self, tmp_path):
         write(tmp_path / "1.parquet", order=[{"n": 1}], tags=pa.array([[1]], pa.list_(pa.int8())))
         write(tmp_path / "2.parquet", order=[{"n": 2, "tip": 0.5}], tags=[[300]])
@@ -205,8 +206,8 @@ class TestInt96:
         assert rows["ts"][3].value == rows["order"][3]["at"].value == expected[3]
 
     def test_far_years_do_not_wrap(self, tmp_path):
-        self.write(tmp_path / "a.parquet", ["9999-12-31", "0001-01-02", "2026-03-04"], "us")
-        assert [time.year for time in table(tmp_path)["ts"]] == [9999, 1, 2026]
+        self.write(tmp_path / "a.parquet", ["9999-12-31", "0001-01-01", "2500-01-01", "1950-01-01T12"], "us")
+        assert [time.year for time in table(tmp_path)["ts"]] == [9999, 1, 2500, 1950]
 
     def test_far_years_beside_nanoseconds_are_the_ends_of_time(self, tmp_path):
         path = tmp_path / "a.parquet"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -21,7 +21,8 @@ from f3nb.errors import DataError
 _ARROW_FILE: Final = b"ARROW1\0\0"
 ARROW_STARTS: Final = (_ARROW_FILE, b"\xff\xff\xff\xff")
 _UNNAMED_INDEX: Final = re.compile(r"__index_level_\d+__|__null_dask_index__")
-_READ_BUFFER: Final = 2**20
+_IN_RUNS: Final = {"buffer_size": 2**20, "pre_buffer": False}
+_WHOLE: Final = {"pre_buffer": True}
 # Encodings can make a value far smaller in a file than it is in memory.
 _VALUE_BYTES: Final = 8
 
@@ -55,17 +56,19 @@ class Parquet:
 
     def __init__(self, file: File, source: pa.NativeFile) -> None:
         self._file, self._source = file, source
-        self.metadata = pq.read_metadata(source)
-        self._reader = self._open()
+        self._reader = pq.ParquetFile(source, coerce_int96_timestamp_unit="us", **_IN_RUNS)
+        self.metadata = self._reader.metadata
         self._stored = self._reader.schema_arrow
         self._leaves = [self.metadata.schema.column(at) for at in range(self.metadata.num_columns)]
+        self._int96 = {name for leaf in self._leaves if leaf.physical_type == "INT96" for name in _prefixes(leaf.path)}
+        self.has_int96 = bool(self._int96)
         self._index = {} if file.delta else _range_index(self._stored, self.metadata.num_rows)
 
     @cached_property
     def schema(self) -> pa.Schema:
         """INT96 times are in microseconds here, and come in nanoseconds where they have some."""
         rows = self._stored.empty_table()
-        fine = self._open("ns").schema_arrow.empty_table() if self._with_int96(None) else None
+        fine = self._open(_WHOLE).schema_arrow.empty_table() if self.has_int96 else None
         return self._finish(rows, fine, None, 0).schema
 
     def filled_schema(self) -> pa.Schema:
@@ -94,13 +97,14 @@ class Parquet:
 
     def repeated_text(self, groups: Sequence[int], names: Sequence[str] | None) -> int:
         """The bytes of the texts that are stored once for many rows. No metadata tells how long they are."""
-        size = 0
+        size, harmless = 0, COLUMNAR.ratio * self._source.size()
         for at in self._leaves_of(names):
             path, is_text = self._leaves[at].path, self._leaves[at].physical_type == "BYTE_ARRAY"
             if not is_text or path not in self._stored.names or pa.types.is_dictionary(self._stored.field(path).type):
                 continue
-            if repeating := [group for group in groups if _repeats(self.metadata.row_group(group).column(at))]:
-                for batch in self._open(read_dictionary=[path]).iter_batches(2**20, repeating, [path]):
+            chunks = {group: chunk for group in groups if _repeats(chunk := self.metadata.row_group(group).column(at))}
+            if sum(chunk.num_values * chunk.total_uncompressed_size for chunk in chunks.values()) > harmless:
+                for batch in self._open(_IN_RUNS | {"read_dictionary": [path]}).iter_batches(2**20, [*chunks], [path]):
                     if pa.types.is_dictionary((texts := batch.column(path)).type):
                         size += pc.sum(pc.binary_length(texts.dictionary).take(texts.indices)).as_py() or 0
         return size
@@ -108,17 +112,15 @@ class Parquet:
     def read(self, allowance: Allowance) -> pa.Table:
         self.spend(allowance, sum(self.sizes(None)))
         allowance.spend(COLUMNAR, 0, self.repeated_text(range(self.metadata.num_row_groups), None), self._file.subject)
-        timed = self._with_int96(None)
-        return self._finish(
-            self._open(pre_buffer=True).read(), self._open("ns").read(timed) if timed else None, None, 0
-        )
+        fine = self._open(_WHOLE).read(self._with_int96(None)) if self.has_int96 else None
+        return self._finish(self._open(_WHOLE, "us").read(), fine, None, 0)
 
     def runs(
         self, step: int, groups: Sequence[int], names: Sequence[str], rows: range
     ) -> Iterator[tuple[int, pa.Table]]:
         """Those rows of neighbouring row groups, up to `step` at a time, each run with its first row's number."""
         timed = self._with_int96(names)
-        fine_batches = self._open("ns").iter_batches(step, groups, timed, use_threads=False)
+        fine_batches = self._open(_IN_RUNS).iter_batches(step, groups, timed, use_threads=False) if timed else iter(())
         start, fine = sum(self.metadata.row_group(group).num_rows for group in range(groups[0])), None
         for batch in self._reader.iter_batches(step, groups, self._stored_names(names), use_threads=False):
             # The two readers need not cut their batches at the same rows.
@@ -133,15 +135,8 @@ class Parquet:
             if start >= rows.stop:
                 return
 
-    def _open(self, int96_unit: str = "us", *, pre_buffer: bool = False, **options: Any) -> pq.ParquetFile:
-        return pq.ParquetFile(
-            self._source,
-            metadata=self.metadata,
-            coerce_int96_timestamp_unit=int96_unit,
-            buffer_size=0 if pre_buffer else _READ_BUFFER,
-            pre_buffer=pre_buffer,
-            **options,
-        )
+    def _open(self, options: Mapping[str, Any], int96_unit: str = "ns") -> pq.ParquetFile:
+        return pq.ParquetFile(self._source, metadata=self.metadata, coerce_int96_timestamp_unit=int96_unit, **options)
 
     def _stored_names(self, names: Sequence[str] | None) -> list[str]:
         stored, delta = self._stored.names, self._file.delta
@@ -155,8 +150,7 @@ class Parquet:
         return [at for at, leaf in enumerate(self._leaves) if not wanted.isdisjoint(_prefixes(leaf.path))]
 
     def _with_int96(self, names: Sequence[str] | None) -> list[str]:
-        timed = {name for leaf in self._leaves if leaf.physical_type == "INT96" for name in _prefixes(leaf.path)}
-        return [name for name in self._stored_names(names) if name in timed] if timed else []
+        return [name for name in self._stored_names(names) if name in self._int96]
 
     def _finish(self, rows: pa.Table, fine: pa.Table | None, names: Sequence[str] | None, start: int) -> pa.Table:
         if fine is not None:

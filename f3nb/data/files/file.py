@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, TypeVar
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -26,6 +28,8 @@ _DATA_NAME: Final = re.compile(
     r"\.(csv|tsv|json|jsonl|ndjson|feather|arrows?|ipc|gz|bz2|xz|zstd?|zip|xlsx?)$", re.IGNORECASE
 )
 _NULL_PARTITION: Final = "__HIVE_DEFAULT_PARTITION__"
+_REQUESTS_AT_ONCE: Final = 8
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,14 @@ def reporting(location: Location, subject: str) -> Iterator[None]:
         raise DataError(f"Cannot open {subject}: {location.explain(error)}") from None
 
 
+def map_files(function: Callable[[File], _Result], files: Sequence[File]) -> list[_Result]:
+    """In order. Files in a store are worked on several at a time, since most of the time goes into waiting."""
+    if len(files) == 1 or all(file.location.local for file in files):
+        return list(map(function, files))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(function, files))
+
+
 def is_hidden(name: str) -> bool:
     """Writers leave markers, checksums and unfinished parts under such names."""
     return name.startswith(("_", ".")) and "=" not in name
@@ -99,9 +111,8 @@ def is_hidden(name: str) -> bool:
 
 def data_files(files: Sequence[File]) -> list[File]:
     """The Parquet files or, if there are none, those whose names say that they hold rows."""
-    return [file for file in files if file.is_parquet] or [
-        file for file in files if _DATA_NAME.search(file.location.name)
-    ]
+    parquet = list(itertools.compress(files, map_files(lambda file: file.is_parquet, files)))
+    return parquet or [file for file in files if _DATA_NAME.search(file.location.name)]
 
 
 def partition_of(folders: Iterable[str]) -> dict[str, str | None]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Final
@@ -15,7 +16,7 @@ from f3nb.data.dataset import Rows
 from f3nb.data.delimited import open_delimited
 from f3nb.data.encodings import to_utf8
 from f3nb.data.files.columnar import ARROW_STARTS, open_parquet, read_arrow
-from f3nb.data.files.file import File
+from f3nb.data.files.file import File, map_files
 from f3nb.data.files.joining import folded, join_files
 from f3nb.data.files.listing import Listing
 from f3nb.data.files.unpacking import ZIP_STARTS, Allowance, decompressed, other_format, zip_members
@@ -37,24 +38,28 @@ _JSON_SUFFIXES: Final = {".jsonl", ".ndjson", ".json"}
 
 def read_files(listing: Listing) -> Rows:
     """Reads them whole now, so that later changes to them cannot reach the rows."""
-    allowance, opened, known = Allowance(), [], set[str]()
+    allowance = Allowance()
     try:
         # All are unpacked before any is parsed, so that too much is refused early.
-        unread = deque(member for listed in listing.files for member in _unpacked(listed, allowance))
-        while unread:
-            rows = _rows(file := unread.popleft(), allowance)
-            names = set(map(folded, rows.names))
-            # A manifest, or a part without its header, would become rows of nulls.
-            if known and names and known.isdisjoint(names) and not file.is_parquet:
-                raise DataError(
-                    f"{sentence_case(file.subject)} has the columns {brief(rows.names)}, and the files before it have "
-                    "none of them. Give every file a header, or choose the files with a pattern such as '*.csv'."
-                )
-            known |= names
-            opened.append((replace(file, content=None), rows))
+        files = [*itertools.chain.from_iterable(map_files(lambda file: _unpacked(file, allowance), listing.files))]
+        parts = map_files(lambda file: _rows(file, allowance), files)
     except MemoryError:
         raise DataError(f"There is not enough memory to read {listing.subject}. Read less, or free some.") from None
-    return join_files(opened)
+    _refuse_strangers(files, parts)
+    return join_files([replace(file, content=None) for file in files], parts)
+
+
+def _refuse_strangers(files: Sequence[File], parts: Sequence[Rows]) -> None:
+    """A manifest, or a part without its header, would become rows of nulls."""
+    known: set[str] = set()
+    for file, rows in zip(files, parts, strict=True):
+        names = set(map(folded, rows.names))
+        if known and names and known.isdisjoint(names) and not file.is_parquet:
+            raise DataError(
+                f"{sentence_case(file.subject)} has the columns {brief(rows.names)}, and the files before it have none "
+                "of them. Give every file a header, or choose the files with a pattern such as '*.csv'."
+            )
+        known |= names
 
 
 def _unpacked(file: File, allowance: Allowance) -> list[File]:

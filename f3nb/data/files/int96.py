@@ -21,7 +21,11 @@ def exact_times(coarse: pa.ChunkedArray, fine: pa.ChunkedArray) -> pa.Array | pa
         return coarse
     micros, nanos = (times.cast(pa.int64()).fill_null(0).to_numpy() for times in (coarse, fine))
     far = np.abs(micros) >= MAX_TIME // 1000
-    if not (nanos % 1000)[~far].any():
-        return coarse.cast(pa.timestamp("us", "UTC"))
-    times = np.where(far, np.sign(micros) * MAX_TIME, nanos)
-    return pa.array(times, pa.timestamp("ns", "UTC"), mask=coarse.is_null().to_numpy())
+    # Older versions of pyarrow wrote a time before 1970 with a negative time of day, which microseconds read as 2^64
+    # nanoseconds later. A time that really is of those years, such as 2500-01-01, ends in round digits or in nines.
+    late = far & (micros > 0) & (micros <= 2**64 // 1000) & ~np.isin(nanos.view(np.uint64) % 1000, (0, 999))
+    far &= ~late
+    null = coarse.is_null().to_numpy()
+    if (nanos % 1000)[~far].any():
+        return pa.array(np.where(far, np.sign(micros) * MAX_TIME, nanos), pa.timestamp("ns", "UTC"), mask=null)
+    return pa.array(np.where(far, micros, nanos // 1000), pa.timestamp("us", "UTC"), mask=null)

@@ -89,8 +89,7 @@ class PartitionColumn(CellColumn):
         return type_ if len(values.unique()) == len(values) else STR
 
 
-def join_files(opened: Sequence[tuple[File, Rows]]) -> Rows:
-    files, parts = [file for file, _ in opened], [part for _, part in opened]
+def join_files(files: Sequence[File], parts: Sequence[Rows]) -> Rows:
     if len(files) == 1 and not files[0].place:
         return parts[0]
     names, sources = align(files, [part.names for part in parts])

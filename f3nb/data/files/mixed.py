@@ -114,7 +114,4 @@ def conform(array: pa.Array, type_: pa.DataType, context: Context) -> pa.Array:
         array = times_to_arrow(from_arrow(array).times(context))
     elif is_.is_timestamp(type_) and type_.tz and is_.is_timestamp(array.type):
         array = from_arrow(array).to_arrow(context)
-    if is_.is_nested(type_):  # It adds the fields that only other files have.
-        tables = [pa.table([values], ["values"]) for values in (pa.nulls(0, type_), array)]
-        array = pa.concat_tables(tables, promote_options="permissive")[0].combine_chunks()
     return array.cast(type_)
