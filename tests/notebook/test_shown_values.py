@@ -122,7 +122,7 @@ def test_lists_that_are_cut_short_hold_the_rest(notebook):
         notebook.define(f"seen_{hours}h", SEEN.replace("1d", f"{hours}h"))
     card = notebook.card("among", f"{SEEN}.isin(range(100, 112))")
     assert "107 and 4 more 108, 109, 110, 111" in card.text
-    assert "108, 109, 110, 111" in notebook.displayed[0]["text/html"]
+    assert "108, 109, 110, 111" in notebook.displayed[-2]["text/html"]
     assert re.search(r"seen_2h and 12 more seen_3h, .*? seen_14h", card.press("Cost"))
     by = next(node for node in f3.workspace().configs["among"].nodes if node.op == "by")
     assert re.search(r"seen_8h and 7 more seen_9h, .*? among", card.send("node", by.id))
