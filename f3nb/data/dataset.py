@@ -18,7 +18,7 @@ from f3nb.data.columns import Column, times_to_arrow
 from f3nb.data.context import NO_OPTIONS, Context, TimeOptions, row_number
 from f3nb.data.nested import MAX_DEPTH, require_filled
 from f3nb.data.results import arrow_to_pandas, to_arrow_array
-from f3nb.data.storage import fields_of, to_column
+from f3nb.data.storage import may_hold_fields, to_column
 from f3nb.data.times import require_all
 from f3nb.data.values import Numbers, Texts, Times
 from f3nb.errors import DataError, did_you_mean
@@ -246,10 +246,14 @@ class Dataset:
 
     def _inside(self, position: int) -> Dataset | None:
         if position not in self._insides:
-            context = self._context(position)
-            fields = fields_of(self._rows.load(position, context), context)
+            context, column = self._context(position), None
+            # A column with fields always opens. It is not kept, since a search passes many that nothing reads.
+            with contextlib.suppress(DataError):
+                if may_hold_fields(values := self._rows.load(position, context)):
+                    column = to_column(values, context)
+            fields = None if column is None else column.fields(context)
             prefix = self.names[position].strip()
-            named = {f"{prefix}.{name}": values for name, values in (fields or {}).items()}
+            named = {f"{prefix}.{name}": field for name, field in (fields or {}).items()}
             self._insides[position] = None if fields is None else self._with_columns(named)
         return self._insides[position]
 

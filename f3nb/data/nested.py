@@ -119,8 +119,8 @@ class ObjectColumn(Column):
         value = self._values[self._row]
         name = type(value).__name__
         return context.error(
-            f"holds {name} values, such as {brief(value)} in {context.locate(self._row)}, and features read no {name}. "
-            "Convert them to bool, int, float, str or datetime."
+            f"holds {name} values, which features cannot read. The first is {brief(value)} in "
+            f"{context.locate(self._row)}, and each {name} must become a bool, int, float, str or datetime."
         )
 
 

@@ -33,7 +33,6 @@ from f3nb.data.narrow_floats import EPSILONS
 from f3nb.data.nested import DictColumn, Field, ObjectColumn, SparseColumn, StructColumn
 from f3nb.data.times import in_usual_unit
 from f3nb.data.values import EXACT_LIMIT, decoded
-from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, MAX_INT, MIN_INT, STR, in_words, kind
 
 _OTHER: Final = "neither a number, text nor a time"
@@ -75,15 +74,9 @@ def to_column(values: Any, context: Context) -> Column:
     raise context.error(f"must be a list or an array of values, not {type(values).__name__}.")
 
 
-def fields_of(values: Any, context: Context) -> Mapping[str, Any] | None:
-    """The fields of anything that `to_column` takes. Plain values of rows, as a server gets them, are not converted."""
-    if isinstance(values, Field) and not _any_of(set(map(type, values.values)), Mapping):
-        return None
-    try:
-        column = to_column(values, context)
-    except DataError:
-        return None  # A column with a dict in it always opens.
-    return column.fields(context)
+def may_hold_fields(values: Any) -> bool:
+    """Tells the plain values of rows, as a server gets them, without converting them."""
+    return not isinstance(values, Field) or _any_of(set(map(type, values.values)), Mapping)
 
 
 def _any_of(classes: set[type], bases: type | tuple[type, ...]) -> bool:
