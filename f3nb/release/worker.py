@@ -182,8 +182,8 @@ def unattended_lanes(registry: Registry) -> frozenset[str]:
 def no_worker_hint(lanes: Collection[str], location: str) -> str:
     where = "either lane" if len(lanes) > 1 else f"the {''.join(lanes)} lane"
     return (
-        f"No worker is checking releases in {where} at the moment. "
-        f"If none is running, start one: f3nb worker --registry {shlex.quote(location)}"
+        f"No worker is checking releases in {where} at the moment. If none is running, start one:\n"
+        f"  f3nb worker --registry {shlex.quote(location)}"
     )
 
 

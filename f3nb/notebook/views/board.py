@@ -8,6 +8,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from f3nb.notebook import actions
+from f3nb.notebook.state import State
 from f3nb.notebook.views import releases
 from f3nb.notebook.views.markup import button, command, counted, join, note, section, tag
 from f3nb.release import Release, records
@@ -21,26 +22,28 @@ class _Group(NamedTuple):
 
 
 class Board(releases.ReleaseView):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._location = state.releasing.location
+
     def head(self) -> Markup:
-        releasing = self.state.releasing
-        title = tag("div.title", tag("b", "Releases"), " ", tag("span.soft", releasing.location))
-        worker = f"This notebook runs {'a' if releasing.working else 'no'} worker."
-        hints = [tag("p.caution", tag("b", "▲ "), hint) for hint in self._hints()]
-        return join([title, note(f"{self._counts()}. {worker}"), hints])
+        title = tag("div.title", tag("b", "Releases"), " ", tag("span.soft", self._location))
+        worker = f"This notebook runs {'a' if self.state.releasing.working else 'no'} worker."
+        cautions = [tag("p.caution", tag("b", "▲ "), text) for text in self._cautions()]
+        return join([title, note(f"{self._counts()}. {worker}"), cautions])
 
     def body(self) -> Markup:
-        if self.has_moved:  # The head says so.
-            return Markup()
-        sections = [
-            section(title, releases.rows(self.registry, shown) or note(if_empty), self.more_button(total - len(shown)))
-            for title, shown, total, if_empty in self._groups()
-        ]
+        parts: list[object] = []
+        buttons = not self.why_left_behind()
+        for title, shown, total, if_empty in self._groups():
+            listed = releases.rows(self.registry, shown, buttons=buttons) or note(if_empty)
+            parts.append(section(title, listed, self.more_button(total - len(shown))))
         folder = self.inputs.get("folder", "export")
         export = [tag("input", name="folder", value=folder, aria_label="Folder"), button("Export", "export")]
-        return join([sections, command(export, f"%f3export {shlex.quote(folder)}")])
+        return join([parts, command(export, f"%f3export {shlex.quote(folder)}") if buttons else None])
 
     def text(self) -> str:
-        lines = [f"{self.state.releasing.location}: {self._counts()}", *self._hints()]
+        lines = [f"{self._location}: {self._counts()}", *self._cautions()]
         for title, shown, total, _ in self._groups():
             lines += [f"{title}:{'' if shown else ' none'}", *map(self._line, shown)]
             if total > len(shown):
@@ -48,15 +51,15 @@ class Board(releases.ReleaseView):
         return "\n".join(lines)
 
     def on_export(self, _: str) -> str:
-        return actions.export(self.registry, self.inputs["folder"])
+        return actions.export(self.followed(), self.inputs["folder"])
 
     def _counts(self) -> str:
         counts = self.registry.counts()
         unfinished = sum(counts.get(state, 0) for state in records.UNFINISHED)
         return f"{counted(counts.get(records.LIVE, 0), 'live feature')}, {unfinished:,} in the queue"
 
-    def _hints(self) -> list[str]:
-        return self.state.releasing.waiting_hints(records.LANES)
+    def _cautions(self) -> list[str]:
+        return [why] if (why := self.why_left_behind()) else self.state.releasing.waiting_hints(records.LANES)
 
     def _groups(self) -> list[_Group]:
         queue, counts = self.registry.queue(), self.registry.counts()

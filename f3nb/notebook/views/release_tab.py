@@ -25,13 +25,13 @@ class ReleaseTab(releases.ReleaseView):
             raise F3Error(f"This is no longer the notebook's version of {self.config.name!r}. Run its cell again.")
         again, *seen = map(int, argument.split())
         priority = whole_number(self.inputs.get("priority") or "0", "priority")
-        draft = self.state.draft(self.config.name)
-        _, stored = actions.submit(self.state, self.registry, draft, Seen(*seen), priority=priority, force=bool(again))
+        registry, draft = self.followed(), self.state.draft(self.config.name)
+        _, stored = actions.submit(self.state, registry, draft, Seen(*seen), priority=priority, force=bool(again))
         self.state.releasing.start_worker()
         return "\n".join(actions.stored_notes(stored))
 
     def _release_tab(self) -> Markup:
-        history = History(self.registry.history(self.config.name) if self.state.releasing.existing else [])
+        history = History(self.followed().history(self.config.name) if self.state.releasing.existing else [])
         mine, parts = history.of(self.config), list[object]()
         if mine and mine == history.waiting:
             lane = [release.id for release in self.registry.queue() if release.lane == mine.lane]

@@ -28,26 +28,32 @@ class ReleaseView(View):
         self._registry: Registry | None = None
 
     @property
-    def has_moved(self) -> bool:
-        return self._registry is not None and self._registry is not self.state.releasing.registry
-
-    @property
     def registry(self) -> Registry:
         """The one whose releases it first showed. Their IDs mean other releases in any other registry."""
         self._registry = self._registry or self.state.releasing.registry
-        if self.has_moved:
-            raise F3Error(
-                f"This view showed the registry {self._registry.location}, but the notebook has since chosen "
-                f"{self.state.releasing.location}. Run its cell again."
-            )
         return self._registry
 
+    def why_left_behind(self) -> str | None:
+        if self._registry in (None, self.state.releasing.existing):
+            return None
+        return (
+            f"The notebook has since chosen the registry {self.state.releasing.location}, "
+            "so this view no longer follows or changes its own. Run its cell again."
+        )
+
+    def followed(self) -> Registry:
+        """The registry, for a change."""
+        if why := self.why_left_behind():
+            raise F3Error(why)
+        return self.registry
+
     def on_cancel(self, release: str) -> str:
-        return actions.outcome(self.registry.cancel(int(release)))
+        return actions.outcome(self.followed().cancel(int(release)))
 
     def on_rollback(self, argument: str) -> str:
         to, *seen = map(int, argument.split())
-        return actions.go_back(self.registry, self.registry.release(to).feature, to, Seen(*seen))
+        registry = self.followed()
+        return actions.go_back(registry, registry.release(to).feature, to, Seen(*seen))
 
     def on_more(self, _: str) -> None:
         self.most_rows *= 2
@@ -56,14 +62,14 @@ class ReleaseView(View):
         return note(button(f"and {left:,} more", "more", style="link")) if left > 0 else None
 
 
-def rows(registry: Registry, releases: Sequence[Release]) -> Markup:
+def rows(registry: Registry, releases: Sequence[Release], *, buttons: bool) -> Markup:
     """Releases of any features. Each is shown as of the moment at which its feature's others were read."""
     histories = {name: History(registry.history(name)) for name in {release.feature for release in releases}}
     now = {release.id: release for history in histories.values() for release in history.releases}
-    return join(row(registry, histories[each.feature], now[each.id], named=True) for each in releases)
+    return join(row(registry, histories[each.feature], now[each.id], named=True, buttons=buttons) for each in releases)
 
 
-def row(registry: Registry, history: History, release: Release, *, named: bool) -> Markup:
+def row(registry: Registry, history: History, release: Release, *, named: bool, buttons: bool = True) -> Markup:
     transitions, live = registry.transitions(release.id), history.live
     instead = f"#{live.id} is live" if live else "none is live"
     summary = [
@@ -83,7 +89,7 @@ def row(registry: Registry, history: History, release: Release, *, named: bool) 
     elif any(each.state == records.LIVE for each in transitions):
         control = _return_button("Make live again", registry, history, release)
     detail = [
-        control,
+        control if buttons else None,
         [tag("div.heading.section", "Checks"), checks_table(release.checks)] if release.checks else None,
         [tag("div.heading.section", "History"), table(["", "", "", ""], steps)],
         folded("Cell", tag("pre.code", release.cell), key=f"cell {release.id}") if release.cell else None,
