@@ -12,6 +12,9 @@ from f3nb.ir.node import Node
 from f3nb.ir.operators import OPERATORS
 from f3nb.notebook import wording
 
+# Pairing every input of a very wide node with every other would take seconds.
+_MOST_TRIED = 32
+
 
 class Rewiring(NamedTuple):
     """`reader`, or the feature itself if that is None, now takes `new` where it took `old`."""
@@ -84,7 +87,7 @@ def _paired_inputs(old: Node, new: Node) -> list[tuple[Node, Node]]:
     olds, news = list((before - after).elements()), list((after - before).elements())
     pairs = []
     for each in olds[: len(news)]:
-        news.remove(partner := max(news, key=partial(_likeness, each)))
+        news.remove(partner := max(news[:_MOST_TRIED], key=partial(_likeness, each)))
         pairs.append((each, partner))
     return pairs
 
