@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from f3nb.data import open_dataset
+from f3nb.data.copies import private_copy
 from f3nb.errors import DataError, DefinitionError, UnknownColumnError, brief
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
@@ -22,7 +23,7 @@ class Declaration:
     def __init__(self, node: Node, data: Any, types: Mapping[str, object] | None) -> None:
         self.node = node
         self.name = source_name(node)
-        self.dataset = open_dataset(data, name=f"source {self.name!r}")
+        self.dataset = open_dataset(private_copy(data), name=f"source {self.name!r}")
         # Of two declarations with one name, a notebook uses the later.
         self.serial = next(_serials)
         self._columns: dict[str, Readings] = {}

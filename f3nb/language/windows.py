@@ -5,9 +5,9 @@ from __future__ import annotations
 import datetime
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NoReturn, Self
 
+from f3nb.concurrency import cached_property
 from f3nb.errors import DefinitionError, UnknownColumnError
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from f3nb.concurrency import Turn, cached_property
 from f3nb.ir import types
 from f3nb.ir.config import Config
 from f3nb.ir.node import Node
 from f3nb.kernels.jit import load_kernels
 from f3nb.kernels.opcodes import NONE, OPCODE, RESOURCE, Op
+from f3nb.plan.layout import Layout
 from f3nb.plan.lowering import Lowering
 from f3nb.plan.program import Program, Scheduler
-from f3nb.plan.tape import Tape
+from f3nb.plan.tape import Graph, Tape
 
 
 class Typed(NamedTuple):
@@ -30,25 +29,23 @@ class Typed(NamedTuple):
     resource: int
 
 
-class Linked:
+class Linked(Layout):
     def __init__(self, configs: Mapping[str, Config], digests: bytes, after: Linked | None = None) -> None:
         """Continues the tape of `after`, and looks only at the configs between the first and last that differ."""
         load_kernels()
-        self.configs, self.names = configs, tuple(configs)
+        self.configs, names = configs, tuple(configs)
         self.tape: Tape = after.tape if after else Tape()
         self._digests = np.frombuffer(digests, "V16")
         head = _matching(self._digests, after._digests) if after else 0
         tail = _matching(self._digests[head:][::-1], after._digests[head:][::-1]) if after else 0
-        with self.tape.lock:
-            lower, known = Lowering(self.tape).add, self.tape.values_of
-            new = [configs[name] for name in self.names[head : len(configs) - tail]]
-            rows = [(config.type == types.FLOAT, (known.get(config.id) or lower(config.nodes))[0]) for config in new]
-            self.graph = self.tape.graph()
+        new = [configs[name] for name in names[head : len(configs) - tail]]
+        rows, self.graph = self.tape.turns.take(Turn.CHANGE, lambda: _lower(self.tape, new))
         # For each feature, whether it is a float, and its first value.
         self._results: NDArray[np.int32] = np.array(rows, np.int32).reshape(-1, 2)
         if after:
             before = after._results
             self._results = np.concatenate([before[:head], self._results, before[len(before) - tail :]])
+        super().__init__(names, self._results[:, 0] == 1)
         self._arrange(())
 
     def without(self, failed: Collection[str]) -> Linked:
@@ -60,11 +57,9 @@ class Linked:
         return other
 
     def _arrange(self, failed: Collection[str]) -> None:
-        tape, is_float, firsts = self.tape, self._results[:, 0] == 1, self._results[:, 1]
-        self.is_float = is_float
+        tape, is_float, firsts = self.tape, self.is_float, self._results[:, 1]
         if failed:
             firsts = np.where([name in failed for name in self.names], tape.null, firsts)
-        self.dense_names = self.names if is_float.all() else tuple(itertools.compress(self.names, is_float.tolist()))
         others: list[int] = []
         self.typed: dict[str, Typed] = {}
         for position in np.flatnonzero(~is_float).tolist():
@@ -90,15 +85,6 @@ class Linked:
         return self._scheduler.for_backfill()
 
     @cached_property
-    def labels(self) -> pd.Index:
-        """The names, for a frame's columns."""
-        return pd.Index(self.names, dtype="str")
-
-    @cached_property
-    def dense_positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.dense_names)}
-
-    @cached_property
     def fields(self) -> frozenset[str]:
         """The request fields that are read."""
         nodes = [self.tape.origin(value) for value in self._scheduler.values(Op.INPUT)]
@@ -112,6 +98,12 @@ class Linked:
     @property
     def live_values(self) -> int:
         return int(np.count_nonzero(self._scheduler.live))
+
+
+def _lower(tape: Tape, configs: Sequence[Config]) -> tuple[list[tuple[bool, int]], Graph]:
+    lower, known = Lowering(tape).add, tape.values_of
+    rows = [(config.type == types.FLOAT, (known.get(config.id) or lower(config.nodes))[0]) for config in configs]
+    return rows, tape.graph()
 
 
 def _matching(a: NDArray[np.void], b: NDArray[np.void]) -> int:

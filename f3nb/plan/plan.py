@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from f3nb.concurrency import cached_property
 from f3nb.errors import ConfigError, did_you_mean
 from f3nb.ir.config import Config
 from f3nb.ir.node import Node

@@ -7,13 +7,13 @@ little more than that feature's own nodes.
 from __future__ import annotations
 
 import struct
-import threading
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from f3nb.concurrency import Turns
 from f3nb.ir.node import Node
 from f3nb.kernels.opcodes import INSTRUCTION_SIZE, NONE, Op
 from f3nb.plan.resources import Resource
@@ -39,7 +39,7 @@ class Tape:
     """Values of one slot each, numbered so that operands come first, with no two alike."""
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
+        self.turns = Turns()
         # The values that hold each node's result.
         self.values_of: dict[str, tuple[int, ...]] = {}
         self.current: Node | None = None

@@ -57,7 +57,7 @@ def backfill(
         each(run, split(rows, min(at_once, len(rows))), at_once)
         if progress:
             progress(rows.stop, total)
-    return Values(linked, binding, outputs, kept, texts, threads)
+    return Values.computed(linked, binding, outputs, kept, texts, threads)
 
 
 def _read_fields(program: Program, requests: Dataset, texts: CallTexts, threads: int) -> list[Numbers]:

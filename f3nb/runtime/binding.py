@@ -47,7 +47,15 @@ class Binding:
         self._indexes: dict[Keying, Index] = self._build(previous._indexes if previous else {})
         self._recipes: dict[Keying, Recipe] = {}
         self._earlier_tables = {}
-        self._describe()
+        self._describe(self._indexes)
+
+    @property
+    def is_whole(self) -> bool:
+        """False once an append was cut short. It is then good only as another binding's `previous`."""
+        return len(self._indexes) == len(self._needs)
+
+    def repaired(self) -> Binding:
+        return Binding(self.linked, self.logs, self.texts, self, self._threads)
 
     def machine(self, texts: np.ndarray) -> Machine:
         return Machine(self.linked.graph.constants, self.descriptors, texts)
@@ -60,30 +68,27 @@ class Binding:
     def prepare_append(self, name: str, log: Log, rows: Dataset) -> Callable[[], None]:
         """Checks the rows. What it returns appends them, while nothing reads the index."""
         reader = Reader(Log(rows), self.texts, self._threads)
-        indexes = [index for keying, index in self._indexes.items() if source_name(keying.source) == name]
-        for keying in [index.keying for index in indexes]:
+        indexes = {keying: index for keying, index in self._indexes.items() if source_name(keying.source) == name}
+        for keying in indexes:
             if keying not in self._recipes:
                 self._recipes[keying] = Recipe(self._needs[keying], self._schedule)
             if reasons := reader.load(keying, self._recipes[keying]):
                 raise DataError(f"{next(iter(reasons.values()))} No row was appended.")
 
         def commit() -> None:
+            # Out of the binding while they change, so that whatever stops this leaves them missing and not wrong.
+            whole = self._indexes
+            self._indexes = {keying: index for keying, index in whole.items() if keying not in indexes}
             texts, moved = self.texts.addresses, False
-            try:
-                for index in indexes:
-                    before = [table.descriptor for table in index.codes.tables]
-                    batch = index.arrange(reader, self._recipes[index.keying], self.machine(texts), self._threads)
-                    moved |= index.append(batch, texts)
-                    moved |= any(
-                        table.descriptor is not old for table, old in zip(index.codes.tables, before, strict=True)
-                    )
-            except BaseException:
-                moved = True
-                raise
-            finally:
-                if moved:
-                    self._describe()
+            for keying, index in indexes.items():
+                before = [table.descriptor for table in index.codes.tables]
+                batch = index.arrange(reader, self._recipes[keying], self.machine(texts), self._threads)
+                moved |= index.append(batch, texts)
+                moved |= any(table.descriptor is not old for table, old in zip(index.codes.tables, before, strict=True))
+            if moved:
+                self._describe(whole)
             log.add(rows)
+            self._indexes = whole
 
         return commit
 
@@ -146,9 +151,9 @@ class Binding:
         built = each(build, work, threads_for(sum(rows) - max(rows, default=0), self._threads))
         return {index.keying: index for index in built}
 
-    def _describe(self) -> None:
+    def _describe(self, indexes: Mapping[Keying, Index]) -> None:
         for number, resource in self._indexed.items():
-            index = self._indexes[resource.keying]
+            index = indexes[resource.keying]
             if isinstance(resource, KeyPart):
                 self.descriptors[number] = index.codes.tables[resource.position].descriptor
             else:

@@ -7,14 +7,18 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from f3nb.data import Dataset, Numbers, Texts, open_dataset
+from f3nb.data.values import EXACT_LIMIT
 from f3nb.errors import DataError
 from f3nb.ir.node import Node
 from f3nb.runtime.arrays import Ints
 from f3nb.runtime.texts import TextPool
 
 _MERGE_EVERY = 256
+# Batches that would fill more cells than this gain little by merging, and may be mostly nulls afterwards.
+_MOST_MERGED_CELLS = 2**22
 
 
 class Log:
@@ -22,17 +26,21 @@ class Log:
 
     def __init__(self, first: Dataset) -> None:
         self.first = first
-        self._merged: list[Dataset] = []
-        self._recent: list[Dataset] = []
+        self._batches = [first]
+        # The batches before this one will not be merged again.
+        self._settled = 1
 
     def __len__(self) -> int:
         return sum(map(len, self._batches))
 
     def add(self, batch: Dataset) -> None:
-        self._recent.append(batch)
-        if len(self._recent) == _MERGE_EVERY:
-            self._merged += _merge(self._recent)
-            self._recent = []
+        self._batches.append(batch)
+
+    def tidy(self) -> None:
+        """Changes how the rows are held, but no row, even if it is cut short."""
+        if len(self._batches) - self._settled >= _MERGE_EVERY:
+            self._batches[self._settled :] = _merge(self._batches[self._settled :])
+            self._settled = len(self._batches)
 
     def times(self, source: Node) -> Ints:
         """A table without time has all its rows at zero."""
@@ -54,22 +62,32 @@ class Log:
             return Numbers(high, None)
         return Numbers(high, _joined([np.zeros(len(h)) if low is None else low for h, low in parts], np.float64))
 
-    @property
-    def _batches(self) -> list[Dataset]:
-        return [self.first, *self._merged, *self._recent]
-
 
 def _joined(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate([np.empty(0, dtype), *arrays])
 
 
 def _merge(batches: list[Dataset]) -> list[Dataset]:
-    """Many small batches as one, which is smaller and quicker to read, if their columns agree in type."""
+    """Many small batches as one, which is smaller and quicker to read, if one type holds each column's values."""
+    names = {name for batch in batches for name in batch.names}
+    # Names that differ only in case would split one column in two.
+    has_twins = len({name.strip().casefold() for name in names}) < len(names)
+    if has_twins or len(names) * sum(map(len, batches)) > _MOST_MERGED_CELLS:
+        return batches
     with contextlib.suppress(DataError, pa.ArrowException):
-        if not all(batch.survives_arrow() for batch in batches):
-            return batches
-        table = pa.concat_tables([batch.to_arrow() for batch in batches], promote_options="default")
-        # Names that differ only in case would split one column in two.
-        if len({name.strip().casefold() for name in table.column_names}) == table.num_columns:
+        if all(batch.survives_arrow() for batch in batches):
+            tables = [batch.to_arrow() for batch in batches]
+            floats = {field.name for table in tables for field in table.schema if pa.types.is_float64(field.type)}
+            table = pa.concat_tables([_as_floats(table, floats) for table in tables], promote_options="default")
             return [open_dataset(table.combine_chunks(), name=batches[0].name)]
     return batches
+
+
+def _as_floats(table: pa.Table, names: set[str]) -> pa.Table:
+    """Those of these columns that hold only integers which a float tells apart."""
+    for position, field in enumerate(table.schema):
+        if field.name in names and pa.types.is_integer(field.type):
+            floats = table.column(position).cast(pa.float64(), safe=False)
+            if (pc.max(pc.abs(floats)).as_py() or 0) < EXACT_LIMIT:
+                table = table.set_column(position, field.name, floats)
+    return table

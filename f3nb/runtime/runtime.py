@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import pandas as pd
 
+from f3nb.concurrency import Turn, Turns
 from f3nb.data import open_dataset
+from f3nb.data.copies import private_copy
 from f3nb.errors import ConfigError, DataError, F3Error, did_you_mean
 from f3nb.plan.linked import Linked
 from f3nb.plan.plan import Plan, linked
 from f3nb.runtime.backfill import Progress, backfill
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.failures import UnusableError, affected, refusal
-from f3nb.runtime.locks import SharedLock
 from f3nb.runtime.logs import Log
 from f3nb.runtime.results import Scores, Values
 from f3nb.runtime.scoring import Request, score
@@ -25,6 +25,10 @@ from f3nb.runtime.threads import usable_cores
 
 # A tape is started afresh once most of it, and more than this many values, belongs to past plans.
 _TAPE_SLACK = 10_000
+
+
+class UnpicklableError(F3Error, TypeError):
+    """Also a TypeError, which is what pickle raises."""
 
 
 class _State:
@@ -65,7 +69,7 @@ class Runtime:
         if threads is not None and (not isinstance(threads, int) or threads < 1):
             raise F3Error(f"threads must be a whole number from 1 up, not {threads!r}.")
         self._isolate, self._threads = errors == "isolate", threads or usable_cores()
-        self._index_lock, self._change_lock = SharedLock(), threading.Lock()
+        self._turns = Turns()
         self._state = self._bind(plan, self._open(data), None, keep_working=False)
 
     @property
@@ -117,18 +121,7 @@ class Runtime:
 
         `before_commit` is called once the rows have passed every check. If it raises, none is added.
         """
-        with self._changing():
-            binding = self._state.binding
-            log = binding.logs.get(source)
-            if not isinstance(log, Log):
-                unknown = f"There is no source {source!r} to append to. {did_you_mean(source, binding.logs)}"
-                raise DataError(str(log) if log else unknown)
-            batch = open_dataset(rows, name=f"the rows appended to {source!r}")
-            commit = binding.prepare_append(source, log, batch) if len(batch) else None
-            if before_commit:
-                before_commit()
-            if commit:
-                self._commit(commit)
+        self._change(lambda: self._append(source, rows, before_commit))
 
     def swap(self, plan: Plan, data: Mapping[str, Any] | None = None, *, keep_working: bool = False) -> None:
         """Runs another plan from now on, reusing the indexes that it shares. `data` adds or replaces sources.
@@ -136,27 +129,51 @@ class Runtime:
         With `keep_working`, a feature whose new version cannot be bound keeps the version that ran before.
         """
         logs = self._open({} if data is None else data)
-        with self._changing():
+
+        def bind() -> None:
             self._state = self._bind(plan, {**self._state.binding.logs, **logs}, self._state, keep_working)
+
+        self._change(bind)
+
+    def __reduce__(self) -> NoReturn:
+        raise UnpicklableError(
+            "A runtime cannot be pickled or copied, because its indexes hold memory addresses. "
+            "Pickle runtime.plan and the data instead, and call f3.Runtime(plan, data) where it is needed."
+        )
 
     def __repr__(self) -> str:
         return f"<Runtime of {self.plan!r}>"
 
-    def _changing(self) -> threading.Lock:
-        if self._index_lock.is_read_here:
+    def _change(self, work: Callable[[], object]) -> None:
+        if self._turns.is_held_here(Turn.READ):
             raise F3Error("A backfill's progress function cannot change the runtime. Do that after the backfill.")
-        return self._change_lock
+        self._turns.take(Turn.CHANGE, work)
 
-    def _commit(self, commit: Callable[[], None]) -> None:
-        with self._index_lock.exclusive():
-            try:
-                commit()
-            except BaseException:
-                # An interrupt or a lack of memory left the index half changed, but the logs as they were.
-                state = self._state
-                binding = Binding(state.binding.linked, state.binding.logs, state.binding.texts, None, self._threads)
-                self._state = _State(state.plan, binding, state.failures, state.null)
-                raise
+    def _repair(self) -> _State:
+        """Builds again, from the logs, the indexes that an append left half changed."""
+        state = self._state
+        if not state.binding.is_whole:
+            self._state = _State(state.plan, state.binding.repaired(), state.failures, state.null)
+        return self._state
+
+    def _append(self, source: str, rows: Any, before_commit: Callable[[], object] | None) -> None:
+        state = self._repair()
+        binding = state.binding
+        log = binding.logs.get(source)
+        if not isinstance(log, Log):
+            unknown = f"There is no source {source!r} to append to. {did_you_mean(source, binding.logs)}"
+            raise DataError(str(log) if log else unknown)
+        batch = open_dataset(private_copy(rows), name=f"the rows appended to {source!r}")
+        commit = binding.prepare_append(source, log, batch) if len(batch) else None
+        log.tidy()
+        if before_commit:
+            before_commit()
+            if self._repair() is not state:  # It changed the runtime itself.
+                return self._append(source, batch, None)
+        if commit:
+            self._turns.take(Turn.WRITE, commit)
+            self._state = state  # A signal handler that scored meanwhile has repaired it without these rows.
+        return None
 
     def _open(self, data: Mapping[str, Any]) -> dict[str, Log | DataError]:
         if not isinstance(data, Mapping) or not all(isinstance(name, str) for name in data):
@@ -164,7 +181,7 @@ class Runtime:
         logs: dict[str, Log | DataError] = {}
         for name, rows in data.items():
             try:
-                logs[name] = Log(open_dataset(rows, name=f"source {name!r}"))
+                logs[name] = Log(open_dataset(private_copy(rows), name=f"source {name!r}"))
             except DataError as error:
                 if not self._isolate:
                     raise
@@ -210,18 +227,27 @@ class Runtime:
         if isinstance(features, str):
             raise ConfigError(f"features takes a list of names. Write [{features!r}].")
         names = None if features is None else tuple(features)
-        with self._index_lock:
-            state = self._state
-            view = state.binding.linked if names is None else state.view(names, frozenset())[0]
-            failures = {name: reason for name, reason in state.failures.items() if name in view.configs}
-            reasons: dict[str, str] = {}
-            while True:
-                try:
-                    return run(state.binding, view), state.plan.id, failures
-                except UnusableError as error:
-                    reasons |= error.reasons
-                view, blamed = state.view(names, frozenset(reasons))
-                lost = {name: reasons[node] for name, node in blamed.items()}
-                if not self._isolate:
-                    raise refusal(lost)
-                failures |= lost
+        while (result := self._turns.take(Turn.READ, lambda: self._read(run, names))) is None:
+            self._turns.take(Turn.CHANGE, self._repair)
+        return result
+
+    def _read(
+        self, run: Callable[[Binding, Linked], Values], names: tuple[str, ...] | None
+    ) -> tuple[Values, str, dict[str, str]] | None:
+        """None if the runtime needs repair."""
+        state = self._state
+        if not state.binding.is_whole:
+            return None
+        view = state.binding.linked if names is None else state.view(names, frozenset())[0]
+        failures = {name: reason for name, reason in state.failures.items() if name in view.configs}
+        reasons: dict[str, str] = {}
+        while True:
+            try:
+                return run(state.binding, view), state.plan.id, failures
+            except UnusableError as error:
+                reasons |= error.reasons
+            view, blamed = state.view(names, frozenset(reasons))
+            lost = {name: reasons[node] for name, node in blamed.items()}
+            if not self._isolate:
+                raise refusal(lost)
+            failures |= lost

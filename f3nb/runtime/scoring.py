@@ -103,10 +103,10 @@ def score(binding: Binding, linked: Linked, request: Request) -> Values:
     machine = binding.machine(texts.addresses)
     machine.run_single(program.stages[0], shared)
     if rows == 1:
-        return Values(linked, binding, shared[:first, None], shared[first:roots, None], texts)
+        return Values.computed(linked, binding, shared[:first, None], shared[first:roots, None], texts)
     outputs = np.empty((first, rows))
     machine.run_rows(program.stages[1], outputs, columns, range(rows), shared=shared)
-    return Values(linked, binding, outputs, columns, texts)
+    return Values.computed(linked, binding, outputs, columns, texts)
 
 
 def _as_mapping(fields: Any, what: str) -> Mapping[str, Any]:

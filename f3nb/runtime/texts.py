@@ -13,6 +13,7 @@ from f3nb.kernels import texts as kernels
 from f3nb.kernels.buckets import BUCKET_SIZE
 from f3nb.kernels.layout import EXTRA, KNOWN, POOL_SIZE, TEXT_COUNT
 from f3nb.kernels.opcodes import NONE
+from f3nb.runtime import quota
 from f3nb.runtime.arrays import Floats, Ints, address, more_buckets, with_room
 from f3nb.runtime.threads import each, split
 
@@ -66,8 +67,9 @@ class _Encoder:
         if isinstance(strings, pa.DictionaryArray):
             entries = np.append(self.encode(Texts(strings.dictionary)), np.nan)
             return np.asarray(entries.take(strings.indices.cast(pa.int64()).fill_null(-1).to_numpy()))
-        if not isinstance(strings, pa.LargeStringArray):
-            strings = texts.strings
+        return self._encode(strings if isinstance(strings, pa.LargeStringArray) else texts.strings, threads)
+
+    def _encode(self, strings: pa.LargeStringArray, threads: int) -> Floats:
         codes = np.empty(len(strings))
         validity, offsets, utf8 = [buffer.address if buffer is not None else 0 for buffer in strings.buffers()]
 
@@ -95,19 +97,25 @@ class _Encoder:
 class TextPool(_Encoder):
     """Only grows, and never changes what it has published, so readers need no lock. Writers must take turns."""
 
-    __slots__ = ("published",)
+    __slots__ = ("_is_encoding", "published")
 
     def __init__(self) -> None:
         super().__init__(_Pools(np.array(2 * _EMPTY.describe(0)), _EMPTY, _EMPTY), KNOWN)
         self._publish()
 
-    def encode(self, texts: Texts, threads: int = 1) -> Floats:
-        codes = super().encode(texts, threads)
+    def _encode(self, strings: pa.LargeStringArray, threads: int) -> Floats:
+        if self._is_encoding:
+            # A fork can stop the kernel after it has filled a bucket and before it has counted that text.
+            labels = self._pools.known.buckets[:, -1]
+            labels[labels.astype(np.uint32) > self._pools.addresses[KNOWN + TEXT_COUNT]] = 0
+        self._is_encoding = True
+        codes = super()._encode(strings, threads)
         self._publish()
         return codes
 
     def _publish(self) -> None:
         self.published = self._pools._replace(addresses=self._pools.addresses.copy())
+        self._is_encoding: bool = False
 
     @property
     def addresses(self) -> Ints:
@@ -135,6 +143,7 @@ class CallTexts(_Encoder):
     def decode(self, codes: Floats) -> pa.Array:
         codes, offsets = np.ascontiguousarray(codes), np.empty(len(codes) + 1, np.int64)
         nulls = kernels.text_offsets(self.addresses, codes, offsets)
+        quota.charge(int(offsets[-1]) // 8)
         utf8 = np.empty(offsets[-1] + kernels.INLINE_BYTES, np.uint8)
         kernels.copy_texts(self.addresses, codes, utf8)
         validity = pa.py_buffer(np.packbits(~np.isnan(codes), bitorder="little")) if nulls else None

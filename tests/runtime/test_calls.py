@@ -1,6 +1,7 @@
 """What backfill and score take, return and refuse."""
 
 import datetime
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -143,3 +144,17 @@ def test_naming_one_results_columns_leaves_the_next_alone():
     first.columns.name = "features"
     again = runtime.backfill(asks((1, 5)))
     assert (again.columns.name, list(again)) == (None, ["f"])
+
+
+def test_lists_take_memory_for_what_they_hold_and_not_for_k():
+    events = log(*[(1, 1, 1.0)] * 9_999, (1, 2, 2.0))
+    runtime = f3.Runtime(plan_of(top=W.top_k(E.x, 10_000)), {"e": events})
+    requests = asks(*[(1, 2), (1, 9)] * 2_500)
+    tracemalloc.start()
+    try:
+        top = runtime.backfill(requests)["top"]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert listed(top) == [[{"id": 1, "score": 9_999}], [{"id": 1, "score": 9_999}, {"id": 2, "score": 1}]] * 2_500
+    assert peak < 100 * 2**20

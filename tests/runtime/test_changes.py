@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import f3nb as f3
@@ -83,6 +84,25 @@ class TestAppend:
             runtime.append("e", EVENTS[:1].assign(y=value))
         runtime.swap(plan_of(y=W.last_k(E.y, 9)))
         assert state(runtime)["y"][0] == [*[value for value in reversed(given) if value is not None], 0]
+
+    @pytest.mark.parametrize(
+        ("given", "held"), [([1, 2.5, 3, None], 1), ([2**53, 2.0, 3, 4], 4), ([1, np.float32(0.5), 3, 4], 4)]
+    )
+    def test_integers_are_merged_with_floats_that_hold_them(self, monkeypatch, given, held):
+        monkeypatch.setattr("f3nb.runtime.logs._MERGE_EVERY", 4)
+        runtime = f3.Runtime(PLAN, {"e": EVENTS.assign(y=0)})
+        for value in [*given, 0]:
+            runtime.append("e", EVENTS[:1].assign(y=value))
+        runtime.swap(plan_of(y=W.sum(E.y)))
+        assert state(runtime)["y"][0] == pytest.approx(sum(filter(None, given)))
+        assert len(runtime._state.binding.logs["e"]._batches) == held + 2
+
+    def test_batches_with_different_columns_are_not_filled_with_nulls(self, runtime):
+        rows = pa.table(log(*[(1, 0, 0.0)] * 200))
+        before = pa.total_allocated_bytes()
+        for number in range(257):
+            runtime.append("e", rows.append_column(f"only{number}", rows["x"]))
+        assert pa.total_allocated_bytes() - before < 2 * 257 * rows.nbytes
 
     def test_many_small_files_are_still_read_by_the_plans_types(self, tmp_path, monkeypatch):
         monkeypatch.setattr("f3nb.runtime.logs._MERGE_EVERY", 2)
