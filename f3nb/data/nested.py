@@ -134,7 +134,7 @@ class DictColumn(ObjectColumn):
         self._text_may_be_dates = text_may_be_dates
 
     def fields(self, context: Context) -> Mapping[str, Any]:
-        dicts = [{} if value is None else value for value in self._values]
+        dicts: list[Any] = [{} if value is None else value for value in self._values]
         for row, value in enumerate(dicts):
             if not isinstance(value, dict | Mapping):
                 problem = f"but a dict of fields in {context.locate(self._row)}. Make each value a dict, or null."

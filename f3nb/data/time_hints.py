@@ -25,39 +25,41 @@ _DIGITS: Final = {
 }
 _SAMPLE: Final = 200
 _USUAL_YEARS: Final = range(1900, 2100)
-# From 2001 to 2033, a count of seconds has ten digits, and often reads as YYMMDDHHMM by chance.
+# The seconds from 2001 to 2033. A few of them can read as a date's digits by chance.
 _USUAL_SECONDS: Final = range(10**9, 2 * 10**9)
 
 
 def hint_for(numbers: Floats, row: int, context: Context) -> str:
     """The likely meaning of the number in a row, and how to turn its column into times."""
-    number, unit = numbers[row], _likely_unit(numbers[row])
-    if spelling := _digit_spelling(numbers[~np.isnan(numbers)]):
-        return (
-            f"It looks like a date written as the digits {spelling}, which no unit= reads. Convert the column: "
-            f"pd.to_datetime(column.astype('Int64').astype('string'), format={_DIGITS[spelling]!r})."
-        )
+    as_count = _as_count(numbers[row], context)
+    if (spelling := _digit_spelling(numbers[~np.isnan(numbers)])) is None:
+        return as_count
+    as_digits = (
+        f"It looks like a date written as the digits {spelling}, which no unit= reads. If so, convert the column: "
+        f"pd.to_datetime(column.astype('Int64').astype('string'), format={_DIGITS[spelling]!r})."
+    )
+    return f"{as_digits} {as_count}" if int(numbers[row]) in _USUAL_SECONDS else as_digits
+
+
+def _as_count(number: float, context: Context) -> str:
     if 20_000 < number < 80_000 and context.options.unit is None:
         return (
             "If it is a spreadsheet's day number, format the column as dates, or convert it: "
             "pd.to_datetime(column, unit='D', origin='1899-12-30'). If it counts seconds from 1970, pass unit='s'."
         )
+    unit = next((unit for unit, step in NANOSECONDS.items() if abs(number) < MAX_TIME / step), None)
     if unit is None:
         return "It is too large to count from 1970 in any unit. Check that this is the right column."
-    moment = np.datetime64(int(number), unit).astype("datetime64[s]")
+    moment = np.datetime64(int(number) * NANOSECONDS[unit] // 10**9, "s")
     fix = f"convert the column: pd.to_datetime(column, unit={unit!r})"
     if context.is_row_time:
         fix = f"use f3.read(..., time=..., unit={unit!r}), give a command --unit {unit}, or write it as text"
     return f"As a count from 1970 it looks like {unit!r}, which makes it {moment}Z. If that is right, {fix}."
 
 
-def _likely_unit(count: float) -> str | None:
-    return next((unit for unit, step in NANOSECONDS.items() if abs(count) < MAX_TIME / step), None)
-
-
 def _digit_spelling(numbers: Floats) -> str | None:
     distinct = np.unique(numbers[:: -(-len(numbers) // _SAMPLE)])
-    if (distinct % 1).any() or (int(distinct[0]) in _USUAL_SECONDS and len(distinct) < 20):
+    if (distinct % 1).any():
         return None
     # Stand-ins for "never" say nothing about the other rows.
     texts = [text for number in distinct if not (text := str(int(number))).startswith("9999")]

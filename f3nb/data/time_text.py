@@ -29,6 +29,7 @@ _PARTS: Final = (
     r"[\s\pZ]*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>[-+a-z].*)?)?$"
 )
 _COMPACT: Final = r"^(\d{8})[T ]?(\d\d)(\d\d)(\d\d)"
+_ZONED: Final = re.compile(r"[T ][\d:.]+[-+Z]")
 _OFFSET: Final = re.compile(r"(?:z|utc|gmt)?(?:([-+])([01]?\d|2[0-3])(?::?([0-5]\d)(?::([0-5]\d))?)?)?(?: utc)?")
 _EPOCH: Final = datetime.date(1970, 1, 1)
 _SAMPLE: Final = 16
@@ -77,17 +78,16 @@ def as_written(text: pa.Array, context: Context) -> Written:
 
 def _from_iso(text: pa.Array) -> Written | None:
     """The fast way, for ISO 8601 with a zone on every value or on none."""
-    # Arrow reads on after a failure, slowly, so a few values go first, and nanoseconds are tried only if needed.
-    for zone in (None, "UTC"):
-        for unit in ("us", "ns"):
-            try:
-                text[:_SAMPLE].cast(pa.timestamp(unit, zone))
-                stamps = text.cast(pa.timestamp(unit, zone))
-            except pa.ArrowInvalid:
-                continue
-            # Older versions of Arrow let nanoseconds wrap around.
-            if unit == "ns" and not "1678" < pc.min(text).as_py() <= pc.max(text).as_py() < "2262":
-                return None
+    zone = "UTC" if _ZONED.search("".join(text.drop_null()[:1].to_pylist())) else None
+    for unit in ("us", "ns"):
+        try:
+            # Arrow reads on after a failure, slowly, so a few values go first.
+            text[:_SAMPLE].cast(pa.timestamp(unit, zone))
+            stamps = text.cast(pa.timestamp(unit, zone))
+        except pa.ArrowInvalid:
+            continue
+        # Older versions of Arrow let nanoseconds wrap around.
+        if unit == "us" or "1678" < pc.min(text).as_py() <= pc.max(text).as_py() < "2262":
             return Written(stamps.to_numpy(zero_copy_only=False), zone is None)
     return None
 

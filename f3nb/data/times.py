@@ -69,10 +69,13 @@ def from_numbers(numbers: Numbers, context: Context) -> Times:
     seconds = high * (step / _SECOND)
     stands_in = ((seconds > _FIRST_DATE) & (seconds < _LAST_DATE)) | (np.abs(high) == 2.0**63)
     if (wrong := first_true(far if context.is_row_time else far & ~stands_in)) is not None:
-        fix = "Correct it or drop the row." if stands_in[wrong] and not far[~null].all() else None
-        raise context.bad_value(
-            wrong, int(high[wrong]), f"{_OUTSIDE} {fix or f'Check unit={unit!r}. ' + hint_for(high, wrong, context)}"
+        is_stray = stands_in[wrong] and not far[~null].all()
+        hint = (
+            "Correct it or drop the row."
+            if is_stray
+            else f"Check unit={unit!r}. {hint_for(numbers.high, wrong, context)}"
         )
+        raise context.bad_value(wrong, int(high[wrong]), f"{_OUTSIDE} {hint}")
     ends = np.sign(high[far]).astype(np.int64) * MAX_TIME
     high[far] = 0
     whole = np.floor(high)

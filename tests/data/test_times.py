@@ -148,7 +148,7 @@ def test_other_time_columns_may_have_nulls():
         (20141021153000, "2014-10-21 15:30"),
         (141021153000.0, "2014-10-21 15:30"),
         (201410, "2014-10-01"),
-        (1410211530, "2014-09-08 21:25:30"),
+        (1413905400, "2014-10-21 15:30"),
         (1413905400000, "2014-10-21 15:30"),
         (41933.5, "2014-10-21 12:00"),
     ],
@@ -162,5 +162,11 @@ def test_the_fix_that_is_offered_for_a_number_gives_its_time(number, moment):
 
 @pytest.mark.parametrize(("number", "options"), [(14102100, {}), (20141021153000, {"unit": "s"})])
 def test_no_unit_is_offered_for_a_date_in_digits(number, options):
-    with pytest.raises(DataError, match=r"digits YY.*which no unit= reads"):
+    with pytest.raises(DataError, match=r"digits YY.*which no unit= reads") as refusal:
         times([number], **options)
+    assert "1970" not in str(refusal.value)
+
+
+def test_digits_that_could_also_be_seconds_get_both_fixes():
+    with pytest.raises(DataError, match=r"format='%y%m%d%H%M'.*2014-09-08T21:25:30Z.*unit='s'"):
+        times([1410211530])
