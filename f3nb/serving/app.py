@@ -49,7 +49,7 @@ def make_app(
 ) -> FastAPI:
     app = FastAPI(title="f3nb", version=version("f3nb"), docs_url=None, redoc_url=None, redirect_slashes=False)
     app.add_middleware(Measure, metrics=metrics)
-    for kind in (F3Error, HTTPException, Exception):
+    for kind in (F3Error, HTTPException, MemoryError, Exception):
         app.add_exception_handler(kind, _refuse)
     storage = next(chore for chore in chores if chore.name == "storage")
 
@@ -130,6 +130,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return error_response(error.status, str(error), error.field)
     if isinstance(error, StateError):
         return error_response(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+    if isinstance(error, MemoryError):
+        return error_response(HTTPStatus.SERVICE_UNAVAILABLE, "The server ran out of memory. Send a smaller call.")
     if isinstance(error, F3Error):
         return error_response(HTTPStatus.UNPROCESSABLE_ENTITY, str(error))
     if isinstance(error, HTTPException):

@@ -5,18 +5,15 @@ from __future__ import annotations
 import contextlib
 import difflib
 from collections.abc import Iterable
-from typing import Final
 
 import pyarrow as pa
 
 from f3nb.data import Dataset, to_arrow_array
 from f3nb.errors import DataError
-from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, kind
+from f3nb.ir.types import DATETIME, FLOAT, INT, kind
 from f3nb.serving.fields import MAX_COLUMNS, Row, folded, refuse_scattered, spellings
 from f3nb.serving.reads import Use
 from f3nb.serving.source import Source
-
-_STORAGE: Final = {BOOL: pa.bool_(), INT: pa.int64(), FLOAT: pa.float64()}
 
 
 def to_batch(rows: list[Row], source: Source, working: Use, wanted: Use) -> pa.Table:
@@ -100,14 +97,16 @@ def _to_array(batch: Dataset, name: str, types: set[str], stored: str | None) ->
     casts = {type_: batch.column(name, type_) for type_ in sorted(types)}
     own = DATETIME if types == {DATETIME} else batch.type_of(name)
     if own is None:
-        return pa.nulls(len(batch), _STORAGE.get(stored or ""))
+        return pa.nulls(len(batch))
     if own == FLOAT and (INT in types or stored == INT):
         # Through floats, the 64-bit IDs of a batch that also spells one as 7.0 would be rounded.
         with contextlib.suppress(DataError):
             own, casts[INT] = INT, batch.column(name, INT)
+    if own == DATETIME:
+        return batch.array(name, DATETIME)  # Unlike the cast, it keeps the date of a far time.
     array = to_arrow_array(casts.get(own) or batch.column(name, own), own)
     if own == INT and stored == FLOAT and pa.types.is_integer(array.type):
-        # Batches of one storage type are read back together. This cast refuses to round.
+        # A second storage type would double the column once batches are merged. This cast refuses to round.
         with contextlib.suppress(pa.ArrowInvalid):
             return array.cast(pa.float64())
     return array

@@ -16,7 +16,8 @@ Row: TypeAlias = dict[str, Any]
 MAX_COLUMNS: Final = 1000
 # Beyond the fields of the batch's widest row.
 _MAX_NEW_COLUMNS: Final = 500
-_MANY_CELLS, _CELLS_FOR_A_VALUE = 1_000_000, 20
+# How many cells a batch may leave empty.
+_FEW_GAPS, _GAPS_FOR_A_VALUE, _MAX_GAPS = 1_000_000, 50, 16_000_000
 _LONGEST_PREFIX: Final = 255
 _FIX: Final = 'Keep what varies out of the names of fields: write {"item": "a7", "count": 1}, not {"a7": 1}.'
 
@@ -54,10 +55,11 @@ def refuse_scattered(rows: list[Row], columns: int, new: int) -> None:
         _refuse(
             f"The rows bring {new:,} new columns. The limit is {_MAX_NEW_COLUMNS} more than the widest row has. {_FIX}"
         )
-    if len(rows) * columns > max(_MANY_CELLS, _CELLS_FOR_A_VALUE * (values := sum(map(len, rows)))):
+    values = sum(map(len, rows))
+    if (empty := len(rows) * columns - values) > (limit := min(max(_GAPS_FOR_A_VALUE * values, _FEW_GAPS), _MAX_GAPS)):
         _refuse(
-            f"The batch has {len(rows):,} rows and {columns:,} different fields, but only {values:,} values. Past "
-            f"{_MANY_CELLS:,} cells, the limit is {_CELLS_FOR_A_VALUE} cells for each value. Split the batch. {_FIX}"
+            f"As a table, the {len(rows):,} rows and their {columns:,} different fields have {empty:,} empty cells, "
+            f"over the limit of {limit:,}. Split the batch. {_FIX}"
         )
 
 

@@ -35,6 +35,6 @@ class Workers:
         return await asyncio.get_running_loop().run_in_executor(self._appending, work)
 
     def stop(self) -> None:
-        """Waits for the work that has begun."""
+        """Waits only for appends that have begun, since the state closes next."""
         for pool in (self._small, self._large, self._appending):
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=pool is self._appending, cancel_futures=True)

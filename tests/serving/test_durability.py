@@ -1,9 +1,12 @@
 """What a real server has after kill -9, and what retention leaves it."""
 
+import contextlib
 import itertools
 import json
 import resource
+import sqlite3
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -11,7 +14,7 @@ import pandas as pd
 import pytest
 
 from f3nb.cli import main
-from tests.serving.helpers import NOON, click, clicks, clicks_flags, eventually, export, week
+from tests.serving.helpers import BIG, NOON, click, clicks, clicks_flags, eventually, export, week
 
 BATCH = 3
 
@@ -71,7 +74,13 @@ def test_a_batch_that_cannot_be_written_is_neither_acknowledged_nor_counted(star
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (100_000, hard))
     assert server.post(rows, "key").status_code == 503
     assert counts(server, [1]) == [0]
+    until = time.monotonic() + 1.5  # The server tries again each second.
+    while time.monotonic() < until:
+        assert server.health()["status"] == "degraded"
+        assert server.metric('f3nb_problem{task="storage"}') == 1
+    assert "Check the disk" in server.health()["problems"][0]
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, before)
+    eventually(lambda: server.health()["status"] == "ok")
     assert server.post(rows, "key").json() == {"rows": 10_000, "durable": True, "duplicate": False}
     assert counts(server, [1]) == [10_000]
 
@@ -133,3 +142,19 @@ def test_events_dated_ahead_do_not_expire_a_source_that_lags_the_clock(start, tm
         assert server.score(1, ts="2020-01-21")["failures"] == {}
         assert server.score(2, ts="2020-01-02")["features"]["n"] == [0]
         assert server.score(2, ts="2200-01-02")["features"]["n"] == [75]
+
+
+@pytest.mark.slow
+def test_small_batches_are_merged_while_they_come_and_a_kill_loses_none(start, tmp_path):
+    export(tmp_path / "export", {"n": week.count(), "spend": week.sum(clicks.price), "ad": week.last(clicks.ad_id)})
+    arguments = [tmp_path / "export", *clicks_flags(tmp_path), "--state", tmp_path / "state"]
+    server, rows = start(*arguments), [click(1, price=[1, 0.5][n % 2], ad_id=[-1, BIG][n % 2]) for n in range(300)]
+    for number, row in enumerate(rows):
+        server.post([row], str(number)).raise_for_status()
+    eventually(lambda: server.metric("f3nb_state_bytes") < 150_000)
+    server.kill()
+    with contextlib.closing(sqlite3.connect(tmp_path / "state" / "events.sqlite")) as database:
+        assert database.execute("SELECT count(*) FROM batches").fetchone()[0] < 50
+    server = start(*arguments)
+    assert server.post(rows[:1], "0").json()["duplicate"]
+    assert server.score(1)["features"] == {"ad": [BIG], "n": [300], "spend": [225]}

@@ -1,6 +1,7 @@
 """Stored rows against the plans that come later, without HTTP in between."""
 
 import contextlib
+import shutil
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -287,6 +288,32 @@ def test_batches_that_share_no_columns_are_not_merged_into_a_huge_table(boot):
         engine.append("clicks", [{"ts": NOON, f"only_{number}": 1}] * 1000, None)
     before = engine.journal.size()
     assert boot({}).journal.size() < 20 * before
+
+
+def test_a_full_disk_is_reported_before_a_batch_meets_it(boot, monkeypatch):
+    journal = boot({}).journal
+    journal.check()
+    usage = shutil.disk_usage(".")._replace(free=4096)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(StateError, match="full disk"):
+        journal.check()
+
+
+def test_a_stored_far_time_cannot_become_a_rows_time(boot):
+    source = f3.events("clicks", CLICKS.assign(until=CLICKS.ts), time="ts")
+    engine = boot({"n": source.by("user_id").window().where(source.until > source.ts).count()}, data={})
+    engine.append("clicks", [click(7, until="9999-12-31")], None)
+    by_until = f3.events("clicks", CLICKS.assign(until=CLICKS.ts), time="until").by("user_id").window().count()
+    assert "after 2262" in boot({"n": by_until}, data={}).served.failures["n"]
+
+
+def test_a_column_that_features_read_gets_into_a_source_that_is_full(boot):
+    engine = boot({"dwell": dwell})
+    engine.append("clicks", [click(7, **{f"c{number}": 1 for number in range(995)})], None)
+    with pytest.raises(f3.F3Error, match="1,000 columns"):
+        engine.append("clicks", [click(7, other=1)], None)
+    engine.append("clicks", [click(7, dwell=2)], None)
+    assert values(engine) == {"dwell": 2}
 
 
 def test_receipts_expire(boot):
