@@ -14,8 +14,6 @@ from f3nb.data.connection_strings import LIBPQ_KEYWORDS, is_path
 from f3nb.errors import require
 from f3nb.release.records import RegistryError
 
-DEFAULT_LOCATION = ".f3nb/registry.db"
-
 _HINT = (
     'Give the path of a local SQLite file, "host=HOST dbname=DATABASE user=USER", '
     "or postgresql://USER:PASSWORD@HOST/DATABASE with the password URL-encoded."
@@ -25,7 +23,7 @@ _LIBPQ_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?(://(?:[^@/]*@)?[^@/?]*[,%][^
 
 
 def default_location() -> str:
-    return os.environ.get("F3NB_REGISTRY") or DEFAULT_LOCATION
+    return os.environ.get("F3NB_REGISTRY") or ".f3nb/registry.db"
 
 
 def parse_location(location: str | os.PathLike[str]) -> URL:

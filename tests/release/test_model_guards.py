@@ -82,9 +82,7 @@ def test_the_order_is_the_models_own(live, rows, kind):
     with pytest.raises(f3.F3Error, match=r"order, are \['ctr', 'spend'\]"):
         add(live, model, features=["ctr"])
     assert live.models() == []
-    assert (
-        add(live, model, features=None).features == add(live, model, features=rows.columns).features == ("ctr", "spend")
-    )
+    assert add(live, model).features == add(live, model, features=rows.columns).features == ("ctr", "spend")
 
 
 @pytest.mark.parametrize("kind", ["estimator", "lightgbm", "LGBMClassifier", "xgboost"])
@@ -92,7 +90,7 @@ def test_made_up_names_are_no_names(live, rows, kind):
     for unnamed in (rows.to_numpy(), rows.set_axis(["f0", "f1"], axis=1)):
         model = NAMED[kind](unnamed)
         with pytest.raises(f3.F3Error, match="holds no names"):
-            add(live, model, features=None)
+            add(live, model)
         assert add(live, model, features=["ctr", "spend"]).features == ("ctr", "spend")
 
 
@@ -100,14 +98,14 @@ def test_a_pipeline_may_have_been_fitted_on_columns_that_it_drops(live, rows):
     columns = compose.make_column_transformer(("passthrough", ["ctr"]))
     model = pipeline.make_pipeline(columns, linear_model.LogisticRegression()).fit(rows.assign(row=0), CLICKED)
     with pytest.raises(f3.F3Error, match="'row' is not a live feature"):
-        add(live, model, features=None)
+        add(live, model)
     assert add(live, model, features=["ctr"]).features == ("ctr",)
 
 
 def test_a_model_that_is_no_better_than_chance_says_so(live, rows):
     model = linear_model.LogisticRegression().fit(rows, 1 - CLICKED)
     with pytest.warns(UserWarning, match="no better than chance") as caught:
-        live.add_model("m", model, features=None, holdout=REQUESTS, label="clicked")
+        live.add_model("m", model, holdout=REQUESTS, label="clicked")
     assert caught[0].filename == __file__
     release = ship(live, version("ctr"))
     assert (release.state, release.checks[-1].status) == ("live", "warn")
@@ -124,7 +122,7 @@ def assert_guards(registry):
     return harmless
 
 
-@pytest.mark.filterwarnings("ignore:Cannot compute class probabilities")
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fit", "labels", "loss"),
     [
@@ -151,7 +149,7 @@ def assert_guards(registry):
     ],
 )
 def test_outputs_on_any_scale_guard_their_features(live, rows, fit, labels, loss):
-    add(live, fit(rows), REQUESTS.assign(clicked=labels), features=None, tolerances={"calibration": 9})
+    add(live, fit(rows), REQUESTS.assign(clicked=labels), tolerances={"calibration": 9})
     assert f"old_{loss}" in assert_guards(live).checks[-1].figures
 
 
