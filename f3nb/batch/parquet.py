@@ -14,8 +14,9 @@ from f3nb.data.context import Context, TimeOptions
 from f3nb.data.dataset import Rows
 from f3nb.data.files.columnar import open_parquet
 from f3nb.data.files.file import File, map_files
-from f3nb.data.files.joining import PartitionColumn, align
-from f3nb.data.files.mixed import conform, shared_type
+from f3nb.data.files.joining import PartitionColumn
+from f3nb.data.files.mixed import CANNOT_HOLD, conform, shared_type
+from f3nb.data.files.names import Part, align
 from f3nb.data.files.unpacking import Allowance
 from f3nb.errors import DataError
 
@@ -25,7 +26,12 @@ class ParquetInput:
         self._files, self._name, self._options = files, name, options
         self._schemas, has_int96 = zip(*map_files(_footer, files), strict=True)
         self._has_int96 = any(has_int96)
-        names, sources = align(files, [schema.names for schema in self._schemas])
+        names, sources = align(
+            [
+                Part(file.subject, schema.names, file.partition)
+                for file, schema in zip(files, self._schemas, strict=True)
+            ]
+        )
         # For each file, by the shared names: what it calls its own columns, and its partitions' texts.
         self._spellings = [
             {names[at]: schema.names[source] for at, source in own.items() if isinstance(source, int)}
@@ -35,7 +41,8 @@ class ParquetInput:
         self.head = open_dataset(pa.table([pa.nulls(0)] * len(names), names), name=name)
 
     def pieces(self, reads: Reads, budget: int, *, stored: bool = False) -> Sequence[Span]:
-        columns = self.head.names if stored else sorted({self.head.resolve(name) for name, _ in reads})
+        needed = {column for name, _ in reads for column in self._holders(name)}
+        columns = self.head.names if stored else sorted(needed)
         wanted = set(columns)
         schema, constants = self._stored() if stored else (None, {})
         readings = {
@@ -58,13 +65,24 @@ class ParquetInput:
     def no_rows(self, reads: Reads) -> pa.Table:
         return self._stored()[0].empty_table()
 
+    def _holders(self, name: str) -> list[str]:
+        """The columns that reading a name needs. A field that no file has is an error."""
+        holders = self.head.holders(name)
+        types = [(column, type_) for column in holders for type_ in self._types(column, self._schemas)]
+        samples = [open_dataset({column: _sample(type_)}, name=self._name) for column, type_ in types]
+        next((sample for sample in samples if sample.has(name)), samples[0] if samples else self.head).resolve(name)
+        return holders
+
+    def _types(self, column: str, schemas: Sequence[pa.Schema]) -> set[pa.DataType]:
+        pairs = zip(schemas, self._spellings, strict=True)
+        return {schema.field(own[column]).type for schema, own in pairs if column in own}
+
     def _stored(self) -> tuple[pa.Schema, dict[str, pa.Array]]:
         """The types that all files share, and for each partition a value for each file."""
         schemas = map_files(_filled_schema, self._files) if self._has_int96 else self._schemas
         fields, constants = [], {}
         for column in self.head.names:
-            pairs = zip(schemas, self._spellings, strict=True)
-            types = {schema.field(own[column]).type for schema, own in pairs if column in own}
+            types = self._types(column, schemas)
             texts = pa.array([partition.get(column) for partition in self._partitions], pa.large_string())
             if not types or texts.null_count < len(texts):
                 is_text = any(pa.types.is_string(each) or pa.types.is_large_string(each) for each in types)
@@ -75,6 +93,13 @@ class ParquetInput:
                 raise _no_shared_type(column, self._name, " and ".join(sorted(map(str, types))))
             fields.append(pa.field(column, shared))
         return pa.schema(fields, schemas[0].metadata), constants
+
+
+def _sample(type_: pa.DataType) -> pa.Array:
+    """One row with all of a type's fields. A null struct or float would seem to have any field."""
+    if not pa.types.is_struct(type_):
+        return pa.array([0]) if pa.types.is_floating(type_) else pa.nulls(1, type_)
+    return pa.StructArray.from_arrays([_sample(field.type) for field in type_], [field.name for field in type_])
 
 
 def _footer(file: File) -> tuple[pa.Schema, bool]:
@@ -115,25 +140,34 @@ class _Reading:
         return list(self.spellings.values())
 
     def convert(self, run: pa.Table, start: int) -> tuple[pa.Table, pa.Table | None]:
-        def load(position: int, _: Context) -> Any:
-            column = self.columns[position]
-            if column in self.spellings:
-                return run.column(self.spellings[column])
-            value = pa.scalar(self.partition.get(column), pa.large_string())
-            return PartitionColumn(pa.repeat(value, len(run))) if value.is_valid else pa.nulls(len(run))
-
         def locate(row: int) -> str:
             return self.file.locate(f"row {start + row}")
 
-        rows = Rows(list(self.columns), len(run), load, locate)
-        packed = pack(Dataset(rows, self.name, None, self.options), self.reads)
+        def opened(columns: Mapping[str, Any]) -> Dataset:
+            values = list(columns.values())
+            return Dataset(
+                Rows(list(columns), len(run), lambda at, _: values[at], locate), self.name, None, self.options
+            )
+
+        columns = {column: self._values(run, column) for column in self.columns}
+        dataset = opened(columns)
+        # Other files have these fields.
+        if absent := {name: pa.nulls(len(run)) for name, _ in self.reads if not dataset.has(name)}:
+            dataset = opened(columns | absent)
+        packed = pack(dataset, self.reads)
         if self.schema is None:
             return packed, None
-        columns = [
+        stored = [
             self._stored(run, field, Context(f"column {field.name!r} of {self.name}", locate, self.options))
             for field in self.schema
         ]
-        return packed, pa.Table.from_arrays(columns, schema=self.schema)
+        return packed, pa.Table.from_arrays(stored, schema=self.schema)
+
+    def _values(self, run: pa.Table, column: str) -> Any:
+        if column in self.spellings:
+            return run.column(self.spellings[column])
+        value = pa.scalar(self.partition.get(column), pa.large_string())
+        return PartitionColumn(pa.repeat(value, len(run))) if value.is_valid else pa.nulls(len(run))
 
     def _stored(self, run: pa.Table, field: pa.Field, context: Context) -> pa.Array:
         if field.name in self.spellings:
@@ -143,7 +177,7 @@ class _Reading:
             array = pa.repeat(self.constants.get(field.name), len(run))
         try:
             return conform(array, field.type, context)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
+        except CANNOT_HOLD:
             raise _no_shared_type(field.name, self.name, f"{array.type} and {field.type}") from None
 
 

@@ -2,8 +2,11 @@
 
 import datetime
 import gzip
+import json
 import os
+import pickle
 import threading
+import uuid
 from decimal import Decimal
 
 import numpy as np
@@ -13,8 +16,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import f3nb as f3
+from f3nb.batch.inputs import open_input
 from f3nb.data import open_dataset, read
-from f3nb.data.times import MAX_TIME
+from f3nb.data.context import NO_OPTIONS
+from f3nb.data.values import MAX_TIME
 from f3nb.errors import DataError
 from tests.data.helpers import listed, ns
 from tests.data.reading import column, table, write
@@ -145,7 +150,7 @@ class TestNames:
         write(tmp_path / "2.parquet", ID=[3])
         assert table(tmp_path) == {"id": [1, None], "ID": [2, 3]}
         write(tmp_path / "3.parquet", Id=[4])
-        with pytest.raises(DataError, match=r"'Id' of '3\.parquet' .* either of \['ID', 'id'\]"):
+        with pytest.raises(DataError, match=r"'Id' in '3\.parquet' .* either of \['ID', 'id'\]"):
             read(tmp_path)
 
     @pytest.mark.parametrize("texts", [("1.1", "1.10"), ("01", "1"), ("1", "1.0"), ("1000", "1e3"), ("True", "true")])
@@ -187,6 +192,55 @@ class TestTypes:
         write(tmp_path / "1.parquet", order=[{"n": 1}], tags=pa.array([[1]], pa.list_(pa.int8())))
         write(tmp_path / "2.parquet", order=[{"n": 2, "tip": 0.5}], tags=[[300]])
         assert table(tmp_path) == {"order": [{"n": 1, "tip": None}, {"n": 2, "tip": 0.5}], "tags": [[1], [300]]}
+
+    def test_richer_types_keep_their_meaning(self, tmp_path):
+        for number in (1, 2):
+            columns = {
+                "month": pd.period_range(f"2026-0{number}", periods=1, freq="M"),
+                "wait": pd.to_timedelta([number], unit="s").as_unit(["s", "ns"][number - 1]),
+                "band": pd.interval_range(number - 1, number),
+            }
+            pd.DataFrame(columns).to_feather(tmp_path / f"{number}.feather")
+            rows = pa.table(pd.DataFrame(columns))
+            ids = pa.array([uuid.UUID(int=number).bytes], pa.binary(16)).cast(pa.uuid())
+            pq.write_table(rows.append_column("id", ids), tmp_path / f"{number}.parquet")
+        write(tmp_path / "3.parquet", month=[datetime.datetime(2026, 3, 1)], wait=[3])
+        assert column(tmp_path / "*.feather", "band", "str") == ["(0, 1]", "(1, 2]"]
+        assert column(tmp_path, "wait", "float") == [1, 2, 3]
+        assert column(tmp_path, "id", "str") == [str(uuid.UUID(int=1)), str(uuid.UUID(int=2)), None]
+        assert column(tmp_path, "month", "datetime") == [ns(f"2026-0{number}-01") for number in (1, 2, 3)]
+        assert list(read(tmp_path)["month"].dt.month) == [1, 2, 3]
+        assert len(table(tmp_path / "[12].parquet")["id"]) == len(read(tmp_path / "*.feather")) == 2
+
+    def test_far_times_beside_a_file_in_nanoseconds(self, tmp_path):
+        write(tmp_path / "1.parquet", until=[datetime.datetime(9999, 12, 31)])
+        write(tmp_path / "2.parquet", until=pa.array([0], pa.timestamp("ns")))
+        assert column(tmp_path, "until", "datetime") == [MAX_TIME, 0]
+        assert list(read(tmp_path)["until"].dt.year) == [9999, 1970]
+
+
+class TestFields:
+    @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+    def test_a_field_that_some_files_lack_is_null_there(self, tmp_path, suffix):
+        for number, row in enumerate([{"n": 0, "order": {"id": 1}}, {"n": 1}, {"n": 2, "Order": {"tip": {"eur": 2}}}]):
+            content = json.dumps(row) if suffix == "jsonl" else None
+            write(tmp_path / f"{number}.{suffix}", content, **{name: [value] for name, value in row.items()})
+        assert column(tmp_path, "order.id", "int") == [1, None, None]
+        assert column(tmp_path, "order.tip.eur", "int") == [None, None, 2]
+        for name in ("order.tip.euro", "n.id"):
+            with pytest.raises(DataError, match=f"no column '{name}'"):
+                open_dataset(tmp_path).column(name, "int")
+            with pytest.raises(DataError, match=f"no column '{name}'"):
+                open_input(tmp_path, "the data", NO_OPTIONS).pieces([(name, "int")], 16)
+
+    def test_fields_that_differ_in_case_or_are_none(self, tmp_path):
+        write(tmp_path / "1.parquet", order=[{"total": 1}])
+        write(tmp_path / "2.parquet", order=[{"Total": 2.5}])
+        assert column(tmp_path, "order.total", "float") == [1, 2.5]
+        assert pickle.loads(pickle.dumps(open_dataset(tmp_path))).array("order.total").to_pylist() == [1, 2.5]
+        write(tmp_path / "3.parquet", order=["none"])
+        with pytest.raises(DataError, match=r"'none' in row 0 of '3\.parquet', but fields in other files"):
+            open_dataset(tmp_path).column("order.total", "float")
 
 
 class TestInt96:

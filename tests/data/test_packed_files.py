@@ -84,6 +84,11 @@ def test_archives_that_are_refused(saved, members, message):
         read(saved(zipped(members), "rows.zip"))
 
 
+def test_a_type_that_pandas_cannot_read_back_is_refused(saved):
+    with pytest.raises(DataError, match="Cannot read the file"):
+        read(saved(arrow(pa.table(pd.DataFrame({"band": pd.cut([1], [0, 1])})))))
+
+
 READ_UNDER_A_CAP = """
 import resource, sys, psutil
 import f3nb as f3

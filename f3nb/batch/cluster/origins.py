@@ -32,7 +32,7 @@ class Origin:
             return Stream.of([part for piece in pieces for part in piece.split()], _read_piece)
         frame = self._frame
         if not stored:
-            needed = {self.head.resolve(name) for name, _ in reads}
+            needed = {column for name, _ in reads for column in self.head.holders(name)}
             frame = frame[[label for label in frame.columns if str(label) in needed]]
         # Optimised now, since Dask may merge partitions differently in each graph that the frame is part of.
         return Stream(

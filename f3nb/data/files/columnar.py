@@ -29,11 +29,15 @@ _VALUE_BYTES: Final = 8
 
 def read_arrow(content: bytes, subject: str, allowance: Allowance) -> pa.Table:
     with _reporting(subject, "Arrow"):
-        if content.startswith(_ARROW_FILE):
-            reader = pa.ipc.open_file(content)
-            unread = map(reader.get_batch, range(reader.num_record_batches))
-        else:
-            reader = unread = pa.ipc.open_stream(content)
+        is_file = content.startswith(_ARROW_FILE)
+        try:
+            reader = pa.ipc.open_file(content) if is_file else pa.ipc.open_stream(content)
+        except TypeError:
+            raise DataError(
+                f"Cannot read {subject}: it has a type that pandas writes and cannot read back, such as the "
+                "intervals of pd.cut. Save that column as text."
+            ) from None
+        unread = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
         allowance.spend(COLUMNAR, len(content), 0, subject)
         batches = []
         for batch in unread:

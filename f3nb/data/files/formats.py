@@ -17,8 +17,9 @@ from f3nb.data.delimited import open_delimited
 from f3nb.data.encodings import to_utf8
 from f3nb.data.files.columnar import ARROW_STARTS, open_parquet, read_arrow
 from f3nb.data.files.file import File, map_files
-from f3nb.data.files.joining import folded, join_files
+from f3nb.data.files.joining import join_files
 from f3nb.data.files.listing import Listing
+from f3nb.data.files.names import folded
 from f3nb.data.files.unpacking import ZIP_STARTS, Allowance, decompressed, other_format, zip_members
 from f3nb.data.records import open_json
 from f3nb.errors import DataError, brief

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from f3nb.data.times import MAX_TIME
+from f3nb.data.values import MAX_TIME
 
 
 def exact_times(coarse: pa.ChunkedArray, fine: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,61 +14,15 @@ from f3nb.data.context import Context
 from f3nb.data.dataset import Rows
 from f3nb.data.delimited import DelimitedColumn
 from f3nb.data.files.file import File
-from f3nb.data.files.mixed import MixedColumn, from_row, with_room
+from f3nb.data.files.mixed import MixedColumn, Piece, from_row, with_room
+from f3nb.data.files.names import Part, align
+from f3nb.data.nested import Field
 from f3nb.data.number_text import FileHabits
-from f3nb.data.storage import to_column
-from f3nb.errors import DataError, brief
+from f3nb.data.values import decoded
+from f3nb.errors import DataError
 from f3nb.ir.types import STR
 
-_PARTITION, _PARSED = "partition", "parsed"
-
-
-class Alignment(NamedTuple):
-    names: list[str]
-    sources: list[dict[int, int | str | None]]
-    """For each file, by position in `names`: its own column's position, or its partition's text."""
-
-
-def align(files: Sequence[File], stored: Sequence[Sequence[str]]) -> Alignment:
-    """Names that differ in case or surrounding spaces are one column, unless some file has both."""
-    own: list[list[tuple[str, int | str | None]]] = [
-        [
-            *((name, at) for at, name in enumerate(names)),
-            *(item for item in file.partition.items() if item[0] not in names),
-        ]
-        for file, names in zip(files, stored, strict=True)
-    ]
-    apart = defaultdict(set)
-    for columns in own:
-        counts = Counter(map(folded, {name for name, _ in columns}))
-        for name, _ in columns:
-            if counts[folded(name)] > 1:
-                apart[folded(name)].add(name)
-
-    keyed = []
-    for file, columns in zip(files, own, strict=True):
-        seen, keys = Counter[str](), {}
-        for name, source in columns:
-            if (spellings := apart.get(folded(name))) and name not in spellings:
-                raise DataError(
-                    f"Column {name!r} of {file.subject} could be either of {brief(sorted(spellings))}, which another "
-                    "file has. Give it one of those names."
-                )
-            seen[name] += 1  # A file may repeat a name.
-            keys[name if spellings else folded(name), seen[name]] = name, source
-        keyed.append(keys)
-
-    names: dict[Hashable, str] = {}
-    every = [(key, name, source) for keys in keyed for key, (name, source) in keys.items()]
-    for key, name, _ in sorted(every, key=lambda column: not isinstance(column[2], int)):
-        names.setdefault(key, name)
-    positions = {key: at for at, key in enumerate(names)}
-    sources = [{positions[key]: source for key, (_, source) in keys.items()} for keys in keyed]
-    return Alignment(list(names.values()), sources)
-
-
-def folded(name: str) -> str:
-    return name.strip().casefold()
+_PARTITION, _JSON = "partition", "JSON"
 
 
 class PartitionColumn(CellColumn):
@@ -92,64 +45,80 @@ class PartitionColumn(CellColumn):
 def join_files(files: Sequence[File], parts: Sequence[Rows]) -> Rows:
     if len(files) == 1 and not files[0].place:
         return parts[0]
-    names, sources = align(files, [part.names for part in parts])
-    starts = [0, *itertools.accumulate(part.length for part in parts)]
+    names, sources = align(
+        [Part(file.subject, part.names, file.partition) for file, part in zip(files, parts, strict=True)]
+    )
+    lengths = [part.length for part in parts]
+    starts = [0, *itertools.accumulate(lengths)]
 
     def load(position: int, context: Context) -> Any:
         pieces = [
             part.load(source, from_row(start, context)) if isinstance(source := own.get(position), int) else source
             for part, own, start in zip(parts, sources, starts, strict=False)
         ]
-        runs = _runs(pieces, starts, context)
-        return runs[0] if len(runs) == 1 else MixedColumn(runs)
+        runs = _runs([*map(Piece, pieces, lengths)])
+        return runs[0].values if len(runs) == 1 else MixedColumn(runs)
 
     def locate(row: int) -> str:
         at = bisect.bisect_right(starts, row, hi=len(parts)) - 1
         return files[at].locate(parts[at].locate(row - starts[at]))
 
-    return Rows(names, starts[-1], load, locate)
+    values = sum(part.length * len(part.names) if part.values is None else part.values for part in parts)
+    is_sparse = any(part.values is not None for part in parts)
+    return Rows(names, starts[-1], load, locate, values=values if is_sparse else None)
 
 
-def _runs(pieces: Sequence[Any], starts: Sequence[int], context: Context) -> list[Any]:
+def _runs(pieces: Sequence[Piece]) -> list[Piece]:
     """Neighbours that are stored alike become one column, so that one file's dates can settle another's."""
-    kinds = [_kind(piece) for piece in pieces]
-    filled = [kind for kind, piece in zip(kinds, pieces, strict=True) if not _is_null(piece)]
-    kind = next(iter(filled or [kind for kind in kinds if kind is not None]), _PARTITION)
-    for at, piece in enumerate(pieces):
-        # A file without values goes with the one before it.
-        kinds[at] = kind = kind if _is_null(piece) else kinds[at]
-    runs = []
-    for kind, group in itertools.groupby(range(len(pieces)), kinds.__getitem__):
-        run = [(pieces[at], starts[at + 1] - starts[at]) for at in group]
-        runs += _concatenate(kind, run)
-    return [to_column(run, context) for run in runs]
+    filled = [piece for piece in pieces if not _is_null(piece.values)]
+    kind = _kind(next((piece.values for piece in filled or pieces if piece.values is not None), ""))
+    runs: list[tuple[Any, list[Piece]]] = [(kind, [])]
+    for piece in pieces:
+        if _is_null(piece.values):  # It goes with its neighbour, whatever its own type.
+            piece = Piece(None, piece.length)
+        elif (kind := _kind(piece.values)) != runs[-1][0]:
+            runs.append((kind, []))
+        runs[-1][1].append(piece)
+    return [Piece(_concatenate(kind, run), sum(piece.length for piece in run)) for kind, run in runs]
 
 
-def _kind(piece: Any) -> Any:
-    """An Arrow type, a CSV file's separator, _PARTITION, or _PARSED for JSON."""
-    if isinstance(piece, pa.ChunkedArray):
-        return with_room(piece.type)
-    if isinstance(piece, DelimitedColumn):
-        return piece.separator
-    return None if piece is None else _PARTITION if isinstance(piece, str) else _PARSED
+def _kind(values: Any) -> Any:
+    """An Arrow type, a CSV file's separator, _JSON or _PARTITION."""
+    if isinstance(values, pa.ChunkedArray):
+        return with_room(values.type)
+    if isinstance(values, DelimitedColumn):
+        return values.separator
+    return _JSON if isinstance(values, Field) else _PARTITION
 
 
-def _is_null(piece: Any) -> bool:
-    return piece is None or (isinstance(piece, pa.ChunkedArray) and piece.null_count == len(piece))
+def _is_null(values: Any) -> bool:
+    return values is None or (isinstance(values, pa.ChunkedArray) and values.null_count == len(values))
 
 
-def _concatenate(kind: Any, run: Sequence[tuple[Any, int]]) -> list[Any]:
+def _concatenate(kind: Any, run: Sequence[Piece]) -> Any:
     if isinstance(kind, pa.DataType):
-        columns = [
-            pa.chunked_array([pa.nulls(size, kind)]) if _is_null(each) else each.cast(kind) for each, size in run
-        ]
-        return [pa.chunked_array([chunk for column in columns for chunk in column.chunks], kind)]
-    if kind == _PARSED:
-        return [pa.nulls(size) if _is_null(each) else each for each, size in run]
+        chunks = [chunk for values, length in run for chunk in (values.chunks if values else [pa.nulls(length, kind)])]
+        return pa.chunked_array([_as_type(chunk, kind) for chunk in chunks], kind)
+    if kind == _JSON:
+        return _one_field(run)
     text = pa.large_string()
     if kind == _PARTITION:
-        values = [pa.repeat(pa.scalar(None if _is_null(each) else each, text), size) for each, size in run]
-        return [PartitionColumn(pa.concat_arrays(values))]
-    cells = pa.concat_arrays([pa.nulls(size, text) if _is_null(each) else each.written for each, size in run])
-    tops = [top for each, _ in run if not _is_null(each) for top in each.tops]
-    return [CellColumn(cells, FileHabits(tops, kind))]
+        return PartitionColumn(pa.concat_arrays([pa.repeat(pa.scalar(value, text), length) for value, length in run]))
+    cells = pa.concat_arrays([values.written if values else pa.nulls(length, text) for values, length in run])
+    return CellColumn(cells, FileHabits([top for values, _ in run if values for top in values.tops], kind))
+
+
+def _as_type(array: pa.Array, type_: pa.DataType) -> pa.Array:
+    if array.type == type_:
+        return array
+    return array.cast(type_) if pa.types.is_dictionary(type_) else decoded(array)
+
+
+def _one_field(run: Sequence[Piece]) -> Field:
+    values, rows, start = [], list[int](), 0
+    for field, length in run:
+        if field is not None:
+            values += field.values
+            rows += range(start, start + length) if field.rows is None else [start + row for row in field.rows]
+        start += length
+    return Field(values, None if len(rows) == start else rows, start, text_may_be_dates=True)

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from f3nb.data.columns import Column, times_to_arrow
 from f3nb.data.context import Context
+from f3nb.data.files.names import Part, Source, align
 from f3nb.data.narrow_floats import as_stored
-from f3nb.data.storage import from_arrow, from_objects
-from f3nb.data.values import Numbers, Texts, Times
+from f3nb.data.storage import from_arrow, from_objects, to_column
+from f3nb.data.values import Numbers, Texts, Times, first_true, to_mask
 from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
+
+CANNOT_HOLD: Final = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
 
 def from_row(start: int, context: Context) -> Context:
@@ -23,14 +26,21 @@ def from_row(start: int, context: Context) -> Context:
     return context._replace(locate=lambda row: context.locate(start + row))
 
 
+class Piece(NamedTuple):
+    values: Any
+    """Anything that `to_column` takes."""
+    length: int
+
+
 class MixedColumn(Column):
     """Each piece is cast by itself, so a value means what it does in its own file."""
 
-    def __init__(self, pieces: Sequence[Column]) -> None:
+    def __init__(self, pieces: Sequence[Piece]) -> None:
         self._pieces = pieces
+        self._columns: dict[int, Column] = {}
 
     def __len__(self) -> int:
-        return sum(map(len, self._pieces))
+        return sum(piece.length for piece in self._pieces)
 
     def type(self, context: Context) -> str | None:
         types = {piece.type(own) for piece, own in self._each(context)} - {None}
@@ -55,6 +65,13 @@ class MixedColumn(Column):
     def times(self, context: Context) -> Times:
         return np.concatenate([piece.times(own) for piece, own in self._each(context)])
 
+    def time_array(self, context: Context) -> pa.Array:
+        arrays = [piece.time_array(own) for piece, own in self._each(context)]
+        for unit in ("ns", "us"):  # Microseconds hold the years that nanoseconds cannot.
+            with contextlib.suppress(pa.ArrowInvalid):
+                return pa.concat_arrays([array.cast(pa.timestamp(unit, "UTC")) for array in arrays])
+        return times_to_arrow(self.times(context))
+
     def to_arrow(self, context: Context) -> pa.Array:
         type_ = None
         with contextlib.suppress(DataError):  # Lists and the like have none.
@@ -63,23 +80,51 @@ class MixedColumn(Column):
             return self.texts(context).stored
         arrays = [piece.to_arrow(own) for piece, own in self._each(context)]
         filled = [array.type for array in arrays if array.null_count < len(array)]
-        # Microseconds hold the years that nanoseconds cannot.
-        for shared in (shared_type(filled or [pa.null()]), pa.timestamp("us", "UTC") if type_ == DATETIME else None):
-            if shared is not None:
-                with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
-                    return pa.concat_arrays([conform(array, shared, context) for array in arrays])
+        if (shared := shared_type(filled or [pa.null()])) is not None:
+            with contextlib.suppress(*CANNOT_HOLD):
+                return pa.concat_arrays([conform(array, shared, context) for array in arrays])
         if type_ == DATETIME:
-            return times_to_arrow(self.times(context))
+            return self.time_array(context)
         return from_objects([value for array in arrays for value in array.to_pylist()], context).to_arrow(context)
 
+    def fields(self, context: Context) -> Mapping[str, Any] | None:
+        found = [piece.fields(own) for piece, own in self._each(context)]
+        if all(fields is None for fields in found):
+            return None
+        for fields, (piece, own) in zip(found, self._each(context), strict=True):
+            if fields is None and (row := first_true(to_mask((array := piece.to_arrow(own)).is_valid()))) is not None:
+                raise own.bad_value(row, array[row].as_py(), "but fields in other files. Store it one way in all.")
+        names, sources = align([Part(context.subject, list(fields or ())) for fields in found])
+        stored = [dict[Source, Any](enumerate((fields or {}).values())) for fields in found]
+        return {
+            name: MixedColumn(
+                [
+                    Piece(values[own[position]] if position in own else pa.nulls(length), length)
+                    for values, own, (_, length) in zip(stored, sources, self._pieces, strict=True)
+                ]
+            )
+            for position, name in enumerate(names)
+        }
+
     def _each(self, context: Context) -> Iterator[tuple[Column, Context]]:
-        starts = itertools.accumulate(map(len, self._pieces), initial=0)
-        return ((piece, from_row(start, context)) for piece, start in zip(self._pieces, starts, strict=False))
+        start = 0
+        for at, (values, length) in enumerate(self._pieces):
+            own = from_row(start, context)
+            if at not in self._columns:
+                self._columns[at] = to_column(values, own)
+            yield self._columns[at], own
+            start += length
 
 
 def with_room(type_: pa.DataType) -> pa.DataType:
     """pandas numbers up to 127 categories with one byte, which is too little for those of all files."""
-    return pa.dictionary(pa.int32(), type_.value_type, type_.ordered) if pa.types.is_dictionary(type_) else type_
+    if not pa.types.is_dictionary(type_):
+        return type_
+    entries = type_.value_type
+    # Arrow cannot join dictionaries of intervals or of string views.
+    if isinstance(entries, pa.BaseExtensionType):
+        return entries
+    return pa.large_string() if pa.types.is_string_view(entries) else pa.dictionary(pa.int32(), entries, type_.ordered)
 
 
 def shared_type(types: Iterable[pa.DataType]) -> pa.DataType | None:
@@ -99,7 +144,7 @@ def shared_type(types: Iterable[pa.DataType]) -> pa.DataType | None:
 
 
 def conform(array: pa.Array, type_: pa.DataType, context: Context) -> pa.Array:
-    """The same values in a shared type. Arrow raises if it cannot hold them."""
+    """The same values in a shared type. Raises one of CANNOT_HOLD if they do not fit it."""
     if array.type == type_:
         return array
     if array.null_count == len(array):
@@ -110,8 +155,6 @@ def conform(array: pa.Array, type_: pa.DataType, context: Context) -> pa.Array:
         high, low = from_arrow(array).numbers(FLOAT, context)
         beside_a_double = Numbers(np.append(high, 0), None if low is None else np.append(low, 0))
         return pa.array(as_stored(beside_a_double)[:-1], from_pandas=True)
-    if is_.is_timestamp(type_) and type_.tz and (is_.is_string(array.type) or is_.is_large_string(array.type)):
-        array = times_to_arrow(from_arrow(array).times(context))
-    elif is_.is_timestamp(type_) and type_.tz and is_.is_timestamp(array.type):
+    if is_.is_timestamp(type_) and type_.tz:
         array = from_arrow(array).to_arrow(context)
     return array.cast(type_)
