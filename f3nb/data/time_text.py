@@ -78,11 +78,13 @@ def as_written(text: pa.Array, context: Context) -> Written:
 
 def _from_iso(text: pa.Array) -> Written | None:
     """The fast way, for ISO 8601 with a zone on every value or on none."""
-    zone = "UTC" if _ZONED.search("".join(text.drop_null()[:1].to_pylist())) else None
+    present = text.drop_null() if text.null_count else text
+    zone = "UTC" if len(present) and _ZONED.search(present[0].as_py()) else None
     for unit in ("us", "ns"):
         try:
             # Arrow reads on after a failure, slowly, so a few values go first.
-            text[:_SAMPLE].cast(pa.timestamp(unit, zone))
+            if len(text) > _SAMPLE:
+                text[:_SAMPLE].cast(pa.timestamp(unit, zone))
             stamps = text.cast(pa.timestamp(unit, zone))
         except pa.ArrowInvalid:
             continue
