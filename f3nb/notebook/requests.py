@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from f3nb.data import open_dataset
+from f3nb.data import arrow_to_pandas, open_dataset
 from f3nb.errors import DataError
 from f3nb.ir.config import Config
 from f3nb.language.declaration import Declaration
@@ -36,6 +36,13 @@ class Requests:
     def rows(self, positions: Sequence[int], columns: Sequence[str]) -> pd.DataFrame:
         return self.frame[columns].iloc[positions].set_axis(self.index[positions])
 
+    def with_fields(self, names: Iterable[str]) -> Requests:
+        """Gives each nested field among these, such as "order.total", a column of its own."""
+        dataset = open_dataset(self.frame, name=self.origin)
+        nested = sorted({dataset.resolve(name) for name in names if dataset.has(name)} - {*dataset.names})
+        columns = {name: arrow_to_pandas(dataset.array(name)) for name in nested}
+        return replace(self, frame=self.frame.assign(**columns)) if nested else self
+
     @property
     def index_title(self) -> str:
         """For an index without a name: "row" only where it is the number that `--row` takes."""
@@ -51,7 +58,8 @@ def from_frame(data: Any, origin: str, time: str, label: str | None = None, most
     frame = dataset.to_pandas().set_axis(dataset.names, axis="columns")
     if len(frame) > most:
         frame = frame.iloc[np.linspace(0, len(frame) - 1, most).round().astype(np.intp)]
-    return Requests(frame.reset_index(drop=True), dataset.resolve(time), label, origin, len(dataset), frame.index)
+    requests = Requests(frame.reset_index(drop=True), dataset.resolve(time), label, origin, len(dataset), frame.index)
+    return requests if label is None else requests.with_fields([label])
 
 
 def stand_in(config: Config, sources: Mapping[str, Declaration]) -> Declaration:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from f3nb.data import Dataset, to_arrow_array
+from f3nb.data import Dataset
 from f3nb.ir import types
 from f3nb.ir.node import Node, source_name
 from f3nb.language.declaration import Declarations
@@ -36,4 +36,4 @@ def _table(dataset: Dataset, columns: dict[str, set[str]]) -> pa.Table:
 def _column(dataset: Dataset, name: str, type_: str) -> pa.Array:
     if type_ in (types.NUMBER, types.FLOAT):
         type_ = types.INT if dataset.type_of(name) == types.INT else types.FLOAT
-    return to_arrow_array(dataset.column(name, type_), type_)
+    return dataset.array(name, type_)

@@ -40,7 +40,9 @@ class Timing(NamedTuple):
 
 class Trial:
     def __init__(self, config: Config, requests: Requests, sources: Declarations, bench: Bench) -> None:
-        self.config, self.requests, self.sources, self._bench = config, requests, sources, bench
+        self.config, self.sources, self._bench = config, sources, bench
+        self._asked = {node.params["name"] for node in config.nodes if node.op == "request"}
+        self.requests = requests.with_fields(self._asked)
         self._checks: dict[tuple[frozenset[str], Settings | None], list[Check]] = {}
         self._timings: dict[tuple[Config, ...], Timing] = {}
         self._nodes: dict[str, pd.Series] = {}
@@ -48,7 +50,7 @@ class Trial:
     @cached_property
     def fields(self) -> list[str]:
         """The sample's time column, and those of its columns that the feature reads."""
-        wanted = {node.params["name"].strip().casefold() for node in self.config.nodes if node.op == "request"}
+        wanted = {name.strip().casefold() for name in self._asked}
         found = [name for name in self.requests.frame.columns if name.strip().casefold() in wanted]
         return list(dict.fromkeys([self.requests.time, *found]))
 
@@ -57,8 +59,7 @@ class Trial:
         try:
             return self._run(self.config)
         except DataError as error:
-            absent = {node.params["name"] for node in self.config.nodes if node.op == "request"} - {*self.fields}
-            if absent:
+            if self._asked - {*self.fields}:
                 raise DataError(f"{error} To try it on other requests, run %f3sample FRAME.") from None
             raise
 

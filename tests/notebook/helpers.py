@@ -3,6 +3,7 @@ import html
 import re
 import time
 
+import ipywidgets  # noqa: F401 (version 7 cannot be imported by a shell that only pretends to have a kernel)
 import numpy as np
 import pandas as pd
 from IPython.core.interactiveshell import InteractiveShell

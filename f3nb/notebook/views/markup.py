@@ -178,6 +178,9 @@ def _in_full(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, datetime.datetime):
         moment = value.astimezone(datetime.UTC).replace(tzinfo=None) if value.tzinfo else value
+        # A feature's value holds a time such as 9999-12-31 as the last one that nanoseconds can.
+        if moment in (pd.Timestamp.min, pd.Timestamp.max):
+            return f"{moment:%Y-%m-%d} or {'later' if moment == pd.Timestamp.max else 'earlier'}"
         text = moment.isoformat(" ")
         return text.removesuffix("000") if "." in text else text
     if isinstance(value, float | np.floating):
