@@ -26,7 +26,7 @@ from f3nb.errors import DataError, F3Error, did_you_mean
 _UPLOAD_BYTES: Final = 80 * 2**20
 _URL: Final = re.compile(
     # `Path("s3://bucket")` drops a slash. A secret key may hold one, and a pattern may hold a question mark.
-    rf"(?P<scheme>[a-z][a-z0-9+.-]+(?=://)|{'|'.join(STORES)})://?"
+    r"(?P<scheme>[a-z][a-z0-9+.-]+(?:::[a-z0-9]+)*)://?"
     r"(?P<authority>(?:[^/:@]*:(?!\d+/)[^@]*@)?[^/]*?)(?P<key>/.*?)??(?:\?(?P<query>[\w-]+=.*))?",
     re.IGNORECASE | re.DOTALL,
 )
@@ -71,7 +71,7 @@ class Location:
         if url and (scheme := url["scheme"].lower()) != "file":
             return cls(scheme, url["authority"], (url["key"] or "").rstrip("/"), url["query"] or "")
         if url:
-            text = url2pathname(text.partition("://")[2].removeprefix("localhost"))
+            text = url2pathname(text.partition(":")[2].removeprefix("//").removeprefix("localhost"))
         return cls("", "", Path(os.path.expanduser(text)).absolute().as_posix())  # noqa: PTH111
 
     @property

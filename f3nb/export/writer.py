@@ -32,8 +32,7 @@ _MANY_FILES = 500
 _UPLOAD_ROUNDS = 3
 _PARTIAL_FILE = re.compile(r"\.f3nb-[0-9a-f]{32}\.partial")
 
-
-_Retired = Callable[[], Collection[str]] | None
+_Retired = Callable[[], Collection[str]]
 
 
 class _Changes(NamedTuple):
@@ -45,13 +44,11 @@ class _Changes(NamedTuple):
 
 
 def write_export(
-    folder: str | os.PathLike[str],
-    take_snapshot: Callable[[], Snapshot],
-    retired: _Retired = None,
+    folder: str | os.PathLike[str], take_snapshot: Callable[[], Snapshot], retired: _Retired = tuple
 ) -> Snapshot:
     """Exports a snapshot, taken so that an older state never stays in place of a newer.
 
-    Given `retired`, an empty snapshot replaces only an export whose features are all among those it names.
+    An empty snapshot replaces only an export whose features are all among those that `retired` names.
     """
     location = folder_location(folder)
     with location.reporting("export to", ConfigError):
@@ -66,12 +63,11 @@ def write_export(
 
 def _changes(folder: Location, snapshot: Snapshot, retired: _Retired) -> _Changes:
     manifest = render_manifest(snapshot)
-    listing = folder.filesystem.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
-    present = {info.base_name for info in listing}
+    present = _names_in(folder)
     previous = (folder / MANIFEST).read_bytes() if MANIFEST in present else None
     in_use = set() if previous is None else _files_in_use(folder, previous, present)
     held = (file.partition(".")[0] for file in in_use)
-    if retired and not snapshot.configs and (lost := sorted(set(held).difference(retired()))):
+    if not snapshot.configs and (lost := sorted(set(held).difference(retired()))):
         raise ConfigError(
             f"This registry has no live feature, so exporting it would empty {str(folder)!r}, which holds features "
             f"that it never released: {brief(lost)}. The export is unchanged. Check that this is the registry you "
@@ -81,6 +77,13 @@ def _changes(folder: Location, snapshot: Snapshot, retired: _Retired) -> _Change
     stored = for_each(folder, present & texts.keys(), lambda file: (folder / file).read_bytes())
     to_write = {file: text for file, text in texts.items() if stored.get(file) != text}
     return _Changes(to_write, None if manifest == previous else manifest, present - in_use - texts.keys())
+
+
+def _names_in(folder: Location) -> set[str]:
+    if folder.local:  # pyarrow would fail on any neighbour that it cannot look at, such as a link to itself.
+        return {path.name for path in folder.local.iterdir()}
+    listing = folder.filesystem.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
+    return {info.base_name for info in listing}
 
 
 def _export_without_lock(folder: Location, take_snapshot: Callable[[], Snapshot], retired: _Retired) -> Snapshot:

@@ -44,7 +44,7 @@ def test_local_paths_may_be_relative_or_file_urls(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     (file := tmp_path / "10:00 a?b=c.csv").write_bytes(b"rows")
-    for given in (file.name, file, f"~/{file.name}", file.as_uri()):
+    for given in (file.name, file, f"~/{file.name}", file.as_uri(), Path(file.as_uri())):
         location = Location.of(given)
         assert (location.local, location.read_bytes(), location.info().size) == (file, b"rows", 4)
 
@@ -53,6 +53,8 @@ def test_local_paths_may_be_relative_or_file_urls(tmp_path, monkeypatch):
     ("url", "message"),
     [
         ("s4://lake/a", "s4:// only through fsspec"),
+        (Path("s4://lake/a"), "s4:// only through fsspec"),
+        ("simplecache::s4://lake/a", "s4:// only through fsspec"),
         ("s3://", "names no bucket"),
         ("s3://lake/a?regoin=x", "unknown option 'regoin'. Did you mean 'region'?"),
     ],

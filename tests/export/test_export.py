@@ -92,8 +92,10 @@ def test_other_files_are_never_deleted(tmp_path):
     }
     for name, content in theirs.items():
         (tmp_path / name).write_bytes(content)
+    (tmp_path / "loop").symlink_to("loop")
     for days in (1, 2, 3):
         export(tmp_path, a=days)
+    (tmp_path / "loop").unlink()
     assert theirs.items() <= contents(tmp_path).items()
 
 

@@ -104,5 +104,5 @@ def test_mistakes_are_explained_and_change_nothing(s3):
         f3.load(s3.url("live"))
     whole = export(s3.url("live"), a=1)
     with pytest.raises(f3.F3Error, match="would empty"):
-        write_export(s3.url("live"), snapshot_of, tuple)
+        export(s3.url("live"))
     assert read_export(s3.url("live")) == whole
