@@ -32,9 +32,10 @@ def load_zone(zone: object) -> datetime.tzinfo:
     if isinstance(zone, str) and (found := _by_name(zone.removeprefix("dateutil/")) or _nameless(zone)):
         return found
     ending = f"/{zone}".casefold() if isinstance(zone, str) else "?"
-    near = [name for name in _names() if f"/{name}".casefold().endswith(ending)]
+    # Etc/GMT+2 is two hours behind UTC, which is not what "GMT+2" means.
+    near = [name for name in _names() if f"/{name}".casefold().endswith(ending) and not name.startswith("Etc/")]
     example = min(sorted(near), key=len, default="Europe/Berlin")
-    raise DataError(f"timezone={brief(zone)} is not a time zone. Use a name such as {example!r}.")
+    raise DataError(f"timezone={brief(zone)} is not a time zone. Use a name such as {example!r}, or '+01:00'.")
 
 
 def offsets_of(zone: datetime.tzinfo, days: range) -> Offsets:

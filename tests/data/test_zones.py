@@ -76,6 +76,7 @@ def test_other_ways_to_give_a_zone(zone):
     assert open_dataset({"ts": ["2026-07-01 12:00"]}, timezone=zone).times("ts").tolist() == [ns("2026-07-01 10:00")]
 
 
-def test_a_zone_that_is_nearly_right_is_named():
-    with pytest.raises(DataError, match="such as 'America/New_York'"):
-        open_dataset({}, timezone="new_york")
+@pytest.mark.parametrize(("zone", "example"), [("new_york", "America/New_York"), ("GMT+2", "Europe/Berlin")])
+def test_a_near_zone_is_offered_unless_it_means_the_opposite(zone, example):
+    with pytest.raises(DataError, match=f"such as '{example}'"):
+        open_dataset({}, timezone=zone)
