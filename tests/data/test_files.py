@@ -48,6 +48,13 @@ def test_json_text_is_never_a_number(saved):
         dataset.column("code", "int")
 
 
+def test_later_edits_of_a_frame_do_not_reach_its_rows():
+    frame = pd.DataFrame({"x": [1.0], "k": ["a"]})
+    dataset = open_dataset(frame)
+    frame.loc[0, "x"], frame.loc[0, "k"] = 2.0, "b"
+    assert (plain(dataset.column("x", "float")), plain(dataset.column("k", "str"))) == ([1], ["a"])
+
+
 def test_parquet_file(tmp_path):
     frame = pd.DataFrame({"id": pd.array([2**63 + 1, None], "UInt64"), "tags": [["a"], []]}, index=[5, 3])
     frame.assign(until=datetime.datetime(9999, 12, 31)).to_parquet(tmp_path / "rows")

@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import pickle
+import sys
 import threading
 import uuid
 from decimal import Decimal
@@ -81,6 +82,15 @@ class TestFinding:
             read(log / "c/*.csv")
         with pytest.raises(DataError, match=r"a/3\.csv' does not exist"):
             read([log / "b", log / "a/3.csv"])
+
+    def test_a_link_to_a_folder_above_repeats_nothing(self, log):
+        (log / "b/up").symlink_to(log)
+        assert column(log / "b", "n", "int") == column(log / "b/**/*.csv", "n", "int") == [3]
+
+    @pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
+    def test_a_name_that_is_not_utf8(self, tmp_path):
+        path = write(tmp_path / os.fsdecode(b"caf\xe9/caf\xe9.csv"), "n\n1\n")
+        assert column(path, "n", "int") == column(path.parent, "n", "int") == [1]
 
     @pytest.mark.timeout(60)
     def test_a_pipe_is_read_once(self, tmp_path):

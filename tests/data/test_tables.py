@@ -121,7 +121,7 @@ def test_on_s3(log, thinned, s3):
     url = s3.upload(log, "lake/the log")
     assert table(url) == table(s3.url("lake")) == table(f"{url}/*/*.parquet") == {"n": [3, 4], "day": [1, 3]}
     assert column(f"{url}/day=1", "n", "int") == [3]
-    assert column(s3.upload(thinned, "thinned"), "n", "int") == [1, 4, 5, 6]
+    assert column(s3.upload(thinned, "run #1"), "n", "int") == [1, 4, 5, 6]
 
 
 def test_a_damaged_table_is_refused(log):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -68,6 +69,8 @@ class File:
         if self.content is not None:
             return pa.BufferReader(self.content)
         with self._reporting():
+            if self.location.local:
+                return pa.OSFile(os.fsencode(self.location.local))
             return self.location.filesystem.open_input_file(self.location.path)
 
     def read(self) -> bytes:

@@ -54,7 +54,7 @@ class _Search:
     def run(self) -> Listing:
         location = self._location
         with reporting(location, self._subject):
-            type_ = location.info().type
+            type_ = _type_of(location)
         if type_ == FileType.Directory:
             self._subject, find = f"the folder {self._shown}", self._folder
         elif type_ != FileType.NotFound:
@@ -93,7 +93,7 @@ class _Search:
         root, names = self._location, list[str]()
         while _WILDCARD.search(root.key):
             root, names = root.parent, [root.name, *names]
-        matches = _matches(root, names) if root.info().type == FileType.Directory else ()
+        matches = _matches(root, names) if _type_of(root) == FileType.Directory else ()
         if not (files := _once(file for match in matches for file in self._at(*match))):
             raise self._nothing_in(root, f"No file matches {self._subject}. {_hint(self._location)}")
         return self._placed(sorted(files, key=_order), root, with_parents=True)
@@ -146,8 +146,22 @@ def _names_between(folder: Location, inner: Location) -> list[str]:
 
 
 def _children(folder: Location) -> dict[str, FileType]:
-    found = folder.filesystem.get_file_info(FileSelector(folder.path))
-    return dict(sorted((info.base_name, info.type) for info in found))
+    if not folder.local:
+        found = folder.filesystem.get_file_info(FileSelector(folder.path))
+        return dict(sorted((info.base_name, info.type) for info in found))
+    # A link to a folder above it would repeat every file.
+    paths, real = sorted(folder.local.iterdir(), key=str), folder.local.resolve()
+    paths = [path for path in paths if not (path.is_symlink() and real.is_relative_to(os.path.realpath(path)))]
+    return {path.name: _type_of(folder / path.name) for path in paths}
+
+
+def _type_of(location: Location) -> FileType:
+    if not (path := location.local):
+        return location.info().type
+    # Arrow would refuse a name that is not UTF-8.
+    if path.is_file():
+        return FileType.File
+    return FileType.Directory if path.is_dir() else FileType.Unknown if path.exists() else FileType.NotFound
 
 
 def _matches(folder: Location, names: Sequence[str]) -> Iterator[tuple[Location, FileType]]:

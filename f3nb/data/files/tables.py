@@ -6,9 +6,9 @@ import contextlib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import numpy as np
 import pyarrow as pa
@@ -88,8 +88,7 @@ class _DeltaTable:
         """By their paths in the table."""
         deltalake = require("deltalake", "delta")
         try:
-            url = re.sub(r"^gcs:", "gs:", str(self._root))
-            table = deltalake.DeltaTable(self._root.local or url, storage_options=self._root.settings)
+            table = deltalake.DeltaTable(_url(self._root), storage_options=self._root.settings)
             self._check_features(table)
             schema, stored = (
                 pa.schema(deltalake.Schema.from_json(text).to_arrow())
@@ -145,6 +144,13 @@ class _DeltaTable:
         )
 
 
+def _url(root: Location) -> str:
+    """As deltalake takes it."""
+    if root.local:
+        return root.key
+    return str(replace(root, scheme="gs" if root.scheme == "gcs" else root.scheme, key=quote(root.key)))
+
+
 def _under_stored_names(schema: str) -> str:
     def rename(field: dict[str, Any]) -> dict[str, Any]:
         stored = field.get("metadata", {}).get("delta.columnMapping.physicalName")
@@ -198,7 +204,7 @@ class Tables:
 
 def _markers_in(folder: Location) -> list[str]:
     found = []
-    with contextlib.suppress(OSError):  # Permissions may reach a folder, and not those above it.
+    with contextlib.suppress(OSError, UnicodeError):  # Permissions may reach a folder, and not those above it.
         filesystem = folder.filesystem
         for info in filesystem.get_file_info([(folder / name).path for name in sorted(MARKERS)]):
             if info.type == FileType.Directory:
