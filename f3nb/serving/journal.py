@@ -73,8 +73,9 @@ class Journal:
             (found,) = database.execute("PRAGMA user_version").fetchone()
             if found > FORMAT:
                 raise StateError(f"{self._name} has format {found}, but this f3nb reads {FORMAT}. Upgrade f3nb.")
+            if not found:  # Setting it writes, and a server must start on a full disk too.
+                database.execute("PRAGMA auto_vacuum = FULL")
             for pragma in (
-                "auto_vacuum = FULL",
                 "journal_mode = WAL",
                 f"journal_size_limit = {RUN_BYTES}",
                 "synchronous = FULL",

@@ -299,6 +299,13 @@ def test_a_full_disk_is_reported_before_a_batch_meets_it(boot, monkeypatch):
         journal.check()
 
 
+def test_opening_the_state_writes_nothing_so_a_full_disk_does_not_stop_it(tmp_path):
+    Journal(tmp_path).close()
+    before = sum(path.stat().st_size for path in tmp_path.iterdir())
+    with contextlib.closing(Journal(tmp_path)):
+        assert sum(path.stat().st_size for path in tmp_path.iterdir()) == before
+
+
 def test_a_stored_far_time_cannot_become_a_rows_time(boot):
     source = f3.events("clicks", CLICKS.assign(until=CLICKS.ts), time="ts")
     engine = boot({"n": source.by("user_id").window().where(source.until > source.ts).count()}, data={})

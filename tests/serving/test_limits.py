@@ -1,0 +1,165 @@
+"""Small calls that ask much of a real server, which has little memory to spare."""
+
+import gzip
+import json
+import resource
+import select
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+import pytest
+
+import f3nb as f3
+from tests.serving.helpers import ARROW, NOON, Server, click, clicks, clicks_flags, eventually, export, week
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can set another process's limits.")
+SPARE = 400 * 2**20
+FEATURES = {
+    "n": week.count(),
+    "ads": week.last_k(clicks.ad_id, 10_000),
+    "top": week.top_k(clicks.ad_id, 10_000),
+    "device": week.last(clicks.device),
+    "devices": week.last_k(clicks.device, 5),
+    "echo": f3.request("text", str),
+    "twice": f3.request("x", float) * 2,
+}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("limits")
+    export(folder / "export", FEATURES)
+    # Arrow's own allocator reserves a gigabyte ahead, which the cap would not see being filled.
+    environment = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+    server = Server(
+        folder / "export", *clicks_flags(folder), "--state", folder / "state", log=folder / "log", env=environment
+    )
+    try:
+        server.post([click(1, ad_id=ad) for ad in range(10_000)]).raise_for_status()
+        server.post([click(2, device="x" * 1_000_000)]).raise_for_status()
+        cap = psutil.Process(server.process.pid).memory_info().data + SPARE
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        yield server
+    finally:
+        server.close()
+    assert "Traceback" not in server.log.read_text()
+
+
+def score(server, feature, request, candidates, accept="application/json"):
+    call = {"request": {"ts": NOON, **request}, "candidates": candidates, "features": [feature]}
+    return server.http.post("/score", json=call, headers={"Accept": accept})
+
+
+@pytest.mark.parametrize(
+    ("fields", "count", "words"),
+    [
+        (lambda row: {f"c{row % 990}": 1}, 40_000, "new columns"),
+        (lambda row: {"ts": NOON, f"c{row}": 1}, 990, "new columns"),
+        (lambda row: {"ts": NOON, "props": {f"c{row}": 1}}, 20_000, "new columns"),
+        (lambda row: {f"c{row % 400}": 1}, 40_000, "Split the batch"),
+        (lambda row: {"x" * 100_000: dict.fromkeys(map(str, range(50_000)), 1)}, 1, "255 characters"),
+    ],
+)
+def test_rows_that_differ_in_their_fields_are_refused(server, fields, count, words):
+    before = server.metric("f3nb_state_bytes")
+    response = server.post(list(map(fields, range(count))))
+    assert (response.status_code, response.json()["field"]) == (413, "rows")
+    assert words in response.json()["error"]
+    assert server.metric("f3nb_state_bytes") == before
+
+
+def test_events_of_many_kinds_fit_in_one_batch(server):
+    rows = [click(3, **{f"kind{row % 30}_{field}": 1 for field in range(10)}) for row in range(5000)]
+    assert server.post(rows).status_code == 200
+
+
+def test_objects_that_differ_in_their_fields_make_no_table(server):
+    objects = [{f"c{row}": 1} for row in range(10_000)]
+    assert "tags" in server.post([click(3, tags=objects * 2)]).json()["error"]
+    assert "'x'" in score(server, "twice", {}, {"x": objects}).json()["failures"]["twice"]
+    assert "'x'" in score(server, "twice", {"x": objects}, None).json()["failures"]["twice"]
+    response = score(server, "twice", {}, {f"c{field}": [1] for field in range(100_000)})
+    assert (response.status_code, "10,000" in response.json()["error"]) == (413, True)
+
+
+@pytest.mark.parametrize("accept", ["application/json", ARROW])
+@pytest.mark.parametrize(
+    ("feature", "shared"),
+    [
+        ("ads", {"user_id": 1}),
+        ("top", {"user_id": 1}),
+        ("device", {"user_id": 2}),
+        ("devices", {"user_id": 2}),
+        ("echo", {"text": "x" * 1_000_000}),
+    ],
+)
+def test_lists_and_text_count_against_the_limit_of_a_reply(server, feature, shared, accept):
+    response = score(server, feature, shared, {"x": [1] * 10_000}, accept)
+    assert response.status_code == 413
+    assert "25,000,000" in response.json()["error"]
+
+
+def test_a_reply_within_the_limit_but_beyond_the_memory_is_a_clear_503(server):
+    response = score(server, "echo", {"text": "\x01" * 15_000}, {"x": [1] * 10_000})
+    assert (response.status_code, "memory" in response.json()["error"]) == (503, True)
+    assert server.score(features=["n"])["features"] == {"n": [2]}
+
+
+def test_lists_count_for_what_they_hold(server):
+    users = [7] * 9_850 + [1] * 150
+    lists = score(server, "ads", {}, {"user_id": users}).json()["features"]["ads"]
+    assert list(map(len, lists)) == [2] * 9_850 + [10_000] * 150
+    assert lists[-1] == list(range(10_000))[::-1]
+
+
+@pytest.mark.parametrize("path", ["/score", "/events/clicks"])
+def test_no_body_is_ever_unpacked(server, path):
+    gigabyte = gzip.compress(b" " * 2**20) * 1024
+    assert server.http.post(path, content=gigabyte, headers={"Content-Encoding": "gzip"}).status_code == 415
+    assert server.http.post(path, content=gigabyte).status_code == 400
+    zeros, sink = pa.record_batch({"x": np.zeros(2**20)}), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, zeros.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        for _ in range(128):
+            writer.write_batch(zeros)
+    assert server.http.post(path, content=bytes(sink.getvalue()), headers={"Content-Type": ARROW}).status_code == 400
+
+
+@pytest.mark.parametrize("depth", [200, 1000, 100_000])
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
+def test_deeply_nested_values_are_refused(server, depth, opening, closing):
+    deep = f"{opening * depth}1{closing * depth}"
+    posted = server.http.post("/events/clicks", content=f'{{"rows": [{{"ts": "{NOON}", "x": {deep}}}]}}')
+    assert posted.status_code in (400, 413, 422)
+    scored = server.http.post("/score", content=f'{{"request": {{"ts": "now", "x": {deep}}}, "features": ["twice"]}}')
+    assert scored.status_code == 400 or "twice" in scored.json()["failures"]
+
+
+@pytest.mark.slow
+def test_slow_scores_hold_up_no_other_call(start, tmp_path):
+    ads = np.random.default_rng(0).permutation(1_000_000)
+    times = pd.Timestamp("2026-01-09") + pd.to_timedelta(np.arange(len(ads)), unit="ms")
+    pd.DataFrame({"ts": times, "user_id": 7, "ad_id": ads}).to_parquet(tmp_path / "many.parquet")
+    # Each has a window of its own to sort, so together they outlast the test by far.
+    windows = {f"slow_{n}": clicks.by("user_id").window(f"{7 * 86_400 + n}s") for n in range(2000)}
+    slow_features = {name: window.top_k(clicks.ad_id, 1) for name, window in windows.items()}
+    export(tmp_path / "export", {"n": week.count(), **slow_features})
+    server = start(tmp_path / "export", "--data", f"clicks={tmp_path / 'many.parquet'}", "--state", tmp_path / "state")
+    process, body = psutil.Process(server.process.pid), json.dumps({"request": {"user_id": 7, "ts": NOON}}).encode()
+    idle, stored = process.cpu_times().user, server.metric("f3nb_state_bytes")
+    with server.connect() as first, server.connect() as second, ThreadPoolExecutor(1) as pool:
+        try:
+            for slow in (first, second):
+                slow.sendall(b"POST /score HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+            eventually(lambda: process.cpu_times().user > idle + 0.5)
+            pool.submit(server.post, [click(1)] * 1000)
+            eventually(lambda: server.metric("f3nb_state_bytes") > stored)
+            for rows in (1, 2) * 10:
+                assert server.health()["status"] == "ok"
+                assert server.score(features=["n"], candidates={"x": [1] * rows})["features"] == {"n": [1e6] * rows}
+            assert not select.select([first, second], [], [], 0)[0]
+        finally:
+            server.kill()
