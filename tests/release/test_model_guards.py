@@ -136,6 +136,7 @@ def assert_guards(registry):
         (lambda rows: xgboost_booster(rows, "reg:squarederror"), CLICKED, "rmse"),
         (lambda rows: linear_model.RidgeClassifier().fit(rows, CLICKED), CLICKED, "normalised_entropy"),
         (lambda rows: linear_model.Ridge().fit(rows, np.log1p(100 * CLICKED)), 100 * CLICKED, "rmse"),
+        (lambda _: onnx_of_ctr("sure = Mul (odds, five) p = Sigmoid (sure)"), CLICKED, "normalised_entropy"),
         (lambda _: onnx_of_ctr("p = Identity (odds)"), CLICKED, "normalised_entropy"),
         (
             lambda _: onnx_of_ctr("no = Sub (spend, odds) p = Concat <axis = 1> (no, spend)", 2),
@@ -145,7 +146,7 @@ def assert_guards(registry):
     ],
     ids=[
         *["probabilities", "signs", "regression", "own objective", "ranks", "reweighted", "log-odds"],
-        *["xgboost regression", "margins", "log of the label", "onnx log-odds", "onnx before softmax"],
+        *["xgboost regression", "margins", "log of the label", "overconfident", "onnx log-odds", "onnx before softmax"],
     ],
 )
 def test_outputs_on_any_scale_guard_their_features(live, rows, fit, labels, loss):
