@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from f3nb.data.columns import Column, times_to_arrow
 from f3nb.data.context import NO_OPTIONS, Context, TimeOptions, row_number
-from f3nb.data.nested import MAX_DEPTH, require_filled
+from f3nb.data.nested import MAX_DEPTH, require_filled, require_shallow
 from f3nb.data.results import arrow_to_pandas, to_arrow_array
 from f3nb.data.storage import may_hold_fields, to_column
 from f3nb.data.times import require_all
@@ -232,6 +232,8 @@ class Dataset:
         return nearest, []
 
     def _place(self, name: str) -> tuple[Dataset, int]:
+        if not isinstance(name, str):
+            require_shallow([name], Context("the name of the column"))
         owner, matches = self._find(name)
         if len(matches) == 1:
             return owner, matches[0]

@@ -154,6 +154,7 @@ for value in [*map(deep, wraps), deep(cell, 2000), deep(lambda x: collections.de
         lambda: read(rows),
         lambda: read({"x": [[1], value]}),
         lambda: read(rows, timezone=value),
+        lambda: read(rows, time=deep(wraps[0])),
         lambda: open_dataset(pd.DataFrame({"x": cell(value)})).to_arrow(),
         lambda: open_dataset(rows).type_of("x" + ".a" * 5000),
         lambda: open_dataset({"x": [{"a": 1}, [value]]}).has("x.a"),
