@@ -33,6 +33,7 @@ class DataError(F3Error):
     """Rows that cannot be read, or that do not fit a config's types."""
 
 
+_LONGEST_LIST, _LONGEST_NAME, _NEAREST = 1500, 40, 20
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 80
 
@@ -44,14 +45,23 @@ def brief(value: object) -> str:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known name, or else lists the first few."""
-    names = list(known)
+    """A sentence that offers the closest known name, or else lists them: of very many, the nearest."""
+    names, folded = list(known), (name if isinstance(name, str) else brief(name)).casefold()
     by_folded = {known_name.casefold(): known_name for known_name in names}
-    if close := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):
+    if close := difflib.get_close_matches(folded, by_folded, n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
     if not names:
         return "There are none."
-    return f"Choose from {', '.join(map(repr, names[:12]))}{', ...' if len(names) > 12 else '.'}"
+    if len(listed := ", ".join(map(repr, names))) <= _LONGEST_LIST:
+        return f"Choose from {listed}."
+    nearest = sorted(by_folded, key=lambda other: _distance(folded[:_LONGEST_NAME], other))[:_NEAREST]
+    listed = ", ".join(brief(by_folded[other]) for other in nearest)
+    return f"Of the {len(names):,} choices, the nearest are {listed}."
+
+
+def _distance(name: str, other: str) -> tuple[int, int]:
+    """Least for the shortest name that holds most of this one's pairs of letters."""
+    return sum(name[at : at + 2] not in other for at in range(len(name) - 1)), len(other)
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -9,12 +9,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from f3nb.errors import DataError, DefinitionError, did_you_mean
+from f3nb.errors import DataError, DefinitionError, brief, did_you_mean
 from f3nb.ir import types
 from f3nb.ir.params import MAX_VALUES
 from f3nb.language import functions
 from f3nb.language.expr import Expr
 from f3nb.language.sources import declarations
+from f3nb.language.unfinished import kind_and_fix
 from f3nb.plan import link
 from f3nb.runtime import Runtime
 
@@ -40,9 +41,9 @@ def fit(
     up to `buckets` equally full buckets. A source that `data` does not name has the data it was declared with.
     """
     if not isinstance(how, str) or how not in _METHODS:
-        raise DefinitionError(f"fit has no method {how!r}. {did_you_mean(how, _METHODS)}")
+        raise DefinitionError(f"fit has no method {brief(how)}. {did_you_mean(how, _METHODS)}")
     if not isinstance(buckets, numbers.Integral) or not 2 <= buckets <= MAX_VALUES:
-        raise DefinitionError(f"buckets must be a whole number from 2 to {MAX_VALUES:,}, not {buckets!r}.")
+        raise DefinitionError(f"buckets must be a whole number from 2 to {MAX_VALUES:,}, not {brief(buckets)}.")
     values = _sorted_sample(expr, requests, data, time)
     if how == "buckets":
         _require_spread(expr, values)
@@ -61,9 +62,7 @@ def fit(
 
 def _sorted_sample(expr: Expr, requests: Any, data: Mapping[str, Any] | None, time: str) -> np.ndarray:
     if not isinstance(expr, Expr):
-        raise DefinitionError(
-            f"fit takes an expression, not {type(expr).__name__}. End it with an aggregate or lookup."
-        )
+        raise DefinitionError(f"fit takes an expression, not {kind_and_fix(expr)}")
     if data is not None and not isinstance(data, Mapping):
         raise DataError('data must map source names to their rows, as in {"clicks": "clicks.parquet"}.')
     config = functions.compile("fitted", expr)

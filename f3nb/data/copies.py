@@ -60,7 +60,9 @@ def _column(values: Any) -> Any:
     if isinstance(values, pd.Series | pd.Index):
         return _column(values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array)
     if isinstance(values, pd.arrays.ArrowExtensionArray):
-        return values.dtype.__from_arrow__(_arrow(values.__arrow_array__()))
+        chunks = _arrow(values.__arrow_array__())
+        is_string = isinstance(values.dtype, pd.StringDtype)
+        return values.dtype.__from_arrow__(chunks) if is_string else pd.arrays.ArrowExtensionArray(chunks)
     if isinstance(values, pd.Categorical):
         used = values.remove_unused_categories() if len(values.categories) > len(values) else values
         categories = pd.Index(_column(used.categories), used.categories.dtype, copy=False, tupleize_cols=False)
@@ -75,23 +77,18 @@ def _column(values: Any) -> Any:
     return values
 
 
-def _arrow(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def _arrow(values: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     """Takes only the memory that these rows need, even if they are a slice of many."""
     stored, is_ = values.type, pa.types
-    if isinstance(values, pa.ChunkedArray):
-        return pa.chunked_array(list(map(_arrow, values.chunks)), stored) if values.num_chunks else values
-    if is_.is_dictionary(stored) and len(values.dictionary) > len(values):
-        used = values.indices.dictionary_encode()
-        if not is_.is_string_view(stored.value_type):
-            entries = values.dictionary.take(used.dictionary)
-            values = pa.DictionaryArray.from_arrays(
-                used.indices.cast(stored.index_type), entries, ordered=stored.ordered
-            )
-    copied = pa.concat_arrays([values])
-    if is_.is_primitive(stored) or is_.is_string(stored) or is_.is_large_string(stored):
-        return copied
-    # Joining leaves dictionaries and the text behind views where they were, at any depth.
-    return copied.copy_to(pa.default_cpu_memory_manager())
+    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    can_decode = is_.is_dictionary(stored) and not is_.is_string_view(stored.value_type)
+    if can_decode and sum(len(chunk.dictionary) for chunk in chunks) > len(values):
+        return _arrow(pa.chunked_array([chunk.dictionary_decode() for chunk in chunks]))
+    copies = [pa.concat_arrays([chunk]) for chunk in chunks]
+    if not (is_.is_primitive(stored) or is_.is_string(stored) or is_.is_large_string(stored)):
+        # Joining leaves dictionaries and the text behind views where they were, at any depth.
+        copies = [chunk.copy_to(pa.default_cpu_memory_manager()) for chunk in copies]
+    return pa.chunked_array(copies, stored)
 
 
 def _any_mutable(values: Iterable[object]) -> bool:

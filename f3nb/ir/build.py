@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copyreg
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any
@@ -12,7 +13,7 @@ from f3nb.errors import DefinitionError
 from f3nb.ir import params as checks
 from f3nb.ir import types
 from f3nb.ir.ids import computation_id
-from f3nb.ir.node import Node, source_name
+from f3nb.ir.node import Node, source_name, walk
 from f3nb.ir.operators import OPERATORS, Operator
 from f3nb.ir.scopes import scope_of
 from f3nb.ir.text import spell, spell_operator
@@ -21,6 +22,7 @@ from f3nb.ir.text import spell, spell_operator
 _living: weakref.WeakValueDictionary[tuple[str, ...], Node] = weakref.WeakValueDictionary()
 _PLAIN = frozenset({str, int, float, bool, type(None)})
 _id_of = attrgetter("id")
+_Steps = list[tuple[str, dict[str, Any], list[int]]]
 
 
 def make_node(op: str, /, *operands: Node, **params: Any) -> Node:
@@ -33,6 +35,23 @@ def make_node(op: str, /, *operands: Node, **params: Any) -> Node:
     if node is None:
         node = _living[key] = _make(op, operands, params)
     return node
+
+
+def _reduce(root: Node) -> tuple[Callable[[_Steps], Node], tuple[_Steps]]:
+    """A node is pickled as a flat list, since following its operands would overflow the stack in a deep graph."""
+    nodes = walk([root])
+    places = {node.id: place for place, node in enumerate(nodes)}
+    return _rebuild, ([(node.op, dict(node.params), [places[id_] for id_ in node.inputs]) for node in nodes],)
+
+
+def _rebuild(steps: _Steps) -> Node:
+    nodes: list[Node] = []
+    for op, params, places in steps:
+        nodes.append(make_node(op, *[nodes[place] for place in places], **params))
+    return nodes[-1]
+
+
+copyreg.pickle(Node, _reduce)
 
 
 def _make(op: str, operands: Sequence[Node], given: Mapping[str, Any]) -> Node:
@@ -73,7 +92,7 @@ def _wrong_type(op: str, operand: Node, allowed: set[str]) -> DefinitionError:
     elif allowed == {types.BOOL}:
         fix = "Compare it with something, as in (x == 1); & and | need brackets around each comparison."
     elif allowed == types.NUMERIC and operand.type == types.DATETIME:
-        fix = "Subtract two times to get seconds."
+        fix = "Subtract two times to get seconds, as in (f3.now - time) < 3600."
     elif allowed == types.NUMERIC and operand.type == types.STR:
         fix = "Count, compare or hash text; if the column holds numbers, declare that with types=."
     else:

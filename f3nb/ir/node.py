@@ -41,6 +41,9 @@ class Node:
     def __hash__(self) -> int:
         return hash(self.id)
 
+    def __deepcopy__(self, _: object) -> Node:
+        return self
+
     def __repr__(self) -> str:
         return f"<Node {self.id[:8]} {self.op}{f' {dict(self.params)}' if self.params else ''}: {self.type}>"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import difflib
 import functools
 import importlib.resources
 import itertools
@@ -119,7 +120,7 @@ def zone(value: object) -> str:
     key = str(value) if isinstance(value, datetime.tzinfo) else name(value)
     if key not in _zones():
         near = [known for known in _zones() if f"/{known}".casefold().endswith(f"/{key}".casefold())]
-        example = min(near, key=len, default="Europe/Paris")
+        example = min(near or difflib.get_close_matches(key, _zones(), n=1), key=len, default="Europe/Paris")
         raise DefinitionError(f'must be an IANA time zone such as "{example}", not {brief(value)}.')
     return key
 

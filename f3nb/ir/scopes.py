@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from f3nb.errors import DefinitionError
+from f3nb.ir import types
 from f3nb.ir.node import Node, source_name, walk
 from f3nb.ir.operators import Operator
 from f3nb.ir.text import spell
@@ -27,13 +28,14 @@ def scope_of(op: str, operator: Operator, operands: Sequence[Node]) -> tuple[Nod
     first_source = next((operand.source for operand in operands if operand.source), None)
     for operand in operands if first_source else ():
         if per_request:
-            require_request_value(operand)
+            require_request_value(operand, is_matched=op == "equal")
         elif first_source:
             _require_event_value(operand, first_source)
     return first_source, per_request
 
 
-def require_request_value(node: Node) -> None:
+def require_request_value(node: Node, *, is_matched: bool = False) -> None:
+    """`is_matched` says that it was compared with ==, which a key could do."""
     if node.source is None:
         return
     name = source_name(node)
@@ -41,20 +43,27 @@ def require_request_value(node: Node) -> None:
     spelt, key = spell(column), column.params["name"]
     if node.source.op == "table":
         raise DefinitionError(f"{spelt} is a whole column of a table. Read it with {name}.lookup({key!r}).")
-    mapping = f"{key}=..." if key.isidentifier() else f"**{{{key!r}: ...}}"
+    other_way = ""
+    if column.type == types.DATETIME:
+        other_way = " The request's own time is f3.now, and .window(size, offset=...) chooses events by their age."
+    elif is_matched and node is column:
+        mapping = f"{key}=..." if key.isidentifier() else f"**{{{key!r}: ...}}"
+        other_way = f" To match it with the request, write {name}.by({mapping})."
     raise DefinitionError(
         f"{spelt} has a value for each event, so it cannot meet request values or be a feature. "
         f"Use it inside an aggregate, as in {name}.by(...).window(...).last({spelt}), with only columns "
-        f"and constants there; to match it with the request, write {name}.by({mapping})."
+        f"and constants there.{other_way}"
     )
 
 
 def _require_event_value(node: Node, source: Node) -> None:
     name = source_name(source)
     if node.per_request:
+        can_match = node.family != "aggregate" and all(below.op != "now" for below in walk([node]))
+        match = f"Match it with {name}.by(column=...), or apply" if can_match else "Apply"
         raise DefinitionError(
             f"{spell(node)} is a value of the request, but conditions and aggregate arguments read only columns of "
-            f"{name!r} and constants. Match it with {name}.by(column=...), or apply it after the aggregate."
+            f"{name!r} and constants. {match} it after the aggregate."
         )
     if node.source is not None and node.source != source:
         other = source_name(node)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from typing import Final
 
-from f3nb.errors import DefinitionError
+from f3nb.errors import DefinitionError, brief
 
 BOOL: Final = "bool"
 INT: Final = "int"
@@ -68,4 +68,4 @@ def column_type(spelling: object) -> str:
         return spelling
     if isinstance(spelling, type) and spelling in _PYTHON_TYPES:
         return _PYTHON_TYPES[spelling]
-    raise DefinitionError(f"{spelling!r} is not a column type. Use bool, int, float, str or datetime.")
+    raise DefinitionError(f"{brief(spelling)} is not a column type. Use bool, int, float, str or datetime.")

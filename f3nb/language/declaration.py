@@ -31,9 +31,16 @@ class Declaration:
             raise DefinitionError('types must map column names to types, as in {"zip": str}.')
         self._pinned = {self._resolve(name): t.column_type(type_) for name, type_ in (types or {}).items()}
         if time := node.params.get("time"):
-            self._pinned[self._resolve(time)] = t.DATETIME
+            self._pinned[self._resolve_time(time)] = t.DATETIME
         for key in node.params.get("key", ()):
             self._resolve(key)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Another process's serial means nothing here.
+        vars(self).update(state, serial=next(_serials))
+
+    def __deepcopy__(self, _: object) -> Declaration:
+        return self
 
     def column(self, name: str) -> Readings:
         if not isinstance(name, str) or name not in self._columns:
@@ -41,6 +48,22 @@ class Declaration:
             type_ = self._pinned.get(stored) or self.dataset.type_of(stored)
             self._columns[name] = Readings.of_leaf(type_, lambda t: make_node("column", self.node, name=name, type=t))
         return self._columns[name]
+
+    def _resolve_time(self, name: str) -> str:
+        """The name that looks most like it may hold no times at all."""
+        try:
+            return self._resolve(name)
+        except UnknownColumnError as error:
+            times = [repr(known) for known in self.dataset.names if self._holds_times(known)]
+            if not times or self.dataset.has(name) or name in self.dataset.index.names:
+                raise
+            raise UnknownColumnError(f"{error} Times are in {', '.join(times)}.") from None
+
+    def _holds_times(self, name: str) -> bool:
+        try:
+            return self.dataset.type_of(name) == t.DATETIME
+        except DataError:
+            return False
 
     def _resolve(self, name: object) -> str:
         if not isinstance(name, str):

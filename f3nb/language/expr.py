@@ -13,8 +13,10 @@ from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.text import spell
 from f3nb.language.declaration import Declarations, newest
+from f3nb.language.foreign import call_numpy, refusal_of, refuse_pandas_function
 from f3nb.language.hints import EXPRESSION_HINTS, hint, refusal
 from f3nb.language.readings import Readings, choice, literal, plain, shared_type
+from f3nb.language.unfinished import needs_brackets
 
 # NumPy turns `np.float64(2) * x` into a call of its own function, so each of those is handed back.
 _REFLECTED: Final = {
@@ -28,6 +30,7 @@ def _refused(what: str, fix: str) -> Callable[..., NoReturn]:
     return refusal(f"Expressions have no {what}. {fix}")
 
 
+@needs_brackets
 class Expr:
     """A value for each request, or for each event of a source. Combine expressions to define a feature."""
 
@@ -113,13 +116,17 @@ class Expr:
     __pos__ = _refused("unary +", "Leave it out.")
     __float__ = _refused("value until they run", "Instead of float(x) or math.log(x), use x itself or x.log().")
     __int__ = _refused("value until they run", "Instead of int(x), use x itself; a bool counts as 0 or 1.")
+    __contains__ = _refused("`in`", "To look for x among constants, write x.isin([...]).")
     __getitem__ = _refused("items", "For the newest value, use last(x); to choose events, use .where(condition).")
 
     def __array_ufunc__(self, function: Any, _: str, *operands: Any, **__: Any) -> Any:
         name, left = function.__name__, operands[0]
         if name in _REFLECTED and hasattr(left, "ndim"):
             return getattr(self, f"__{_REFLECTED[name]}__")(left if left.ndim else left[()])
-        raise UnsupportedError(f"np.{name} cannot take an expression. Use a form such as x.log() or f3.maximum(a, b).")
+        raise refusal_of("np", name)
+
+    def __array_function__(self, function: Any, _: object, arguments: Any, named: Any) -> Any:
+        return call_numpy(function, arguments, named)
 
     def abs(self) -> Expr:
         """The absolute value."""
@@ -209,12 +216,16 @@ class Expr:
         )
 
     def __iter__(self) -> NoReturn:
-        raise DefinitionError(f"{self!r} has no values until it runs, so it cannot be looped over. Use an aggregate.")
+        raise UnsupportedError(f"{self!r} has no values until it runs, so it cannot be looped over. Use an aggregate.")
 
     def __getattr__(self, name: str) -> NoReturn:
+        refuse_pandas_function()
         if name.startswith("_"):
             raise AttributeError(name)
         raise UnknownColumnError(f"An expression has no {name!r}. {hint(name, Expr, EXPRESSION_HINTS)}")
+
+    def __reduce__(self) -> tuple[type[Expr], tuple[Readings, Declarations]]:
+        return Expr, (self._readings, self._sources)
 
     def __deepcopy__(self, _: object) -> Expr:
         return self

@@ -10,6 +10,7 @@ from f3nb.ir.build import make_node
 from f3nb.ir.config import Config, check_feature_name, make_config
 from f3nb.language.expr import Expr, apply, either, lift
 from f3nb.language.readings import Readings
+from f3nb.language.unfinished import kind_and_fix
 
 now = Expr(Readings.only(make_node("now")), {})
 
@@ -50,8 +51,5 @@ def compile(
     """
     check_feature_name(name)
     if not isinstance(expr, Expr):
-        raise DefinitionError(
-            f"Feature {name!r} must be an expression, not {type(expr).__name__}. End it with a value, such as "
-            'source.by("user_id").window("7d").count() or table.lookup("column").'
-        )
+        raise DefinitionError(f"Feature {name!r} must be an expression, not {kind_and_fix(expr)}")
     return make_config(name, expr._readings.own, description=description, owner=owner, expect=expect)

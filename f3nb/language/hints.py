@@ -21,12 +21,41 @@ EXPRESSION_HINTS: Final = {
     "over": "Start from the source: source.by(...).window(...).mean(x).",
     "dt": "A time has .hour() and .weekday() itself.",
     "pow": "Write x ** n.",
+    **dict.fromkeys(("dayofweek", "day_of_week"), "Write time.weekday()."),
+    **dict.fromkeys(("year", "month", "day", "date", "minute", "second"), "A time has only .hour() and .weekday()."),
+    **dict.fromkeys(("round", "floor", "ceil", "cut"), "Use x.bucketize(edges) for whole steps."),
+    **dict.fromkeys(("sin", "cos", "tan"), "There is no trigonometry. x.bucketize(edges) suits a cycle too."),
+    **dict.fromkeys(("str", "lower", "contains"), "Text can be compared, hashed, or looked for with x.isin([...])."),
+    **dict.fromkeys(("where", "mask"), "Write f3.where(c, a, b), or choose events with source.by(...).where(c)."),
+    **dict.fromkeys(("not_in", "notin", "is_not_in"), "Write ~x.isin([...])."),
+    "expm1": "Write x.exp() - 1.",
 }
 WINDOW_HINTS: Final = {
     "median": "Use quantile(x, 0.5).",
     "avg": "Use mean(x).",
-    "len": "Use count().",
+    **dict.fromkeys(("len", "size"), "Use count()."),
+    **dict.fromkeys(("count_distinct", "distinct", "unique"), "Use n_unique(x)."),
+    "mode": "Use top_k(x, 1).",
+    **dict.fromkeys(("argmax", "argmin", "arg_max", "arg_min"), "max(x) and min(x) give the value, and not its event."),
     "filter": "Use where(condition).",
+}
+# For the functions of NumPy and pandas.
+FUNCTION_HINTS: Final = {
+    **EXPRESSION_HINTS,
+    **{name: f"Write x.{name}()." for name in ("log", "log1p", "exp", "sqrt")},
+    **{name: f"Write f3.{name}(a, b)." for name in ("minimum", "maximum")},
+    **dict.fromkeys(("where", "select", "piecewise"), "Write f3.where(c, a, b)."),
+    **dict.fromkeys(("isnan", "isnat"), EXPRESSION_HINTS["isna"]),
+    **dict.fromkeys(("digitize", "searchsorted", "cut"), "Write x.bucketize(edges)."),
+    **dict.fromkeys(("logical_and", "logical_or", "logical_not"), "Write (a) & (b), (a) | (b) or ~(a)."),
+    **dict.fromkeys(("to_numeric", "to_datetime"), "Pin a column's type with types=."),
+    "qcut": 'Write f3.fit(x, "buckets", requests).',
+    "absolute": "Write x.abs().",
+    "clip": "Write x.clip(lo, hi).",
+    "isin": "Write x.isin([...]).",
+    "isfinite": EXPRESSION_HINTS["notna"],
+    "nan_to_num": "Write x.fill_null(0).",
+    "power": EXPRESSION_HINTS["pow"],
 }
 
 

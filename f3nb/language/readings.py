@@ -13,6 +13,7 @@ import functools
 import math
 import numbers
 import sys
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,10 +21,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from f3nb.data.meanings import plain_value
+from f3nb.data.values import MAX_TIME
 from f3nb.errors import DefinitionError
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.node import Node
+from f3nb.language.unfinished import require_finished
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +104,8 @@ def literal(value: object) -> Readings:
 
 def plain(value: object) -> tuple[str | None, Any]:
     """A scalar's type and its value as configs hold it. Every kind of null gives (None, None)."""
+    if isinstance(value, uuid.UUID | pd.Period | pd.Interval):
+        value = plain_value(value)
     if isinstance(value, np.datetime64):
         value = pd.Timestamp(value)
     if value is None or value is pd.NaT or value is pd.NA:
@@ -109,7 +115,10 @@ def plain(value: object) -> tuple[str | None, Any]:
     if isinstance(value, str):
         return t.STR, str.__str__(value)
     if isinstance(value, datetime.timedelta | np.timedelta64):
-        raise DefinitionError(f"{value!r} cannot be an operand. Subtracting two times gives seconds, so use seconds.")
+        raise DefinitionError(
+            f"{value!r} cannot be an operand. Subtracting two times gives seconds, so use seconds, as in "
+            "(f3.now - time) < 3600. To choose events by their time, use .window(size, offset=...)."
+        )
     if isinstance(value, numbers.Integral):
         return _integer(int(value))
     if isinstance(value, numbers.Real | decimal.Decimal):
@@ -118,10 +127,12 @@ def plain(value: object) -> tuple[str | None, Any]:
         try:
             return t.DATETIME, int(pd.Timestamp(value).as_unit("ns").value)
         except (ValueError, OverflowError):
-            raise DefinitionError(f"{value} is out of range. Use a time between the years 1678 and 2261.") from None
+            # As in a column, so that valid_to == date(9999, 12, 31) holds.
+            return t.DATETIME, MAX_TIME if value.year > 1970 else -MAX_TIME
+    require_finished(value)
     raise DefinitionError(
         f"An expression cannot hold this {type(value).__name__}. Use a number, text, a time or another "
-        "expression; rows become a value through an aggregate such as .count()."
+        "expression; rows are declared with f3.events or f3.table, and read through an aggregate or a lookup."
     )
 
 

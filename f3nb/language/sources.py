@@ -12,6 +12,7 @@ from f3nb.ir.node import Node
 from f3nb.language.declaration import Declaration, Declarations, newest
 from f3nb.language.expr import Expr, lift
 from f3nb.language.readings import shared_type
+from f3nb.language.unfinished import Unfinished, needs_brackets, require_finished
 from f3nb.language.windows import Duration, KeyedEvents
 
 # What people try on a source, here or in Polars and pandas, when they do not mean a column.
@@ -32,20 +33,39 @@ def table(
     types: Mapping[str, object] | None = None,
 ) -> Table:
     """Declares a table with one row for each key or, with `time`, one for each version of a key."""
-    node = make_node("table", source=name, key=[key] if isinstance(key, str) else key, time=time)
+    node = make_node("table", source=name, key=_names([key]), time=time)
     return Table(Declaration(node, data, types))
 
 
-class Source:
+class Source(Unfinished):
     """`source.price` and `source["price"]` are the same column."""
 
     __slots__ = ("_f3_declaration",)
-    __array_ufunc__ = None
 
     def __init__(self, declaration: Declaration) -> None:
         self._f3_declaration = declaration
 
-    def __getitem__(self, name: str) -> Expr:
+    def _f3_problem(self) -> str:
+        name = self._f3_declaration.name
+        fix = (
+            f"one of its columns, or {name}.by(...).window(...).count()"
+            if isinstance(self, Events)
+            else f'{name}.lookup("column")'
+        )
+        return f"Source {name!r} is not a value. Use {fix}."
+
+    def _f3_is_peer(self, other: object) -> bool:
+        return other is None or isinstance(other, Source)
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        """For `if source:`, where it may be None."""
+        return True
+
+    def __reduce__(self) -> tuple[type[Source], tuple[Declaration]]:
+        return type(self), (self._f3_declaration,)
+
+    def __getitem__(self, name: str) -> Expr:  # type: ignore[override]
+        require_finished(name)
         if isinstance(name, Expr):
             raise DefinitionError("Square brackets take a column's name. To choose events, use .by(...).where(c).")
         declaration = self._f3_declaration
@@ -76,17 +96,19 @@ class Source:
         return f"<{declaration.node.op} {declaration.name!r}: {len(declaration.dataset):,} rows of {columns}>"
 
 
+@needs_brackets
 class Events(Source):
     __slots__ = ()
 
-    def by(self, /, *columns: str, **mapped: object) -> KeyedEvents:
+    def by(self, /, *columns: str | Iterable[str], **mapped: object) -> KeyedEvents:
         """The events whose columns equal the request's fields of the same name, or the mapped expressions."""
         declaration = self._f3_declaration
-        keys, sources = _match(declaration, columns, mapped)
+        keys, sources = _match(declaration, _names(columns), mapped)
         make_node("by", declaration.node, *keys)
         return KeyedEvents(declaration.node, keys, sources)
 
 
+@needs_brackets
 class Table(Source):
     __slots__ = ()
 
@@ -111,6 +133,15 @@ def declarations(value: object) -> Declarations:
     if isinstance(value, Source):
         return {value._f3_declaration.name: value._f3_declaration}
     return value._sources if isinstance(value, Expr) else {}
+
+
+def _names(given: Iterable[Any]) -> list[Any]:
+    """Names, of which any may be a list of names."""
+    names: list[Any] = []
+    for each in given:
+        is_list = isinstance(each, Iterable) and not isinstance(each, str | bytes | Mapping | Expr | Unfinished)
+        names += list(each) if is_list else [each]
+    return names
 
 
 def _column_name(column: object) -> str:

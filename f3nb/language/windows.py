@@ -7,23 +7,27 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
+import numpy as np
+
 from f3nb.concurrency import cached_property
-from f3nb.errors import DefinitionError, UnknownColumnError
+from f3nb.errors import DefinitionError, UnknownColumnError, brief
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.node import Node, source_name
 from f3nb.ir.text import spell, spell_operator
 from f3nb.language.declaration import Declarations
 from f3nb.language.expr import Expr, lift
-from f3nb.language.hints import WINDOW_HINTS, hint, refusal
+from f3nb.language.foreign import refuse_pandas_function
+from f3nb.language.hints import WINDOW_HINTS, hint
 from f3nb.language.readings import Readings
+from f3nb.language.unfinished import Unfinished, needs_brackets
 
-Duration = str | datetime.timedelta
-_not_a_value = refusal("Events are not a value yet. End them with an aggregate, such as .window(...).count().")
+Duration = str | datetime.timedelta | np.timedelta64
 
 
+@needs_brackets
 @dataclass(frozen=True, repr=False, eq=False)
-class _Selection:
+class _Selection(Unfinished):
     _source: Node
     _keys: tuple[Node, ...]
     _sources: Declarations
@@ -35,7 +39,9 @@ class _Selection:
         if self._window and self._window["last"] is not None:
             raise DefinitionError("where cannot follow last=, which counts the events that pass. Move it before.")
         if not isinstance(condition, Expr):
-            raise DefinitionError(f"where takes a condition on columns, such as log.clicked == 1, not {condition!r}.")
+            raise DefinitionError(
+                f"where takes a condition on columns, such as log.clicked == 1, not {brief(condition)}."
+            )
         added = tuple(_conjuncts(condition._readings.read(t.BOOL)))
         make_node("filter", self._source, *added)
         return type(self)(self._source, self._keys, self._sources, self._conditions + added, self._window)
@@ -47,21 +53,26 @@ class _Selection:
         return keyed if self._window is None else make_node("window", keyed, **self._window)
 
     def __getattr__(self, name: str) -> NoReturn:
+        refuse_pandas_function()
         if name.startswith("_"):
             raise AttributeError(name)
         if hasattr(Window, name):
             raise UnknownColumnError(f'{name} needs a window. Add .window("7d") before it; .window() is all history.')
+        if hasattr(Expr, name):
+            raise UnknownColumnError(self._f3_problem())
         if name == "window":
             raise UnknownColumnError("These events already have a window. Put size, offset and last in one .window().")
         raise UnknownColumnError(f"{self!r} has no {name!r}. {hint(name, type(self), WINDOW_HINTS)}")
 
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _not_a_value
-    __lt__ = __le__ = __gt__ = __ge__ = _not_a_value
+    def _f3_problem(self) -> str:
+        ending = ".count()" if self._window else '.window("7d").count()'
+        return f"The events {self!r} are not a value yet. End them with an aggregate, such as {ending}."
 
     def __repr__(self) -> str:
         return spell(self._node)
 
 
+@needs_brackets
 class KeyedEvents(_Selection):
     """The events that match the request's keys."""
 
@@ -84,6 +95,7 @@ class KeyedEvents(_Selection):
         return window
 
 
+@needs_brackets
 class Window(_Selection):
     """The events that an aggregate reads. Aggregates skip nulls."""
 

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from f3nb.concurrency import cached_property
-from f3nb.errors import ConfigError, did_you_mean
+from f3nb.errors import ConfigError, brief, did_you_mean
 from f3nb.ir.config import Config
 from f3nb.ir.node import Node
 
@@ -98,6 +98,8 @@ class Plan:
         return Linked(self._configs, self._digests)
 
     def _known(self, name: str) -> str:
+        if not isinstance(name, str):
+            raise ConfigError(f"A feature is named by text, not by {brief(name)}.")
         if name not in self._configs:
             raise ConfigError(f"The plan has no feature {name!r}. {did_you_mean(name, self._configs)}")
         return name

@@ -106,8 +106,7 @@ class Index:
         repeated = np.flatnonzero(np.bincount(codes[codes != NO_KEY]) > 1)
         if len(repeated):
             rows, first, source = np.flatnonzero(codes == repeated[0]), self.log.first, self.keying.source
-            table = first.to_arrow()
-            key = ", ".join(f"{name}={table[first.resolve(name)][rows[0]].as_py()!r}" for name in source.params["key"])
+            key = ", ".join(f"{name}={first.array(name)[rows[0]].as_py()!r}" for name in source.params["key"])
             message = (
                 f"Table {source_name(source)!r} has the key {key} more than once, in rows {rows[0]} and {rows[1]}. "
                 "Keep one row for each key, or declare the table with time= to look up the newest."

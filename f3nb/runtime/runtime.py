@@ -11,7 +11,7 @@ import pandas as pd
 from f3nb.concurrency import Turn, Turns
 from f3nb.data import open_dataset
 from f3nb.data.copies import private_copy
-from f3nb.errors import ConfigError, DataError, F3Error, did_you_mean
+from f3nb.errors import ConfigError, DataError, F3Error, brief, did_you_mean
 from f3nb.plan.linked import Linked
 from f3nb.plan.plan import Plan, linked
 from f3nb.runtime.backfill import Progress, backfill
@@ -65,9 +65,9 @@ class Runtime:
         threads: int | None = None,
     ) -> None:
         if errors not in ("raise", "isolate"):
-            raise F3Error(f'errors must be "raise" or "isolate", not {errors!r}.')
+            raise F3Error(f'errors must be "raise" or "isolate", not {brief(errors)}.')
         if threads is not None and (not isinstance(threads, int) or threads < 1):
-            raise F3Error(f"threads must be a whole number from 1 up, not {threads!r}.")
+            raise F3Error(f"threads must be a whole number from 1 up, not {brief(threads)}.")
         self._isolate, self._threads = errors == "isolate", threads or usable_cores()
         self._turns = Turns()
         self._state = self._bind(plan, self._open(data), None, keep_working=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from f3nb.data import Numbers, Texts, column_from_values, open_dataset, times_from_values
+from f3nb.data import Dataset, Numbers, Texts, column_from_values, open_dataset, times_from_values
 from f3nb.errors import DataError, did_you_mean
 from f3nb.ir import types
 from f3nb.kernels.opcodes import NONE
@@ -26,11 +26,14 @@ _NOTHING: frozenset[str] = frozenset()
 class Request:
     """A request and its candidates, checked for shape."""
 
-    __slots__ = ("_candidates", "_now", "_shared", "_time", "rows")
+    __slots__ = ("_candidates", "_given", "_now", "_opened", "_shared", "_time", "rows")
 
     def __init__(self, shared: Any, candidates: Any, time: str) -> None:
         self._shared, self._time = _as_mapping(shared, "request"), time
-        self._candidates = {} if candidates is None else _as_columns(candidates)
+        if candidates is not None and not hasattr(candidates, "keys"):
+            candidates = open_dataset(candidates, name="the candidates")
+        self._given, self._candidates = candidates, {} if candidates is None else _as_columns(candidates)
+        self._opened: list[Dataset] | None = None
         self._now: np.datetime64 | None = None
         lengths = {name: len(values) for name, values in self._candidates.items()}
         self.rows = next(iter(lengths.values()), 1)
@@ -40,7 +43,12 @@ class Request:
             raise DataError(f"Field {min(both)!r} is in both the request and its candidates. Keep it in one.")
 
     def varies(self, name: str) -> bool:
-        return self.rows != 1 and self._find(name) in self._candidates
+        if self.rows == 1:
+            return False
+        found = self._find(name)
+        if found is None and (rows := self._holder(name)) is not None:
+            return len(rows) != 1
+        return found in self._candidates
 
     @property
     def time_varies(self) -> bool:
@@ -55,8 +63,11 @@ class Request:
     def _values(self, name: str, type_: str) -> Any:
         found = self._find(name)
         if found is None:
+            if (rows := self._holder(name)) is not None:
+                return rows.stored(name)
             hint = did_you_mean(name, [str(field) for field in (*self._shared, *self._candidates)])
-            fix = 'Add it, as a time or "now".' if name == self._time else "Add it to the request or its candidates."
+            as_time = 'Add it, as a time or "now", or name another with time=.'
+            fix = as_time if name == self._time else "Add it to the request or its candidates."
             raise DataError(f"The request has no field {name!r}. {fix}{f' {hint}' if hint.startswith('Did') else ''}")
         if found in self._candidates:
             return self._candidates[found]
@@ -64,6 +75,17 @@ class Request:
         if type_ == types.DATETIME and name == self._time and isinstance(value, str) and value == "now":
             value = self._now = np.datetime64(clock.time_ns(), "ns") if self._now is None else self._now
         return [value]
+
+    def _holder(self, name: str) -> Dataset | None:
+        """For "order.total", the request or the candidates, whichever has the field "order"."""
+        if "." not in name:
+            return None
+        if self._opened is None:
+            self._opened = [open_dataset([self._shared], name="the request")]
+            if self._candidates:
+                given = self._given if isinstance(self._given, Dataset) else self._candidates
+                self._opened.append(open_dataset(given, name="the candidates"))
+        return next((rows for rows in self._opened if rows.holders(name)), None)
 
     def _find(self, name: str) -> str | None:
         """As for columns: the exact name, or else the only one that differs in case or surrounding spaces."""
@@ -118,9 +140,8 @@ def _as_mapping(fields: Any, what: str) -> Mapping[str, Any]:
 
 
 def _as_columns(candidates: Any) -> Mapping[str, Any]:
-    if not hasattr(candidates, "keys"):
-        table = open_dataset(candidates, name="the candidates").to_arrow()
-        candidates = dict(zip(table.column_names, table.columns, strict=True))
+    if isinstance(candidates, Dataset):
+        return {name: candidates.stored(name) for name in candidates.names}
     columns = _as_mapping(candidates, "candidates")
     for name, values in columns.items():
         is_sequence = isinstance(values, Sized) and getattr(values, "ndim", 1) == 1

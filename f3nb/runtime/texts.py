@@ -101,6 +101,7 @@ class TextPool(_Encoder):
 
     def __init__(self) -> None:
         super().__init__(_Pools(np.array(2 * _EMPTY.describe(0)), _EMPTY, _EMPTY), KNOWN)
+        self._is_encoding = False
         self._publish()
 
     def _encode(self, strings: pa.LargeStringArray, threads: int) -> Floats:
@@ -110,12 +111,12 @@ class TextPool(_Encoder):
             labels[labels.astype(np.uint32) > self._pools.addresses[KNOWN + TEXT_COUNT]] = 0
         self._is_encoding = True
         codes = super()._encode(strings, threads)
+        self._is_encoding = False
         self._publish()
         return codes
 
     def _publish(self) -> None:
         self.published = self._pools._replace(addresses=self._pools.addresses.copy())
-        self._is_encoding: bool = False
 
     @property
     def addresses(self) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import f3nb as f3
+from f3nb.errors import did_you_mean
 from tests.ir import examples
 
 NAMES = {**vars(examples), "clicks": f3.events("clicks", examples.ROWS, time="ts"), "math": math, "np": np}
@@ -25,6 +26,7 @@ MISTAKES = {
     "1 if a else 2": "f3.where(c, a, b)",
     "0 < x < 1": "a < x < b",
     "x in [1, 2]": "x.isin([...])",
+    "'a' in word": "x.isin([...])",
     "max(x, 1)": "f3.maximum(a, b)",
     "x > 1 & a": "brackets around each comparison",
     "list(x)": "cannot be looped over",
@@ -39,7 +41,7 @@ MISTAKES = {
     "x.hour()": "needs a time",
     "x == None": "x.is_null()",
     "x * ROWS.price": "cannot hold this Series",
-    "x * day": "through an aggregate",
+    "x * day": "End them with an aggregate, such as .count()",
     "x + (2**64 + 1)": "Write it as a float",
     "log.price + x": "log.price has a value for each event",
     "log.price / day.count()": "Use it inside an aggregate",
@@ -64,6 +66,17 @@ MISTAKES = {
     "prices.lookup('price', offset='-1h')": "In lookup(), offset must not be negative",
     "log.by().window('1M')": "'1M' is ambiguous",
     "log.by().window('1y')": "'1y' is ambiguous",
+    "log.by().window('1MS')": "'1MS' is ambiguous",
+    "log.by().window('3ME')": "'3ME' is ambiguous",
+    "log.by().window('1Mo')": "'1Mo' is ambiguous",
+    "log.by().window('P1M')": "'P1M' is ambiguous",
+    "log.by().window(np.timedelta64(1, 'M'))": "is ambiguous",
+    "log.by().window(pd.offsets.MonthEnd())": "is ambiguous",
+    "log.by().window('5B')": "is not a duration",
+    "log.by().window('3i')": "is not a duration",
+    "log.by().window('1,000s')": "is not a duration",
+    "log.by().window('1:30')": "is not a duration",
+    "log.by().window('P2T3H')": "is not a duration",
     "log.by().window(7)": "7 is not a duration",
     "log.by().window('7')": "'7' is not a duration",
     "log.by().window('1d-1h')": "is not a duration",
@@ -111,6 +124,33 @@ MISTAKES = {
     "math.log(x)": "x.log()",
     "np.log1p(x)": "np.log1p cannot take an expression",
     "np.maximum(0, x)": "f3.maximum(a, b)",
+    "np.where(a, 1, 0)": "f3.where(c, a, b)",
+    "np.where(True, x, 0)": "f3.where(c, a, b)",
+    "np.select([a, b], [1, 2])": "f3.where(c, a, b)",
+    "np.clip(x, 0, 1)": "Write x.clip(lo, hi)",
+    "np.isnan(x)": "Write x.is_null()",
+    "np.isin(x, [1])": "Write x.isin([...])",
+    "np.digitize(x, [1])": "Write x.bucketize(edges)",
+    "np.nan_to_num(x)": "Write x.fill_null(0)",
+    "np.mean(x)": "Aggregates belong to a window",
+    "np.argmax(x)": "np.argmax cannot take an expression",
+    "pd.isna(x)": "pd.isna cannot take an expression, which has no values until it runs. Write x.is_null()",
+    "pd.isna(day.count)": "pd.isna cannot take",
+    "pd.isna(day)": "pd.isna cannot take",
+    "pd.notnull(x)": "Write ~x.is_null()",
+    "pd.cut(x, [0, 1])": "Write x.bucketize(edges)",
+    "pd.qcut(x, 4)": 'f3.fit(x, "buckets", requests)',
+    "pd.to_datetime(word)": "types=",
+    "pd.to_numeric(word)": "types=",
+    "pd.get_dummies(word)": "pd.get_dummies cannot take an expression",
+    "x.sin()": "no trigonometry",
+    "word.str": "x.isin([...])",
+    "x.round()": "x.bucketize(edges)",
+    "day.log1p()": "End them with an aggregate",
+    "log.by({'user': n})": "name in quotes",
+    "log.by(['user', 'user'])": "names 'user' twice",
+    "f3.now.hour('America/Chicgo')": '"America/Chicago"',
+    "f3.events('e', ROWS.assign(item=1), time='time')": "Times are in 'ts'.",
     "np.arange(2) * x": "cannot hold this ndarray",
     "int(a)": "counts as 0 or 1",
     "+x": "no unary +",
@@ -132,3 +172,27 @@ MISTAKES = {
 def test_mistake(code):
     with pytest.raises(f3.F3Error, match=re.escape(MISTAKES[code])):
         eval(code, dict(NAMES))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "f3.compile('f', log.ts.hour())",
+        "f3.now - log.ts",
+        "log.ts == f3.now",
+        "log.price > x",
+        "log.user + 1 == n",
+        "day.where(f3.now.hour() > 3)",
+    ],
+)
+def test_a_key_is_offered_only_where_one_would_help(code):
+    with pytest.raises(f3.F3Error) as refused:
+        eval(code, dict(NAMES))
+    assert not re.search(r"by\(\w+=", str(refused.value))
+
+
+@pytest.mark.parametrize("others", [20, 100, 20_000])
+def test_a_list_of_choices_reaches_the_right_one(others):
+    hint = did_you_mean("amount", [*[f"field_{n}" for n in range(others)], "order_total_amount_usd"])
+    assert "'order_total_amount_usd'" in hint
+    assert len(hint) < 2000

@@ -1,5 +1,7 @@
 """Whatever keeps rows has its own copy, so that the caller may fill the same memory again."""
 
+import decimal
+import uuid
 from types import SimpleNamespace
 
 import numpy as np
@@ -125,3 +127,30 @@ def test_rows_that_f3nb_has_read_are_not_copied(tmp_path):
     log((1, 1, 1.0)).to_parquet(path := tmp_path / "e.parquet")
     for given in (path, [path], open_dataset(path)):
         assert private_copy(given) is given
+
+
+ODD_COLUMNS = [
+    pd.cut([1, 5, np.nan], [0, 1, 2, 3, 9]),
+    pd.Categorical([None] * 3),
+    pd.Categorical(pd.to_datetime([1, 2, None], utc=True)),
+    pd.period_range("2026-01", periods=3, freq="M"),
+    pd.to_timedelta([1, 2, None]),
+    pd.array(["a", None, ""], "string[python]"),
+    np.array([0.1, 0.2, np.nan], np.float32),
+    [uuid.UUID(int=1), None, uuid.UUID(int=2)],
+    [np.ones(2), np.ones(2), None],
+    pa.array([uuid.UUID(int=1).bytes, None, None], pa.uuid()),
+    pa.array([{"a": [1]}, None, {"a": []}]),
+    pa.array([decimal.Decimal("1.5"), None, None]),
+    pa.array([None, "b", "c", "d", "e"]).dictionary_encode()[:3],
+    pa.nulls(3),
+]
+
+
+@pytest.mark.parametrize("container", [dict, pd.DataFrame])
+@pytest.mark.parametrize("column", ODD_COLUMNS, ids=range(len(ODD_COLUMNS)))
+def test_a_copy_reads_as_its_original(column, container):
+    rows = container({"x": pd.arrays.ArrowExtensionArray(column) if isinstance(column, pa.Array) else column})
+    copied, original = open_dataset(private_copy(rows)).array("x"), open_dataset(rows).array("x")
+    assert copied.to_pylist() == original.to_pylist()
+    assert copied.type == original.type or pa.types.is_dictionary(copied.type)
