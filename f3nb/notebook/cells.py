@@ -44,7 +44,8 @@ class Body:
 def parse(shell: InteractiveShell, body: str) -> Body:
     # The blank line stands for the magic's own, so that line numbers match the cell.
     code = "\n" + body
-    running = shell.execution_count - 1
+    # Whether the shell's own count already includes the running cell depends on IPython's version.
+    running = getattr(shell.displayhook.exec_result, "execution_count", None) or 0
     filename = shell.compile.cache(code, running, raw_code=code)
     try:
         # Compiling finds what parsing alone does not, such as a stray `return`.
