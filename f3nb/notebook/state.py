@@ -40,7 +40,8 @@ class State:
         self.sample: Requests | None = None
         self.releasing = Releasing()
         self._variables = variables
-        self._self_built: dict[tuple[str, str], Draft] = {}
+        # How many steps each version of a feature was built in, and the step that %f3edit has put in a cell.
+        self._depths: dict[tuple[str, str], int] = {}
         self._reopened: dict[str, Draft] = {}
         self._sources: dict[str, Declaration] = {}
         self._stand_ins: dict[str, tuple[int, Requests]] = {}
@@ -57,17 +58,18 @@ class State:
         return Origin(cell_id, body.code, reads, shadowed, built_on if reads else None)
 
     def reopen(self, config: Config) -> None:
-        """Makes the feature's next cell an edit of the one that built this version on its own name, if one did."""
-        if step := self._self_built.get((config.name, config.id)):
-            self._reopened[config.name] = step
+        """Makes the feature's next cell an edit of the step that once gave this version."""
+        steps = list(self.drafts[config.name].steps()) if config.name in self.drafts else []
+        depth = self._depths.get((config.name, config.id), 0)
+        if 0 < depth <= len(steps) and steps[-depth].origin.reads_own_name:
+            self._reopened[config.name] = steps[-depth]
 
     def define(self, config: Config, expr: Expr, cell: str, origin: Origin) -> None:
         old = self.drafts.get(config.name)
         earlier = old.earlier | {old.config.id} if old else frozenset()
         draft = self.drafts[config.name] = Draft(config, expr, cell, origin, earlier)
         self._reopened.pop(config.name, None)
-        if origin.reads_own_name:
-            self._self_built[config.name, config.id] = draft
+        self._depths[config.name, config.id] = len(list(draft.steps()))
         self.catalog = Catalog({name: draft.config for name, draft in self.drafts.items()})
         self._sources = newest([self._sources, declarations(expr)])
 

@@ -137,13 +137,14 @@ def test_calls_from_one_cell_of_python_build_on_each_other(terminal):
     assert is_defined_as(terminal, f"{SEEN}.log1p() + 1")
 
 
-def test_a_cell_from_edit_replaces_the_step_that_it_was(terminal):
+@pytest.mark.parametrize("since", ["a new cell", "step"])
+def test_a_cell_from_edit_replaces_the_step_that_it_was(terminal, since):
     offered = []
     terminal.shell.set_next_input = lambda text, replace: offered.append(text)
     terminal.define("x", SEEN)
-    terminal.define("x", "x.log1p()")
+    terminal.run("%%f3feature x\nx.log1p()", cell_id="step")
     terminal.run("%f3registry --no-worker\n%f3queue x")
-    terminal.define("x", "x + 1")
+    terminal.run("%%f3feature x\nx + 1", cell_id=since)
     terminal.run("%f3edit x")
     terminal.run(offered[0] + " * 2")
     assert is_defined_as(terminal, f"{SEEN}.log1p() * 2")
