@@ -23,6 +23,15 @@ STALL_ONCE = """() => {
         return original(blob);
     };
 }"""
+LOSE_A_CLICK = """() => {
+    const original = WebSocket.prototype.send;
+    WebSocket.prototype.send = function (data) {
+        const text = typeof data === "string" ? data : new TextDecoder().decode(data);
+        if (!text.includes('"action"')) return original.call(this, data);
+        WebSocket.prototype.send = original;
+    };
+}"""
+RECONNECT = "notebook.sessionContext.session.kernel.reconnect()"
 # Holding the lock keeps clicks waiting even where they have a subshell of their own.
 BUSY = """
 magics, exports = get_ipython().meta["f3nb"], []
@@ -55,7 +64,14 @@ def test_a_card_answers_after_a_stall_and_a_reload_and_says_when_its_kernel_has_
     assert lab.page.evaluate("window.stalled")
 
     lab.reload(name)
-    tab(lab.cell(1).locator(".f3-live-panel"), "Test")
+    card = lab.cell(1).locator(".f3-live-panel")
+    tab(card, "Test")
+
+    lab.page.evaluate(LOSE_A_CLICK)
+    card.get_by_role("tab", name="Release").click()
+    expect(card.locator(".f3-wait")).to_be_visible()
+    lab.page.evaluate(RECONNECT)
+    expect(card).to_contain_text("%f3queue seen")
 
     lab.page.evaluate("notebook.sessionContext.restartKernel()")
     shows_the_saved_view(lab.cell(1), "Its kernel was restarted")
@@ -76,6 +92,7 @@ def test_clicks_wait_for_a_busy_kernel_and_count_once_unless_it_dies(lab, name):
     press(board, "Export")
     expect(board).to_contain_text("The kernel is busy")
     press(board, "Export")
+    lab.page.evaluate(RECONNECT)
     (lab.folder / "free").touch()
     expect(board).to_contain_text("Exported 1 live feature")
     expect(board).not_to_contain_text("The kernel is busy")

@@ -64,3 +64,11 @@ def test_every_tab_shows_them_and_their_features_are_released(notebook, saved):
     assert queued.count(" is live") == len(FEATURES), queued
     assert "3 requests (ts, order.shop, order.paid)" in queued
     assert "order," not in queued
+
+
+def test_a_feature_may_hold_both_ends_of_time(notebook):
+    notebook.shell.push({"t": f3.table("t", ROWS[["until"]].assign(k=[1, 2, 3]), key="k")})
+    card = notebook.card("until", 't.lookup("until")')
+    assert "1 2262-04-11 or later 1 1970-01-01 00:00:00 2 1677-09-21 or earlier" in card.text
+    assert "3 distinct" in card.press("Test")
+    assert "9999-12-31 00:00:00" in card.send("explain", 0)

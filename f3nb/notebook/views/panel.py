@@ -42,12 +42,13 @@ class Panel(ipywidgets.Widget):  # type: ignore[misc]
 
     def __init__(self, view: View) -> None:
         self._view = view
+        self._answered: set[str] = set()
         self._frame: Frame | None = None
         # The saved output follows releases, but not clicks.
         self._unclicked = copy.copy(view)
         self._saved: dict[str, str] = {}
         super().__init__(saved_as=uuid.uuid4().hex, **self._parts())
-        self.on_msg(lambda _, message, __: self.click(message))
+        self.on_msg(lambda _, message, __: self._receive(message))
 
     def show(self) -> None:
         self._save()
@@ -80,6 +81,14 @@ class Panel(ipywidgets.Widget):  # type: ignore[misc]
             self._frame.layout.close()
             self._frame.close()
         super().close()
+
+    def _receive(self, message: Mapping[str, Any]) -> None:
+        """After a break in the connection, a browser repeats its unanswered clicks. Either may have been lost."""
+        if message["id"] in self._answered:
+            self.send_state()
+        else:
+            self._answered.add(message["id"])
+            self.click(message)
 
     def _redraw(self) -> None:
         with self.hold_sync():

@@ -34,6 +34,7 @@ function whyCutOff(panel, kernel) {
 function whyWaiting(kernel) {
   if (!kernel) return "Waiting for the kernel. If it is busy, your click is applied when it is free. If it was restarted, run the cell again.";
   if (kernel.connectionStatus !== "connected") return "Waiting for the connection to the kernel to come back.";
+  if (kernel.status === "idle") return "Waiting for the kernel's answer.";
   return "The kernel is busy. Your click is applied once it is free.";
 }
 
@@ -89,18 +90,26 @@ async function render({ model, el }) {
     showStanding();
   };
 
+  function transmit(id) {
+    try {
+      panel.send({ id, ...JSON.parse(unanswered.get(id)) }, {});
+    } catch {
+      panel.comm_live = false; // The channel went with an earlier kernel.
+    }
+  }
+  function onConnection() {
+    // A click or its answer may have been lost. The kernel knows by the ID which ones it has applied.
+    if (kernel.connectionStatus === "connected" && panel.comm_live) for (const id of unanswered.keys()) transmit(id);
+    showStanding();
+  }
   function send(action, argument, once = false) {
     const inputs = Object.fromEntries([...root.querySelectorAll("input")].map((input) => [input.name, input.value]));
-    const click = JSON.stringify([action, argument, inputs]);
+    const click = JSON.stringify({ action, argument, inputs });
     if (once && [...unanswered.values()].includes(click)) return;
     if (!unanswered.size) patience = setTimeout(losePatience, PATIENCE_MS);
     const id = Math.random().toString(36);
     unanswered.set(id, click);
-    try {
-      panel.send({ id, action, argument, inputs }, {});
-    } catch {
-      panel.comm_live = false; // The channel went with an earlier kernel.
-    }
+    transmit(id);
     showStanding();
   }
   function press(control) {
@@ -126,13 +135,15 @@ async function render({ model, el }) {
     if ("live" in event.target.dataset) pause = setTimeout(() => send(event.target.name, event.target.value), TYPING_PAUSE_MS);
   });
 
-  const signals = kernel ? [kernel.statusChanged, kernel.connectionStatusChanged, kernel.disposed] : [];
-  for (const signal of signals) signal.connect(showStanding);
+  const signals = kernel
+    ? [[kernel.connectionStatusChanged, onConnection], [kernel.statusChanged, showStanding], [kernel.disposed, showStanding]]
+    : [];
+  for (const [signal, slot] of signals) signal.connect(slot);
   panel.on(listeners);
   showStanding();
   return () => {
     for (const timer of [pause, patience]) clearTimeout(timer);
-    for (const signal of signals) signal.disconnect(showStanding);
+    for (const [signal, slot] of signals) signal.disconnect(slot);
     panel.off(listeners);
   };
 }
