@@ -209,7 +209,7 @@ class Span:
                 yield reading.convert(parquet.schema.empty_table(), self.start)
                 return
             parquet.spend(Allowance(), parquet.repeated_text(self.groups, reading.in_file))
-            for start, run in parquet.runs(self.step, self.groups, reading.in_file, rows):
+            for start, run in parquet.runs(self.step, self.groups, reading.in_file, self.start, rows):
                 yield reading.convert(run, start)
 
     def split(self) -> list[Span]:

@@ -11,6 +11,7 @@ from f3nb.data import open_dataset, read
 from f3nb.errors import DataError
 from tests.data.helpers import listed, ns, plain
 
+TEXT = "string[pyarrow_numpy]" if pd.__version__.startswith("2.2.") else "str"
 PLAIN = "ts,id,city,price\n2026-03-04 10:15:00,007,Zürich,1234.5\n2026-03-14 23:05:00,NA,São Paulo,-0.25\n"
 HEADER, FIRST, SECOND = PLAIN.splitlines(keepends=True)
 SEMICOLONS = PLAIN.replace(",", ";")
@@ -59,8 +60,8 @@ def test_every_way_of_saving_gives_the_same_frame(saved, way, time):
     expected = pd.DataFrame(
         {
             "ts": pd.to_datetime(["2026-03-04 10:15", "2026-03-14 23:05"], utc=True).as_unit("ns"),
-            "id": ["007", "NA"],
-            "city": ["Zürich", "São Paulo"],
+            "id": pd.array(["007", "NA"], TEXT),
+            "city": pd.array(["Zürich", "São Paulo"], TEXT),
             "price": [1234.5, -0.25],
         }
     )
@@ -96,7 +97,7 @@ def with_column(*cells):
 )
 def test_inference_damages_nothing(saved, cells, dtype, values):
     column = read(saved(with_column(*cells)))["x"]
-    assert (str(column.dtype), listed(column)) == (dtype, values)
+    assert (column.dtype, listed(column)) == (TEXT if dtype == "str" else dtype, values)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from f3nb.concurrency import cached_property
 from f3nb.data.files.file import File
 from f3nb.data.files.int96 import exact_times
+from f3nb.data.files.names import folded
 from f3nb.data.files.unpacking import COLUMNAR, Allowance
 from f3nb.errors import DataError
 
@@ -80,7 +81,7 @@ class Parquet:
         timed = [name for name in self.schema.names if self._with_int96([name])]
         if not timed or not self.metadata.num_rows:
             return self.schema
-        runs = self.runs(2**16, range(self.metadata.num_row_groups), timed, range(self.metadata.num_rows))
+        runs = self.runs(2**16, range(self.metadata.num_row_groups), timed, 0, range(self.metadata.num_rows))
         found = {tuple(run.select(timed).schema) for _, run in runs}
         return pa.unify_schemas([self.schema, *map(pa.schema, found)], promote_options="permissive")
 
@@ -120,12 +121,11 @@ class Parquet:
         return self._finish(self._open(_WHOLE, "us").read(), fine, None, 0)
 
     def runs(
-        self, step: int, groups: Sequence[int], names: Sequence[str], rows: range
+        self, step: int, groups: Sequence[int], names: Sequence[str], start: int, rows: range
     ) -> Iterator[tuple[int, pa.Table]]:
-        """Those rows of neighbouring row groups, up to `step` at a time, each run with its first row's number."""
-        timed = self._with_int96(names)
+        """Those rows of the row groups that begin at `start`, `step` at a time, each run with its first row."""
+        timed, fine = self._with_int96(names), None
         fine_batches = self._open(_IN_RUNS).iter_batches(step, groups, timed, use_threads=False) if timed else iter(())
-        start, fine = sum(self.metadata.row_group(group).num_rows for group in range(groups[0])), None
         for batch in self._reader.iter_batches(step, groups, self._stored_names(names), use_threads=False):
             # The two readers need not cut their batches at the same rows.
             while timed and (fine is None or len(fine) < len(batch)):
@@ -190,7 +190,11 @@ def _range_index(schema: pa.Schema, length: int) -> dict[str, range]:
         }
     except (ValueError, KeyError, TypeError, AttributeError):
         return {}
-    return {name: ids for name, ids in ranges.items() if len(ids) == length and name not in schema.names}
+    return {
+        name: ids
+        for name, ids in ranges.items()
+        if len(ids) == length and folded(name) not in map(folded, schema.names)
+    }
 
 
 def _with_index(rows: pa.Table, index: dict[str, range], start: int) -> pa.Table:
