@@ -119,8 +119,10 @@ def offset(value: object) -> str:
 def zone(value: object) -> str:
     key = str(value) if isinstance(value, datetime.tzinfo) else name(value)
     if key not in _zones():
-        near = [known for known in _zones() if f"/{known}".casefold().endswith(f"/{key}".casefold())]
-        example = min(near or difflib.get_close_matches(key, _zones(), n=1), key=len, default="Europe/Paris")
+        # Etc/GMT+2 is behind UTC, which is not what "GMT+2" means.
+        places = [known for known in _zones() if "GMT" not in known]
+        near = [known for known in places if f"/{known}".casefold().endswith(f"/{key}".casefold())]
+        example = min(near or difflib.get_close_matches(key, places, n=1), key=len, default="Europe/Paris")
         raise DefinitionError(f'must be an IANA time zone such as "{example}", not {brief(value)}.')
     return key
 

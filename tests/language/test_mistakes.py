@@ -116,6 +116,7 @@ MISTAKES = {
     "x.hash(0)": "buckets must be a whole number from 1",
     "f3.cross([x, y], buckets=9)": "each as its own argument",
     "f3.now.hour('tokyo')": '"Asia/Tokyo"',
+    "f3.now.hour('GMT+2')": '"Europe/Paris"',
     "f3.now.hour('localtime')": "IANA time zone",
     "n % 2": "x.hash(n)",
     "7 // n": "x.bucketize(edges)",
