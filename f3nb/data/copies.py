@@ -38,6 +38,14 @@ def private_copy(data: Any) -> Any:
     return data
 
 
+def private_columns(data: Any) -> Any:
+    """For a reader of columns alone. Building a frame again would take as long as the rest of a small append."""
+    # A repeated label and a named index each have an error of their own, which needs the frame.
+    if isinstance(data, pd.DataFrame) and data.columns.is_unique and not data.empty and data.index.names == [None]:
+        data = dict(data.items())
+    return private_copy(data)
+
+
 def _frame(original: pd.DataFrame) -> pd.DataFrame:
     frame = original.copy()
     for position, dtype in enumerate(original.dtypes.tolist()):

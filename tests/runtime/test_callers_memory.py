@@ -58,12 +58,17 @@ ARROW = {
 }
 
 
+def indexed(columns):
+    return pd.DataFrame(columns, pd.RangeIndex(2, name="row"), copy=False)
+
+
 def polars(columns):
     return pl.from_arrow(pa.table(columns), rechunk=False)
 
 
 CASES = {
     **{f"pandas {n}": (lambda columns: pd.DataFrame(columns, copy=False), *case) for n, case in PANDAS.items()},
+    **{f"indexed {n}": (indexed, *case) for n, case in PANDAS.items()},
     **{f"dict {n}": (dict, *case) for n, case in (PANDAS | ARROW).items()},
     **{f"arrow {n}": (pa.table, *case) for n, case in ARROW.items()},
     **{f"polars {n}": (polars, *case) for n, case in ARROW.items()},

@@ -54,6 +54,8 @@ class TestAppend:
             ("e", log((1, 1, 1.0), (1.5, 1, 1.0)), "'k'"),
             ("e", log((1, 1, "a")), "'x'"),
             ("e", asks((1, 1)), "'x'"),
+            ("e", EVENTS.set_index("k"), "reset_index"),
+            ("e", pd.concat([EVENTS, EVENTS["x"]], axis=1), "Several columns"),
             ("ee", EVENTS, "Did you mean 'e'"),
         ],
     )
