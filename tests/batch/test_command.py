@@ -87,6 +87,16 @@ def test_reads_a_partitioned_folder_whose_files_differ(run, tmp_path, echo):
     assert_file_holds("out.parquet", expected, f3.Runtime(plan, {}).backfill("asked"))
 
 
+def test_a_field_may_be_absent_from_a_chunk_but_not_from_the_file(run, tmp_path):
+    tags = pa.array([[("a", 1)], [("b", 2)]], pa.map_(pa.string(), pa.int64()))
+    pq.write_table(pa.table({"tags": tags, "order": [None, {"total": 3}]}), "requests.parquet")
+    export(link({"b": f3.request("tags.b", int), "total": f3.request("order.total", int)}), tmp_path / "export")
+    assert run("--chunk-mb", "0.000001") is None
+    assert pq.read_table("out.parquet", columns=["b", "total"]).to_pydict() == {"b": [None, 2], "total": [None, 3]}
+    export(link({"total": f3.request("order.totl", int)}), tmp_path / "export")
+    assert "Did you mean 'order.total'" in run()
+
+
 def test_read_flags_apply_to_every_file(run, tmp_path):
     log = f3.events("log", pd.DataFrame({"ts": hours([0])}), time="ts")
     export(link({"since": log.by().window().time_since_last()}), tmp_path / "export")
