@@ -117,10 +117,6 @@ class Location:
     def __truediv__(self, name: str) -> Location:
         return Location(self.scheme, self.authority, f"{self.key.rstrip('/')}/{name}", self.query)
 
-    def at(self, path: str) -> Location:
-        """The location of another path of `filesystem`, in the same bucket, such as one from a listing."""
-        return replace(self, key=path.removeprefix(self.path.removesuffix(self.key)))
-
     def is_within(self, other: Location) -> bool:
         """Whether this is that file, lies in that folder, or is or lies in a match of that pattern."""
         same_store = STORES.get(self.scheme, self.scheme) == STORES.get(other.scheme, other.scheme)

@@ -36,7 +36,7 @@ def test_a_url_gives_a_path_in_its_store_and_is_shown_without_secrets(given, pat
     assert is_url(given)
     assert (location.local, location.path, str(location)) == (None, path, shown)
     assert "cret" not in repr(location) + without_secrets(given)
-    assert location.at(f"{path}/x") == location / "x"
+    assert (location / "x").path == f"{path}/x"
     assert (location / "x").parent == location
 
 
