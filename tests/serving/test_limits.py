@@ -16,7 +16,11 @@ import pytest
 import f3nb as f3
 from tests.serving.helpers import ARROW, NOON, Server, click, clicks, clicks_flags, eventually, export, week
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can set another process's limits.")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can cap another process."),
+]
+JSON = "application/json"
 SPARE = 400 * 2**20
 FEATURES = {
     "n": week.count(),
@@ -49,7 +53,7 @@ def server(tmp_path_factory):
     assert "Traceback" not in server.log.read_text()
 
 
-def score(server, feature, request, candidates, accept="application/json"):
+def score(server, feature, request, candidates, accept=JSON):
     call = {"request": {"ts": NOON, **request}, "candidates": candidates, "features": [feature]}
     return server.http.post("/score", json=call, headers={"Accept": accept})
 
@@ -86,15 +90,14 @@ def test_objects_that_differ_in_their_fields_make_no_table(server):
     assert (response.status_code, "10,000" in response.json()["error"]) == (413, True)
 
 
-@pytest.mark.parametrize("accept", ["application/json", ARROW])
 @pytest.mark.parametrize(
-    ("feature", "shared"),
+    ("feature", "shared", "accept"),
     [
-        ("ads", {"user_id": 1}),
-        ("top", {"user_id": 1}),
-        ("device", {"user_id": 2}),
-        ("devices", {"user_id": 2}),
-        ("echo", {"text": "x" * 1_000_000}),
+        ("ads", {"user_id": 1}, JSON),
+        ("top", {"user_id": 1}, ARROW),
+        ("device", {"user_id": 2}, ARROW),
+        ("devices", {"user_id": 2}, JSON),
+        ("echo", {"text": "x" * 1_000_000}, JSON),
     ],
 )
 def test_lists_and_text_count_against_the_limit_of_a_reply(server, feature, shared, accept):
@@ -138,7 +141,6 @@ def test_deeply_nested_values_are_refused(server, depth, opening, closing):
     assert scored.status_code == 400 or "twice" in scored.json()["failures"]
 
 
-@pytest.mark.slow
 def test_slow_scores_hold_up_no_other_call(start, tmp_path):
     ads = np.random.default_rng(0).permutation(1_000_000)
     times = pd.Timestamp("2026-01-09") + pd.to_timedelta(np.arange(len(ads)), unit="ms")

@@ -99,6 +99,13 @@ def test_arrow_equals_scoring_in_process(server, repeats):
     assert other.slice(0, 9).to_pylist() == expected.to_arrow().select(other.schema.names).slice(0, 9).to_pylist()
 
 
+def test_json_that_is_written_in_pieces_is_the_same(server):
+    few = server.http.post("/score", json=CALL).json()
+    many = server.http.post("/score", json={**CALL, "candidates": {"ad_id": [3, BIG, None] * 8000}}).json()
+    assert list(many["features"]) == list(few["features"])
+    assert many == few | {"features": {name: values * 8000 for name, values in few["features"].items()}}
+
+
 @pytest.mark.parametrize(("name", "dense_count"), [("clicks_7d", 1), ("last_device", 0)])
 def test_arrow_with_one_kind_of_feature(server, name, dense_count):
     response = server.http.post("/score", json={**CALL, "features": [name]}, headers={"Accept": ARROW})
