@@ -89,3 +89,8 @@ def test_scores_carry_their_values_and_nothing_of_the_runtime(copied):
 def test_a_runtime_names_what_to_send_instead(copied):
     with pytest.raises(f3.F3Error, match=r"Pickle runtime\.plan and the data"):
         copied(f3.Runtime(f3.link([]), {}))
+
+
+def test_a_shallow_copy_of_a_runtime_scores():
+    runtime = f3.Runtime(f3.link([f3.compile("f", f3.request("x", float) + 1)]), {})
+    assert copy.copy(runtime).score({"x": 1}).dense.tolist() == [[2]]

@@ -54,13 +54,6 @@ class Source(Unfinished):
         )
         return f"Source {name!r} is not a value. Use {fix}."
 
-    def _f3_is_peer(self, other: object) -> bool:
-        return other is None or isinstance(other, Source)
-
-    def __bool__(self) -> bool:  # type: ignore[override]
-        """For `if source:`, where it may be None."""
-        return True
-
     def __reduce__(self) -> tuple[type[Source], tuple[Declaration]]:
         return type(self), (self._f3_declaration,)
 

@@ -14,7 +14,7 @@ Class = TypeVar("Class", bound=type)
 
 
 class Unfinished:
-    """Refuses every operator, and says what is missing."""
+    """Refuses every operator, and says what is missing. It is true, for `if window:` where that may be None."""
 
     __slots__ = ()
     # Makes pandas hand `series * x` over to this class.
@@ -26,7 +26,7 @@ class Unfinished:
 
     def _f3_is_peer(self, other: object) -> bool:
         """Whether == can only be asking if the two are the same thing."""
-        return other is self
+        return other is None or (isinstance(other, Unfinished) and not isinstance(other, _Method))
 
     def _f3_refuse(self, *_: object, **__: object) -> NoReturn:
         raise UnsupportedError(self._f3_problem())
@@ -35,7 +35,7 @@ class Unfinished:
         return other is self if self._f3_is_peer(other) else self._f3_refuse()
 
     __hash__ = object.__hash__
-    __lt__ = __le__ = __gt__ = __ge__ = __bool__ = __contains__ = __float__ = __int__ = __round__ = _f3_refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __contains__ = __float__ = __int__ = __round__ = _f3_refuse
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = _f3_refuse
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = _f3_refuse
     __and__ = __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = _f3_refuse
@@ -95,7 +95,7 @@ class _Method(Unfinished):
         return bool(self._method == other._method) if self._f3_is_peer(other) else self._f3_refuse()
 
     # `x.weekday in {5, 6}` asks for nothing but the hash.
-    __hash__ = Unfinished._f3_refuse
+    __hash__ = __bool__ = Unfinished._f3_refuse
 
     def __getattr__(self, name: str) -> Any:
         refuse_pandas_function()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, Self
 
 import pandas as pd
 
@@ -135,9 +135,15 @@ class Runtime:
 
         self._change(bind)
 
+    def __copy__(self) -> Self:
+        """Shares the indexes, and the lock that guards them."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
     def __reduce__(self) -> NoReturn:
         raise UnpicklableError(
-            "A runtime cannot be pickled or copied, because its indexes hold memory addresses. "
+            "A runtime cannot be pickled or deep-copied, because its indexes hold memory addresses. "
             "Pickle runtime.plan and the data instead, and call f3.Runtime(plan, data) where it is needed."
         )
 

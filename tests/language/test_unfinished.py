@@ -45,17 +45,17 @@ def test_a_method_needs_its_brackets(owner, name):
 
 
 @pytest.mark.parametrize(
-    ("it", "fix", "more"),
+    ("it", "fix"),
     [
-        (log, "log.by(...).window(...).count()", []),
-        (ads, 'ads.lookup("column")', []),
-        (log.by("user"), 'such as .window("7d").count()', TRUTH),
-        (day, "such as .count()", [*TRUTH, "it == log.by('user').window('2d')"]),
+        (log, "log.by(...).window(...).count()"),
+        (ads, 'ads.lookup("column")'),
+        (log.by("user"), 'such as .window("7d").count()'),
+        (day, "such as .count()"),
     ],
     ids=["events", "table", "keyed events", "window"],
 )
-def test_rows_are_not_a_value(it, fix, more):
-    for use, message in refusals(it, [*USES, *more]):
+def test_rows_are_not_a_value(it, fix):
+    for use, message in refusals(it, USES):
         assert fix in message, use
 
 
@@ -65,8 +65,9 @@ def test_methods_sources_and_windows_can_still_be_passed_around():
     for method in (functools.partial(day.sum), pickle.loads(pickle.dumps(day.sum)), copy.deepcopy(day.sum)):
         assert repr(method(log.price)) == repr(built[1])
     assert {log: 1, day: 2}[day] == 2
-    assert (log or None) is log
-    assert [None, ads, log].index(log) == 2
+    for rows in (log, day):
+        assert (rows or None) is rows
+        assert [None, ads, log.by("user"), rows].index(rows) == 3
 
 
 def test_a_method_still_explains_itself():
