@@ -157,6 +157,8 @@ def _exit_in_order(*_: object) -> None:
 
 
 def _status(options: argparse.Namespace) -> None:
+    from f3nb.release.registry import last_changed
+
     registry = _open(options)
     if options.feature:
         releases = registry.history(options.feature)
@@ -166,7 +168,7 @@ def _status(options: argparse.Namespace) -> None:
         shown = [
             *registry.queue(None if options.json else _SHOWN),
             *registry.recent(_SHOWN),
-            *registry.last_changed(_SHOWN),
+            *last_changed(registry, _SHOWN),
         ]
         releases = list({release.id: release for release in shown}.values())
     if options.json:
@@ -212,9 +214,7 @@ def _rollback(options: argparse.Namespace) -> None:
 def _export(options: argparse.Namespace) -> None:
     plan = _open(options).export(options.folder, model=options.model)
     count, folder = len(plan.features), without_secrets(options.folder)
-    print(
-        f"Exported {count:,} feature{'' if count == 1 else 's'} to {folder}, as plan {plan.id}."
-    )
+    print(f"Exported {count:,} feature{'' if count == 1 else 's'} to {folder}, as plan {plan.id}.")
 
 
 def _print_table(releases: Sequence[Release]) -> None:

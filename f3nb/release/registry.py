@@ -169,14 +169,6 @@ class Registry:
         """The releases that were submitted last, in any state, newest first."""
         return self._releases(RELEASES.order_by(releases.c.id.desc()).limit(_checked_limit(limit)))
 
-    def last_changed(self, limit: int = 20) -> list[Release]:
-        """The finished releases whose state changed last, as by a deployment or a rollback, newest change first."""
-        changed = select(func.max(transitions.c.at)).where(transitions.c.release_id == releases.c.id).scalar_subquery()
-        finished = select(releases.c.id).where(releases.c.state.not_in(records.UNFINISHED))
-        newest_first = changed.desc(), releases.c.id.desc()
-        chosen = finished.order_by(*newest_first).limit(_checked_limit(limit)).correlate(None)
-        return self._releases(RELEASES.where(releases.c.id.in_(chosen)).order_by(*newest_first))
-
     def counts(self) -> dict[str, int]:
         """How many releases are in each state that has any."""
         with self._database.reading() as connection:
@@ -255,6 +247,15 @@ class Registry:
     def _releases(self, query: Any) -> list[Release]:
         with self._database.reading() as connection:
             return list(map(records.release_from_row, connection.execute(query)))
+
+
+def last_changed(of: Registry, limit: int) -> list[Release]:
+    """The finished releases whose state changed last, as by a deployment or a rollback, newest change first."""
+    changed = select(func.max(transitions.c.at)).where(transitions.c.release_id == releases.c.id).scalar_subquery()
+    finished = select(releases.c.id).where(releases.c.state.not_in(records.UNFINISHED))
+    newest_first = changed.desc(), releases.c.id.desc()
+    chosen = finished.order_by(*newest_first).limit(limit).correlate(None)
+    return of._releases(RELEASES.where(releases.c.id.in_(chosen)).order_by(*newest_first))
 
 
 def retired_features(of: Registry) -> set[str]:

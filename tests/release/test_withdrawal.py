@@ -5,6 +5,7 @@ import datetime
 import pytest
 
 import f3nb as f3
+from f3nb.release.registry import last_changed
 from tests.release.helpers import add_click_model, live_nodes, log, path_of, put_live, states, version
 
 
@@ -82,8 +83,8 @@ def test_a_rollback_brings_old_releases_back_among_the_last_changed(registry):
     first, second, other = put_live(registry, version("a", 1), version("a", 2), version("b"))
     registry.rollback("a")
     registry.submit(version("c"))
-    assert [release.id for release in registry.last_changed()] == [second.id, first.id, other.id]
-    assert [release.id for release in registry.last_changed(2)] == [second.id, first.id]
+    assert [release.id for release in last_changed(registry, 20)] == [second.id, first.id, other.id]
+    assert [release.id for release in last_changed(registry, 2)] == [second.id, first.id]
 
 
 def test_the_plan_at_any_past_time(registry):

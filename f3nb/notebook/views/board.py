@@ -12,6 +12,7 @@ from f3nb.notebook.state import State
 from f3nb.notebook.views import releases
 from f3nb.notebook.views.markup import button, command, counted, join, note, section, tag
 from f3nb.release import Release, records
+from f3nb.release.registry import last_changed
 
 
 class _Group(NamedTuple):
@@ -65,7 +66,7 @@ class Board(releases.ReleaseView):
         queue, counts = self.registry.queue(), self.registry.counts()
         lanes = {lane: [release for release in queue if release.lane == lane] for lane in records.LANES}
         finished = sum(count for state, count in counts.items() if state not in records.UNFINISHED)
-        changed = self.registry.last_changed(self.most_rows)
+        changed = last_changed(self.registry, self.most_rows)
         return [
             *[
                 _Group(f"{lane.capitalize()} lane", waiting[: self.most_rows], len(waiting), "Nothing is waiting.")
