@@ -56,9 +56,10 @@ def make_app(
     @app.post("/score")
     async def score(request: Request) -> Response:
         authorize(request.headers, settings.token)
-        call = parse_body(await read_body(request, settings.max_body), ScoreRequest)
+        body = await read_body(request, settings.max_body)
+        call = parse_body(body, ScoreRequest)
         rows, reply_type = scorer.count_rows(call), media_type(request.headers.get("accept", ""))
-        plan_id, chunks = await workers.score(functools.partial(scorer.reply, call, rows, reply_type))
+        plan_id, chunks = await workers.score(functools.partial(scorer.reply, call, rows, reply_type), rows, len(body))
         metrics.scored_rows.inc(rows)
         return ChunksResponse(chunks, reply_type, {"F3-Plan-Id": plan_id})
 

@@ -6,7 +6,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from f3nb.data import Dataset
 from f3nb.errors import F3Error, did_you_mean
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("f3nb.serve")
 _SHORTEST_RECEIPT_SECONDS: Final = 86_400
+Result = TypeVar("Result")
 Select: TypeAlias = Callable[[Served], tuple[str, ...] | None]
 
 
@@ -83,6 +84,15 @@ class Engine:
             with self._published:
                 if self.served is served:
                     self._published.wait(0.1)
+
+    def if_quick(self, score_one_row: Callable[[], Result]) -> Result | None:
+        """Calls it only if it can neither take long nor have to wait."""
+        if not self._writing.acquire(blocking=False):
+            return None
+        try:
+            return score_one_row() if self.served.is_quick else None
+        finally:
+            self._writing.release()
 
     def _score(
         self, request: Mapping[str, Any], candidates: Mapping[str, Any] | None, selection: tuple[str, ...] | None

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from http import HTTPStatus
+from typing import Final
 
 from f3nb.errors import did_you_mean
 from f3nb.plan import Plan
 from f3nb.serving.errors import RequestError
 from f3nb.serving.reads import Use
 from f3nb.serving.retention import Reach
+
+_FEW_NODES: Final = 2000
+# The aggregates that never read their whole window. One that is not listed counts as slow, which is the safe side.
+_SUMMARISED: Final = frozenset(
+    {"count", "count_values", "sum", "mean", "var", "std", "min", "max", "first", "last", "last_k"}
+    | {"decayed_sum", "time_since_last"}
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,13 @@ class Served:
     # The same, with the features that failed to bind.
     wanted: Mapping[str, Use]
     reach: Reach
+
+    @cached_property
+    def is_quick(self) -> bool:
+        """Whether one row takes next to no time, whatever the data."""
+        nodes = self.plan.nodes
+        aggregates = {node.op for node in nodes if node.family in ("aggregate", "list")}
+        return len(nodes) <= _FEW_NODES and aggregates <= _SUMMARISED
 
     def selection(self, features: Sequence[str] | None, model: str | None) -> tuple[str, ...] | None:
         """The features that a call asks for. None is all of them."""

@@ -62,7 +62,7 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
             chore.run_once()
         scorer = Scorer(engine, settings)
         scorer.warm_up()
-        workers = Workers()
+        workers = Workers(engine)
         app = make_app(engine, scorer, workers, Metrics(engine, follower, chores), chores, settings)
         # A full collection would walk every node of the plan, and stall each call in flight.
         gc.collect()

@@ -323,6 +323,15 @@ def test_a_column_that_features_read_gets_into_a_source_that_is_full(boot):
     assert values(engine) == {"dwell": 2}
 
 
+def test_a_score_counts_as_quick_only_if_it_reads_no_whole_window_and_waits_for_no_writer(boot, monkeypatch):
+    engine, during_append = boot({"spend": week.sum(clicks.price)}), []
+    monkeypatch.setattr(engine.journal, "add", lambda *_: during_append.append(engine.if_quick(lambda: "done")))
+    engine.append("clicks", [click(7)], None)
+    assert (during_append, engine.if_quick(lambda: "done")) == ([None], "done")
+    engine.deploy(snapshot({"ads": week.n_unique(clicks.ad_id)}))
+    assert engine.if_quick(lambda: "done") is None
+
+
 def test_receipts_expire(boot):
     journal = boot({}).journal
     journal.add("clicks", open_dataset(CLICKS).to_arrow(), Receipt("key", b"digest"))
