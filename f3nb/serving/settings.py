@@ -75,7 +75,8 @@ def read_token(file: Path | None) -> str | None:
     try:
         token = os.environ.get(TOKEN_VARIABLE) if file is None else file.read_text("utf-8-sig", errors="replace")
     except OSError as error:
-        raise F3Error(f"Cannot read the token file {str(file)!r}: {error.strerror}. Check --token-file.") from None
+        name = f" {str(file)!r}" if is_path(str(file)) else ""
+        raise F3Error(f"Cannot read the token file{name}: {error.strerror}. Give --token-file a local file.") from None
     if token is None:
         return None
     token = token.strip()

@@ -13,7 +13,7 @@ from f3nb.data import Dataset, Numbers, Texts, to_arrow_array
 from f3nb.data.columns import Column
 from f3nb.data.context import NO_OPTIONS, Context
 from f3nb.data.dataset import Rows
-from f3nb.data.values import MAX_TIME, NO_TIME, Mask, Times, first_true
+from f3nb.data.values import MAX_TIME, NO_TIME, Mask, Times
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
 
 
@@ -88,10 +88,9 @@ class _Stacked(Column):
     def times(self, context: Context) -> Times:
         stamps = to_arrow_array(self.numbers(DATETIME, context), DATETIME)
         times: Times = stamps.cast(pa.int64()).fill_null(NO_TIME).to_numpy(zero_copy_only=False, writable=True)
-        if context.is_row_time and (row := first_true(np.abs(times) == MAX_TIME)) is not None:
-            raise context.error(
-                f"has a time before 1677 or after 2262 in {context.locate(row)}, which no row's can be."
-            )
+        if context.is_row_time and (np.abs(times) == MAX_TIME).any():
+            for _, _, layer in self._places():
+                layer.times(self._name)  # Refuses a far time, which the cast made the first or last that can be held.
         return times
 
     def _places(self) -> list[tuple[slice, Part, Dataset]]:

@@ -311,7 +311,15 @@ def test_a_stored_far_time_cannot_become_a_rows_time(boot):
     engine = boot({"n": source.by("user_id").window().where(source.until > source.ts).count()}, data={})
     engine.append("clicks", [click(7, until="9999-12-31")], None)
     by_until = f3.events("clicks", CLICKS.assign(until=CLICKS.ts), time="until").by("user_id").window().count()
-    assert "after 2262" in boot({"n": by_until}, data={}).served.failures["n"]
+    assert "outside the times" in boot({"n": by_until}, data={}).served.failures["n"]
+
+
+def test_the_earliest_time_that_can_be_held_is_a_rows_time(boot):
+    prices = pd.DataFrame({"ad": [1], "at": [pd.Timestamp.min], "bid": [2]})
+    features, data = {"bid": f3.table("prices", prices, key="ad", time="at").lookup("bid")}, {"prices": prices}
+    boot(features, data).append("prices", [{"ad": 2, "at": "2026-01-01", "bid": 3}], None)
+    engine = boot(features, data)
+    assert (values(engine, ad=1), values(engine, ad=2)) == ({"bid": 2}, {"bid": 3})
 
 
 def test_a_column_that_features_read_gets_into_a_source_that_is_full(boot):

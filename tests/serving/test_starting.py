@@ -84,6 +84,7 @@ def test_a_port_that_is_taken_while_the_data_loads(capsys, tmp_path, monkeypatch
 def test_a_token_file_comes_before_the_environment(capsys, tmp_path, monkeypatch):
     file = tmp_path / "token"
     assert "Cannot read the token file" in refusal(capsys, tmp_path, "--token-file", file)
+    assert "hunter2" not in refusal(capsys, tmp_path, "--token-file", "s3://key:hunter2@bucket/token")
     file.write_text("\n")
     assert "one word" in refusal(capsys, tmp_path, "--token-file", file)
     file.write_text("from-file\n")
