@@ -84,9 +84,12 @@ class _Method(Unfinished):
         return self._method(*arguments, **named)
 
     def _f3_problem(self) -> str:
-        name, parameters = self._method.__name__, inspect.signature(self._method).parameters.values()
-        needed = [each.name for each in parameters if each.default is each.empty and each.kind != each.VAR_KEYWORD]
-        return f"{name} is a method, so it needs its brackets. Write .{name}({', '.join(needed)})."
+        name = self._method.__name__
+        return f"{name} is a method, so it needs its brackets. Write .{name}({', '.join(self._needed())})."
+
+    def _needed(self) -> list[str]:
+        parameters = inspect.signature(self._method).parameters.values()
+        return [each.name for each in parameters if each.default is each.empty and each.kind != each.VAR_KEYWORD]
 
     def _f3_is_peer(self, other: object) -> bool:
         return isinstance(other, _Method) and other._method.__self__ is self._method.__self__
@@ -94,8 +97,15 @@ class _Method(Unfinished):
     def __eq__(self, other: Any) -> bool:
         return bool(self._method == other._method) if self._f3_is_peer(other) else self._f3_refuse()
 
-    # `x.weekday in {5, 6}` asks for nothing but the hash.
-    __hash__ = __bool__ = Unfinished._f3_refuse
+    def __hash__(self) -> int:
+        """`x.weekday in {5, 6}` asks for nothing else. A method that nobody would take for a value may be a key."""
+        if not self._needed() and self._method.__annotations__["return"] == "Expr":
+            self._f3_refuse()
+        return hash(self._method)
+
+    def __bool__(self) -> bool:
+        hash(self)  # Which refuses `not x.is_null`.
+        return True
 
     def __getattr__(self, name: str) -> Any:
         refuse_pandas_function()

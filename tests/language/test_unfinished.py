@@ -27,7 +27,6 @@ USES = [
     *["f3.fit(it, 'zscore', ROWS)", "x.fill_null(it)", "x.isin(it)", "x.isin([it])", "x.clip(it)", "log[it]"],
     *["day.where(it)", "day.sum(it)", "log.by(it)", "log.by(user=it)", "ads.lookup('price', ad=it)"],
 ]
-TRUTH = ["it and a", "not it", "1 if it else 0"]
 
 
 def refusals(it, uses):
@@ -39,9 +38,21 @@ def refusals(it, uses):
 
 @pytest.mark.parametrize(("owner", "name"), METHODS, ids=[f"{type(owner).__name__}.{name}" for owner, name in METHODS])
 def test_a_method_needs_its_brackets(owner, name):
-    uses = [*USES, *TRUTH, "it in {5, 6}", "it == None", "it.isin([1])", "it[0]"]
-    for use, message in refusals(getattr(owner, name), uses):
+    for use, message in refusals(getattr(owner, name), [*USES, "it == None", "it.isin([1])", "it[0]"]):
         assert f"{name} is a method, so it needs its brackets. Write .{name}(" in message, use
+
+
+def test_a_method_that_looks_like_a_value_is_neither_true_nor_in_a_set():
+    for method in (x.is_null, x.abs, x.log1p, f3.now.hour, f3.now.weekday, day.count, day.time_since_last):
+        for use, message in refusals(method, ["it and a", "not it", "1 if it else 0", "it in {5, 6}"]):
+            assert "needs its brackets" in message, use
+
+
+def test_any_other_method_is_true_and_can_be_a_key():
+    for method in (day.sum, day.quantile, x.isin, ads.lookup, log.by, log.by("user").window):
+        assert (method or None) is method
+    assert {day.sum: "total", day.mean: "mean"}[day.mean] == "mean"
+    assert repr(functools.cache(lambda aggregate: aggregate(log.price))(day.sum)) == repr(day.sum(log.price))
 
 
 @pytest.mark.parametrize(
