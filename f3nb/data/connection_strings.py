@@ -6,7 +6,7 @@ import re
 
 LIBPQ_KEYWORDS = re.compile(
     r"""\s* (?: (?:host|hostaddr|port|dbname|user|service) \s*= (?! [^\s/]+ / \S* $)  # but not user=ann/f3.db
-              | \w+ \s*=\s* \S+ [\s;]+ \w+ \s*= )""",
+              | \w+ \s*=\s* (?:'[^']*'|\S+) [\s;]+ \w+ \s*= )""",
     re.VERBOSE | re.IGNORECASE,
 )
 _ADDRESS = re.compile(
@@ -14,6 +14,7 @@ _ADDRESS = re.compile(
         | \s* [a-z][\w+.-]+ :/                                     # one letter would be a Windows drive
         | \s* (?:postgres|pg|psql|sqlite|mysql|jdbc|odbc) [a-z3+]* :
         | \s* postgres [\w+]* ;?//
+        | \$ \{? \w+ \}? $                                         # a variable that nothing expanded
         | [^/\\]* : [^/\\]* @                                      # user:password@host
         | (?:[^/\\]*@)? [\w.-]+ : \d{4,5} (?:/|$)                  # host:port/database""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,

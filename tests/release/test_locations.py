@@ -56,6 +56,7 @@ def test_odd_paths_are_paths(text):
         "https://127.0.0.1:{port}/registry.db",
         "Server=127.0.0.1;Database=f3;Pwd=sesame",
         "host=127.0.0.1;port={port};password=sesame",
+        "$DATABASE_URL",
         "hots=127.0.0.1 dbname=f3",
         "host=127.0.0.1 port={port} password=open sesame",
         "host=127.0.0.1 port={port} Password=sesame",
@@ -77,6 +78,7 @@ def test_what_is_no_path_makes_no_file_and_shows_no_password(text, tmp_path):
     ("text", "shown"),
     [
         ("dbname=f3", "postgresql:///f3"),
+        ("application_name='a b' dbname=f3", "postgresql:///f3?application_name=a+b"),
         ("host = /run/pg user=ann password='a b'", "postgresql://ann@?host=%2Frun%2Fpg"),
         ("postgresql://%2Frun%2Fpg/f3", "postgresql:///f3?host=%2Frun%2Fpg"),
         ("postgres://ann:a,b@127.0.0.1/f3", "postgresql://ann:***@127.0.0.1/f3"),
