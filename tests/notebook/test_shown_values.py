@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import f3nb as f3
-from f3nb.notebook.views.markup import as_text, listed, shown
+from f3nb.notebook.views.markup import listed, shown
+from f3nb.notebook.views.value_text import as_text
 from tests.notebook.helpers import LOG, SEEN
 
 BIG = 2**63 - 25

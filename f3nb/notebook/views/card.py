@@ -22,8 +22,6 @@ from f3nb.notebook.views.markup import (
     figures,
     first_of,
     folded,
-    index_labels,
-    index_name,
     join,
     listed,
     note,
@@ -35,6 +33,7 @@ from f3nb.notebook.views.markup import (
     tag,
 )
 from f3nb.notebook.views.release_tab import ReleaseTab
+from f3nb.notebook.views.value_text import index_labels, index_name
 from f3nb.notebook.views.view import guarded, whole_number
 from f3nb.release import records
 

@@ -17,8 +17,9 @@ import pandas as pd
 from markupsafe import Markup
 
 from f3nb.notebook.statistics import as_numbers
-from f3nb.notebook.views.markup import as_text, note, picture, shortened
+from f3nb.notebook.views.markup import note, picture, shortened
 from f3nb.notebook.views.styles import stylesheet
+from f3nb.notebook.views.value_text import as_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import base64
-import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
+
+from f3nb.notebook.views.value_text import as_text, heading, index_labels, index_name, is_null
 
 T = TypeVar("T")
 
 # How many more items a list that is cut short opens to.
 _MOST_FOLDED = 200
 _VOID = frozenset({"img", "input"})
-# A longer value opens on a click, as far as the second number.
-_SHOWN_CHARACTERS, _MOST_CHARACTERS = 72, 2_000
+# A longer value opens on a click.
+_SHOWN_CHARACTERS = 72
 # The share of its size that keeps a drawing's smallest text at 8 px.
 _SMALLEST = 0.77
 # Each state has a mark as well as a colour.
@@ -131,62 +131,14 @@ def labelled_table(name: str, labels: Sequence[object], named: Sequence[tuple[ob
     return table([name, *[heading(*each) for each in named]], zip(labels, *cells, strict=True), right=numeric)
 
 
-def index_name(index: pd.Index, default: str) -> str:
-    return ", ".join(str(name) for name in index.names if name is not None) or default
-
-
-def index_labels(index: pd.Index) -> list[str]:
-    """As pandas prints them, so a time keeps its zone."""
-    return [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in index]
-
-
-def heading(name: object, values: pd.Series) -> str:
-    """Times are shown in UTC, whatever zone they came in, so their column says so."""
-    return f"{name} (UTC)" if values.dtype.kind == "M" else str(name)
-
-
 def shown(value: object) -> Markup:
-    if _is_null(value):
+    if is_null(value):
         return tag("i.null", "null")
     text = as_text(value)
     if len(text) <= _SHOWN_CHARACTERS:
         return tag("span.value", text)
     start = tag("summary.value", text[:_SHOWN_CHARACTERS])
     return tag("details.long", start, text[_SHOWN_CHARACTERS:], data_key=text[:_SHOWN_CHARACTERS])
-
-
-def as_text(value: object) -> str:
-    """A value in full, on one line. Only a huge one is cut."""
-    text = _in_full(value)
-    beyond = len(text) - _MOST_CHARACTERS
-    return f"{text[:_MOST_CHARACTERS]}… ({counted(beyond, 'more character')})" if beyond > 0 else text
-
-
-def rounded(number: float) -> str:
-    """For a statistic, which is not among the user's values."""
-    return f"{number:.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:.4g}"
-
-
-def _in_full(value: Any) -> str:
-    if isinstance(value, list | np.ndarray):
-        return f"[{', '.join(map(_in_full, value))}]"
-    if isinstance(value, Mapping):
-        return ": ".join(map(_in_full, value.values()))
-    if _is_null(value):
-        return "null"
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, datetime.datetime):
-        moment = value.astimezone(datetime.UTC).replace(tzinfo=None) if value.tzinfo else value
-        # A feature's value holds a time such as 9999-12-31 as the last one that nanoseconds can.
-        if moment in (pd.Timestamp.min, pd.Timestamp.max):
-            return f"{moment:%Y-%m-%d} or {'later' if moment == pd.Timestamp.max else 'earlier'}"
-        text = moment.isoformat(" ")
-        return text.removesuffix("000") if "." in text else text
-    if isinstance(value, float | np.floating):
-        # The fewest digits that tell it from every other number of its width.
-        return str(value).removesuffix(".0")
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(value))
 
 
 def shortened(text: str, most: int) -> str:
@@ -218,7 +170,3 @@ def picture(svg: str, description: str, width: float) -> Markup:
 def legible(width: float) -> str:
     """The style of a drawing that shrinks to fit only while it can be read. Beyond that, it scrolls."""
     return f"min-width: {width * _SMALLEST:.0f}px"
-
-
-def _is_null(value: object) -> bool:
-    return pd.api.types.is_scalar(value) and bool(pd.isna(value))

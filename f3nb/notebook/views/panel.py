@@ -42,7 +42,7 @@ class Panel(ipywidgets.Widget):  # type: ignore[misc]
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._answered: set[str] = set()
+        self._received: set[str] = set()
         self._frame: Frame | None = None
         # The saved output follows releases, but not clicks.
         self._unclicked = copy.copy(view)
@@ -84,10 +84,10 @@ class Panel(ipywidgets.Widget):  # type: ignore[misc]
 
     def _receive(self, message: Mapping[str, Any]) -> None:
         """After a break in the connection, a browser repeats its unanswered clicks. Either may have been lost."""
-        if message["id"] in self._answered:
+        if message["id"] in self._received:
             self.send_state()
         else:
-            self._answered.add(message["id"])
+            self._received.add(message["id"])
             self.click(message)
 
     def _redraw(self) -> None:

@@ -19,21 +19,17 @@ from f3nb.notebook.sharing import Sharing
 from f3nb.notebook.trial import Trial
 from f3nb.notebook.views import charts
 from f3nb.notebook.views.markup import (
-    as_text,
     badge,
     button,
     columns,
     counted,
     figures,
     frame_table,
-    index_labels,
-    index_name,
     join,
     labelled_table,
     listed,
     note,
     percent,
-    rounded,
     section,
     short_id,
     shortened,
@@ -41,6 +37,7 @@ from f3nb.notebook.views.markup import (
     table,
     tag,
 )
+from f3nb.notebook.views.value_text import as_text, index_labels, index_name, rounded
 from f3nb.notebook.views.view import guarded
 from f3nb.release.records import Check
 
