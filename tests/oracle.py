@@ -7,6 +7,7 @@ a `Near`, whose tolerance is what docs/language.md promises.
 import bisect
 import datetime
 import functools
+import importlib.resources
 import math
 import operator
 import struct
@@ -267,7 +268,14 @@ def _seconds(a, b):
 
 def _local(time, tz="UTC"):
     moment = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(microseconds=time // 1000)
-    return moment.astimezone(zoneinfo.ZoneInfo(tz))
+    return moment.astimezone(_zone(tz))
+
+
+@functools.cache
+def _zone(name):
+    """From the tzdata package, as the docs promise. The system's rules may be older."""
+    with importlib.resources.files("tzdata.zoneinfo").joinpath(name).open("rb") as file:
+        return zoneinfo.ZoneInfo.from_file(file)
 
 
 def _whole(x):
