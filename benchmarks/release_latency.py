@@ -11,6 +11,7 @@ import argparse
 import statistics
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -108,7 +109,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         for registry in (empty, crowded):
             registry.set_sample(requests, {"impressions": events}, label="clicked")
         fill(crowded, [*configs[:live], f3.compile("rate", rate)])
-        crowded.add_model("clicks", stalling_model(), features=["rate"], holdout=requests, label="clicked")
+        with warnings.catch_warnings(action="ignore"):  # That it predicts nothing: it is only there to be slow.
+            crowded.add_model("clicks", stalling_model(), features=["rate"], holdout=requests, label="clicked")
         for config in configs[:5]:
             submit_to_live(empty, config)
 

@@ -1,3 +1,4 @@
+import atexit
 import os
 import signal
 import socket
@@ -11,6 +12,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test may reach a developer's registry or a real store, or look for credentials. Nothing listens on this port.
 _closed = socket.socket()
+atexit.register(_closed.close)
 _closed.bind(("127.0.0.1", 0))
 _nowhere = f"http://127.0.0.1:{_closed.getsockname()[1]}"
 for _name in ("F3NB_REGISTRY", "AWS_ENDPOINT_URL_S3"):

@@ -26,6 +26,8 @@ from tests.release.helpers import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def other(actors):

@@ -54,6 +54,7 @@ STORAGES = {
     "scalars beside doubles": [TENTH[0], 0.7],
     "nullable": pd.array(TENTH, "Float32"),
     "categories": pd.Series(TENTH).astype("category"),
+    "sparse": pd.arrays.SparseArray(TENTH),
     "arrow": pa.array(TENTH),
     "polars": pl.Series(TENTH),
 }
