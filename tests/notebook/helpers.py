@@ -79,6 +79,10 @@ class Page:
         assert "Traceback" not in self.html, self.html
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", self.html)).split())
 
+    @property
+    def saved(self):
+        return self.panel._saved["text/html"]
+
     def send(self, action, argument="", **inputs):
         self.panel.click({"action": action, "argument": str(argument), "inputs": inputs})
         return self.text

@@ -110,8 +110,9 @@ def test_a_thinned_sample_keeps_its_labels(notebook, index, heading, label):
 
 def test_every_event_of_a_window_can_be_listed(notebook):
     notebook.define("everyone", "e.by().window().count()")
-    assert "the newest" not in notebook.open("%f3test everyone --row 62").text
-    assert notebook.displayed[-2]["text/html"].count("2026-01-01 ") == 62 + 1
+    card = notebook.open("%f3test everyone --row 62")
+    assert "the newest" not in card.text
+    assert card.saved.count("2026-01-01 ") == 62 + 1
     card = notebook.open("%f3test everyone --row 599")
     assert "599 events, the newest 200 shown" in card.text
     assert "0 2026-01-01 00:00:00" not in card.text
@@ -123,7 +124,7 @@ def test_lists_that_are_cut_short_hold_the_rest(notebook):
         notebook.define(f"seen_{hours}h", SEEN.replace("1d", f"{hours}h"))
     card = notebook.card("among", f"{SEEN}.isin(range(100, 112))")
     assert "107 and 4 more 108, 109, 110, 111" in card.text
-    assert "108, 109, 110, 111" in notebook.displayed[-2]["text/html"]
+    assert "108, 109, 110, 111" in card.saved
     assert re.search(r"seen_2h and 12 more seen_3h, .*? seen_14h", card.press("Cost"))
     by = next(node for node in f3.workspace().configs["among"].nodes if node.op == "by")
     assert re.search(r"seen_8h and 7 more seen_9h, .*? among", card.send("node", by.id))
