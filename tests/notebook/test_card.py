@@ -241,4 +241,8 @@ def test_a_very_deep_feature_draws_its_last_nodes(notebook):
     assert "(2,746 not listed)" in card.text
     hidden = f3.workspace().configs["deep"].nodes[-100].id
     assert f'data-action="node" data-argument="{hidden}" class="f3-link"' in card.html
-    assert "2,804 earlier nodes left out" in card.press("Explain a row")
+
+
+def test_an_explanation_says_how_many_nodes_it_leaves_out(notebook):
+    card = notebook.card("deep", f"x = {SEEN}\nfor _ in range(101):\n    x = (x + x) / 2\nx")
+    assert " 6 earlier nodes left out" in card.press("Explain a row")
