@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from f3nb.data import Dataset, Numbers, Texts, to_arrow_array
 from f3nb.data.columns import Column, times_to_arrow
 from f3nb.data.context import NO_OPTIONS, Context, row_number
-from f3nb.data.dataset import Rows
+from f3nb.data.rows import Rows
 from f3nb.data.values import NO_TIME, Mask, Times
 from f3nb.ir.node import Node, source_name
 from f3nb.ir.types import DATETIME, FLOAT, INT, NUMBER, STR
@@ -80,8 +80,7 @@ def unpack(
     """The dataset that gives back the casts, and also holds the columns in `more`."""
     packed = dict.fromkeys(label.partition(":")[2] for label in table.schema.names if ":" in label)
     columns = {**{each: _PackedColumn(table, each) for each in packed}, **(more or {})}
-    values = list(columns.values())
-    return Dataset(Rows(list(columns), len(table), lambda at, _: values[at], locate), name, None, NO_OPTIONS)
+    return Dataset(Rows.of(columns, len(table), locate), name, None, NO_OPTIONS)
 
 
 def hash_rows(table: pa.Table, reads: Reads) -> tuple[NDArray[np.uint64], Mask]:

@@ -11,13 +11,13 @@ import pyarrow as pa
 from f3nb.batch.packing import Reads, pack
 from f3nb.data import Dataset, open_dataset
 from f3nb.data.context import Context, TimeOptions
-from f3nb.data.dataset import Rows
 from f3nb.data.files.columnar import open_parquet
 from f3nb.data.files.file import File, map_files
 from f3nb.data.files.joining import PartitionColumn
 from f3nb.data.files.mixed import CANNOT_HOLD, conform, shared_type
 from f3nb.data.files.names import Part, align
 from f3nb.data.files.unpacking import Allowance
+from f3nb.data.rows import Rows
 from f3nb.errors import DataError
 
 
@@ -68,10 +68,26 @@ class ParquetInput:
     def _holders(self, name: str) -> list[str]:
         """The columns that reading a name needs. A field that no file has is an error."""
         holders = self.head.holders(name)
-        types = [(column, type_) for column in holders for type_ in self._types(column, self._schemas)]
-        samples = [open_dataset({column: _sample(type_)}, name=self._name) for column, type_ in types]
-        next((sample for sample in samples if sample.has(name)), samples[0] if samples else self.head).resolve(name)
+        witness = self.head
+        for column, values in self._samples(holders):
+            sample = open_dataset({column: values}, name=self._name)
+            if not sample.has(f"{name}\0"):  # Nulls have a field of every name, so they prove nothing.
+                witness = sample
+                if sample.has(name):
+                    break
+        witness.resolve(name)
         return holders
+
+    def _samples(self, columns: Sequence[str]) -> Iterator[tuple[str, pa.Array | pa.ChunkedArray]]:
+        """Values that between them have all fields of the columns. Only its rows tell which keys a map has."""
+        for column in columns:
+            types = self._types(column, self._schemas)
+            if any(map(_has_map, types)):
+                pairs = zip(self._files, self._spellings, strict=True)
+                samples = (run for file, own in pairs if column in own for run in _runs(file, own[column]))
+            else:
+                samples = (_sample(type_) for type_ in types)
+            yield from ((column, values) for values in samples)
 
     def _types(self, column: str, schemas: Sequence[pa.Schema]) -> set[pa.DataType]:
         pairs = zip(schemas, self._spellings, strict=True)
@@ -100,6 +116,16 @@ def _sample(type_: pa.DataType) -> pa.Array:
     if not pa.types.is_struct(type_):
         return pa.array([0]) if pa.types.is_floating(type_) else pa.nulls(1, type_)
     return pa.StructArray.from_arrays([_sample(field.type) for field in type_], [field.name for field in type_])
+
+
+def _has_map(type_: pa.DataType) -> bool:
+    return pa.types.is_map(type_) or (pa.types.is_struct(type_) and any(_has_map(field.type) for field in type_))
+
+
+def _runs(file: File, column: str) -> Iterator[pa.ChunkedArray]:
+    with open_parquet(file) as parquet:
+        for _, run in parquet.all_runs([column]):
+            yield run[column]
 
 
 def _footer(file: File) -> tuple[pa.Schema, bool]:
@@ -144,10 +170,7 @@ class _Reading:
             return self.file.locate(f"row {start + row}")
 
         def opened(columns: Mapping[str, Any]) -> Dataset:
-            values = list(columns.values())
-            return Dataset(
-                Rows(list(columns), len(run), lambda at, _: values[at], locate), self.name, None, self.options
-            )
+            return Dataset(Rows.of(columns, len(run), locate), self.name, None, self.options)
 
         columns = {column: self._values(run, column) for column in self.columns}
         dataset = opened(columns)

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from f3nb.concurrency import cached_property
-from f3nb.data.columns import Column, NumberColumn
+from f3nb.data.columns import Column
 from f3nb.data.context import Context
+from f3nb.data.number_columns import NumberColumn
 from f3nb.data.number_text import FileHabits, all_match, are_numbers, is_numeric, plain_digits, without_ornaments
 from f3nb.data.storage import from_arrow, from_numbers
 from f3nb.data.time_text import are_times, as_written, parse_times, without_blanks
@@ -32,7 +33,7 @@ class CellColumn(Column):
     def __init__(self, cells: pa.Array, habits: FileHabits) -> None:
         self._is_marked_as_text = cells.null_count < len(cells) and all_match(cells, _FORMULA)
         self._cells = pc.replace_substring_regex(cells, _FORMULA, r"\1") if self._is_marked_as_text else cells
-        self._habits = habits
+        self.habits = habits
         self._parsed: Column | None = None
         self._inferred: str | None = None
 
@@ -113,7 +114,7 @@ class CellColumn(Column):
             elif self._are_bools:
                 self._parsed = self._bools(context)
             else:
-                self._parsed = _from_digits(plain_digits(self._values, self._habits, context), context)
+                self._parsed = _from_digits(plain_digits(self._values, self.habits, context), context)
         return self._parsed
 
 

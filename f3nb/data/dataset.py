@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any, Final
 
 import numpy as np
@@ -15,9 +13,10 @@ import pandas as pd
 import pyarrow as pa
 
 from f3nb.data.columns import Column, times_to_arrow
-from f3nb.data.context import NO_OPTIONS, Context, TimeOptions, row_number
+from f3nb.data.context import NO_OPTIONS, Context, TimeOptions
 from f3nb.data.nested import MAX_DEPTH, require_filled, require_shallow
 from f3nb.data.results import arrow_to_pandas, to_arrow_array
+from f3nb.data.rows import Rows, folded
 from f3nb.data.storage import may_hold_fields, to_column
 from f3nb.data.times import require_all
 from f3nb.data.values import Numbers, Texts, Times
@@ -26,21 +25,6 @@ from f3nb.ir.types import DATETIME, FLOAT
 
 MAX_LEAVES: Final = 1000
 _COPIES_ON_WRITE: Final = not pd.__version__.startswith("2.")
-
-
-@dataclass(frozen=True)
-class Rows:
-    """What every kind of input is opened as."""
-
-    names: list[str]
-    length: int
-    load: Callable[[int, Context], Any]
-    """The values of the column at a position, as anything that `to_column` takes."""
-    locate: Callable[[int], str] = row_number
-    frame: pd.DataFrame | None = None
-    """The frame that the rows came from, if they came from pandas."""
-    values: int | None = None
-    """How many values there are, if rows may leave columns out."""
 
 
 class Dataset:
@@ -58,7 +42,7 @@ class Dataset:
         self._insides: dict[int, Dataset | None] = {}
         self._by_folded_name: dict[str, list[int]] = {}
         for position, known in enumerate(rows.names):
-            self._by_folded_name.setdefault(_folded(known), []).append(position)
+            self._by_folded_name.setdefault(folded(known), []).append(position)
         self._time: int | None = None
         if time is not None:
             self._take_as_time(time)
@@ -70,15 +54,7 @@ class Dataset:
         return f"<Dataset {self._subject}: {len(self):,} rows, {len(self.names):,} columns>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Rows load through a closure, so each column is loaded now. One that cannot be read keeps its error."""
-        loaded: list[Any] = []
-        for position in range(len(self.names)):
-            try:
-                loaded.append(self._rows.load(position, self._context(position)))
-            except DataError as error:
-                loaded.append(error)
-        rows = Rows(self.names, len(self), functools.partial(_load_from, loaded), values=self._rows.values)
-        return Dataset, (rows, self.name, None, self._options), {"_time": self._time}
+        return Dataset, (self._rows.loaded(self._context), self.name, None, self._options), {"_time": self._time}
 
     @property
     def index(self) -> pd.Index:
@@ -203,12 +179,12 @@ class Dataset:
             return rows.load(at, context) if at < len(rows.names) else owner._rows.load(position, context)
 
         self.names = [*rows.names, name]
-        self._by_folded_name[_folded(name)] = [self._time]
+        self._by_folded_name[folded(name)] = [self._time]
         frame = None if rows.frame is None else rows.frame.assign(**{name: None})
         self._rows = dataclasses.replace(rows, names=self.names, load=load, frame=frame)
 
     def _matches(self, name: str) -> list[int]:
-        near = self._by_folded_name.get(_folded(str(name)), [])
+        near = self._by_folded_name.get(folded(str(name)), [])
         return [position for position in near if self.names[position] == name] or near
 
     def _holders(self, name: str) -> list[int]:
@@ -261,8 +237,7 @@ class Dataset:
 
     def _with_columns(self, columns: Mapping[str, Any]) -> Dataset:
         """Other values of the same rows."""
-        rows = Rows(list(columns), len(self), functools.partial(_load_from, list(columns.values())), self._rows.locate)
-        return Dataset(rows, self.name, None, self._options)
+        return Dataset(Rows.of(columns, len(self), self._rows.locate), self.name, None, self._options)
 
     def _is_empty(self, position: int) -> bool:
         with contextlib.suppress(DataError):
@@ -301,16 +276,6 @@ class Dataset:
             return times_to_arrow(self._times(position))
         column, context = self._open(position)
         return column.to_arrow(context)
-
-
-def _folded(name: str) -> str:
-    return name.strip().casefold()
-
-
-def _load_from(loaded: list[Any], position: int, _: Context) -> Any:
-    if isinstance(loaded[position], DataError):
-        raise loaded[position]
-    return loaded[position]
 
 
 def _to_pandas(array: pa.Array) -> Any:

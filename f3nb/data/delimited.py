@@ -6,17 +6,16 @@ import itertools
 import re
 from typing import Final
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from f3nb.data.cells import CellColumn
 from f3nb.data.context import sentence_case
-from f3nb.data.dataset import Rows
 from f3nb.data.encodings import line_at
 from f3nb.data.layout import QUOTED, Layout, Record, find_layout, is_number_or_date, padding, records
 from f3nb.data.number_text import FileHabits
+from f3nb.data.rows import Rows
 from f3nb.data.values import Mask, to_mask
 from f3nb.errors import DataError
 
@@ -34,9 +33,9 @@ def open_delimited(content: bytes, subject: str) -> Rows:
 class DelimitedColumn(CellColumn):
     """Keeps what it was made of, so that it can be joined with the same column of other files."""
 
-    def __init__(self, written: pa.Array, tops: list[pa.Array], separator: str, habits: FileHabits) -> None:
+    def __init__(self, written: pa.Array, habits: FileHabits) -> None:
         super().__init__(written, habits)
-        self.written, self.tops, self.separator = written, tops, separator
+        self.written = written
 
 
 class _DelimitedFile:
@@ -53,21 +52,18 @@ class _DelimitedFile:
 
     def rows(self) -> Rows:
         columns = [column.combine_chunks() for column in self._parse().columns]
-        if len(noise := self._blank_rows_and_headers(columns)):
-            keep = np.ones(len(columns[0]), np.bool_)
-            keep[noise] = False
-            columns = [column.filter(keep) for column in columns]
+        if len(columns) > 1 and (noise := self._blank_rows_and_headers(columns)).any():
+            columns = [column.filter(~noise) for column in columns]
         named = [
             (name or f"Unnamed: {position}", column)
             for position, (name, column) in enumerate(zip(self._names, columns, strict=True))
             if name or not _is_blank(column).all()
         ]
-        tops = [column[:_TOP_ROWS] for _, column in named]
-        habits = FileHabits(tops, self._separator)
+        habits = FileHabits([column[:_TOP_ROWS] for _, column in named], self._separator)
         return Rows(
             [name for name, _ in named],
             len(columns[0]),
-            lambda position, _: DelimitedColumn(named[position][1], tops, self._separator, habits),
+            lambda position, _: DelimitedColumn(named[position][1], habits),
             self._locate,
         )
 
@@ -160,16 +156,14 @@ class _DelimitedFile:
                     f"but the header has {len(self._names)}: {shown!r}. {fix}, or remove the line."
                 )
 
-    def _blank_rows_and_headers(self, columns: list[pa.Array]) -> list[int]:
+    def _blank_rows_and_headers(self, columns: list[pa.Array]) -> Mask:
         """Rows of empty cells, and the repeated headers of files that were joined."""
-        if len(columns) == 1:
-            return []
-        blank = np.flatnonzero(_is_blank(columns[0]))
-        header = np.flatnonzero(_equals(columns[0], self._names[0]))
+        blank, header = _is_blank(columns[0]), _equals(columns[0], self._names[0])
         for name, column in zip(self._names[1:], columns[1:], strict=True):
-            blank = blank[_is_blank(column.take(blank))]
-            header = header[_equals(column.take(header), name)]
-        return [*blank, *header]
+            for rows, text in ((blank, ""), (header, name)):
+                if rows.any():
+                    rows[rows.copy()] = _equals(column.filter(rows), text)
+        return blank | header
 
     def _locate(self, row: int) -> str:
         def holds_values(record: Record) -> bool:

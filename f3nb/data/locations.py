@@ -20,6 +20,7 @@ from urllib.request import url2pathname
 import pyarrow as pa
 from pyarrow import fs
 
+from f3nb.concurrency import cached_property
 from f3nb.data.stores import STORES, Settings, client
 from f3nb.errors import DataError, F3Error, did_you_mean
 
@@ -74,7 +75,7 @@ class Location:
             text = url2pathname(text.partition(":")[2].removeprefix("//").removeprefix("localhost"))
         return cls("", "", Path(os.path.expanduser(text)).absolute().as_posix())  # noqa: PTH111
 
-    @property
+    @cached_property
     def local(self) -> Path | None:
         return None if self.scheme else Path(self.key)
 

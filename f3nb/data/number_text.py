@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 import pyarrow as pa
@@ -19,6 +19,7 @@ COMMA: Final = ","
 _SPACES: Final = r" '\x{a0}\x{202f}\x{2009}\x{2019}"
 _MINUS: Final = "\N{MINUS SIGN}"
 _SAMPLE: Final = 64
+_EITHER: Final = r"\d[.,]\d{3}$"
 _ORNAMENT: Final = r"[^-+\d.,eE]|-$"
 _SHOWN_NUMBER: Final = rf"^[-+{_MINUS}().,eE\p{{Nd}}\p{{Sc}}\x{{ff0b}}-\x{{ff0e}}{_SPACES}]+$"
 # What a number would damage: zeros in front, phone numbers, hexadecimal IDs such as 12e345, IP addresses.
@@ -78,7 +79,7 @@ class FileHabits:
     """What the rest of a file says about a column such as 1,234, whose mark may be for decimals or thousands."""
 
     def __init__(self, columns: Sequence[pa.Array] = (), separator: str = COMMA) -> None:
-        self._columns, self._separator = columns, separator
+        self._columns, self.separator = columns, separator
 
     @cached_property
     def _marks(self) -> set[str]:
@@ -93,13 +94,34 @@ class FileHabits:
         written = COMMA if _any_match(text, COMMA) else POINT
         if self._marks:
             # Between commas, "1,5" may as well be a list, which is too little to turn 1.234 into 1234.
-            is_weak = written == POINT and self._marks == {COMMA} == {self._separator}
+            is_weak = written == POINT and self._marks == {COMMA} == {self.separator}
             return None if is_weak or len(self._marks) > 1 else next(iter(self._marks))
         # A program that writes 1.200 for a fraction writes 7.000, not 7.
         looks_grouped = _any_match(text, r"[.,]\d\d0$") and _any_match(text, r"^-?[1-9]\d{0,2}$")
         # Semicolons are the separator of those who write a decimal comma.
-        usual = COMMA if self._separator == ";" else POINT
+        usual = COMMA if self.separator == ";" else POINT
         return written if written == usual and not looks_grouped else None
+
+    def disputed_row(self, text: pa.Array, mark: str) -> int | None:
+        """A row that its own file, by itself, would read with the other decimal mark."""
+        return None
+
+
+class JoinedHabits(FileHabits):
+    """Of files with one separator, by the rows that they fill. One may settle what another leaves open."""
+
+    def __init__(self, files: Mapping[range, FileHabits], separator: str) -> None:
+        super().__init__([column for habits in files.values() for column in habits._columns], separator)
+        self._files = files
+
+    def disputed_row(self, text: pa.Array, mark: str) -> int | None:
+        either = to_mask(pc.match_substring_regex(text, _EITHER))
+        for rows, habits in self._files.items():
+            if (at := first_true(either[rows.start : rows.stop])) is not None:
+                own = text[rows.start : rows.stop]
+                if len(decimal_marks(own)) > 1 and habits.decimal_mark(own) not in (None, mark):
+                    return rows[at]
+        return None
 
 
 def plain_digits(text: pa.Array, habits: FileHabits, context: Context) -> pa.Array:
@@ -125,6 +147,13 @@ def plain_digits(text: pa.Array, habits: FileHabits, context: Context) -> pa.Arr
                 "commas between fields, a decimal point and no thousands marks.",
             )
         mark = settled
+    if (at := habits.disputed_row(text, mark)) is not None:
+        raise context.bad_value(
+            at,
+            text[at].as_py(),
+            f"but other files have the decimal mark {mark!r}, which makes it another number than in its own file. "
+            "Write all files' numbers one way, or read each by itself.",
+        )
     if mark == POINT and all_match(text, r"^[-\d.eE]*$"):
         return text
     text = pc.replace_substring_regex(text, rf"^\+|[{_SPACES}{COMMA if mark == POINT else POINT}]", "")

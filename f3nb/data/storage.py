@@ -14,23 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from f3nb.data.columns import (
-    TOO_BIG,
-    ArrowColumn,
-    Column,
-    DatedTextColumn,
-    NumberColumn,
-    PartlyNarrowColumn,
-    SecondsColumn,
-    TextColumn,
-    TimeColumn,
-    TimeObjectColumn,
-    WideNumberColumn,
-)
+from f3nb.data.columns import ArrowColumn, Column, DatedTextColumn, TextColumn, TimeColumn, TimeObjectColumn
 from f3nb.data.context import Context
 from f3nb.data.meanings import DURATIONS, RICH_CLASSES, RichColumn, plain_array, plain_value, seconds
 from f3nb.data.narrow_floats import EPSILONS
 from f3nb.data.nested import DictColumn, Field, ObjectColumn, SparseColumn, StructColumn
+from f3nb.data.number_columns import TOO_BIG, NumberColumn, PartlyNarrowColumn, SecondsColumn, WideNumberColumn
 from f3nb.data.times import in_usual_unit
 from f3nb.data.values import EXACT_LIMIT, decoded
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, MAX_INT, MIN_INT, STR, in_words, kind

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from f3nb.data import Dataset, Numbers, Texts
 from f3nb.data.columns import Column
 from f3nb.data.context import NO_OPTIONS, Context
-from f3nb.data.dataset import Rows
+from f3nb.data.rows import Rows
 from f3nb.data.storage import from_arrow
 from f3nb.data.values import Times
 from f3nb.errors import DataError

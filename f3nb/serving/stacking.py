@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from f3nb.data import Dataset, Numbers, Texts, to_arrow_array
 from f3nb.data.columns import Column
 from f3nb.data.context import NO_OPTIONS, Context
-from f3nb.data.dataset import Rows
+from f3nb.data.rows import Rows
 from f3nb.data.values import MAX_TIME, NO_TIME, Mask, Times
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
 

@@ -55,3 +55,12 @@ def test_the_runtime_the_command_and_dask_agree(run, tmp_path, request, write, w
     assert pd.read_parquet("out.parquet")[["k", "total"]].to_dict("list") == expected
     spread = f3.backfill_dask(plan, {"log": [path]}, "req*.parquet").compute(scheduler="sync")
     assert spread[["k", "total"]].to_dict("list") == expected
+
+
+def test_a_value_too_deep_to_send_to_a_worker_is_refused():
+    deep = []
+    for _ in range(100_000):
+        deep = [deep]
+    requests = LOG.assign(unread=pd.Series([deep, None, None]))
+    with pytest.raises(f3.F3Error, match="nested too deep"):
+        f3.backfill_dask(link({"echo": f3.request("x", float)}), {}, requests)

@@ -164,7 +164,8 @@ def test_frames(client, partitions):
 @pytest.mark.parametrize("save", [parquet_folder, delta_table])
 def test_workers_read_from_a_store(run, client, s3, tmp_path, save):
     (folder := tmp_path / "rows").mkdir()
-    plan = export(link(make_features(save(folder))), s3.url("export"))
+    features = make_features(save(folder))
+    plan = export(link({name: features[name] for name in ("spent", "open", "above")}), s3.url("export"))
     s3.upload(folder, "rows")
     # The workers started before the server, so their environment does not know it.
     url = f"s3://{USER}:{PASSWORD}@{s3.name}/rows?endpoint_override={s3.endpoint}"

@@ -130,6 +130,21 @@ class TestText:
         rows = table(tmp_path)
         assert (rows["day"][0].month, rows["zip"], rows["amount"]) == (4, ["12345", "01234"], [1234, 1234.5])
 
+    @pytest.mark.parametrize(
+        ("first", "second"),
+        [
+            ('x,y\n"1,5",1\n', "x,y\n7,1\n1.234,1\n"),
+            ("x;y\n1,5;1\n", "x;y\n7;1\n1.234;0.5\n"),
+            ("x;y\n1.5;1\n", "x;y\n7;1\n1.234;0,5\n"),
+            ("x\ty\n\t0,5\n", "x\ty\n7\t1\n1.234\t1\n"),
+        ],
+    )
+    def test_but_changes_no_number_that_the_other_settles_itself(self, tmp_path, first, second):
+        write(tmp_path / "1.csv", first)
+        assert len(read(write(tmp_path / "2.csv", second))) == 2
+        with pytest.raises(DataError, match=r"'1\.234' in line 3 of '2\.csv', but other files have the decimal mark"):
+            open_dataset(tmp_path).column("x", "float")
+
     def test_an_error_names_its_file_and_line(self, tmp_path):
         write(tmp_path / "1.jsonl", '{"n": 1}\n')
         write(tmp_path / "2.jsonl", '\n{"n": "many"}\n')
@@ -238,6 +253,20 @@ class TestFields:
         assert column(tmp_path, "order.id", "int") == [1, None, None]
         assert column(tmp_path, "order.tip.eur", "int") == [None, None, 2]
         for name in ("order.tip.euro", "n.id"):
+            with pytest.raises(DataError, match=f"no column '{name}'"):
+                open_dataset(tmp_path).column(name, "int")
+            with pytest.raises(DataError, match=f"no column '{name}'"):
+                open_input(tmp_path, "the data", NO_OPTIONS).pieces([(name, "int")], 16)
+
+    def test_a_key_that_no_map_has_is_an_error(self, tmp_path):
+        counts = pa.map_(pa.string(), pa.int64())
+        write(tmp_path / "0.parquet", tags=[None], order=[None])
+        for number, pairs in enumerate([None, [("a", 1)], [("b", 2)]], 1):
+            tags = pa.array([pairs], counts)
+            write(tmp_path / f"{number}.parquet", tags=tags, order=pa.StructArray.from_arrays([tags], ["tags"]))
+        assert column(tmp_path, "tags.b", "int") == column(tmp_path, "order.tags.b", "int") == [None, None, None, 2]
+        assert column(tmp_path / "1.parquet", "tags.c", "int") == [None]
+        for name in ("tags.c", "order.tags.c", "order.tag"):
             with pytest.raises(DataError, match=f"no column '{name}'"):
                 open_dataset(tmp_path).column(name, "int")
             with pytest.raises(DataError, match=f"no column '{name}'"):

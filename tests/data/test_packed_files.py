@@ -128,3 +128,12 @@ def test_bombs_are_refused_under_a_memory_cap(tmp_path):
     refusals = done.stdout.splitlines()
     assert len(refusals) == len(paths) + 2
     assert all("too large once decompressed: the limit is" in refusal for refusal in refusals), refusals
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the cap.")
+def test_memory_that_runs_out_below_the_limit_is_given_back(tmp_path):
+    path = write(tmp_path / "rows.jsonl.gz", gzip.compress(b'{"a":1}\n' * 2**19) * 8)
+    script = READ_UNDER_A_CAP.replace("2**31", "2**28").replace("print(error)", "print(error, len(bytearray(2**27)))")
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, timeout=200)
+    assert "not enough memory to read the file" in done.stdout, done.stderr

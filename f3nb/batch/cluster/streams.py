@@ -19,6 +19,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from f3nb.errors import DataError
+
 # Objects, each with the partition that the next shuffle sends it to.
 Addressed: TypeAlias = Iterable[tuple[int, Any]]
 _FAN_IN: Final = 16
@@ -47,7 +49,13 @@ class Stream:
     @staticmethod
     def of(items: Sequence[Any], open: Callable[[pd.DataFrame, int], Iterable[Any]] = unwrap) -> Stream:
         """One partition for each item."""
-        return Stream(dd.from_map(_wrap_one, [pickle.dumps(item) for item in items], meta=wrap([])), open)
+        try:
+            pickles = [pickle.dumps(item) for item in items]
+        except RecursionError:
+            raise DataError(
+                "An input has a value that is nested too deep to send to a worker. Flatten it, or leave its column out."
+            ) from None
+        return Stream(dd.from_map(_wrap_one, pickles, meta=wrap([])), open)
 
     def map(self, function: Callable[..., Addressed], *arguments: Any) -> Stream:
         """Calls `function(objects, *arguments)` for each partition."""

@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 from f3nb.concurrency import cached_property
 from f3nb.data.files.file import File
 from f3nb.data.files.int96 import exact_times
-from f3nb.data.files.names import folded
 from f3nb.data.files.unpacking import COLUMNAR, Allowance
+from f3nb.data.rows import folded
 from f3nb.errors import DataError
 
 _ARROW_FILE: Final = b"ARROW1\0\0"
@@ -81,8 +81,7 @@ class Parquet:
         timed = [name for name in self.schema.names if self._with_int96([name])]
         if not timed or not self.metadata.num_rows:
             return self.schema
-        runs = self.runs(2**16, range(self.metadata.num_row_groups), timed, 0, range(self.metadata.num_rows))
-        found = {tuple(run.select(timed).schema) for _, run in runs}
+        found = {tuple(run.select(timed).schema) for _, run in self.all_runs(timed)}
         return pa.unify_schemas([self.schema, *map(pa.schema, found)], promote_options="permissive")
 
     def sizes(self, names: Sequence[str] | None) -> list[int]:
@@ -119,6 +118,9 @@ class Parquet:
         allowance.spend(COLUMNAR, 0, self.repeated_text(range(self.metadata.num_row_groups), None), self._file.subject)
         fine = self._open(_WHOLE).read(self._with_int96(None)) if self.has_int96 else None
         return self._finish(self._open(_WHOLE, "us").read(), fine, None, 0)
+
+    def all_runs(self, names: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
+        return self.runs(2**16, range(self.metadata.num_row_groups), names, 0, range(self.metadata.num_rows))
 
     def runs(
         self, step: int, groups: Sequence[int], names: Sequence[str], start: int, rows: range

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 from collections.abc import Sequence
@@ -12,16 +13,15 @@ from typing import Final
 import pyarrow as pa
 
 from f3nb.data.context import sentence_case
-from f3nb.data.dataset import Rows
 from f3nb.data.delimited import open_delimited
 from f3nb.data.encodings import to_utf8
 from f3nb.data.files.columnar import ARROW_STARTS, open_parquet, read_arrow
 from f3nb.data.files.file import File, map_files
 from f3nb.data.files.joining import join_files
 from f3nb.data.files.listing import Listing
-from f3nb.data.files.names import folded
 from f3nb.data.files.unpacking import ZIP_STARTS, Allowance, decompressed, other_format, zip_members
 from f3nb.data.records import open_json
+from f3nb.data.rows import Rows, folded
 from f3nb.errors import DataError, brief
 
 _OTHER_FORMATS: Final = {
@@ -39,13 +39,16 @@ _JSON_SUFFIXES: Final = {".jsonl", ".ndjson", ".json"}
 
 def read_files(listing: Listing) -> Rows:
     """Reads them whole now, so that later changes to them cannot reach the rows."""
+    with contextlib.suppress(MemoryError):  # As the context of another error, it would hold on to all that was read.
+        return _read(listing.files)
+    raise DataError(f"There is not enough memory to read {listing.subject}. Read less, or free some.")
+
+
+def _read(stored: Sequence[File]) -> Rows:
     allowance = Allowance()
-    try:
-        # All are unpacked before any is parsed, so that too much is refused early.
-        files = [*itertools.chain.from_iterable(map_files(lambda file: _unpacked(file, allowance), listing.files))]
-        parts = map_files(lambda file: _rows(file, allowance), files)
-    except MemoryError:
-        raise DataError(f"There is not enough memory to read {listing.subject}. Read less, or free some.") from None
+    # All are unpacked before any is parsed, so that too much is refused early.
+    files = [*itertools.chain.from_iterable(map_files(lambda file: _unpacked(file, allowance), stored))]
+    parts = map_files(lambda file: _rows(file, allowance), files)
     _refuse_strangers(files, parts)
     return join_files([replace(file, content=None) for file in files], parts)
 

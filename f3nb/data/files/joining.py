@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from f3nb.data.cells import CellColumn
 from f3nb.data.context import Context
-from f3nb.data.dataset import Rows
 from f3nb.data.delimited import DelimitedColumn
 from f3nb.data.files.file import File
 from f3nb.data.files.mixed import MixedColumn, Piece, from_row, with_room
 from f3nb.data.files.names import Part, align
 from f3nb.data.nested import Field
-from f3nb.data.number_text import FileHabits
+from f3nb.data.number_text import FileHabits, JoinedHabits
+from f3nb.data.rows import Rows
 from f3nb.data.values import decoded
 from f3nb.errors import DataError
 from f3nb.ir.types import STR
@@ -87,7 +87,7 @@ def _kind(values: Any) -> Any:
     if isinstance(values, pa.ChunkedArray):
         return with_room(values.type)
     if isinstance(values, DelimitedColumn):
-        return values.separator
+        return values.habits.separator
     return _JSON if isinstance(values, Field) else _PARTITION
 
 
@@ -105,7 +105,9 @@ def _concatenate(kind: Any, run: Sequence[Piece]) -> Any:
     if kind == _PARTITION:
         return PartitionColumn(pa.concat_arrays([pa.repeat(pa.scalar(value, text), length) for value, length in run]))
     cells = pa.concat_arrays([values.written if values else pa.nulls(length, text) for values, length in run])
-    return CellColumn(cells, FileHabits([top for values, _ in run if values for top in values.tops], kind))
+    ends = itertools.accumulate(length for _, length in run)
+    files = {range(end - length, end): values.habits for (values, length), end in zip(run, ends, strict=True) if values}
+    return CellColumn(cells, JoinedHabits(files, kind))
 
 
 def _as_type(array: pa.Array, type_: pa.DataType) -> pa.Array:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from f3nb.data.rows import folded
 from f3nb.errors import DataError, brief
 
 Source: TypeAlias = int | str | None
@@ -22,10 +23,6 @@ class Part(NamedTuple):
         """A stored column wins over a partition of the same name."""
         partitions = [item for item in self.partition.items() if item[0] not in self.names]
         return [*((name, at) for at, name in enumerate(self.names)), *partitions]
-
-
-def folded(name: str) -> str:
-    return name.strip().casefold()
 
 
 def align(parts: Sequence[Part]) -> tuple[list[str], list[dict[int, Source]]]:

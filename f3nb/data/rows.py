@@ -1,0 +1,53 @@
+"""Named columns as their input stores them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from f3nb.data.context import Context, row_number
+from f3nb.errors import DataError
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What every kind of input is opened as."""
+
+    names: list[str]
+    length: int
+    load: Callable[[int, Context], Any]
+    """The values of the column at a position, as anything that `to_column` takes."""
+    locate: Callable[[int], str] = row_number
+    frame: pd.DataFrame | None = None
+    """The frame that the rows came from, if they came from pandas."""
+    values: int | None = None
+    """How many values there are, if rows may leave columns out."""
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Any], length: int, locate: Callable[[int], str] = row_number) -> Rows:
+        return cls(list(columns), length, functools.partial(_load_from, list(columns.values())), locate)
+
+    def loaded(self, context_of: Callable[[int], Context]) -> Rows:
+        """Without closures, so that they can be pickled. A column that cannot be read keeps its error."""
+        columns: list[Any] = []
+        for position in range(len(self.names)):
+            try:
+                columns.append(self.load(position, context_of(position)))
+            except DataError as error:
+                columns.append(error)
+        return Rows(self.names, self.length, functools.partial(_load_from, columns), values=self.values)
+
+
+def folded(name: str) -> str:
+    """The same for names that differ only in case or surrounding spaces."""
+    return name.strip().casefold()
+
+
+def _load_from(loaded: list[Any], position: int, _: Context) -> Any:
+    if isinstance(loaded[position], DataError):
+        raise loaded[position]
+    return loaded[position]
