@@ -20,7 +20,7 @@ from f3nb.serving import openapi
 from f3nb.serving.chores import Chore
 from f3nb.serving.engine import Engine
 from f3nb.serving.errors import RequestError, StateError
-from f3nb.serving.fields import absence_warning, absences, flatten
+from f3nb.serving.fields import absence_warning, absences, flatten, folded
 from f3nb.serving.journal import Receipt
 from f3nb.serving.metrics import Metrics
 from f3nb.serving.reads import Use
@@ -65,8 +65,9 @@ def make_app(
 
     def append(name: str, body: bytes, key: str | None) -> Response:
         posted = parse_body(body, EventsRequest).rows
+        read = set(map(folded, engine.served.working.get(name, Use()).columns))
         try:
-            rows = list(map(flatten, posted))
+            rows = [flatten(row, read) for row in posted]
             is_new = engine.append(name, rows, None if key is None else _receipt(key, posted))
         except DataError as error:
             raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error), "rows") from None

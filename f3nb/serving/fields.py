@@ -26,27 +26,29 @@ def folded(name: str) -> str:
     return name.strip().casefold()
 
 
-def flatten(row: Row) -> Row:
-    """With {"order.total": 5} for {"order": {"total": 5}}, which is how it is stored and read."""
+def flatten(row: Row, read: set[str]) -> Row:
+    """With {"order.total": 5} for {"order": {"total": 5}}. `read` has the folded columns that features read."""
     if dict not in map(type, row.values()):
         return row
     flat: Row = {}
-    for name, value in _leaves(row, ""):
+    for name, value in _leaves(row, "", read):
         if flat.setdefault(name, value) != value:
             raise DataError(f"A row gives {brief(name)} twice, nested and with a dot. Give it once.")
     return flat
 
 
-def _leaves(fields: Row, prefix: str) -> Iterator[tuple[str, Any]]:
+def _leaves(fields: Row, prefix: str, read: set[str]) -> Iterator[tuple[str, Any]]:
     if len(prefix) > _LONGEST_PREFIX:
         _refuse(
             f"The names around the nested field {brief(prefix)} have over {_LONGEST_PREFIX} characters. Flatten it."
         )
     for name, value in fields.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{name.strip()}.")
-        else:
+        if not isinstance(value, dict):
             yield sys.intern(prefix + name), value
+        elif folded(prefix + name) in read:
+            raise DataError(f"A row has an object for {prefix + name!r}, which features read. Send a single value.")
+        else:
+            yield from _leaves(value, f"{prefix}{name.strip()}.", read)
 
 
 def refuse_scattered(rows: list[Row], columns: int, new: int) -> None:

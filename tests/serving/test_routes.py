@@ -198,7 +198,14 @@ def test_appended_rows_count_at_once_and_a_retry_does_not(server):
 
 @pytest.mark.parametrize(
     ("bad", "words"),
-    [({"price": "free"}, "price"), ({"ts": None}, "row 1"), ({"user_id": 1.5}, "user_id"), ({"tags": [1]}, "tags")],
+    [
+        ({"price": "free"}, "price"),
+        ({"ts": None}, "row 1"),
+        ({"user_id": 1.5}, "user_id"),
+        ({"tags": [1]}, "tags"),
+        ({"price": {"amount": 1}}, "object for 'price'"),
+        ({"User_ID": {}}, "object for 'User_ID'"),
+    ],
 )
 def test_one_bad_row_refuses_the_batch_and_frees_its_key(server, bad, words):
     response = server.post([click(101), click(101) | bad], "b")
