@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, TypeVar
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("f3nb.serve")
 _SHORTEST_RECEIPT_SECONDS: Final = 86_400
+_SLOW_SCORE_SECONDS: Final = 0.5
+# How many slow scores in a row a batch lets pass. Without an end, a steady flow of them would keep it out for good.
+_MOST_WAITS: Final = 4
 Result = TypeVar("Result")
 Select: TypeAlias = Callable[[Served], tuple[str, ...] | None]
 
@@ -106,10 +110,14 @@ class Engine:
                 self._scores_under_way.remove(under_way)
 
     def _outwait_scores(self) -> None:
-        """The runtime holds back new scores while an append waits, so a slow one is waited for here."""
-        for under_way in self._scores_under_way.copy():
-            with under_way:
-                pass
+        """The runtime holds back new scores while an append waits, so slow ones are waited for here."""
+        for _ in range(_MOST_WAITS):
+            start = time.monotonic()
+            for under_way in self._scores_under_way.copy():
+                with under_way:
+                    pass
+            if time.monotonic() - start < _SLOW_SCORE_SECONDS:
+                return
 
     def deploy(self, snapshot: Snapshot) -> None:
         with self._writing:
@@ -176,7 +184,8 @@ class Engine:
             nonlocal is_stored
             source.store(batch, receipt)
             is_stored = True
-            self._outwait_scores()
+            if working is not None:
+                self._outwait_scores()
 
         try:
             if working is None:

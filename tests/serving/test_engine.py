@@ -18,7 +18,7 @@ from f3nb.serving.journal import Journal, Receipt
 from f3nb.serving.schemas import ScoreRequest
 from f3nb.serving.scoring import Scorer
 from f3nb.serving.settings import Settings
-from tests.serving.helpers import BIG, CLICKS, NOON, click, clicks, snapshot, week
+from tests.serving.helpers import BIG, CLICKS, NOON, click, clicks, eventually, snapshot, week
 
 richer = f3.events("clicks", CLICKS.assign(dwell=1.0), time="ts")
 dwell = richer.by("user_id").window("7d").sum(richer.dwell)
@@ -369,3 +369,42 @@ def test_state_of_a_newer_format_or_no_format_is_refused_and_left_alone(tmp_path
     assert file.read_text() == "something else" * 100
     with pytest.raises(StateError, match="Give --state a folder"):
         Journal(file)
+
+
+def test_a_batch_behind_slow_scores_that_overlap_holds_up_no_quick_one(boot, monkeypatch):
+    monkeypatch.setattr("f3nb.serving.engine._SLOW_SCORE_SECONDS", 0)
+    engine = boot({"n": week.count(), "x": f3.request("x", float)})
+
+    class Slow(dict):
+        """A request that stops the score at which it is read."""
+
+        def __init__(self):
+            super().__init__(user_id=7, ts=NOON, x=1)
+            self.has_begun, self.may_end = threading.Event(), threading.Event()
+
+        def __getitem__(self, name):
+            self.has_begun.set()
+            assert self.may_end.wait(60)
+            return super().__getitem__(name)
+
+    def begin(request):
+        scoring = pool.submit(engine.score, request, None, lambda _: None)
+        assert request.has_begun.wait(30)
+        return scoring
+
+    first, second = Slow(), Slow()
+    with ThreadPoolExecutor(4) as pool:
+        try:
+            scoring = begin(first)
+            appending = pool.submit(engine.append, "clicks", [click(7)], None)
+            eventually(engine.journal.sources)
+            begin(second)
+            first.may_end.set()
+            scoring.result(30)
+            for _ in range(50):
+                assert pool.submit(values, engine, x=1).result(10)["n"] == 2
+        finally:
+            first.may_end.set()
+            second.may_end.set()
+        assert appending.result(30)
+    assert values(engine, x=1)["n"] == 3
