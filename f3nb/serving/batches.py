@@ -54,11 +54,8 @@ def to_batch(rows: list[Row], source: Source, working: Use, wanted: Use) -> pa.T
 
 def with_columns(batch: pa.Table, columns: list[str]) -> pa.Table:
     """The batch with nulls for the columns that it leaves out."""
-    present = set(batch.column_names)
-    for column in columns:
-        if column not in present:
-            batch = batch.append_column(column, pa.nulls(len(batch)))
-    return batch
+    given = dict(zip(batch.column_names, batch.columns, strict=True))
+    return pa.table(dict.fromkeys(columns, pa.nulls(len(batch))) | given)
 
 
 def _types_by_column(source: Source, use: Use) -> dict[str, set[str]]:

@@ -193,8 +193,8 @@ class Journal:
             raise StateError(f"{self._name} cannot be used: {error}. Check the disk and {FILE}.") from None
 
 
-def _encode(table: pa.Table) -> bytes:
+def _encode(table: pa.Table) -> memoryview:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
-    return bytes(sink.getvalue())
+    return memoryview(sink.getvalue())
