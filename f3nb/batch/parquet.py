@@ -243,8 +243,8 @@ class Span:
 
 def _spans(reading: _Reading, budget: int) -> list[Span]:
     with open_parquet(reading.file) as parquet:
-        metadata, sizes = parquet.metadata, parquet.sizes(reading.in_file)
-        parquet.spend(Allowance(), sum(sizes))
+        metadata, sizes = parquet.metadata, parquet.sizes(reading.in_file, cast=True)
+        parquet.spend(Allowance(), sum(parquet.sizes(reading.in_file)))
     spans: list[Span] = []
     start, room = 0, 0
     for number, size in enumerate(sizes):

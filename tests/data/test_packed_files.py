@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from f3nb.data import read
+from f3nb.data import open_dataset, read
 from f3nb.errors import DataError
 from tests.data.reading import table, write
 
@@ -87,6 +87,13 @@ def test_archives_that_are_refused(saved, members, message):
 def test_a_type_that_pandas_cannot_read_back_is_refused(saved):
     with pytest.raises(DataError, match="Cannot read the file"):
         read(saved(arrow(pa.table(pd.DataFrame({"band": pd.cut([1], [0, 1])})))))
+
+
+@pytest.mark.parametrize("write_as", [parquet, arrow])
+@pytest.mark.parametrize("dtype", [np.bool_, np.uint8])
+def test_many_one_hot_columns_are_no_bomb(saved, write_as, dtype):
+    zeros = pa.array(np.zeros(2**19, dtype))
+    assert len(open_dataset(saved(write_as(pa.table({f"is_{number}": zeros for number in range(260)}))))) == 2**19
 
 
 READ_UNDER_A_CAP = """

@@ -42,7 +42,7 @@ def read_arrow(content: bytes, subject: str, allowance: Allowance) -> pa.Table:
         allowance.spend(COLUMNAR, len(content), 0, subject)
         batches = []
         for batch in unread:
-            size = max(batch.get_total_buffer_size(), _VALUE_BYTES * batch.num_rows * batch.num_columns)
+            size = max(batch.get_total_buffer_size(), batch.num_rows * max(_VALUE_BYTES, batch.num_columns))
             allowance.spend(COLUMNAR, 0, size, subject)
             batch.validate(full=True)  # Arrow trusts the offsets in a file, and would read past its buffers.
             batches.append(batch)
@@ -84,17 +84,15 @@ class Parquet:
         found = {tuple(run.select(timed).schema) for _, run in self.all_runs(timed)}
         return pa.unify_schemas([self.schema, *map(pa.schema, found)], promote_options="permissive")
 
-    def sizes(self, names: Sequence[str] | None) -> list[int]:
-        """About how many bytes each row group's columns take in memory."""
-        leaves = self._leaves_of(names)
-        return [
-            sum(
-                max(chunk.total_uncompressed_size, _VALUE_BYTES * chunk.num_values)
-                for chunk in map(group.column, leaves)
-            )
-            or _VALUE_BYTES * group.num_rows
-            for group in map(self.metadata.row_group, range(self.metadata.num_row_groups))
-        ]
+    def sizes(self, names: Sequence[str] | None, *, cast: bool = False) -> list[int]:
+        """About how many bytes each row group's columns take in memory, as they are stored or after their casts."""
+        widths = {at: _VALUE_BYTES if cast or not _is_byte(self._leaves[at]) else 1 for at in self._leaves_of(names)}
+        sizes = []
+        for group in map(self.metadata.row_group, range(self.metadata.num_row_groups)):
+            chunks = zip(map(group.column, widths), widths.values(), strict=True)
+            size = sum(max(chunk.total_uncompressed_size, width * chunk.num_values) for chunk, width in chunks)
+            sizes.append(max(size, _VALUE_BYTES * group.num_rows))
+        return sizes
 
     def spend(self, allowance: Allowance, size: int) -> None:
         allowance.spend(COLUMNAR, self._source.size(), size, self._file.subject)
@@ -171,6 +169,10 @@ def _prefixes(path: str) -> list[str]:
     """The columns that a leaf may belong to. A column's own name may hold dots too."""
     parts = path.split(".")
     return [".".join(parts[:end]) for end in range(1, len(parts) + 1)]
+
+
+def _is_byte(leaf: pq.ColumnSchema) -> bool:
+    return bool(leaf.physical_type == "BOOLEAN" or leaf.converted_type in ("INT_8", "UINT_8"))
 
 
 def _repeats(chunk: pq.ColumnChunkMetaData) -> bool:
