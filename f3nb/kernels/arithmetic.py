@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from f3nb.kernels.jit import subroutine
-from f3nb.kernels.machine import floats, ints
+from f3nb.kernels.jit import inline, subroutine
+from f3nb.kernels.machine import Pointer, floats, ints
 from f3nb.kernels.opcodes import Op
-from f3nb.kernels.scalars import NULL, clean, integer_bits, is_equal, is_less, log1p
+from f3nb.kernels.scalars import NULL, clean, integer_bits, is_below, is_narrow, log1p, narrowed
 
 EARLIEST, LATEST = -(2**63), 2**63 - 1
 
@@ -61,22 +61,47 @@ def arithmetic(op: int, n: int, out_at: int, a_at: int, b_at: int, c_at: int) ->
             out[i] = clean(logarithm if abs(b[i]) < 1e-20 else math.expm1(b[i] * logarithm) / b[i])
 
 
+@inline
+def _any_narrow(n: int, a_low: Pointer, b_low: Pointer) -> bool:
+    found = False
+    for i in range(n):
+        found |= is_narrow(a_low[i]) | is_narrow(b_low[i])
+    return found
+
+
+@subroutine
+def _compare_narrow(op: int, n: int, out: Pointer, a: Pointer, b: Pointer, c: Pointer, d: Pointer) -> None:
+    """At the precision that both numbers have, so that a float32 0.1 equals 0.1."""
+    if_below = op != Op.EQUAL
+    if_equal, if_above = op == Op.EQUAL or op == Op.LESS_EQUAL, op == Op.NOT_EQUAL
+    for i in range(n):
+        x, x_low, y, y_low = a[i], b[i], c[i], d[i]
+        if is_narrow(x_low) | is_narrow(y_low):
+            epsilon = max(x_low if x_low < 1 else 0.0, y_low if y_low < 1 else 0.0)
+            x, x_low, y, y_low = narrowed(x, epsilon), 0.0, narrowed(y, epsilon), 0.0
+        holds = if_below if is_below(x, x_low, y, y_low) else if_above if is_below(y, y_low, x, x_low) else if_equal
+        out[i] = NULL if math.isnan(x) | math.isnan(y) else 1.0 if holds else 0.0
+
+
 @subroutine
 def logic(op: int, n: int, out_at: int, a_at: int, b_at: int, c_at: int, d_at: int) -> None:
     """Comparisons read (a, b) and (c, d) as the high and low parts of two exact numbers."""
     out, a, b, c, d = floats(out_at), floats(a_at), floats(b_at), floats(c_at), floats(d_at)
-    if op == Op.EQUAL or op == Op.NOT_EQUAL:
+    compares = op == Op.EQUAL or op == Op.NOT_EQUAL or op == Op.LESS or op == Op.LESS_EQUAL
+    if compares and _any_narrow(n, b, d):
+        _compare_narrow(op, n, out, a, b, c, d)
+    elif op == Op.EQUAL or op == Op.NOT_EQUAL:
         wanted = op == Op.EQUAL
         for i in range(n):
-            holds = is_equal(a[i], b[i], c[i], d[i]) == wanted
+            holds = ((a[i] == c[i]) & (b[i] == d[i])) == wanted
             out[i] = NULL if math.isnan(a[i]) | math.isnan(c[i]) else 1.0 if holds else 0.0
     elif op == Op.LESS:
         for i in range(n):
-            holds = is_less(a[i], b[i], c[i], d[i])
+            holds = is_below(a[i], b[i], c[i], d[i])
             out[i] = NULL if math.isnan(a[i]) | math.isnan(c[i]) else 1.0 if holds else 0.0
     elif op == Op.LESS_EQUAL:
         for i in range(n):
-            fails = is_less(c[i], d[i], a[i], b[i])
+            fails = is_below(c[i], d[i], a[i], b[i])
             out[i] = NULL if math.isnan(a[i]) | math.isnan(c[i]) else 0.0 if fails else 1.0
     elif op == Op.AND or op == Op.OR:
         decisive = 0.0 if op == Op.AND else 1.0

@@ -11,7 +11,7 @@ from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.layout import FIRST_ARRAY, SECOND_ARRAY, TABLE_LENGTH
 from f3nb.kernels.machine import Pointer, floats, ints
 from f3nb.kernels.opcodes import Op
-from f3nb.kernels.scalars import NULL, integer_bits, is_equal, is_less, text_of, text_order
+from f3nb.kernels.scalars import NULL, integer_bits, is_below, is_narrow, narrowed, text_of, text_order
 
 # The hash state after a null. A real hash equals it once in 2^64.
 _NO_HASH = -1
@@ -19,13 +19,20 @@ _THURSDAY = 3
 
 
 @inline
+def _entry(table: Pointer, at: int, low: float) -> tuple[float, float]:
+    """One of a table's numbers, at the precision of the value that has this low part."""
+    high = floats(table[FIRST_ARRAY])[at]
+    return (narrowed(high, low), low) if is_narrow(low) else (high, floats(table[SECOND_ARRAY])[at])
+
+
+@inline
 def _at_or_below(table: Pointer, high: float, low: float) -> int:
     """How many of a sorted table's exact numbers are at or below this one."""
-    highs, lows = floats(table[FIRST_ARRAY]), floats(table[SECOND_ARRAY])
     start, stop = 0, table[TABLE_LENGTH]
     while start < stop:
         middle = (start + stop) >> 1
-        above = is_less(high, low, highs[middle], lows[middle])
+        entry_high, entry_low = _entry(table, middle, low)
+        above = is_below(high, low, entry_high, entry_low)
         start, stop = (start, middle) if above else (middle + 1, stop)
     return start
 
@@ -60,7 +67,7 @@ def categorical(
         for i in range(n):
             table = ints(resources[i * step])
             at = _at_or_below(table, a[i], b[i]) - 1
-            found = at >= 0 and is_equal(a[i], b[i], floats(table[FIRST_ARRAY])[at], floats(table[SECOND_ARRAY])[at])
+            found = at >= 0 and _entry(table, at, b[i]) == (a[i], b[i])
             out[i] = NULL if math.isnan(a[i]) else 1.0 if found else 0.0
     elif op == Op.BUCKETIZE:
         for i in range(n):

@@ -24,42 +24,23 @@ def clean(x: float) -> float:
 
 @inline
 def is_below(a_high: float, a_low: float, b_high: float, b_low: float) -> bool:
-    """The exact order, which a minimum or maximum needs. Comparisons use `is_less`."""
     return (a_high < b_high) | ((a_high == b_high) & (a_low < b_low))
 
 
 @inline
-def _rounded(x: float, epsilon: float) -> float:
-    """To the nearest float32 or float16, whichever has this epsilon."""
+def is_narrow(low: float) -> bool:
+    """An integer's low part is whole. A fraction there is the epsilon of the float32 or float16 that a value was."""
+    return (low > 0) & (low < 1)
+
+
+@inline
+def narrowed(x: float, epsilon: float) -> float:
+    """The nearest float32 or float16, whichever has this epsilon."""
     smallest = 2.0**-126 if epsilon < 2.0**-10 else 2.0**-14
     power = min(max(from_bits(bits_of(x) & _EXPONENT_BITS), smallest), 2.0**127)
     # The sum has no room for the bits that the narrow type lacks.
     large = math.copysign(power * epsilon * 2.0**52, x)
     return (x + large) - large
-
-
-@inline
-def _comparable(a_high: float, a_low: float, b_high: float, b_low: float) -> tuple[float, float, float, float]:
-    """Two numbers at the precision that both have: a float32 0.1 equals 0.1.
-
-    An integer's low part is whole. A fraction there is the epsilon of the narrow float that the value was stored as.
-    """
-    epsilon = max(a_low if a_low < 1 else 0.0, b_low if b_low < 1 else 0.0)
-    if epsilon > 0:
-        return _rounded(a_high, epsilon), 0.0, _rounded(b_high, epsilon), 0.0
-    return a_high, a_low, b_high, b_low
-
-
-@inline
-def is_equal(a_high: float, a_low: float, b_high: float, b_low: float) -> bool:
-    a_high, a_low, b_high, b_low = _comparable(a_high, a_low, b_high, b_low)
-    return (a_high == b_high) & (a_low == b_low)
-
-
-@inline
-def is_less(a_high: float, a_low: float, b_high: float, b_low: float) -> bool:
-    a_high, a_low, b_high, b_low = _comparable(a_high, a_low, b_high, b_low)
-    return is_below(a_high, a_low, b_high, b_low)
 
 
 @inline
