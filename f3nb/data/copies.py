@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from f3nb.data.storage import is_polars
+from f3nb.data.storage import is_polars, polars_values
 
 _MUTABLE: Final = (Mapping, list, bytearray, np.ndarray)
 
@@ -78,8 +78,7 @@ def _column(values: Any) -> Any:
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return values.copy()
     if is_polars(values) and hasattr(values, "to_list"):
-        has_no_arrow_type = str(values.dtype) in ("Object", "Int128", "UInt128")
-        return _column(values.to_list() if has_no_arrow_type else values.to_arrow())
+        return _column(polars_values(values))
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return _cells(values) if _any_mutable(values) else list(values)
     return values

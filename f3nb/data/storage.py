@@ -41,6 +41,11 @@ def is_polars(data: object) -> bool:
     return any(base.__module__.startswith("polars.") for base in type(data).__mro__)
 
 
+def polars_values(series: Any) -> Any:
+    """An Arrow array, or a list for the types that Arrow lacks."""
+    return series.to_list() if str(series.dtype) in ("Object", "Int128", "UInt128") else series.to_arrow()
+
+
 def to_column(values: Any, context: Context) -> Column:
     if isinstance(values, Column):
         return values
@@ -55,9 +60,7 @@ def to_column(values: Any, context: Context) -> Column:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return from_arrow(values)
     if is_polars(values) and hasattr(values, "to_list"):
-        if str(values.dtype) in ("Object", "Int128", "UInt128"):
-            return from_objects(values.to_list(), context)
-        return from_arrow(values.to_arrow())
+        return to_column(polars_values(values), context)
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return from_objects(values, context)
     raise context.error(f"must be a list or an array of values, not {type(values).__name__}.")

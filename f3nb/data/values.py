@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -63,6 +64,16 @@ def split_integers(integers: NDArray[Any], null: Mask | None = None) -> Numbers:
         if low is not None:
             low[null] = 0
     return Numbers(high, low if low is not None and np.count_nonzero(low) else None)
+
+
+def join_numbers(parts: Sequence[Numbers]) -> Numbers:
+    """One after another. A single part is not copied."""
+    if len(parts) == 1:
+        return parts[0]
+    high = np.concatenate([part.high for part in parts])
+    if all(part.low is None for part in parts):
+        return Numbers(high, None)
+    return Numbers(high, np.concatenate([np.zeros(len(each)) if low is None else low for each, low in parts]))
 
 
 def _may_round(high: Floats) -> bool:

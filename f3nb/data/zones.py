@@ -11,6 +11,7 @@ from typing import Final, NamedTuple
 import pandas as pd
 
 from f3nb.errors import DataError, brief
+from f3nb.ir.params import zone_names
 
 DAY: Final = 86_400
 # Names that ask for this machine's zone.
@@ -33,7 +34,7 @@ def load_zone(zone: object) -> datetime.tzinfo:
         return found
     ending = f"/{zone}".casefold() if isinstance(zone, str) else "?"
     # Etc/GMT+2 is two hours behind UTC, which is not what "GMT+2" means.
-    near = [name for name in _names() if f"/{name}".casefold().endswith(ending) and not name.startswith("Etc/")]
+    near = [name for name in zone_names() if f"/{name}".casefold().endswith(ending) and not name.startswith("Etc/")]
     example = min(sorted(near), key=len, default="Europe/Berlin")
     raise DataError(f"timezone={brief(zone)} is not a time zone. Use a name such as {example!r}, or '+01:00'.")
 
@@ -61,7 +62,7 @@ def offsets_of(zone: datetime.tzinfo, days: range) -> Offsets:
 
 def _by_name(name: str) -> zoneinfo.ZoneInfo | None:
     name = name.removeprefix("posix/")
-    return _read(name) if name in _names() else None
+    return _read(name) if name in zone_names() else None
 
 
 def _nameless(zone: str) -> datetime.tzinfo | None:
@@ -73,11 +74,6 @@ def _nameless(zone: str) -> datetime.tzinfo | None:
             return None
         return found
     return None
-
-
-@functools.cache
-def _names() -> frozenset[str]:
-    return frozenset(importlib.resources.files("tzdata").joinpath("zones").read_text("utf-8").split())
 
 
 @functools.cache

@@ -118,9 +118,9 @@ def offset(value: object) -> str:
 
 def zone(value: object) -> str:
     key = str(value) if isinstance(value, datetime.tzinfo) else name(value)
-    if key not in _zones():
+    if key not in zone_names():
         # Etc/GMT+2 is behind UTC, which is not what "GMT+2" means.
-        places = [known for known in _zones() if "GMT" not in known]
+        places = [known for known in zone_names() if "GMT" not in known]
         near = [known for known in places if f"/{known}".casefold().endswith(f"/{key}".casefold())]
         example = min(near or difflib.get_close_matches(key, places, n=1), key=len, default="Europe/Paris")
         raise DefinitionError(f'must be an IANA time zone such as "{example}", not {brief(value)}.')
@@ -128,7 +128,7 @@ def zone(value: object) -> str:
 
 
 @functools.cache
-def _zones() -> list[str]:
+def zone_names() -> list[str]:
     """The system's own list has names such as "localtime", which would give one ID other values on other machines."""
     return importlib.resources.files("tzdata").joinpath("zones").read_text("utf-8").split()
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from f3nb.data import arrow_to_pandas
+from f3nb.data.rows import folded
 from f3nb.errors import DataError
 from f3nb.ir import types
 from f3nb.ir.build import make_node
@@ -50,8 +51,8 @@ class Trial:
     @cached_property
     def fields(self) -> list[str]:
         """The sample's time column, and those of its columns that the feature reads."""
-        wanted = {name.strip().casefold() for name in self._asked}
-        found = [name for name in self.requests.frame.columns if name.strip().casefold() in wanted]
+        wanted = set(map(folded, self._asked))
+        found = [name for name in self.requests.frame.columns if folded(name) in wanted]
         return list(dict.fromkeys([self.requests.time, *found]))
 
     @cached_property

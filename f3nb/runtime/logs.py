@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from f3nb.data import Dataset, Numbers, Texts, open_dataset
-from f3nb.data.values import EXACT_LIMIT
+from f3nb.data.rows import folded
+from f3nb.data.values import EXACT_LIMIT, join_numbers
 from f3nb.errors import DataError
 from f3nb.ir.node import Node
 from f3nb.runtime.arrays import Ints
@@ -46,7 +46,8 @@ class Log:
         """A table without time has all its rows at zero."""
         if "time" not in source.params:
             return np.zeros(len(self), np.int64)
-        return _joined([batch.times(source.params["time"]) for batch in self._batches if batch.names], np.int64)
+        times = [batch.times(source.params["time"]) for batch in self._batches if batch.names]
+        return times[0] if len(times) == 1 else np.concatenate([np.empty(0, np.int64), *times])
 
     def column(self, node: Node, texts: TextPool, threads: int) -> Numbers:
         """Appended rows that lack a column, which nothing read when they came, are null in it."""
@@ -57,21 +58,14 @@ class Log:
                 parts.append(Numbers(texts.encode(values, threads), None) if isinstance(values, Texts) else values)
             else:
                 parts.append(Numbers(np.full(len(batch), np.nan), None))
-        high = _joined([part.high for part in parts], np.float64)
-        if all(part.low is None for part in parts):
-            return Numbers(high, None)
-        return Numbers(high, _joined([np.zeros(len(h)) if low is None else low for h, low in parts], np.float64))
-
-
-def _joined(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
-    return arrays[0] if len(arrays) == 1 else np.concatenate([np.empty(0, dtype), *arrays])
+        return join_numbers(parts)
 
 
 def _merge(batches: list[Dataset]) -> list[Dataset]:
     """Many small batches as one, which is smaller and quicker to read, if one type holds each column's values."""
     names = {name for batch in batches for name in batch.names}
     # Names that differ only in case would split one column in two.
-    has_twins = len({name.strip().casefold() for name in names}) < len(names)
+    has_twins = len(set(map(folded, names))) < len(names)
     if has_twins or len(names) * sum(map(len, batches)) > _MOST_MERGED_CELLS:
         return batches
     with contextlib.suppress(DataError, pa.ArrowException):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from f3nb.data import Dataset, Numbers, Texts, column_from_values, open_dataset, times_from_values
+from f3nb.data.rows import folded
 from f3nb.errors import DataError, did_you_mean
 from f3nb.ir import types
 from f3nb.kernels.opcodes import NONE
@@ -91,8 +92,8 @@ class Request:
         """As for columns: the exact name, or else the only one that differs in case or surrounding spaces."""
         if name in self._shared or name in self._candidates:
             return name
-        folded = name.strip().casefold()
-        near = [field for field in (*self._shared, *self._candidates) if str(field).strip().casefold() == folded]
+        wanted = folded(name)
+        near = [field for field in (*self._shared, *self._candidates) if folded(str(field)) == wanted]
         return near[0] if len(near) == 1 else None
 
 

@@ -15,12 +15,13 @@ from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
+from f3nb.data.rows import folded
 from f3nb.errors import DataError, F3Error
 from f3nb.serving import openapi
 from f3nb.serving.chores import Chore
 from f3nb.serving.engine import Engine
 from f3nb.serving.errors import RequestError, StateError
-from f3nb.serving.fields import absence_warning, absences, flatten, folded
+from f3nb.serving.fields import absence_warning, absences, flatten
 from f3nb.serving.journal import Receipt
 from f3nb.serving.metrics import Metrics
 from f3nb.serving.reads import Use

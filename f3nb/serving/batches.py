@@ -9,9 +9,10 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from f3nb.data import Dataset, to_arrow_array
+from f3nb.data.rows import folded
 from f3nb.errors import DataError
 from f3nb.ir.types import DATETIME, FLOAT, INT, kind
-from f3nb.serving.fields import MAX_COLUMNS, Row, folded, refuse_scattered, spellings
+from f3nb.serving.fields import MAX_COLUMNS, Row, refuse_scattered, spellings
 from f3nb.serving.reads import Use
 from f3nb.serving.source import Source
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any, Final, NoReturn, TypeAlias
 
+from f3nb.data.rows import folded
 from f3nb.errors import DataError, brief
 from f3nb.serving.errors import RequestError
 from f3nb.serving.reads import Use
@@ -20,10 +21,6 @@ _MAX_NEW_COLUMNS: Final = 500
 _FEW_GAPS, _GAPS_FOR_A_VALUE, _MAX_GAPS = 1_000_000, 50, 16_000_000
 _LONGEST_PREFIX: Final = 255
 _FIX: Final = 'Keep what varies out of the names of fields: write {"item": "a7", "count": 1}, not {"a7": 1}.'
-
-
-def folded(name: str) -> str:
-    return name.strip().casefold()
 
 
 def flatten(row: Row, read: set[str]) -> Row:

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from f3nb.data import Dataset, Texts, open_dataset
+from f3nb.data.rows import folded
 from f3nb.data.values import Mask
 from f3nb.errors import DataError
 from f3nb.ir.types import DATETIME, FLOAT, INT
 from f3nb.serving.errors import StateError
-from f3nb.serving.fields import folded
 from f3nb.serving.journal import Journal, Receipt
 from f3nb.serving.reads import Layout
 from f3nb.serving.retention import current_rows, rows_to_keep

@@ -14,7 +14,7 @@ from f3nb.data.context import Context
 from f3nb.data.files.names import Part, Source, align
 from f3nb.data.narrow_floats import as_stored
 from f3nb.data.storage import from_arrow, from_objects, to_column
-from f3nb.data.values import Numbers, Texts, Times, first_true, to_mask
+from f3nb.data.values import Numbers, Texts, Times, first_true, join_numbers, to_mask
 from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
 
@@ -53,11 +53,7 @@ class MixedColumn(Column):
         return types.pop() if len(types) == 1 else STR
 
     def numbers(self, type_: str, context: Context) -> Numbers:
-        parts = [piece.numbers(type_, own) for piece, own in self._each(context)]
-        high = np.concatenate([part.high for part in parts])
-        if all(part.low is None for part in parts):
-            return Numbers(high, None)
-        return Numbers(high, np.concatenate([np.zeros(len(each)) if low is None else low for each, low in parts]))
+        return join_numbers([piece.numbers(type_, own) for piece, own in self._each(context)])
 
     def texts(self, context: Context) -> Texts:
         return Texts(pa.concat_arrays([piece.texts(own).strings for piece, own in self._each(context)]))
