@@ -84,6 +84,16 @@ def _other_time_columns(plan: Plan, needed: Needs) -> dict[str, dict[str, str]]:
     return others
 
 
+def manifest_text(folder: Location) -> bytes:
+    """A store is asked for the size and then for the bytes, so a read that an export overtakes can be torn."""
+    text = (folder / MANIFEST).read_bytes()
+    for _ in range(0 if folder.local else 5):
+        earlier, text = text, (folder / MANIFEST).read_bytes()
+        if text == earlier:
+            break
+    return text
+
+
 def parse_manifest(text: bytes, path: Location) -> Manifest:
     damaged = ConfigError(f"{str(path)!r} is damaged, or is not the manifest of an f3nb export. Export again.")
     try:

@@ -7,7 +7,7 @@ import os
 
 from f3nb.data.locations import Location
 from f3nb.errors import ConfigError
-from f3nb.export.manifest import MANIFEST, Manifest, file_name, folder_location, parse_manifest
+from f3nb.export.manifest import MANIFEST, Manifest, file_name, folder_location, manifest_text, parse_manifest
 from f3nb.export.snapshot import Snapshot
 from f3nb.export.transfers import for_each
 from f3nb.ir.config import Config
@@ -56,7 +56,7 @@ class _Reader:
     def _manifest_text(self) -> bytes:
         with self._folder.reporting(f"read {MANIFEST} in", ConfigError):
             try:
-                return (self._folder / MANIFEST).read_bytes()
+                return manifest_text(self._folder)
             except (FileNotFoundError, NotADirectoryError):
                 raise ConfigError(
                     f"There is no {MANIFEST} in {str(self._folder)!r}. Give the folder that a registry was exported to."

@@ -21,6 +21,7 @@ from f3nb.export.manifest import (
     NewerFormatError,
     file_name,
     folder_location,
+    manifest_text,
     parse_manifest,
     render_manifest,
 )
@@ -64,7 +65,7 @@ def write_export(
 def _changes(folder: Location, snapshot: Snapshot, retired: _Retired) -> _Changes:
     manifest = render_manifest(snapshot)
     present = _names_in(folder)
-    previous = (folder / MANIFEST).read_bytes() if MANIFEST in present else None
+    previous = manifest_text(folder) if MANIFEST in present else None
     in_use = set() if previous is None else _files_in_use(folder, previous, present)
     held = (file.partition(".")[0] for file in in_use)
     if not snapshot.configs and (lost := sorted(set(held).difference(retired()))):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import f3nb as f3
+from f3nb.data.locations import Location
 from f3nb.export import export_version, read_export, write_export
 from tests.export.helpers import config, export, file_of, snapshot_of
 
@@ -94,6 +95,12 @@ def test_readers_see_only_whole_exports_while_two_writers_race(s3):
             days = snapshot.releases["a"]
             assert snapshot.configs == {"a": config("a", days), "b": config("b", days)}
     assert all(writer.result().configs for writer in writers)
+
+
+def test_a_torn_read_of_the_manifest_is_repeated(s3, monkeypatch):
+    whole, read, ends = export(url := s3.url("live"), a=1), Location.read_bytes, [-9]
+    monkeypatch.setattr(Location, "read_bytes", lambda self: read(self)[: ends.pop() if ends else None])
+    assert read_export(url) == whole
 
 
 def test_mistakes_are_explained_and_change_nothing(s3):
