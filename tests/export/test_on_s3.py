@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 import f3nb as f3
-from f3nb.data.locations import Location
 from f3nb.export import export_version, read_export, write_export
 from tests.export.helpers import config, export, file_of, snapshot_of
 
@@ -97,10 +96,18 @@ def test_readers_see_only_whole_exports_while_two_writers_race(s3):
     assert all(writer.result().configs for writer in writers)
 
 
-def test_a_torn_read_of_the_manifest_is_repeated(s3, monkeypatch):
-    whole, read, ends = export(url := s3.url("live"), a=1), Location.read_bytes, [-9]
-    monkeypatch.setattr(Location, "read_bytes", lambda self: read(self)[: ends.pop() if ends else None])
-    assert read_export(url) == whole
+@pytest.mark.parametrize("days", [{"a": 1}, {"a": 1, "b": 1, "c": 1}], ids=["shorter", "longer"])
+def test_a_manifest_replaced_after_its_size_was_asked_for_is_read_whole(s3, intercept, days):
+    newer = export(url := s3.url("live"), **days)
+    waiting = [s3.get("live/manifest.json")]
+    export(url, a=1, b=1)
+
+    def overtake(method, path):
+        if method == "GET" and "manifest.json" in path and waiting:
+            s3.put("live/manifest.json", waiting.pop())
+
+    intercept(overtake)
+    assert read_export(url) == newer
 
 
 def test_mistakes_are_explained_and_change_nothing(s3):
