@@ -23,4 +23,5 @@ _ADDRESS = re.compile(
 
 def is_path(text: str) -> bool:
     """False for URLs and connection strings, even mistyped: no file should be named after one, or its password."""
+    text = text.strip("'\"")  # As Docker's --env-file leaves them.
     return not (LIBPQ_KEYWORDS.match(text) or _ADDRESS.match(text))

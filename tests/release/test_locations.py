@@ -57,6 +57,8 @@ def test_odd_paths_are_paths(text):
         "Server=127.0.0.1;Database=f3;Pwd=sesame",
         "host=127.0.0.1;port={port};password=sesame",
         "$DATABASE_URL",
+        "'host=127.0.0.1 dbname=f3'",
+        '"127.0.0.1:{port}/f3"',
         "hots=127.0.0.1 dbname=f3",
         "host=127.0.0.1 port={port} password=open sesame",
         "host=127.0.0.1 port={port} Password=sesame",
