@@ -32,6 +32,8 @@ LOSE_A_CLICK = """() => {
     };
 }"""
 RECONNECT = "notebook.sessionContext.session.kernel.reconnect()"
+# Through a second connection, as another tab would.
+RESTART_UNSEEN = "notebook.sessionContext.session.kernel.clone().restart()"
 # Holding the lock keeps clicks waiting even where they have a subshell of their own.
 BUSY = """
 magics, exports = get_ipython().meta["f3nb"], []
@@ -82,6 +84,14 @@ def test_a_card_answers_after_a_stall_and_a_reload_and_says_when_its_kernel_has_
     tab(lab.panel(1), "Cost")
     lab.page.evaluate("notebook.sessionContext.shutdown()")
     shows_the_saved_view(lab.cell(1), "Its kernel has stopped")
+
+
+def test_a_card_finds_out_that_its_kernel_was_restarted_from_elsewhere(lab, name):
+    card = lab.panel(1)
+    tab(card, "Cost")
+    lab.page.evaluate(RESTART_UNSEEN)
+    card.get_by_role("tab", name="Test").click()
+    shows_the_saved_view(lab.cell(1), "Its kernel was restarted")
 
 
 def test_clicks_wait_for_a_busy_kernel_and_count_once_unless_it_dies(lab, name):

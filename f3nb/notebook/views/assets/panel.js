@@ -75,9 +75,12 @@ async function render({ model, el }) {
     const line = (el.closest(".jp-OutputArea") ?? document).querySelector(`${saved} .f3-why-saved`);
     if (line) line.textContent = `${why}, so this is the saved view.${click} Run the cell again for the live one.`;
   }
-  function losePatience() {
+  async function losePatience() {
     overdue = true;
     showStanding();
+    // Only the tab that restarts a kernel is told that its channels are gone, so the others must ask.
+    const reply = await kernel?.requestCommInfo({ target_name: "jupyter.widget" }).catch(() => {});
+    if (reply?.content.comms && !(panel.model_id in reply.content.comms)) panel.comm_live = false;
   }
   listeners.comm_live_update = showStanding;
   listeners["change:answered"] = () => {
