@@ -43,16 +43,22 @@ class Estimator:
 
     def _arranged(self, features: pd.DataFrame) -> Any:
         if not self.names:
-            numeric = all(map(pd.api.types.is_numeric_dtype, features.dtypes))
-            return features.to_numpy(np.float64 if numeric else object, na_value=np.nan)
+            return _matrix(features)
         if set(self.names) == set(features.columns):  # The first version stored models in any order.
             features = features[list(self.names)]
         elif are_made_up(self.names) and len(self.names) == features.shape[1]:
             features = features.set_axis(self.names, axis=1)
         # Given anything but categories, a booster refuses text, and takes IDs for the codes of other IDs.
-        names = features.columns[_categorical(self._model, features)]
+        if (positions := _categorical(self._model, features)) is None:
+            return _matrix(features)
+        names = features.columns[positions]
         # By way of objects, since XGBoost cannot read categories of a nullable type.
         return features.astype(dict.fromkeys(names, object)).astype(dict.fromkeys(names, "category"))
+
+
+def _matrix(features: pd.DataFrame) -> Any:
+    numeric = all(map(pd.api.types.is_numeric_dtype, features.dtypes))
+    return features.to_numpy(np.float64 if numeric else object, na_value=np.nan)
 
 
 def _is_booster(model: Any, library: str) -> bool:
@@ -66,7 +72,10 @@ def _input_names(model: Any) -> list[str]:
         return list(booster.feature_name())
     if hasattr(model, "steps"):
         return _input_names(next(step for _, step in model.steps if step not in (None, "passthrough")))
-    return list(map(str, getattr(model, "feature_names_in_", [])))
+    if hasattr(model, "feature_names_in_"):
+        return list(map(str, model.feature_names_in_))
+    wrapped = getattr(model, "estimator_", getattr(model, "estimator", None))
+    return [] if wrapped is None else _input_names(wrapped)
 
 
 def _is_regressor(model: Any) -> bool:
@@ -78,8 +87,8 @@ def _is_regressor(model: Any) -> bool:
     return hasattr(model, "get_params") and bool(require("sklearn.base", "models").is_regressor(model))
 
 
-def _categorical(model: Any, features: pd.DataFrame) -> list[int]:
-    """The positions of the columns that were pandas categories when a booster was fitted."""
+def _categorical(model: Any, features: pd.DataFrame) -> list[int] | None:
+    """The positions of the columns that were pandas categories when a booster was fitted. None if values are codes."""
     booster = model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
     if _is_booster(booster, "xgboost"):
         return _xgboost_categorical(booster, features)
@@ -89,18 +98,24 @@ def _categorical(model: Any, features: pd.DataFrame) -> list[int]:
 
 
 def _xgboost_categorical(booster: Any, features: pd.DataFrame) -> list[int]:
+    types = (booster.feature_types or [])[: features.shape[1]]
     # Without the categories that it was fitted on, which versions before 3.1 do not keep, codes would be made anew.
-    if not hasattr(booster, "get_categories") or booster.get_categories().empty():
+    if "c" not in types or not hasattr(booster, "get_categories") or booster.get_categories().empty():
         return []
-    return [position for position, type_ in enumerate(booster.feature_types[: features.shape[1]]) if type_ == "c"]
+    return [position for position, type_ in enumerate(types) if type_ == "c"]
 
 
-def _lightgbm_categorical(booster: Any, features: pd.DataFrame) -> list[int]:
+def _lightgbm_categorical(booster: Any, features: pd.DataFrame) -> list[int] | None:
     """LightGBM keeps their categories, but lists only the unordered ones, among any that were declared by hand."""
     declared = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or []
     positions = [position for position in range(features.shape[1]) if position in declared]
-    if len(positions) == len(booster.pandas_categorical):
-        return positions
     texts = [position for position, dtype in enumerate(features.dtypes) if not pd.api.types.is_numeric_dtype(dtype)]
-    either = sorted({*positions, *texts})
-    return either if len(either) == len(booster.pandas_categorical) else texts
+    for guess in (positions, sorted({*positions, *texts}), texts):
+        if len(guess) == len(booster.pandas_categorical):
+            return guess
+    if not texts and all(each == list(range(len(each))) for each in booster.pandas_categorical):
+        return None
+    raise F3Error(
+        "LightGBM does not record which columns were ordered categories of numbers. "
+        "Fit it on those columns as plain numbers, or as unordered categories."
+    )

@@ -82,4 +82,6 @@ def _tensor(features: pd.DataFrame, input: Any) -> Any:
     element = input.type.removeprefix("tensor(").removesuffix(")")
     dtype = _DTYPES.get(element, element)
     array = features.to_numpy(dtype, na_value=np.nan) if element in ("float", "double") else features.to_numpy(dtype)
+    if len(input.shape) > 2 and all(isinstance(size, int) for size in input.shape[1:]):
+        return array.reshape(len(array), *input.shape[1:])
     return array[:, 0] if len(input.shape) == 1 and array.shape[1] == 1 else array

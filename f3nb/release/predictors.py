@@ -35,7 +35,7 @@ def to_file(model: Any) -> tuple[str, bytes]:
         return ONNX, read_onnx(model)
     if isinstance(model, bytes):
         return ONNX, model
-    if hasattr(model, "SerializeToString"):
+    if hasattr(type(model), "SerializeToString"):
         return ONNX, model.SerializeToString()
     return SKOPS, skops_files.dump(model)
 

@@ -95,9 +95,18 @@ def _features_of(own: Sequence[str], given: list[str] | None, snapshots: Snapsho
 def _contradict(own: Sequence[str], given: Sequence[str], live: Collection[str]) -> bool:
     """An input that is not named after a live feature, such as "input_1", says nothing."""
     if len(own) == len(given):
-        return any(name != feature and name in live for name, feature in zip(own, given, strict=True))
+        known = set(map(_plain, given))
+        return any(
+            name != feature if name in live else _plain(name) in known and _plain(name) != _plain(feature)
+            for name, feature in zip(own, given, strict=True)
+        )
     # A pipeline may have been fitted on columns that it drops. If it does need them, it fails when it is tried.
     return [name for name in own if name in given] != [name for name in given if name in own]
+
+
+def _plain(name: str) -> str:
+    """A warehouse gives CTR for ctr, and a ColumnTransformer num__ctr."""
+    return name.rpartition("__")[2].casefold()
 
 
 def _checked_names(features: Iterable[str]) -> list[str]:

@@ -62,7 +62,7 @@ _TRUSTED_MODULES: Final = ("sklearn.gaussian_process.kernels", "sklearn.metrics.
 # Attributes that only fitting reads. They hold splitters, scorers and callbacks, which are often the user's own code.
 _FOR_FITTING: Final = frozenset(
     {"cv", "scoring", "scorer_", "_scorer", "_curve_scorer", "score_func", "_kmeans_single"}
-    | {"callbacks", "eval_metric"}
+    | {"callbacks", "eval_metric", "memory", "oob_score", "_metadata_request"}
 )
 _OBJECTIVES: Final = ("objective", "_objective")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import skops.io
 import xgboost
-from sklearn import compose, linear_model, pipeline, preprocessing, svm
+from sklearn import compose, linear_model, model_selection, pipeline, preprocessing, svm
 
 import f3nb as f3
 from f3nb.release import consumers, metrics
@@ -92,6 +92,20 @@ def test_made_up_names_are_no_names(live, rows, kind):
         with pytest.raises(f3.F3Error, match="holds no names"):
             add(live, model)
         assert add(live, model, features=["ctr", "spend"]).features == ("ctr", "spend")
+
+
+@pytest.mark.parametrize("spelled", [str.upper, "num__{}".format])
+def test_names_that_are_spelled_otherwise_still_give_the_order(live, rows, spelled):
+    model = lightgbm_booster(rows.rename(columns=spelled))
+    with pytest.raises(f3.F3Error, match="in the order"):
+        add(live, model, features=["spend", "ctr"])
+    assert add(live, model, features=["ctr", "spend"]).features == ("ctr", "spend")
+
+
+def test_a_wrapper_has_the_order_of_its_model(live, rows):
+    frozen = pytest.importorskip("sklearn.frozen").FrozenEstimator(NAMED["estimator"](rows))
+    with pytest.raises(f3.F3Error, match="in the order"):
+        add(live, model_selection.FixedThresholdClassifier(frozen), features=["spend", "ctr"])
 
 
 def test_a_pipeline_may_have_been_fitted_on_columns_that_it_drops(live, rows):

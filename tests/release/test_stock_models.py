@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 
+import joblib
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from scipy import stats
 from sklearn import (
     calibration,
     compose,
+    config_context,
     ensemble,
     feature_extraction,
     feature_selection,
@@ -88,6 +90,9 @@ def test_every_estimator_of_scikit_learn_that_fits_a_table():
         ensemble.HistGradientBoostingClassifier(max_iter=2, early_stopping=True, scoring="roc_auc"),
         ensemble.StackingClassifier(MEMBERS, cv=FOLDS),
         ensemble.VotingClassifier(MEMBERS),
+        ensemble.RandomForestClassifier(9, oob_score=metrics.f1_score),
+        make_pipeline(preprocessing.StandardScaler(), Ridge(), memory=joblib.Memory()),
+        xgboost.XGBClassifier(booster="gblinear", n_estimators=2, n_jobs=1),
         multiclass.OneVsOneClassifier(LogisticRegression()),
         model_selection.TunedThresholdClassifierCV(LogisticRegression(), cv=2, thresholds=3),
         compose.TransformedTargetRegressor(Ridge(), func=np.log1p, inverse_func=np.expm1),
@@ -162,6 +167,29 @@ def test_boosters_get_the_categories_that_they_were_fitted_on(library):
     np.testing.assert_array_equal(stored(model).predict(backfilled), expected[some])
 
 
+def test_lightgbm_with_ordered_categories_of_numbers():
+    options = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    tiers = X.assign(a=(X["a"] * 3).astype(int))
+    ordered = {"a": pd.CategoricalDtype(ordered=True)}
+    model = lightgbm.train(options, lightgbm.Dataset(train := tiers.astype(ordered), Y), 3)
+    np.testing.assert_array_equal(stored(model).predict(tiers), model.predict(train))
+    model = lightgbm.train(options, lightgbm.Dataset((tiers + 5).astype(ordered), Y), 3)
+    with pytest.raises(f3.F3Error, match="as plain numbers"):
+        stored(model).predict(tiers + 5)
+
+
+def test_a_request_for_metadata_is_left_behind():
+    with config_context(enable_metadata_routing=True):
+        model = LogisticRegression().set_fit_request(sample_weight=True).fit(X, Y)
+    assert_survives(model)
+
+
+def test_an_object_that_answers_to_every_name_is_not_taken_for_onnx():
+    folds = lightgbm.cv({"verbose": -1}, lightgbm.Dataset(X, Y), 2, nfold=2, return_cvbooster=True)["cvbooster"]
+    with pytest.raises(f3.F3Error, match="CVBooster"):
+        stored(folds)
+
+
 def test_a_function_of_the_users_own_is_refused():
     model = then_logistic(preprocessing.FunctionTransformer(lambda rows: rows + 1)).fit(X, Y)
     with pytest.raises(f3.F3Error, match=r"<lambda>.* holds no code"):
@@ -191,6 +219,8 @@ def test_a_trusted_module_does_not_vouch_for_what_it_imports():
             for size in (1, 7, 80, 128)
         ],
         "sum (float[1, 3] x) => (float p) { p = ReduceL1 <keepdims = 0> (x) }",
+        "sum (float[1, 1, 3] x) => (float p) { p = ReduceL1 <keepdims = 0> (x) }",
+        "sum (float[n, 3, 1] x) => (float[n, 1, 1] p) { p = ReduceL1 <axes = [1]> (x) }",
         "sum (float[3] x) => (float[1] p) { p = ReduceL1 (x) }",
         "sum (float[1] a, float[1] b, float[1] c) => (float[1] p) { p = Sum (a, b, c) }",
         "sum (float[n, 3] x) => (float[n, 1] p, int64[n, 1] label) "
