@@ -17,6 +17,9 @@ from f3nb.notebook.views.markup import counted, some
 from f3nb.release import Registry, Release, records
 from f3nb.release.registry import retired_features
 
+Expected = tuple[int | None, int | None]
+"""What a magic's line gives for --expected and --expected-queued."""
+
 
 class HeldBackError(F3Error):
     """A version that needs force to be queued."""
@@ -27,13 +30,11 @@ class Queued(NamedTuple):
     notes: list[str]
 
 
-def queue(
-    state: State, names: Sequence[str], *, priority: int = 0, force: bool = False, expected: int | None = None
-) -> Queued:
+def queue(state: State, names: Sequence[str], *, priority: int, force: bool, expected: Expected) -> Queued:
     """What `%f3queue` does. A draft that is held back or refused gets a note, and the others go on."""
     drafts = [state.draft(name) for name in dict.fromkeys(names)]
-    if expected is not None and len(drafts) > 1:
-        raise F3Error("--expected names the live release of one feature. Queue that feature on a line of its own.")
+    if expected != (None, None) and len(drafts) > 1:
+        raise F3Error("--expected and --expected-queued name releases of one feature. Queue it on a line of its own.")
     is_new, registry = state.releasing.existing is None, state.releasing.registry
     queued = Queued([], [f"Created the registry {state.releasing.location}."] if is_new else [])
     stored: list[str] = []
@@ -43,11 +44,11 @@ def queue(
         if past and past.id in seen:
             # Submitting the live version would supersede a newer one in the queue, perhaps a colleague's.
             queued.releases.append(past)
-        elif not force and (objection := repeats.against_queuing(history, past)):
+        elif not force and (objection := repeats.against_queuing(history, draft.config)):
             queued.notes.append(_not_queued(draft, objection))
         else:
             try:
-                seen = seen if expected is None else seen._replace(live=expected)
+                seen = seen.unless_given(*expected)
                 release, parts = submit(state, registry, draft, seen, priority=priority, force=force)
             except (HeldBackError, records.ConflictError) as refusal:
                 queued.notes.append(str(refusal))
@@ -89,7 +90,7 @@ def stored_notes(parts: Sequence[str]) -> list[str]:
     return ["\n  ".join(["Stored in the registry, for the checks:", *dict.fromkeys(parts)])] if parts else []
 
 
-def rollback(state: State, name: str, to: int | None, *, force: bool, expected: int | None) -> str:
+def rollback(state: State, name: str, to: int | None, *, force: bool, expected: Expected) -> str:
     """What `%f3rollback` does."""
     registry, history = state.releasing.require(), History(state.releasing.history(name))
     mine = history.of(state.drafts[name].config) if name in state.drafts else None
@@ -98,10 +99,9 @@ def rollback(state: State, name: str, to: int | None, *, force: bool, expected: 
         if to == seen.live:
             return f"{name}: release {to} is live already."
         now = f"Release {live.id}, by {live.author}, stays live." if live else "Nothing is live."
-        return f"{name}: not rolled back, as {objection} {now} To go back anyway, add --force --expected {seen.live}."
+        return f"{name}: not rolled back, as {objection} {now} To go back anyway, add --force {seen.flags}."
     try:
-        seen = seen if expected is None else seen._replace(live=expected)
-        return go_back(registry, name, to, seen, repeats.signature(name, to))
+        return go_back(registry, name, to, seen.unless_given(*expected), repeats.signature(name, to))
     except records.ConflictError as refusal:
         return str(refusal)
 

@@ -14,7 +14,8 @@ from typing import NoReturn
 from f3nb.errors import F3Error
 from f3nb.notebook.requests import MOST_ROWS
 
-_EXPECT = re.compile(r"""(?<=\s)--expect(?:=|\s+)(?:"[^"]*"|'[^']*'|[^\s"'])+""")
+_WORD = r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s"'\\])+"""
+_EXPECT = re.compile(rf"((?:{_WORD}\s+)+?)--expect(?:=|\s+){_WORD}")
 
 
 class Line(argparse.ArgumentParser):
@@ -46,7 +47,9 @@ class Line(argparse.ArgumentParser):
 def with_expectations(cell: str, expect: Mapping[str, float]) -> str:
     """A feature's cell with the values in place of --expect's variable, which may be gone or hold others by now."""
     line, newline, body = cell.partition("\n")
-    return _EXPECT.sub(f"--expect '{json.dumps(dict(expect))}'", line, count=1) + newline + body
+    if found := _EXPECT.match(line):
+        line = f"{found[1]}--expect '{json.dumps(dict(expect))}'{line[found.end() :]}"
+    return line + newline + body
 
 
 def _positive(text: str) -> int:
@@ -115,6 +118,7 @@ ROLLBACK.add_argument("--force", action="store_true", help="go back even if this
 
 for _changing in (QUEUE, ROLLBACK):
     _changing.add_argument("--expected", type=int, metavar="RELEASE", help="only while this release is live (0: none)")
+    _changing.add_argument("--expected-queued", type=int, metavar="RELEASE", help="only if no other waits (0: none)")
 
 EDIT = Line("%f3edit", "Puts the text that defined a feature's live release back in a cell, without running it.")
 EDIT.add_argument("name", metavar="NAME")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import atexit
 import keyword
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
@@ -58,9 +59,9 @@ class FeatureMagics:
         # A cell of Python may call this magic many times, and none of those calls is an edit of another.
         cell_id = self._cell_id if "%%f3feature" in self._running_cell else None
         origin = self.state.origin_for(name, cell_id, body)
-        variables = dict(self._shell.user_ns)
-        variables.pop(name, None)
-        expr = body.evaluate({**variables, **origin.shadowed})
+        # In the notebook's own variables, since the functions that the body calls read those.
+        with _rebound(self._shell.user_ns, name, origin.shadowed):
+            expr = body.evaluate(dict(self._shell.user_ns))
         config = compile(name, expr, description=body.description, owner=options.owner, expect=expect)
         if (step := origin.built_on) and step.origin.reads_own_name and step.config.nodes[-1] in config.nodes:
             print(
@@ -114,8 +115,9 @@ class FeatureMagics:
     def f3queue(self, line: str) -> None:
         options, releasing = lines.QUEUE.read(line), self.state.releasing
         with self.state.lock:
+            expected = options.expected, options.expected_queued
             releases, notes = actions.queue(
-                self.state, options.names, priority=options.priority, force=options.force, expected=options.expected
+                self.state, options.names, priority=options.priority, force=options.force, expected=expected
             )
             lanes = {release.lane for release in releases if release.state in UNFINISHED}
             hints = releasing.waiting_hints(lanes)
@@ -136,9 +138,8 @@ class FeatureMagics:
     def f3rollback(self, line: str) -> None:
         options = lines.ROLLBACK.read(line)
         with self.state.lock:
-            print(
-                actions.rollback(self.state, options.name, options.to, force=options.force, expected=options.expected)
-            )
+            expected = options.expected, options.expected_queued
+            print(actions.rollback(self.state, options.name, options.to, force=options.force, expected=expected))
 
     def f3edit(self, line: str) -> None:
         options = lines.EDIT.read(line)
@@ -180,6 +181,18 @@ class FeatureMagics:
             raise
         except Exception as error:
             raise F3Error(f"Cannot evaluate {code} ({error!r}). Name a variable, or put a path in quotes.") from None
+
+
+@contextmanager
+def _rebound(variables: dict[str, Any], name: str, binding: Mapping[str, Any]) -> Iterator[None]:
+    """Meanwhile, `name` is what `binding` holds for it, or else unbound."""
+    before = {name: variables.pop(name)} if name in variables else {}
+    try:
+        variables.update(binding)
+        yield
+    finally:
+        variables.pop(name, None)
+        variables.update(before)
 
 
 def _say(paragraphs: Iterable[str]) -> None:

@@ -23,6 +23,13 @@ class Seen(NamedTuple):
     live: int = 0
     waiting: int = 0
 
+    @property
+    def flags(self) -> str:
+        return f"--expected {self.live} --expected-queued {self.waiting}"
+
+    def unless_given(self, live: int | None, waiting: int | None) -> Seen:
+        return Seen(self.live if live is None else live, self.waiting if waiting is None else waiting)
+
 
 @dataclass(frozen=True)
 class History:
@@ -51,6 +58,8 @@ class History:
 class Releasing:
     def __init__(self) -> None:
         self._registry: Registry | None = None
+        # The default location that it was opened from, unless it was chosen.
+        self._default: str | None = None
         self._worker: Worker | None = None
         self._wants_worker = True
         self._live = Catalog({})
@@ -59,13 +68,15 @@ class Releasing:
 
     @property
     def registry(self) -> Registry:
+        self._drop_old_default()
         if self._registry is None:
-            self._registry = Registry(default_location())
+            self._registry, self._default = Registry(default_location()), default_location()
         return self._registry
 
     @property
     def existing(self) -> Registry | None:
         """The registry, unless asking for it would create one: drafting leaves no files behind."""
+        self._drop_old_default()
         if self._registry is None and (file := sqlite_path(parse_location(default_location()))) and not file.exists():
             return None
         return self.registry
@@ -89,6 +100,8 @@ class Releasing:
         return self.registry
 
     def use(self, registry: Registry, *, worker: bool = True) -> None:
+        if registry is not self._registry:
+            self._default = None
         moved = self._registry is None or registry.location != self._registry.location
         if moved or not worker:
             self.stop_worker()
@@ -97,6 +110,7 @@ class Releasing:
         self._wants_worker = worker
 
     def start_worker(self) -> None:
+        self._drop_old_default()
         if self._wants_worker and self._worker is None:
             self._worker = Worker(self.registry)
             self._worker.start()
@@ -132,3 +146,9 @@ class Releasing:
 
     def release_of(self, config: Config) -> Release | None:
         return History(self.history(config.name)).of(config)
+
+    def _drop_old_default(self) -> None:
+        """$F3NB_REGISTRY may be set after a card has looked at the default registry."""
+        if self._default not in (None, default_location()):
+            self.stop_worker()
+            self._registry, self._default, self._live, self.revision = None, None, Catalog({}), None

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from f3nb.ir.config import Config
 from f3nb.notebook.releasing import History
 from f3nb.release import Registry, Release, records
 from f3nb.release.ledger import current_user
 
 
-def against_queuing(history: History, past: Release | None) -> str | None:
-    """`past` is the finished release that last carried the version. A rejected one may yet pass on other rows."""
+def against_queuing(history: History, config: Config) -> str | None:
+    """For a version that is neither live nor waiting. A rejected one may yet pass on other rows."""
+    past = history.of(config) or _worded_otherwise(history, config)
     if past and past.state != records.REJECTED:
         return f"this version (release {past.id}) was {past.state.replace('_', ' ')}. {past.reason}"
     if (waiting := history.waiting) and (past or waiting.author != current_user()):
@@ -41,6 +43,12 @@ def signature(name: str, to: int | None) -> str:
 
 def was_restored(registry: Registry, release: Release) -> bool:
     return sum(step.state == records.LIVE for step in registry.transitions(release.id)) > 1
+
+
+def _worded_otherwise(history: History, config: Config) -> Release | None:
+    """A new description or owner does not make an old computation new. It may amend the one that is in use."""
+    same = [release for release in history.releases if release.config.id == config.id]
+    return same[-1] if same and not any(release.id in history.seen for release in same) else None
 
 
 def _came_back(history: History, release: Release) -> bool:

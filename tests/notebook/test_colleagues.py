@@ -198,6 +198,27 @@ def test_a_cancelled_release_stays_cancelled(team, run_all):
     assert "release 2 is queued" in run_all(1, "%f3queue n --force")
 
 
+@pytest.mark.parametrize("edit", [" --owner ads", '\n"Reworded."'])
+def test_rewording_an_old_version_does_not_bring_it_back_but_amends_the_live_one(team, run_all, edit):
+    team.ship(1, author="me")
+    team.ship(2)
+    with team.untouched():
+        assert "(release 1) was superseded" in run_all(f"%%f3feature n{edit}\n{body(1)}", "%f3queue n")
+    assert "release 3 is queued" in run_all(f"%%f3feature n{edit}\n{body(2)}", "%f3queue n")
+
+
+@pytest.mark.parametrize("magic", ["%f3queue", "%f3rollback"])
+def test_the_line_beside_a_button_has_its_guards(notebook, team, magic):
+    team.ship(1, 2)
+    notebook.run(JOIN)
+    line = re.search(rf"{magic} n( --[\w-]+| \d+)+", release_tab(notebook, 1).text)[0]
+    waiting = team.queue(3)
+    with team.untouched():
+        assert "Release 3, by colleague, is queued" in notebook.run(line)
+    team.registry.cancel(waiting.id)
+    assert re.search("release 4 is queued|Release 1 is live", notebook.run(line))
+
+
 def test_a_colleagues_waiting_release_is_displaced_only_by_force(team, run_all):
     run_all(1, "%f3queue n")
     assert "displaces release 1, by me" in run_all(2, "%f3queue n")

@@ -131,6 +131,14 @@ def test_an_edited_cell_replaces_its_own_step_and_another_cell_adds_one(terminal
         assert is_defined_as(terminal, SEEN + expected)
 
 
+def test_a_step_in_a_function_is_not_applied_twice_either(terminal):
+    terminal.define("x", SEEN)
+    terminal.run("def step(): return x.log1p()")
+    for description in ("", '"Words."\n'):
+        terminal.define("x", f"{description}step()")
+        assert is_defined_as(terminal, f"{SEEN}.log1p()")
+
+
 def test_calls_from_one_cell_of_python_build_on_each_other(terminal):
     code = f"for body in {[SEEN, 'x.log1p()', 'x + 1']}:\n    get_ipython().run_cell_magic('f3feature', 'x', body)"
     terminal.run(code, cell_id="a")

@@ -123,6 +123,17 @@ def test_the_environment_names_the_registry_until_a_magic_does(terminal, monkeyp
     assert "Registry other.db" in terminal.run("%f3registry other.db")
 
 
+def test_the_environment_is_heeded_after_the_default_registry_was_used(terminal, monkeypatch):
+    terminal.define("seen", SEEN)
+    terminal.run("%f3queue seen --wait")
+    monkeypatch.setenv("F3NB_REGISTRY", "team.db")
+    assert "Created the registry team.db" in terminal.run("%f3queue seen --wait")
+    assert f3.Registry("team.db").live("seen")
+    terminal.run("%f3registry team.db")
+    monkeypatch.setenv("F3NB_REGISTRY", "other.db")
+    assert "Registry team.db" in terminal.run("%f3registry")
+
+
 def test_a_mistyped_registry_says_that_it_is_new(terminal):
     terminal.define("seen", SEEN)
     terminal.run("%f3registry team.db --no-worker\n%f3queue seen")

@@ -53,8 +53,8 @@ class ReleaseTab(releases.ReleaseView):
         text = "Queue again" if past else "Queue"
         queue = releases.guarded_button(text, "queue", int(past is not None), history, "button.primary")
         flags = "" if priority == "0" else f" --priority {priority}"
-        if past or repeats.against_queuing(history, past):
-            flags += f" --force --expected {history.seen.live}"
+        if past or repeats.against_queuing(history, self.config):
+            flags += f" --force {history.seen.flags}"
         return command([field, queue], f"%f3queue {self.config.name}{flags}")
 
     def _waiting_hints(self) -> list[str]:

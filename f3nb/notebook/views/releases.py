@@ -116,7 +116,7 @@ def guarded_button(text: str, action: str, first: int, history: History, style: 
 
 def _return_button(text: str, registry: Registry, history: History, target: Release) -> Markup:
     force = " --force" if repeats.was_restored(registry, target) else ""
-    code = f"%f3rollback {target.feature} --to {target.id}{force} --expected {history.seen.live}"
+    code = f"%f3rollback {target.feature} --to {target.id}{force} {history.seen.flags}"
     return command(guarded_button(text, "rollback", target.id, history), code)
 
 
