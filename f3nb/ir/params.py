@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import decimal
 import difflib
 import functools
 import importlib.resources
@@ -69,7 +70,7 @@ def count_up_to(most: int) -> Check:
 
 def real(value: object) -> float:
     try:
-        if isinstance(value, numbers.Real) and math.isfinite(value):
+        if isinstance(value, numbers.Real | decimal.Decimal) and math.isfinite(value):
             return float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
     except OverflowError:
         pass

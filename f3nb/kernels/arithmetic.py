@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.machine import Pointer, floats, ints
 from f3nb.kernels.opcodes import Op
@@ -71,14 +73,17 @@ def _any_narrow(n: int, a_low: Pointer, b_low: Pointer) -> bool:
 
 @subroutine
 def _compare_narrow(op: int, n: int, out: Pointer, a: Pointer, b: Pointer, c: Pointer, d: Pointer) -> None:
-    """At the precision that both numbers have, so that a float32 0.1 equals 0.1."""
+    """At the precision that both numbers have, so that a float32 0.1 equals 0.1. An integer keeps its digits."""
     if_below = op != Op.EQUAL
     if_equal, if_above = op == Op.EQUAL or op == Op.LESS_EQUAL, op == Op.NOT_EQUAL
     for i in range(n):
         x, x_low, y, y_low = a[i], b[i], c[i], d[i]
         if is_narrow(x_low) | is_narrow(y_low):
             epsilon = max(x_low if x_low < 1 else 0.0, y_low if y_low < 1 else 0.0)
-            x, x_low, y, y_low = narrowed(x, epsilon), 0.0, narrowed(y, epsilon), 0.0
+            if is_narrow(x_low) | (x != np.floor(x)):
+                x, x_low = narrowed(x, epsilon), 0.0
+            if is_narrow(y_low) | (y != np.floor(y)):
+                y, y_low = narrowed(y, epsilon), 0.0
         holds = if_below if is_below(x, x_low, y, y_low) else if_above if is_below(y, y_low, x, x_low) else if_equal
         out[i] = NULL if math.isnan(x) | math.isnan(y) else 1.0 if holds else 0.0
 
@@ -119,6 +124,10 @@ def logic(op: int, n: int, out_at: int, a_at: int, b_at: int, c_at: int, d_at: i
         for i in range(n):
             yes, no = b[i], c[i]
             out[i] = clean(yes if a[i] == 1.0 else no if a[i] == 0.0 else NULL)
+    elif op == Op.NARROW_OR:
+        for i in range(n):
+            low, otherwise = a[i], b[i]
+            out[i] = low if is_narrow(low) else otherwise
     elif op == Op.IS_NULL:
         for i in range(n):
             out[i] = 1.0 if math.isnan(a[i]) else 0.0

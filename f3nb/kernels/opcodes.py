@@ -47,6 +47,7 @@ class Op(IntEnum):
     NOT = auto()
     WHERE = auto()
     WHERE_KNOWN = auto()
+    NARROW_OR = auto()
     IS_NULL = auto()
     SECONDS_BETWEEN = auto()
     TIME_HIGH = auto()

@@ -19,6 +19,7 @@ from f3nb.plan.tape import Tape
 
 Values = tuple[int, ...]
 _HASH_STEPS = {types.STR: Op.HASH_TEXT, types.DATETIME: Op.HASH_TIME}
+_EXACT_IN_FLOAT16 = 2**11
 
 
 class Lowering:
@@ -64,8 +65,10 @@ class Lowering:
         match node.op:
             case "less" | "less_equal":
                 return (self._order(Op[node.op.upper()], node, *inputs),)
-            case "equal" | "not_equal" | "seconds_between":
-                return (tape.add(Op[node.op.upper()], *first, *inputs[1]),)
+            case "equal" | "not_equal":
+                return (self._compare(Op[node.op.upper()], node, *inputs),)
+            case "seconds_between":
+                return (tape.add(Op.SECONDS_BETWEEN, *first, *inputs[1]),)
             case "where":
                 return self._choose(Op.WHERE, first[0], inputs[1], inputs[2])
             case "fill_null":
@@ -97,7 +100,18 @@ class Lowering:
         tape = self._tape
         if node.operands[0].type == types.STR:
             a, b = (tape.add(Op.TEXT_ORDER, a[0], b[0]), tape.zero), (tape.zero, tape.zero)
-        return tape.add(op, *a, *b)
+        return self._compare(op, node, a, b)
+
+    def _compare(self, op: Op, node: Node, a: Values, b: Values) -> int:
+        left, right = node.operands
+        return self._tape.add(op, *self._beside(left, a, b), *self._beside(right, b, a))
+
+    def _beside(self, node: Node, values: Values, other: Values) -> Values:
+        """A whole constant takes the precision of a narrow float beside it, which an integer from the data does not."""
+        value = node.param("value") if node.op == "constant" and node.type in types.NUMERIC else None
+        if value is None or abs(value) <= _EXACT_IN_FLOAT16 or other[1] == self._tape.zero:
+            return values
+        return values[0], self._tape.add(Op.NARROW_OR, other[1], values[1])
 
     def _choose(self, op: Op, condition: int, yes: Values, no: Values) -> Values:
         tape = self._tape

@@ -1,6 +1,7 @@
 """A float32 or float16 is compared at its own precision, and is otherwise its exact value."""
 
 import operator
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,19 @@ def test_comparisons_sets_and_buckets_agree_with_numpy(dtype):
     expected += [np.any([x == each for each in CONSTANTS], axis=0), np.sum([x >= each for each in CONSTANTS], axis=0)]
     got = run(features, {"x": x})
     assert [got[name].tolist() for name in got] == [column.tolist() for column in expected]
+
+
+def test_integers_from_the_data_are_not_rounded_to_it():
+    rows = pd.DataFrame({"x": np.float32([2**24] * 3 + [2**60]), "n": [2**24 - 1, 2**24, 2**24 + 1, 2**60 + 1]})
+    n, exact = f3.request("n", int), [(int(x), n) for x, n in zip(rows["x"], rows["n"], strict=True)]
+    for compare in COMPARISONS:
+        got = run([compare(X, n), compare(n, X)], rows).to_numpy().tolist()
+        assert got == [[compare(x, n), compare(n, x)] for x, n in exact]
+
+
+def test_decimals_serve_as_edges_and_bounds():
+    tenth = Decimal("0.1")
+    assert repr([X.bucketize([tenth]), X.clip(tenth)]) == repr([X.bucketize([0.1]), X.clip(0.1)])
 
 
 TENTH = np.array([0.1, 0.7], np.float32)
