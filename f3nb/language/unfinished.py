@@ -94,8 +94,11 @@ class _Method(Unfinished):
     def _f3_is_peer(self, other: object) -> bool:
         return isinstance(other, _Method) and other._method.__self__ is self._method.__self__
 
-    def __eq__(self, other: Any) -> bool:
-        return bool(self._method == other._method) if self._f3_is_peer(other) else self._f3_refuse()
+    def __eq__(self, other: Any) -> Any:
+        return _Answer(self, self._method == other._method) if self._f3_is_peer(other) else self._f3_refuse()
+
+    def __ne__(self, other: Any) -> Any:
+        return _Answer(self, not self.__eq__(other))
 
     def __hash__(self) -> int:
         """`x.weekday in {5, 6}` asks for nothing else. A method that nobody would take for a value may be a key."""
@@ -118,3 +121,21 @@ class _Method(Unfinished):
 
     def __repr__(self) -> str:
         return f"<method {self._method.__name__} of {self._method.__self__!r}, without its brackets>"
+
+
+class _Answer(Unfinished):
+    """Of comparing two methods. `if aggregate == window.count:` may ask that, but it is no feature's value."""
+
+    __slots__ = ("_holds", "_method")
+
+    def __init__(self, method: _Method, holds: bool) -> None:
+        self._method, self._holds = method, holds
+
+    def _f3_problem(self) -> str:
+        return self._method._f3_problem()
+
+    def __bool__(self) -> bool:
+        return self._holds
+
+    def __repr__(self) -> str:
+        return repr(self._holds)

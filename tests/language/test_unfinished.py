@@ -48,6 +48,14 @@ def test_a_method_that_looks_like_a_value_is_neither_true_nor_in_a_set():
             assert "needs its brackets" in message, use
 
 
+def test_two_methods_are_not_compared_as_values():
+    for it in (day.first != day.last, f3.now.hour == f3.now.weekday):
+        for use, message in refusals(it, ["f3.compile('f', it)", "f3.where(it, 1, 0)", "x * it", "day.where(it)"]):
+            assert "needs its brackets" in message, use
+    assert day.first != day.last
+    assert [day.first, day.last].index(day.last) == 1
+
+
 def test_any_other_method_is_true_and_can_be_a_key():
     for method in (day.sum, day.quantile, x.isin, ads.lookup, log.by, log.by("user").window):
         assert (method or None) is method
