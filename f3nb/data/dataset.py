@@ -86,15 +86,15 @@ class Dataset:
         return list(dict.fromkeys(found))
 
     def holders(self, name: str) -> list[str]:
-        """The columns that reading a name needs: its own, or those that may have it as a field. None is opened."""
-        return [self.names[position] for position in self._matches(name) or self._holders(name)]
+        """The columns that reading a name needs: its own, and those that may have it as a field. None is opened."""
+        return [self.names[position] for position in self._matches(name) + self._holders(name)]
 
     def has(self, name: str) -> bool:
         return bool(self._find(name)[1])
 
-    def resolve(self, name: str) -> str:
+    def resolve(self, name: str, *, as_time: bool = False) -> str:
         """The exact name, or else the only one that differs in case or surrounding spaces."""
-        owner, position = self._place(name)
+        owner, position = self._place(name, as_time=as_time)
         return owner.names[position]
 
     def type_of(self, name: str) -> str | None:
@@ -126,7 +126,7 @@ class Dataset:
 
     def times(self, name: str) -> Times:
         """When the rows happened, in UTC nanoseconds. A missing or far time is an error."""
-        owner, position = self._place(name)
+        owner, position = self._place(name, as_time=True)
         return owner._times(position)
 
     def survives_arrow(self) -> bool:
@@ -147,7 +147,8 @@ class Dataset:
         frame = original.copy(deep=not _COPIES_ON_WRITE)
         for position, dtype in enumerate(original.dtypes):
             # The zone must go into the frame, or the next reader would take its times for UTC.
-            if position == self._time or (self._options.timezone is not None and self._holds_times(position, dtype)):
+            needs_zone = self._options.timezone is not None and dtype.kind in "MO" and self._holds_times(position)
+            if position == self._time or needs_zone:
                 frame.isetitem(position, arrow_to_pandas(self._to_arrow(position)))
         return frame
 
@@ -156,12 +157,11 @@ class Dataset:
             require_filled(len(self), len(self.names), self._rows.values, Context(self._subject))
         return map(self._to_arrow, range(len(self.names)))
 
-    def _holds_times(self, position: int, dtype: Any) -> bool:
-        if dtype.kind == "O":
-            with contextlib.suppress(DataError):
-                column, context = self._open(position)
-                return column.type(context) == DATETIME
-        return bool(dtype.kind == "M")
+    def _holds_times(self, position: int) -> bool:
+        with contextlib.suppress(DataError):
+            column, context = self._open(position)
+            return position == self._time or column.type(context) == DATETIME
+        return False
 
     @property
     def _subject(self) -> str:
@@ -169,7 +169,7 @@ class Dataset:
 
     def _take_as_time(self, name: str) -> None:
         """A field becomes a column of its own, so that a frame can hold it in UTC."""
-        owner, position = self._place(name)
+        owner, position = self._place(name, as_time=True)
         if owner is self:
             self._time = position
             return
@@ -207,7 +207,7 @@ class Dataset:
             return self._with_columns({name: pa.nulls(len(self))}), [0]
         return nearest, []
 
-    def _place(self, name: str) -> tuple[Dataset, int]:
+    def _place(self, name: str, *, as_time: bool = False) -> tuple[Dataset, int]:
         if not isinstance(name, str):
             require_shallow([name], Context("the name of the column"))
         owner, matches = self._find(name)
@@ -218,9 +218,11 @@ class Dataset:
             raise DataError(f"Several columns of {self._subject} match {name!r}: {found}. Rename all but one.")
         if name is not None and name in self.index.names:
             raise DataError(f"{name!r} is the index of {self._subject}, not a column. Call .reset_index() first.")
-        raise DataError(
-            f"There is no column {name!r} in {self._subject}. {did_you_mean(name, owner.names or self.names)}"
-        )
+        hint = did_you_mean(name, owner.names or self.names)
+        # The name that looks most like it may hold no times at all.
+        if as_time and (times := [repr(known) for at, known in enumerate(self.names) if self._holds_times(at)]):
+            hint += f" Times are in {', '.join(times)}."
+        raise DataError(f"There is no column {name!r} in {self._subject}. {hint}")
 
     def _inside(self, position: int) -> Dataset | None:
         if position not in self._insides:

@@ -1,8 +1,9 @@
-"""What numbers probably mean, when a time was needed and they cannot be read as one."""
+"""What numbers or digits probably mean, when a time was needed and they cannot be read as one."""
 
 from __future__ import annotations
 
 import datetime
+from collections.abc import Iterable
 from typing import Final
 
 import numpy as np
@@ -41,6 +42,13 @@ def hint_for(numbers: Floats, row: int, context: Context) -> str:
     return f"{as_digits} {as_count}" if int(numbers[row]) in _USUAL_SECONDS else as_digits
 
 
+def hint_for_text(texts: list[str]) -> str | None:
+    if (spelling := _spelling_of(texts[:_SAMPLE])) is None:
+        return None
+    fix = f"pd.to_datetime(column, format={_DIGITS[spelling]!r})"
+    return f"It looks like a date written as the digits {spelling}. If so, convert the column: {fix}."
+
+
 def _as_count(number: float, context: Context) -> str:
     if 20_000 < number < 80_000 and context.options.unit is None:
         return (
@@ -59,10 +67,12 @@ def _as_count(number: float, context: Context) -> str:
 
 def _digit_spelling(numbers: Floats) -> str | None:
     distinct = np.unique(numbers[:: -(-len(numbers) // _SAMPLE)])
-    if (distinct % 1).any():
-        return None
+    return None if (distinct % 1).any() else _spelling_of(str(int(number)) for number in distinct)
+
+
+def _spelling_of(digits: Iterable[str]) -> str | None:
     # Stand-ins for "never" say nothing about the other rows.
-    texts = [text for number in distinct if not (text := str(int(number))).startswith("9999")]
+    texts = [text for text in digits if not text.startswith("9999")]
     return next((name for name in _DIGITS if texts and all(_spells(text, name) for text in texts)), None)
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from f3nb.data import date_spellings
 from f3nb.data.context import Context
 from f3nb.data.date_spellings import DAY_FIRST, MONTH_FIRST, ORDERS
+from f3nb.data.time_hints import hint_for_text
 from f3nb.data.times import from_datetime64, localize
 from f3nb.data.values import MAX_TIME, NO_TIME, Mask, Times, first_true, to_mask
 
@@ -129,8 +130,10 @@ class _Parts:
     def _days(self) -> Times:
         encoded = self._parts.field("date").dictionary_encode()
         codes = encoded.indices.to_numpy()
-        dates = [date_spellings.readings(spelling) for spelling in encoded.dictionary.to_pylist()]
-        self._refuse(np.array([not date for date in dates])[codes], f"which is not a time. {_WRITE_ISO}")
+        spellings = encoded.dictionary.to_pylist()
+        if not all(dates := list(map(date_spellings.readings, spellings))):
+            fix = hint_for_text(spellings) or _WRITE_ISO
+            self._refuse(np.array([not date for date in dates])[codes], f"which is not a time. {fix}")
 
         dayfirst = self._context.options.dayfirst
         allowed = ORDERS if dayfirst is None else (DAY_FIRST if dayfirst else MONTH_FIRST,)

@@ -31,7 +31,7 @@ class Declaration:
             raise DefinitionError('types must map column names to types, as in {"zip": str}.')
         self._pinned = {self._resolve(name): t.column_type(type_) for name, type_ in (types or {}).items()}
         if time := node.params.get("time"):
-            self._pinned[self._resolve_time(time)] = t.DATETIME
+            self._pinned[self._resolve(time, as_time=True)] = t.DATETIME
         for key in node.params.get("key", ()):
             self._resolve(key)
 
@@ -49,27 +49,11 @@ class Declaration:
             self._columns[name] = Readings.of_leaf(type_, lambda t: make_node("column", self.node, name=name, type=t))
         return self._columns[name]
 
-    def _resolve_time(self, name: str) -> str:
-        """The name that looks most like it may hold no times at all."""
-        try:
-            return self._resolve(name)
-        except UnknownColumnError as error:
-            times = [repr(known) for known in self.dataset.names if self._holds_times(known)]
-            if not times or self.dataset.has(name) or name in self.dataset.index.names:
-                raise
-            raise UnknownColumnError(f"{error} Times are in {', '.join(times)}.") from None
-
-    def _holds_times(self, name: str) -> bool:
-        try:
-            return self.dataset.type_of(name) == t.DATETIME
-        except DataError:
-            return False
-
-    def _resolve(self, name: object) -> str:
+    def _resolve(self, name: object, *, as_time: bool = False) -> str:
         if not isinstance(name, str):
             raise DefinitionError(f"A column of {self.name!r} is named by text, not by {brief(name)}.")
         try:
-            return self.dataset.resolve(name)
+            return self.dataset.resolve(name, as_time=as_time)
         except DataError as error:
             raise UnknownColumnError(str(error)) from None
 

@@ -142,6 +142,7 @@ def test_other_time_columns_may_have_nulls():
     ("number", "moment"),
     [
         (14102100, "2014-10-21"),
+        ("09102107", "2009-10-21 07:00"),
         (20141021, "2014-10-21"),
         (2014102115, "2014-10-21 15:00"),
         (201410211530, "2014-10-21 15:30"),
@@ -170,3 +171,10 @@ def test_no_unit_is_offered_for_a_date_in_digits(number, options):
 def test_digits_that_could_also_be_seconds_get_both_fixes():
     with pytest.raises(DataError, match=r"format='%y%m%d%H%M'.*2014-09-08T21:25:30Z.*unit='s'"):
         times([1410211530])
+
+
+def test_a_mistyped_time_column_names_those_that_hold_times():
+    rows = {"item": [1], "seen": [MOMENT]}
+    for use in (lambda: open_dataset(rows, time="time"), lambda: open_dataset(rows).times("time")):
+        with pytest.raises(DataError, match=r"no column 'time'.* Times are in 'seen'"):
+            use()
