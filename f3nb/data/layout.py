@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from f3nb.data.time_text import NO_VALUE_SPELLINGS
+from f3nb.errors import DataError
 
 # On a tie, the earlier one wins: commas turn up inside values more often than tabs or semicolons.
 SEPARATORS: Final = ("\t", ";", ",", "|")
@@ -16,6 +17,7 @@ _DECLARED: Final = re.compile(rb'"?sep=([\t -/:-@|~^])"?[,;\t]*(?:\r\n|\r|\n)', 
 _NUMBER_OR_DATE: Final = re.compile(r"[-+]?\.?\d[-+\d.,:/ ]*(?:[TeE][-+\d.:]+Z?)?")
 _EMPTY_LINES: Final = rb"(?<![^\r\n])[\r\n]++"
 _SAMPLE: Final = 100
+_MAX_FIELDS: Final = 250_000
 
 
 class Record(NamedTuple):
@@ -55,6 +57,10 @@ def records(content: bytes, separator: str, start: int = 0, *, quotes: bool = Tr
             start = match.end()
             continue
         fields.append(match[1])
+        if len(fields) > _MAX_FIELDS:
+            raise DataError(
+                f"A line of the file has over {_MAX_FIELDS:,} fields, which is the limit. Check that it is a table."
+            )
         if not match[2]:
             if match.end() > start:
                 yield Record(start, match.end(), fields)

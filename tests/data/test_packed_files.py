@@ -144,3 +144,8 @@ def test_memory_that_runs_out_below_the_limit_is_given_back(tmp_path):
     script = READ_UNDER_A_CAP.replace("2**31", "2**28").replace("print(error)", "print(error, len(bytearray(2**27)))")
     done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, timeout=200)
     assert "not enough memory to read the file" in done.stdout, done.stderr
+
+
+def test_a_line_of_millions_of_fields_is_refused(saved):
+    with pytest.raises(DataError, match="over 250,000 fields"):
+        read(saved(gzip.compress(b"a," * 2**24), "rows.csv.gz"))

@@ -41,7 +41,7 @@ class Limit(NamedTuple):
     fix: str
 
 
-COMPRESSED: Final = Limit(2**28, 200, "unpack it first")
+COMPRESSED: Final = Limit(2**26, 200, "unpack it first")
 COLUMNAR: Final = Limit(2**30, 1000, "load it yourself and pass the frame")
 
 
