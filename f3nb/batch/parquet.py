@@ -24,12 +24,12 @@ from f3nb.errors import DataError
 class ParquetInput:
     def __init__(self, files: Sequence[File], name: str, options: TimeOptions) -> None:
         self._files, self._name, self._options = files, name, options
-        self._schemas, has_int96 = zip(*map_files(_footer, files), strict=True)
+        self._schemas, has_int96, ranges = zip(*map_files(_footer, files), strict=True)
         self._has_int96 = any(has_int96)
         names, sources = align(
             [
-                Part(file.subject, schema.names, file.partition)
-                for file, schema in zip(files, self._schemas, strict=True)
+                Part(file.subject, schema.names, file.partition, own)
+                for file, schema, own in zip(files, self._schemas, ranges, strict=True)
             ]
         )
         # For each file, by the shared names: what it calls its own columns, and its partitions' texts.
@@ -42,6 +42,8 @@ class ParquetInput:
 
     def pieces(self, reads: Reads, budget: int, *, stored: bool = False) -> Sequence[Span]:
         needed = {column for name, _ in reads for column in self._holders(name)}
+        for name, type_ in reads:
+            self._check_partitions(name, type_)
         columns = self.head.names if stored else sorted(needed)
         wanted = set(columns)
         schema, constants = self._stored() if stored else (None, {})
@@ -64,6 +66,17 @@ class ParquetInput:
 
     def no_rows(self, reads: Reads) -> pa.Table:
         return self._stored()[0].empty_table()
+
+    def _check_partitions(self, name: str, type_: str) -> None:
+        """A file that is read by itself cannot tell that its folder's name becomes equal to another's."""
+        for column in self.head.holders(name)[:1]:
+            if len(self._files) > 1 and (texts := self._texts(column)).null_count < len(texts):
+                rows = Rows.of({column: PartitionColumn(texts)}, len(texts), lambda at: repr(self._files[at].place))
+                Dataset(rows, self._name, None, self._options).column(column, type_)
+
+    def _texts(self, column: str) -> pa.Array:
+        """Each file's partition."""
+        return pa.array([partition.get(column) for partition in self._partitions], pa.large_string())
 
     def _holders(self, name: str) -> list[str]:
         """The columns that reading a name needs. A field that no file has is an error."""
@@ -89,9 +102,9 @@ class ParquetInput:
                 samples = (_sample(type_) for type_ in types)
             yield from ((column, values) for values in samples)
 
-    def _types(self, column: str, schemas: Sequence[pa.Schema]) -> set[pa.DataType]:
+    def _types(self, column: str, schemas: Sequence[pa.Schema]) -> list[pa.DataType]:
         pairs = zip(schemas, self._spellings, strict=True)
-        return {schema.field(own[column]).type for schema, own in pairs if column in own}
+        return list(dict.fromkeys(schema.field(own[column]).type for schema, own in pairs if column in own))
 
     def _stored(self) -> tuple[pa.Schema, dict[str, pa.Array]]:
         """The types that all files share, and for each partition a value for each file."""
@@ -99,14 +112,14 @@ class ParquetInput:
         fields, constants = [], {}
         for column in self.head.names:
             types = self._types(column, schemas)
-            texts = pa.array([partition.get(column) for partition in self._partitions], pa.large_string())
+            texts = self._texts(column)
             if not types or texts.null_count < len(texts):
                 is_text = any(pa.types.is_string(each) or pa.types.is_large_string(each) for each in types)
                 context = Context(f"column {column!r} of {self._name}", options=self._options)
                 constants[column] = texts if is_text else PartitionColumn(texts).to_arrow(context)
-                types.add(constants[column].type)
+                types.append(constants[column].type)
             if (shared := shared_type(types)) is None:
-                raise _no_shared_type(column, self._name, " and ".join(sorted(map(str, types))))
+                raise _no_shared_type(column, self._name, " and ".join(sorted(set(map(str, types)))))
             fields.append(pa.field(column, shared))
         return pa.schema(fields, schemas[0].metadata), constants
 
@@ -128,9 +141,9 @@ def _runs(file: File, column: str) -> Iterator[pa.ChunkedArray]:
             yield run[column]
 
 
-def _footer(file: File) -> tuple[pa.Schema, bool]:
+def _footer(file: File) -> tuple[pa.Schema, bool, dict[str, bool]]:
     with open_parquet(file) as parquet:
-        return parquet.schema, parquet.has_int96
+        return parquet.schema, parquet.has_int96, parquet.ranges
 
 
 def _filled_schema(file: File) -> pa.Schema:
@@ -172,9 +185,9 @@ class _Reading:
         def opened(columns: Mapping[str, Any]) -> Dataset:
             return Dataset(Rows.of(columns, len(run), locate), self.name, None, self.options)
 
-        columns = {column: self._values(run, column) for column in self.columns}
+        columns = {column: values for column in self.columns if (values := self._values(run, column)) is not None}
         dataset = opened(columns)
-        # Other files have these fields.
+        # Other files have these.
         if absent := {name: pa.nulls(len(run)) for name, _ in self.reads if not dataset.has(name)}:
             dataset = opened(columns | absent)
         packed = pack(dataset, self.reads)
@@ -189,8 +202,10 @@ class _Reading:
     def _values(self, run: pa.Table, column: str) -> Any:
         if column in self.spellings:
             return run.column(self.spellings[column])
-        value = pa.scalar(self.partition.get(column), pa.large_string())
-        return PartitionColumn(pa.repeat(value, len(run))) if value.is_valid else pa.nulls(len(run))
+        if column in self.partition:
+            return PartitionColumn(pa.repeat(pa.scalar(self.partition[column], pa.large_string()), len(run)))
+        # Nulls would hide a field of that name.
+        return None if "." in column else pa.nulls(len(run))
 
     def _stored(self, run: pa.Table, field: pa.Field, context: Context) -> pa.Array:
         if field.name in self.spellings:

@@ -70,4 +70,6 @@ def arrow_to_pandas(array: pa.Array | pa.ChunkedArray) -> Any:
         return pd.DatetimeIndex(array.to_numpy(zero_copy_only=False), copy=True).tz_localize("UTC").array
     if is_.is_null(stored):
         return np.full(len(array), None)
+    if getattr(stored, "extension_name", None) == "pandas.period":
+        return stored.to_pandas_dtype().__from_arrow__(array)
     return pd.arrays.ArrowExtensionArray(array)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -26,6 +26,8 @@ class Rows:
     """The frame that the rows came from, if they came from pandas."""
     values: int | None = None
     """How many values there are, if rows may leave columns out."""
+    ranges: Mapping[str, bool] = field(default_factory=dict)
+    """The indexes that pandas stored as a range, and whether that still fits the rows, and so is a column."""
 
     @classmethod
     def of(cls, columns: Mapping[str, Any], length: int, locate: Callable[[int], str] = row_number) -> Rows:

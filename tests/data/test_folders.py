@@ -185,6 +185,17 @@ class TestNames:
         assert open_dataset(tmp_path).type_of("v") == "str"
         assert table(tmp_path)["v"] == column(tmp_path, "v", "str") == list(texts)
 
+    @pytest.mark.parametrize(("texts", "type_"), [(("1.1", "1.10"), "float"), (("1", "1.0"), "int")])
+    def test_nor_are_they_one_for_a_feature_that_was_typed_before_the_second(self, tmp_path, texts, type_):
+        for text in (texts[0], f"0{texts[0]}"):
+            write(tmp_path / f"v={text}/a.parquet", n=[0])
+        assert column(tmp_path, "v", type_) == [float(texts[0])] * 2
+        write(tmp_path / f"v={texts[1]}/a.parquet", n=[0])
+        with pytest.raises(DataError, match=r"one number.*types=\{'v': str\}"):
+            open_dataset(tmp_path).column("v", type_)
+        with pytest.raises(DataError, match="one number"):
+            open_input(tmp_path, "the data", NO_OPTIONS).pieces([("V", type_)], 16)
+
     def test_an_id_in_a_range_index(self, tmp_path):
         pd.DataFrame({"x": range(3)}, index=pd.RangeIndex(10, 4, -2, name="k")).to_parquet(tmp_path / "1.parquet")
         pd.DataFrame({"x": range(3)}, index=pd.Index([1, 2, 9], name="k")).to_parquet(tmp_path / "2.parquet")
@@ -194,6 +205,8 @@ class TestNames:
         rows = pa.table(pd.DataFrame({"x": range(3)}, index=pd.RangeIndex(3, name="k")))
         pq.write_table(rows.slice(1), tmp_path / "cut.parquet")
         assert table(tmp_path) == {"x": [1, 2]}
+        pq.write_table(rows, tmp_path / "whole.parquet")
+        assert table(tmp_path) == {"x": [1, 2, 0, 1, 2]}
 
 
 class TestTypes:
@@ -212,7 +225,6 @@ class TestTypes:
         plan = f3.link([f3.compile("equal", log.by().where(log.x == 0.35).window().count())])
         assert f3.Runtime(plan, {"log": tmp_path}).backfill([{"ts": "2026-01-02"}])["equal"].tolist() == [2]
 
-    @pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 21, reason="Its casts add no fields to a struct.")
     def test_structs_and_lists_that_grew(self, tmp_path):
         write(tmp_path / "1.parquet", order=[{"n": 1}], tags=pa.array([[1]], pa.list_(pa.int8())))
         write(tmp_path / "2.parquet", order=[{"n": 2, "tip": 0.5}], tags=[[300]])
@@ -235,6 +247,7 @@ class TestTypes:
         assert column(tmp_path, "id", "str") == [str(uuid.UUID(int=1)), str(uuid.UUID(int=2)), None]
         assert column(tmp_path, "month", "datetime") == [ns(f"2026-0{number}-01") for number in (1, 2, 3)]
         assert list(read(tmp_path)["month"].dt.month) == [1, 2, 3]
+        assert list(map(str, read(tmp_path / "*.feather")["month"].dt.end_time.dt.day)) == ["31", "28"]
         assert len(table(tmp_path / "[12].parquet")["id"]) == len(read(tmp_path / "*.feather")) == 2
 
     def test_far_times_beside_a_file_in_nanoseconds(self, tmp_path):
@@ -257,6 +270,22 @@ class TestFields:
                 open_dataset(tmp_path).column(name, "int")
             with pytest.raises(DataError, match=f"no column '{name}'"):
                 open_input(tmp_path, "the data", NO_OPTIONS).pieces([(name, "int")], 16)
+
+    @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+    def test_the_case_of_a_field_makes_no_new_one(self, tmp_path, suffix):
+        for number, order in enumerate([{"shop": {"id": 1}}, {"Shop": {"ID": 2}}, None, {"shop": {"Id": 3}}]):
+            content = json.dumps({"order": order}) if suffix == "jsonl" else None
+            write(tmp_path / f"{number}.{suffix}", content, order=[order])
+        assert column(tmp_path, "order.shop.id", "int") == column(read(tmp_path), "order.shop.id", "int")
+        assert table(tmp_path)["order"] == [n and {"shop": {"id": n}} for n in (1, 2, None, 3)]
+        assert column(tmp_path, "order.shop.id", "int") == [1, 2, None, 3]
+
+    @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+    def test_a_field_of_one_file_may_be_a_column_of_another(self, tmp_path, suffix):
+        for number, row in enumerate([{"order": {"total": 1}}, {}, {"order.total": 2}, {"order": {"tip": 3}}]):
+            content = json.dumps({"n": 0, **row}) if suffix == "jsonl" else None
+            write(tmp_path / f"{number}.{suffix}", content, n=[0], **{name: [value] for name, value in row.items()})
+        assert column(tmp_path, "order.total", "int") == listed(read(tmp_path)["order.total"]) == [1, None, 2, None]
 
     def test_a_key_that_no_map_has_is_an_error(self, tmp_path):
         counts = pa.map_(pa.string(), pa.int64())

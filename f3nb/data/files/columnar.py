@@ -47,7 +47,7 @@ def read_arrow(content: bytes, subject: str, allowance: Allowance) -> pa.Table:
             batch.validate(full=True)  # Arrow trusts the offsets in a file, and would read past its buffers.
             batches.append(batch)
         table = pa.Table.from_batches(batches, reader.schema)
-    return _with_index(table, _range_index(reader.schema, len(table)), 0)
+    return _with_index(table, _range_index(reader.schema), len(table), 0)
 
 
 @contextlib.contextmanager
@@ -67,7 +67,8 @@ class Parquet:
         self._leaves = [self.metadata.schema.column(at) for at in range(self.metadata.num_columns)]
         self._int96 = {name for leaf in self._leaves if leaf.physical_type == "INT96" for name in _prefixes(leaf.path)}
         self.has_int96 = bool(self._int96)
-        self._index = {} if file.delta else _range_index(self._stored, self.metadata.num_rows)
+        self._index = {} if file.delta else _range_index(self._stored)
+        self.ranges = {name: len(ids) == self.metadata.num_rows for name, ids in self._index.items()}
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -162,7 +163,7 @@ class Parquet:
                 rows = rows.set_column(rows.schema.get_field_index(name), name, exact_times(rows[name], fine[name]))
         if delta := self._file.delta:
             return delta.apply(rows, delta.schema.names if names is None else names, start)
-        return _with_index(rows, self._index, start)
+        return _with_index(rows, self._index, self.metadata.num_rows, start)
 
 
 def _prefixes(path: str) -> list[str]:
@@ -184,8 +185,8 @@ def _repeats(chunk: pq.ColumnChunkMetaData) -> bool:
     )
 
 
-def _range_index(schema: pa.Schema, length: int) -> dict[str, range]:
-    """pandas stores evenly spaced IDs in its metadata alone. That is out of date if rows were removed since."""
+def _range_index(schema: pa.Schema) -> dict[str, range]:
+    """pandas stores evenly spaced IDs in its metadata alone."""
     try:
         ranges = {
             str(index["name"]): range(index["start"], index["stop"], index["step"])
@@ -194,17 +195,14 @@ def _range_index(schema: pa.Schema, length: int) -> dict[str, range]:
         }
     except (ValueError, KeyError, TypeError, AttributeError):
         return {}
-    return {
-        name: ids
-        for name, ids in ranges.items()
-        if len(ids) == length and folded(name) not in map(folded, schema.names)
-    }
+    return {name: ids for name, ids in ranges.items() if folded(name) not in map(folded, schema.names)}
 
 
-def _with_index(rows: pa.Table, index: dict[str, range], start: int) -> pa.Table:
+def _with_index(rows: pa.Table, index: dict[str, range], length: int, start: int) -> pa.Table:
     """A named index is a column. The unnamed one that pandas and Dask store is not."""
     for name, ids in index.items():
-        rows = rows.append_column(name, pa.array(ids.start + ids.step * np.arange(start, start + len(rows))))
+        if len(ids) == length:  # Otherwise rows were removed, or went to other partitions.
+            rows = rows.append_column(name, pa.array(ids.start + ids.step * np.arange(start, start + len(rows))))
     return rows.select([at for at, name in enumerate(rows.schema.names) if not _UNNAMED_INDEX.fullmatch(name)])
 
 

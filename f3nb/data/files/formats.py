@@ -79,7 +79,7 @@ def _unpacked(file: File, allowance: Allowance) -> list[File]:
 def _rows(file: File, allowance: Allowance) -> Rows:
     if file.is_parquet:
         with open_parquet(file) as parquet:
-            return _table_rows(parquet.read(allowance))
+            return replace(_table_rows(parquet.read(allowance)), ranges=parquet.ranges)
     content = file.read()
     if content.startswith(ARROW_STARTS):
         return _table_rows(read_arrow(content, file.subject, allowance))

@@ -5,24 +5,28 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from f3nb.data.cells import CellColumn
+from f3nb.data.columns import Column
 from f3nb.data.context import Context
+from f3nb.data.dataset import Dataset
 from f3nb.data.delimited import DelimitedColumn
 from f3nb.data.files.file import File
 from f3nb.data.files.mixed import MixedColumn, Piece, from_row, with_room
-from f3nb.data.files.names import Part, align
+from f3nb.data.files.names import Part, Source, align
 from f3nb.data.nested import Field
 from f3nb.data.number_text import FileHabits, JoinedHabits
-from f3nb.data.rows import Rows
-from f3nb.data.values import decoded
+from f3nb.data.results import to_arrow_array
+from f3nb.data.rows import Rows, folded
+from f3nb.data.values import Numbers, decoded
 from f3nb.errors import DataError
-from f3nb.ir.types import STR
+from f3nb.ir.types import BOOL, STR
 
-_PARTITION, _JSON = "partition", "JSON"
+_PARTITION = "partition"
 
 
 class PartitionColumn(CellColumn):
@@ -41,19 +45,33 @@ class PartitionColumn(CellColumn):
             return type_  # Reading the rows themselves names the right one.
         return type_ if len(values.unique()) == len(values) else STR
 
+    def numbers(self, type_: str, context: Context) -> Numbers:
+        """A feature may have been typed before the second of two such folders was written."""
+        numbers = super().numbers(type_, context)
+        if type_ != BOOL and len(self._distinct) > 1:
+            values = to_arrow_array(CellColumn(self._distinct, FileHabits()).numbers(type_, context), type_)
+            first: dict[float, str] = {}
+            for text, value in zip(self._distinct.to_pylist(), values.to_pylist(), strict=True):
+                if value is not None and first.setdefault(value, text).lstrip("0") != text.lstrip("0"):
+                    raise context.error(
+                        f"comes from folders named {first[value]!r} and {text!r}, which are one number. Declare it "
+                        f"as text, with types={{{context.column!r}: str}}, or give the folders one name."
+                    )
+        return numbers
+
 
 def join_files(files: Sequence[File], parts: Sequence[Rows]) -> Rows:
     if len(files) == 1 and not files[0].place:
         return parts[0]
     names, sources = align(
-        [Part(file.subject, part.names, file.partition) for file, part in zip(files, parts, strict=True)]
+        [Part(file.subject, part.names, file.partition, part.ranges) for file, part in zip(files, parts, strict=True)]
     )
     lengths = [part.length for part in parts]
     starts = [0, *itertools.accumulate(lengths)]
 
     def load(position: int, context: Context) -> Any:
         pieces = [
-            part.load(source, from_row(start, context)) if isinstance(source := own.get(position), int) else source
+            _values(part, own.get(position), names[position], from_row(start, context))
             for part, own, start in zip(parts, sources, starts, strict=False)
         ]
         runs = _runs([*map(Piece, pieces, lengths)])
@@ -66,6 +84,13 @@ def join_files(files: Sequence[File], parts: Sequence[Rows]) -> Rows:
     values = sum(part.length * len(part.names) if part.values is None else part.values for part in parts)
     is_sparse = any(part.values is not None for part in parts)
     return Rows(names, starts[-1], load, locate, values=values if is_sparse else None)
+
+
+def _values(part: Rows, source: Source, name: str, context: Context) -> Any:
+    if source is None and "." in name:  # One file's column may be a field in another.
+        dataset = Dataset(replace(part, locate=context.locate), "", None, context.options)
+        return dataset.stored(name) if dataset.has(name) else None
+    return part.load(source, context) if isinstance(source, int) else source
 
 
 def _runs(pieces: Sequence[Piece]) -> list[Piece]:
@@ -83,12 +108,23 @@ def _runs(pieces: Sequence[Piece]) -> list[Piece]:
 
 
 def _kind(values: Any) -> Any:
-    """An Arrow type, a CSV file's separator, _JSON or _PARTITION."""
+    """An Arrow type, a CSV file's separator, the spellings of JSON, a column that stays apart, or _PARTITION."""
     if isinstance(values, pa.ChunkedArray):
         return with_room(values.type)
     if isinstance(values, DelimitedColumn):
         return values.habits.separator
-    return _JSON if isinstance(values, Field) else _PARTITION
+    if isinstance(values, Field):
+        return _spellings(values.values)
+    return values if isinstance(values, Column) else _PARTITION
+
+
+def _spellings(values: list[Any]) -> frozenset[str]:
+    """The names of fields, at any depth, that another file may spell otherwise."""
+    names: set[str] = set()
+    while dicts := [value for value in values if isinstance(value, dict)]:
+        names.update(*dicts)
+        values = [value for each in dicts for value in each.values()]
+    return frozenset(name for name in names if name != folded(name))
 
 
 def _is_null(values: Any) -> bool:
@@ -99,8 +135,10 @@ def _concatenate(kind: Any, run: Sequence[Piece]) -> Any:
     if isinstance(kind, pa.DataType):
         chunks = [chunk for values, length in run for chunk in (values.chunks if values else [pa.nulls(length, kind)])]
         return pa.chunked_array([_as_type(chunk, kind) for chunk in chunks], kind)
-    if kind == _JSON:
+    if isinstance(kind, frozenset):
         return _one_field(run)
+    if isinstance(kind, Column):
+        return MixedColumn([Piece(pa.nulls(length) if values is None else values, length) for values, length in run])
     text = pa.large_string()
     if kind == _PARTITION:
         return PartitionColumn(pa.concat_arrays([pa.repeat(pa.scalar(value, text), length) for value, length in run]))

@@ -125,9 +125,11 @@ def with_room(type_: pa.DataType) -> pa.DataType:
 
 def shared_type(types: Iterable[pa.DataType]) -> pa.DataType | None:
     """One type for values of all these, if there is one."""
-    distinct = set(map(with_room, types))
+    distinct = list(dict.fromkeys(map(with_room, types)))
     if len(distinct) == 1:
-        return distinct.pop()
+        return distinct[0]
+    if all(map(pa.types.is_struct, filled := [each for each in distinct if not pa.types.is_null(each)])):
+        return _shared_struct(filled)
     plain = [each.value_type if pa.types.is_dictionary(each) else each for each in distinct]
     # Arrow would join integers and narrow floats as narrow floats.
     plain = [pa.float64() if pa.types.is_floating(each) else each for each in plain]
@@ -139,6 +141,19 @@ def shared_type(types: Iterable[pa.DataType]) -> pa.DataType | None:
         return None
 
 
+def _shared_struct(structs: Sequence[pa.StructType]) -> pa.DataType | None:
+    names, sources = _align_fields(structs)
+    types = [
+        shared_type(struct[own[at]].type for struct, own in zip(structs, sources, strict=True) if at in own)
+        for at in range(len(names))
+    ]
+    return None if any(each is None for each in types) else pa.struct(zip(names, types, strict=True))
+
+
+def _align_fields(structs: Sequence[pa.StructType]) -> tuple[list[str], list[dict[int, Any]]]:
+    return align([Part("one file's fields", [field.name for field in struct]) for struct in structs])
+
+
 def conform(array: pa.Array, type_: pa.DataType, context: Context) -> pa.Array:
     """The same values in a shared type. Raises one of CANNOT_HOLD if they do not fit it."""
     if array.type == type_:
@@ -146,6 +161,13 @@ def conform(array: pa.Array, type_: pa.DataType, context: Context) -> pa.Array:
     if array.null_count == len(array):
         return pa.nulls(len(array), type_)
     is_ = pa.types
+    if is_.is_struct(type_) and is_.is_struct(array.type):
+        values, (_, (_, own)) = array.flatten(), _align_fields([type_, array.type])
+        fields = [
+            conform(values[own[at]] if at in own else pa.nulls(len(array)), field.type, context)
+            for at, field in enumerate(type_)
+        ]
+        return pa.StructArray.from_arrays(fields, fields=list(type_), mask=array.is_null())
     if is_.is_float64(type_) and (is_.is_decimal(array.type) or is_.is_floating(array.type)):
         # As features read them: Arrow's own casts would turn 0.35 into a neighbour of it.
         high, low = from_arrow(array).numbers(FLOAT, context)

@@ -17,6 +17,8 @@ class Part(NamedTuple):
     subject: str
     names: Sequence[str]
     partition: Mapping[str, str | None] = {}
+    ranges: Mapping[str, bool] = {}
+    """As in `Rows`."""
 
     @property
     def sources(self) -> list[tuple[str, Source]]:
@@ -28,10 +30,12 @@ class Part(NamedTuple):
 def align(parts: Sequence[Part]) -> tuple[list[str], list[dict[int, Source]]]:
     """The names of all parts, stored ones first, and each part's sources by position among them.
 
-    Names that differ in case or surrounding spaces are one, unless some part has both.
+    Names that differ in case or surrounding spaces are one, unless some part has both. A range that some
+    part has lost is left out of all, or the IDs would be null in that part alone.
     """
     apart = _spellings_kept_apart(parts)
-    keyed = [_by_key(part, apart) for part in parts]
+    lost = {name for part in parts for name, fits in part.ranges.items() if not fits}
+    keyed = [_by_key(part, apart, lost.intersection(part.ranges)) for part in parts]
     names: dict[tuple[str, int], str] = {}
     for is_stored in (True, False):
         for columns in keyed:
@@ -54,9 +58,11 @@ def _spellings_kept_apart(parts: Sequence[Part]) -> dict[str, set[str]]:
     return apart
 
 
-def _by_key(part: Part, apart: Mapping[str, set[str]]) -> dict[tuple[str, int], tuple[str, Source]]:
+def _by_key(part: Part, apart: Mapping[str, set[str]], lost: set[str]) -> dict[tuple[str, int], tuple[str, Source]]:
     seen, keyed = Counter[str](), {}
     for name, source in part.sources:
+        if name in lost:
+            continue
         if (spellings := apart.get(key := folded(name))) and name not in spellings:
             raise DataError(
                 f"The name {name!r} in {part.subject} could be either of {brief(sorted(spellings))}, which another "
