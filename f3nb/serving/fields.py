@@ -72,9 +72,17 @@ def spellings(column: str) -> set[str]:
     return {".".join(parts[:count]) for count in range(1, len(parts) + 1)}
 
 
+def _fields(rows: list[Row], use: Use) -> Iterator[tuple[str, ...]]:
+    """Each row's names. {"user": 1} does not give `user.id` a value, as {"user": null} does."""
+    outer = set().union(*map(spellings, use.columns)).difference(map(folded, use.columns))
+    if not outer:
+        return map(tuple, rows)
+    return (tuple(name for name, value in row.items() if value is None or folded(name) not in outer) for row in rows)
+
+
 def absences(rows: list[Row], use: Use) -> dict[str, int]:
     """How many rows leave out each key, and each other column that features read if all of them do."""
-    shapes = [(set(map(folded, names)), count) for names, count in Counter(map(tuple, rows)).items()]
+    shapes = [(set(map(folded, names)), count) for names, count in Counter(_fields(rows, use)).items()]
     together = [(set().union(*(names for names, _ in shapes)), len(rows))]
     found = {}
     for column in sorted(use.columns):

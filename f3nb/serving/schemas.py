@@ -24,7 +24,9 @@ class ScoreRequest(BaseModel):
     candidates: dict[str, list[Value]] | None = Field(
         default=None, description="The other fields, as lists of equal length with one value for each row."
     )
-    features: list[str] | None = Field(default=None, description="Computes only these features, in this order.")
+    features: Annotated[list[str], Field(fail_fast=True)] | None = Field(
+        default=None, description="Computes only these features, in this order."
+    )
     model: str | None = Field(
         default=None, description="Computes only this model's features. Not together with features."
     )
@@ -43,7 +45,9 @@ class EventsRequest(BaseModel):
         rows=[{"user_id": 7, "ad_id": 3, "price": 1.5, "device": "ios", "ts": "2026-01-31T12:00:00Z"}]
     )
 
-    rows: list[dict[str, Nested]] = Field(description="Events or table rows. A field that a row lacks is null.")
+    rows: list[dict[str, Nested]] = Field(
+        fail_fast=True, description="Events or table rows. A field that a row lacks is null."
+    )
 
 
 class EventsReply(BaseModel):

@@ -19,7 +19,7 @@ from f3nb.serving.errors import ReplyTooLargeError, RequestError
 from f3nb.serving.replies import ARROW, JSON, Chunks, Columns, to_arrow, to_json
 from f3nb.serving.schemas import ScoreRequest
 from f3nb.serving.served import Served
-from f3nb.serving.settings import MAX_FIELDS, MAX_VALUES, Settings
+from f3nb.serving.settings import MAX_VALUES, Settings
 
 
 class Scorer:
@@ -35,12 +35,7 @@ class Scorer:
             self.reply(ScoreRequest(request={**fields, self._settings.time: "now"}), 1, media_type)
 
     def count_rows(self, call: ScoreRequest) -> int:
-        """Refuses fields or candidates that are too many or do not line up, before any work is queued."""
-        if (fields := len(call.request) + len(call.candidates or ())) > MAX_FIELDS:
-            message = (
-                f"The call has {fields:,} fields, over the limit of {MAX_FIELDS:,}. Send those that features read."
-            )
-            raise RequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message, "body")
+        """Refuses candidates that are too many or do not line up, before any work is queued."""
         rows, limit = None, self._settings.max_candidates
         for name, values in (call.candidates or {}).items():
             field = f"candidates.{name}"

@@ -6,11 +6,13 @@ import contextlib
 import functools
 import gc
 import logging
+import os
 import signal
 import socket
 import sys
 import threading
 from collections.abc import Iterator, Mapping
+from typing import Final, NoReturn
 
 import uvicorn
 
@@ -30,6 +32,8 @@ from f3nb.serving.settings import Settings
 from f3nb.serving.workers import Workers
 
 log = logging.getLogger("f3nb.serve")
+_SECONDS_FOR_CALLS: Final = 10
+_SECONDS_TO_CLEAN_UP: Final = 5
 
 
 def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
@@ -37,7 +41,7 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
     with contextlib.ExitStack() as cleanup:
         if threading.current_thread() is threading.main_thread():
             # uvicorn ends its calls and then raises the signal again, which by default would skip the clean-up.
-            cleanup.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit()))
+            cleanup.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _exit))
         follower = Follower(feed)
         journal = cleanup.enter_context(contextlib.closing(Journal(settings.state)))
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
@@ -89,9 +93,17 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
             access_log=False,
             proxy_headers=False,
             timeout_keep_alive=settings.keep_alive,
-            timeout_graceful_shutdown=10,
+            timeout_graceful_shutdown=_SECONDS_FOR_CALLS,
         )
         uvicorn.Server(config).run([listener])
+
+
+def _exit(*_: object) -> NoReturn:
+    """A score cannot be interrupted, and Python would wait for its thread. Every stored batch is on disk already."""
+    deadline = threading.Timer(_SECONDS_TO_CLEAN_UP, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
+    sys.exit()
 
 
 @contextlib.contextmanager

@@ -19,6 +19,7 @@ from f3nb.errors import did_you_mean
 from f3nb.serving.errors import RequestError
 from f3nb.serving.metrics import Metrics
 from f3nb.serving.replies import ARROW, JSON, Chunks
+from f3nb.serving.settings import MAX_FIELDS
 
 Body = TypeVar("Body", bound=BaseModel)
 _SHAPES: Final = {"dict_type": "an object", "model_type": "an object", "list_type": "a list", "string_type": "text"}
@@ -76,7 +77,7 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 def parse_body(body: bytes, model: type[Body]) -> Body:
     try:
-        return model.model_validate(orjson.loads(body.removeprefix(codecs.BOM_UTF8)))
+        return model.model_validate(_within_limit(orjson.loads(body.removeprefix(codecs.BOM_UTF8))))
     except orjson.JSONDecodeError as error:
         message = f"The body is not valid JSON ({error}). Correct it; NaN and Infinity are written as null."
         raise RequestError(HTTPStatus.BAD_REQUEST, message, "body") from None
@@ -91,6 +92,18 @@ def parse_body(body: bytes, model: type[Body]) -> Body:
     else:
         message = f"{field} must be {_SHAPES.get(first['type'], 'of another type')}. See /docs for an example."
     raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message, field)
+
+
+def _within_limit(content: object) -> object:
+    """Checked first, since pydantic describes every wrong field, in hundreds of bytes each."""
+    if isinstance(content, dict):
+        inner = sum(len(value) for value in content.values() if isinstance(value, dict))
+        if (fields := max(len(content), inner)) > MAX_FIELDS:
+            message = (
+                f"The call has {fields:,} fields, over the limit of {MAX_FIELDS:,}. Send those that features read."
+            )
+            raise RequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message, "body")
+    return content
 
 
 def json_response(content: object, status: int = HTTPStatus.OK) -> Response:

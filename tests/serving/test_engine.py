@@ -14,7 +14,9 @@ from f3nb.data import open_dataset
 from f3nb.ir.durations import parse_duration
 from f3nb.serving.engine import Engine
 from f3nb.serving.errors import RequestError, StateError
+from f3nb.serving.fields import absences
 from f3nb.serving.journal import Journal, Receipt
+from f3nb.serving.reads import reads_of, uses_of
 from f3nb.serving.schemas import ScoreRequest
 from f3nb.serving.scoring import Scorer
 from f3nb.serving.settings import Settings
@@ -408,3 +410,10 @@ def test_a_batch_behind_slow_scores_that_overlap_holds_up_no_quick_one(boot, mon
             second.may_end.set()
         assert appending.result(30)
     assert values(engine, x=1)["n"] == 3
+
+
+def test_only_a_null_stands_for_the_fields_inside_it():
+    row = {"ts": "2026-01-10", "user": {"id": 1}}
+    use = uses_of([reads_of(f3.compile("n", f3.events("e", [row], time="ts").by("user.id").window().count()))])["e"]
+    rows = [{"ts": "2026-01-10", **user} for user in ({"user": 1}, {"User": None}, {"user.id": 1})]
+    assert absences(rows, use) == {"user.id": 1}

@@ -131,6 +131,19 @@ def test_no_body_is_ever_unpacked(server, path):
     assert server.http.post(path, content=bytes(sink.getvalue()), headers={"Content-Type": ARROW}).status_code == 400
 
 
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/events/clicks", lambda: {"rows": [1] * 2_000_000}),
+        ("/score", lambda: {"request": {}, "features": [1] * 2_000_000}),
+        ("/score", lambda: {"request": {}, "candidates": dict.fromkeys(range(600_000), 1)}),
+        ("/score", lambda: dict.fromkeys(range(600_000), 1)),
+    ],
+)
+def test_a_body_of_nothing_but_mistakes_is_refused_for_one(server, path, body):
+    assert server.http.post(path, content=json.dumps(body())).status_code in (413, 422)
+
+
 @pytest.mark.parametrize("depth", [200, 1000, 100_000])
 @pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
 def test_deeply_nested_values_are_refused(server, depth, opening, closing):
@@ -141,7 +154,7 @@ def test_deeply_nested_values_are_refused(server, depth, opening, closing):
     assert scored.status_code == 400 or "twice" in scored.json()["failures"]
 
 
-def test_slow_scores_hold_up_no_other_call(start, tmp_path):
+def test_slow_scores_hold_up_no_other_call_nor_the_exit(start, tmp_path):
     ads = np.random.default_rng(0).permutation(1_000_000)
     times = pd.Timestamp("2026-01-09") + pd.to_timedelta(np.arange(len(ads)), unit="ms")
     pd.DataFrame({"ts": times, "user_id": 7, "ad_id": ads}).to_parquet(tmp_path / "many.parquet")
@@ -163,5 +176,7 @@ def test_slow_scores_hold_up_no_other_call(start, tmp_path):
                 assert server.health()["status"] == "ok"
                 assert server.score(features=["n"], candidates={"x": [1] * rows})["features"] == {"n": [1e6] * rows}
             assert not select.select([first, second], [], [], 0)[0]
+            server.process.terminate()
+            assert server.process.wait(40) == 0
         finally:
             server.kill()
