@@ -19,7 +19,7 @@ _HINT = (
     "or postgresql://USER:PASSWORD@HOST/DATABASE with the password URL-encoded."
 )
 # SQLAlchemy's URLs have one host, and it cannot be a socket's encoded folder.
-_LIBPQ_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?(://(?:[^@/]*@)?[^@/?]*[,%][^@/?]*(?:[/?][^@]*)?)")
+_LIBPQ_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?(://(?:[^@/]*@)?[^@/?]*[,%][^@/?]*(?:/[^@?]*)?(?:\?.*)?)")
 
 
 def default_location() -> str:

@@ -85,6 +85,7 @@ def test_what_is_no_path_makes_no_file_and_shows_no_password(text, tmp_path):
         ("postgresql://%2Frun%2Fpg/f3", "postgresql:///f3?host=%2Frun%2Fpg"),
         ("postgres://ann:a,b@127.0.0.1/f3", "postgresql://ann:***@127.0.0.1/f3"),
         ("postgres://ann:a%40b@[::1]:1,127.0.0.1/f3", "postgresql://ann@/f3?host=%3A%3A1,127.0.0.1&port=1,"),
+        ("postgres://127.0.0.1:1,[::1]:2/f3?user=a@b", "postgresql://a%40b@/f3?host=127.0.0.1,%3A%3A1&port=1,2"),
         ("host=127.0.0.1,127.0.0.2 port=1", "postgresql://?host=127.0.0.1,127.0.0.2&port=1,1"),
     ],
 )
