@@ -233,6 +233,8 @@ class Runtime:
         if isinstance(features, str):
             raise ConfigError(f"features takes a list of names. Write [{features!r}].")
         names = None if features is None else tuple(features)
+        if names and not all(issubclass(class_, str) for class_ in set(map(type, names))):
+            raise ConfigError('features takes a flat list of names, as in ["clicks_7d", "ctr"].')
         while (result := self._turns.take(Turn.READ, lambda: self._read(run, names))) is None:
             self._turns.take(Turn.CHANGE, self._repair)
         return result

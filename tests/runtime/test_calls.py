@@ -87,6 +87,8 @@ def test_only_the_named_features_are_computed():
     assert runtime.backfill(asks((1, 9)), features=[]).shape == (1, 0)
     with pytest.raises(f3.F3Error, match="Did you mean 'count'"):
         runtime.backfill(asks((1, 9)), features=["cont"])
+    with pytest.raises(f3.F3Error, match="flat list"):
+        runtime.backfill(asks((1, 9)), features=[["count"]])
 
 
 def test_progress_is_reported_and_can_interrupt(runtime, monkeypatch):
