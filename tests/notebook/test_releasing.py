@@ -94,6 +94,7 @@ def test_edit_brings_back_the_released_cell(terminal):
     "options",
     [
         "--expect limits",
+        "--owner 'no --expect here' --expect limits",
         "--expect=limits --owner '#ads \"team\"'  # why",
         "--owner ads --expect \"limits | {'max': 1e9}\"",
     ],
