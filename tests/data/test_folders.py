@@ -185,7 +185,9 @@ class TestNames:
         assert open_dataset(tmp_path).type_of("v") == "str"
         assert table(tmp_path)["v"] == column(tmp_path, "v", "str") == list(texts)
 
-    @pytest.mark.parametrize(("texts", "type_"), [(("1.1", "1.10"), "float"), (("1", "1.0"), "int")])
+    @pytest.mark.parametrize(
+        ("texts", "type_"), [(("1.1", "1.10"), "float"), (("1", "1.0"), "int"), (("2.5", "2.50"), "number")]
+    )
     def test_nor_are_they_one_for_a_feature_that_was_typed_before_the_second(self, tmp_path, texts, type_):
         for text in (texts[0], f"0{texts[0]}"):
             write(tmp_path / f"v={text}/a.parquet", n=[0])
@@ -195,6 +197,12 @@ class TestNames:
             open_dataset(tmp_path).column("v", type_)
         with pytest.raises(DataError, match="one number"):
             open_input(tmp_path, "the data", NO_OPTIONS).pieces([("V", type_)], 16)
+
+    def test_partitions_of_long_ids_and_nulls_stay_numbers(self, tmp_path):
+        for text in (2**60 + 1, 2**60 + 2, "NA", "__HIVE_DEFAULT_PARTITION__"):
+            write(tmp_path / f"v={text}/a.parquet", n=[0])
+        assert column(tmp_path, "v", "number") == [2**60 + 1, 2**60 + 2, None, None]
+        assert column(tmp_path, "v", "float") == [2**60, 2**60, None, None]
 
     def test_an_id_in_a_range_index(self, tmp_path):
         pd.DataFrame({"x": range(3)}, index=pd.RangeIndex(10, 4, -2, name="k")).to_parquet(tmp_path / "1.parquet")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from f3nb.data.cells import CellColumn
@@ -20,11 +21,10 @@ from f3nb.data.files.mixed import MixedColumn, Piece, from_row, with_room
 from f3nb.data.files.names import Part, Source, align
 from f3nb.data.nested import Field
 from f3nb.data.number_text import FileHabits, JoinedHabits
-from f3nb.data.results import to_arrow_array
 from f3nb.data.rows import Rows, folded
 from f3nb.data.values import Numbers, decoded
 from f3nb.errors import DataError
-from f3nb.ir.types import BOOL, STR
+from f3nb.ir.types import BOOL, NUMBER, STR
 
 _PARTITION = "partition"
 
@@ -49,10 +49,11 @@ class PartitionColumn(CellColumn):
         """A feature may have been typed before the second of two such folders was written."""
         numbers = super().numbers(type_, context)
         if type_ != BOOL and len(self._distinct) > 1:
-            values = to_arrow_array(CellColumn(self._distinct, FileHabits()).numbers(type_, context), type_)
-            first: dict[float, str] = {}
-            for text, value in zip(self._distinct.to_pylist(), values.to_pylist(), strict=True):
-                if value is not None and first.setdefault(value, text).lstrip("0") != text.lstrip("0"):
+            high, low = CellColumn(self._distinct, FileHabits()).numbers(NUMBER, context)
+            values = zip(high, np.zeros(len(high)) if low is None else low, strict=True)
+            first: dict[tuple[float, float], str] = {}
+            for text, value in zip(self._distinct.to_pylist(), values, strict=True):
+                if not np.isnan(value[0]) and first.setdefault(value, text).lstrip("0") != text.lstrip("0"):
                     raise context.error(
                         f"comes from folders named {first[value]!r} and {text!r}, which are one number. Declare it "
                         f"as text, with types={{{context.column!r}: str}}, or give the folders one name."
