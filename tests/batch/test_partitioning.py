@@ -196,6 +196,10 @@ def test_a_fractional_computed_key_names_its_feature(world):
 
 def test_a_float32_crosses_from_a_group_to_the_requests_at_its_precision():
     table = pa.table({"k": [1, 2], "x": pa.array([0.1, 1e12], pa.float32())})
-    plan = link({"same": f3.table("t", table, key="k").lookup("x") == f3.request("x", float)})
+    stored, asked = f3.table("t", table, key="k").lookup("x"), f3.request("x", float)
+    plan = link({"same": stored == asked, "whole": f3.where(asked > 0, stored, 0) == 1e12})
     requests = pd.DataFrame({"k": [1, 2, 1], "x": [0.1, 1e12, 0.2]})
-    assert check(plan, {"t": table}, requests)["same"].tolist() == [True, True, False]
+    result = check(plan, {"t": table}, requests)
+    # A constant is rounded to the float32, and a whole number from the data is not, as in pandas.
+    assert result["same"].tolist() == [True, False, False]
+    assert result["whole"].tolist() == [False, True, False]
