@@ -12,7 +12,7 @@ from typing import Any
 from f3nb.errors import DefinitionError
 from f3nb.ir import params as checks
 from f3nb.ir import types
-from f3nb.ir.entry import Operator
+from f3nb.ir.entry import READERS, Operator
 from f3nb.ir.ids import computation_id
 from f3nb.ir.node import Node, walk
 from f3nb.ir.operators import NEWEST, OPERATORS
@@ -22,7 +22,7 @@ from f3nb.ir.text import require_alike, spell
 # Features overlap heavily. Handing out the living node saves both the hashing and the memory.
 _living: weakref.WeakValueDictionary[tuple[object, ...], Node] = weakref.WeakValueDictionary()
 _PLAIN = frozenset({str, int, float, bool, type(None)})
-_id_of = attrgetter("id")
+_id_of, _depth_of = attrgetter("id"), attrgetter("depth")
 _Steps = list[tuple[str, int, dict[str, Any], list[int]]]
 
 
@@ -40,6 +40,18 @@ def make_node(op: str | Operator, /, *operands: Node, **params: Any) -> Node:
     if node is None:
         node = _living[key] = _make(operator, operands, params)
     return node
+
+
+def rewritten(nodes: Sequence[Node], change: Callable[[Node, list[Node]], Node | None]) -> dict[str, Node]:
+    """The new form of each of these nodes, which come inputs first, by its old ID.
+
+    `change` gets a node and its inputs' new forms. Where it gives None, only the inputs change.
+    """
+    new: dict[str, Node] = {}
+    for node in nodes:
+        operands = [new.get(operand.id, operand) for operand in node.operands]
+        new[node.id] = change(node, operands) or make_node(node.operator, *operands, **node.params)
+    return new
 
 
 def _reduce(root: Node) -> tuple[Callable[[_Steps], Node], tuple[_Steps]]:
@@ -75,7 +87,8 @@ def _make(operator: Operator, operands: Sequence[Node], given: Mapping[str, Any]
     inputs = tuple([operand.id for operand in operands])
     node_id = computation_id(operator.name, operator.version, params, inputs)
     is_bulky = len(inputs) > 20 or any(map(_is_long, params.values())) or any(node._is_bulky for node in operands)
-    return Node(node_id, operator, MappingProxyType(params), inputs, type_, tuple(operands), *scope, is_bulky)
+    depth = max(map(_depth_of, operands), default=0) + (scope.source is not None and operator.family in READERS)
+    return Node(node_id, operator, MappingProxyType(params), inputs, type_, tuple(operands), *scope, depth, is_bulky)
 
 
 def _is_long(value: object) -> bool:

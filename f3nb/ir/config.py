@@ -16,10 +16,11 @@ from f3nb.ir.build import make_node
 from f3nb.ir.ids import fingerprint
 from f3nb.ir.node import Node, walk
 from f3nb.ir.operators import OPERATORS
-from f3nb.ir.scopes import require_request_value
+from f3nb.ir.scopes import require_past, require_request_value
 from f3nb.ir.text import spell
 
-FORMAT = 1
+# The newest. A config is written in the oldest that can hold it, so that older versions of f3nb read it.
+FORMAT = 2
 MAX_NODES = 100_000
 MAX_BYTES = 32 * 2**20
 MAX_NAME = 120
@@ -67,7 +68,8 @@ class Config:
         >>> spend.to_json().splitlines()[1:3]
         ['  "format": 1,', '  "name": "spend",']
         """
-        head = {"format": FORMAT, "name": self.name, **_metadata(self.description, self.owner, self.expect)}
+        format_ = max(node.operator.format(node) for node in self.nodes)
+        head = {"format": format_, "name": self.name, **_metadata(self.description, self.owner, self.expect)}
         head |= {"id": self.id, "digest": self.digest}
         fields = ",\n".join(f'  "{key}": {_dump(value)}' for key, value in head.items())
         nodes = _BETWEEN_NODES.join(_dump(_node_record(node)) for node in self.nodes)
@@ -101,14 +103,22 @@ class Config:
 
 
 def make_config(
-    name: str, root: Node, *, description: str = "", owner: str = "", expect: Mapping[str, float] | None = None
+    name: str,
+    root: Node,
+    *,
+    description: str = "",
+    owner: str = "",
+    expect: Mapping[str, float] | None = None,
+    is_label: bool = False,
 ) -> Config:
-    """The config that computes `root`."""
+    """The config that computes `root`. That of a label is never stored."""
     check_feature_name(name)
     if not types.is_feature_type(root.type):
         raise DefinitionError(f"Feature {name!r} must be a value, not {root.type}. End it with an aggregate or lookup.")
     require_request_value(root)
     nodes = tuple(walk([root]))
+    if not is_label:
+        require_past(nodes, f"Feature {name!r}")
     if len(nodes) > MAX_NODES:
         raise DefinitionError(f"Feature {name!r} has {len(nodes):,} nodes, over the limit of {MAX_NODES:,}. Split it.")
     description, owner = _checked_text("description", description), _checked_text("owner", owner)

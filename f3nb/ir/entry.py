@@ -26,6 +26,8 @@ class Family(enum.Enum):
     CONSTANT = enum.auto()
     CLOCK = enum.auto()
     FILTER = enum.auto()
+    # Makes each event of a source the request of all that reads these rows.
+    ASKER = enum.auto()
     KEY = enum.auto()
     # A window of a key's events, or a table's row.
     SELECTION = enum.auto()
@@ -36,11 +38,12 @@ class Family(enum.Enum):
     LOGIC = enum.auto()
     NORMALISE = enum.auto()
     HASH = enum.auto()
+    TEXT = enum.auto()
 
 
 LEAVES = (Family.COLUMN, Family.FIELD, Family.CONSTANT, Family.CLOCK)
 # These stand for some of a source's rows, and not for a value.
-ROWS = (Family.FILTER, Family.KEY, Family.SELECTION)
+ROWS = (Family.FILTER, Family.ASKER, Family.KEY, Family.SELECTION)
 # These turn a selection into a value.
 READERS = (Family.LOOKUP, Family.AGGREGATE, Family.LIST)
 
@@ -52,6 +55,14 @@ class Work(enum.StrEnum):
     SUMMARIES = "reads summaries"
     NEWEST = "copies the newest"
     SCAN = "visits every event"
+
+
+def format_2(_: Node) -> int:
+    return 2
+
+
+def format_2_with(*params: str) -> Callable[[Node], int]:
+    return lambda node: 1 if node.params.keys().isdisjoint(params) else 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +77,8 @@ class Operator:
     phrase: str | Callable[[Node, Describe], str] = ""
     # A change of results takes a new version, whose entry stands beside the old one.
     version: int = 1
+    # The first format of configs that can hold such a node.
+    format: Callable[[Node], int] = lambda _: 1
 
     # The types of any number of further inputs.
     more: Collection[str] = ()
@@ -101,6 +114,14 @@ class Operator:
     length: Callable[[Node], int] = lambda _: 0
     # Nanoseconds before the request's time from which its source must be complete.
     reach: Callable[[Node], float] | None = None
+    # How old, in nanoseconds, the youngest row is that a selection can hold.
+    lead: Callable[[Node], int] = lambda _: 0
+    # How many of the newest rows a reader needs, or of the newest values if it skips nulls. 0 if it needs all.
+    newest: Callable[[Node], int] = lambda _: 0
+    # Whether it adds up blocks of a key's events, so that its last bits depend on how many come before its window.
+    adds_blocks: bool = False
+    # Whether it needs to know what happened after the request, as only a label may.
+    is_for_labels: Callable[[Node], bool] = lambda _: False
     # The release checks measure how often such a step makes a null of a value, and how often it changes one.
     has_domain: bool = False
     clips: bool = False

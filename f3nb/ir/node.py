@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from f3nb.ir.entry import Family, Operator
+from f3nb.ir.entry import READERS, Family, Operator
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True, eq=False, repr=False)
@@ -24,6 +24,10 @@ class Node:
     source: Node | None
     # True if it depends on the request. A constant has neither this nor a source.
     per_request: bool
+    # For rows that are chosen for each event of a source in place of the request, that source.
+    asker: Node | None
+    # The longest chain of derived values that it needs, counting itself.
+    depth: int
     # True if it, or a node under it, has many inputs or a long parameter.
     _is_bulky: bool = False
 
@@ -34,6 +38,11 @@ class Node:
     @property
     def family(self) -> Family:
         return self.operator.family
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether it is an aggregate or a lookup with a value for each event of a source."""
+        return self.source is not None and self.operator.family in READERS
 
     def input(self, name: str) -> Node:
         return self.operands[list(self.operator.inputs).index(name)]
@@ -75,13 +84,14 @@ def walk(roots: Iterable[Node], skip: Container[str] = ()) -> list[Node]:
 
 
 def key_pairs(by: Node) -> list[tuple[Node, Node]]:
-    """The key columns of a `by` node, each with the request value that it must equal."""
+    """The key columns of a `by` node, each with the value of the request, or of the asker, that it must equal."""
     return list(zip(by.operands[1::2], by.operands[2::2], strict=True))
 
 
 def conditions(by: Node) -> tuple[Node, ...]:
     """The conditions that a `by` node's rows have passed."""
     rows = by.input("rows")
+    rows = rows.input("rows") if rows.family is Family.ASKER else rows
     return rows.operands[1:] if rows.family is Family.FILTER else ()
 
 
@@ -93,3 +103,8 @@ def source_name(node: Node) -> str:
 def time_column(node: Node) -> str | None:
     """The column that orders the rows of that source. A table may have none."""
     return (node.source or node).params.get("time")
+
+
+def known_column(node: Node) -> str | None:
+    """The column that says when the rows of that source became known, if it has one."""
+    return (node.source or node).params.get("known_at")

@@ -23,6 +23,7 @@ MAX_K = 10_000
 MAX_LAST = 2**31 - 1
 MAX_BUCKETS = 2**53
 MAX_VALUES = 100_000
+MAX_DECIMALS = 308
 
 
 def text(value: object) -> str:
@@ -57,12 +58,22 @@ def one_of(*choices: str) -> Check:
     return check
 
 
+def flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise DefinitionError(f"must be True or False, not {brief(value)}.")
+    return value
+
+
 def count_up_to(most: int) -> Check:
+    return whole_between(1, most)
+
+
+def whole_between(least: int, most: int) -> Check:
     def check(value: object) -> int:
         if isinstance(value, float) and value.is_integer():
             value = int(value)  # As in hash(1e6).
-        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
-            raise DefinitionError(f"must be a whole number from 1 to {most:,}, not {brief(value)}.")
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+            raise DefinitionError(f"must be a whole number from {least:,} to {most:,}, not {brief(value)}.")
         return int(value)
 
     return check
@@ -109,6 +120,10 @@ def positive_duration(value: object) -> str:
     if (nanoseconds := parse_duration(value)) <= 0:
         raise DefinitionError(f'must be longer than zero, not {brief(value)}. Give a length such as "7d".')
     return format_duration(nanoseconds)
+
+
+def duration(value: object) -> str:
+    return format_duration(parse_duration(value))
 
 
 def offset(value: object) -> str:
@@ -159,6 +174,13 @@ def value_set(value: object) -> tuple[Any, ...]:
     items = _items(value)
     check: Check = text if items and isinstance(items[0], str) else exact_number
     return tuple(sorted({check(item) for item in items}))
+
+
+def value_list(value: object) -> tuple[Any, ...]:
+    """Constants of one kind, and nulls, in the order given."""
+    items = _items(value)
+    check: Check = text if any(isinstance(item, str) for item in items) else exact_number
+    return tuple(None if item is None else check(item) for item in items)
 
 
 def edges(value: object) -> tuple[int | float, ...]:

@@ -70,7 +70,7 @@ def over_all_events(value: Node, *, distinct: bool) -> Node:
 
 
 def includes_instant(window: Node) -> bool:
-    return window.param("closed") in ("right", "both") and "offset" not in window.params
+    return window.operator.lead(window) == 0
 
 
 def has_event_at_instant(window: Node) -> Node:

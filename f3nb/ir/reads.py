@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from f3nb.ir import types
-from f3nb.ir.entry import Family
-from f3nb.ir.node import Node, key_pairs, source_name, time_column
+from f3nb.ir.entry import READERS, ROWS, Family
+from f3nb.ir.node import Node, conditions, key_pairs, known_column, source_name, time_column
 
 # Of two ways to read one column, data that suits the earlier also suits the later.
 _STRICTEST_FIRST = (types.BOOL, types.INT, types.NUMBER, types.FLOAT, types.DATETIME, types.STR)
@@ -19,6 +19,7 @@ class Layout(NamedTuple):
 
     time: str | None
     keys: tuple[tuple[str, str], ...] = ()
+    known_at: str | None = None
 
 
 @dataclass
@@ -50,6 +51,8 @@ def reads_of(nodes: Iterable[Node]) -> Reads:
     sources: dict[str, SourceReads] = {}
     fields: dict[str, set[str]] = {}
     is_timed = False
+    nodes = list(nodes)
+    ages = _ages_of_askers(nodes)
     for node in nodes:
         family = node.family
         if family is Family.FIELD:
@@ -62,18 +65,41 @@ def reads_of(nodes: Iterable[Node]) -> Reads:
                 is_timed = True
                 source.times.add(time)
                 source.columns.setdefault(time, set()).add(types.DATETIME)
+            for columns in (source.values, source.columns) if (known_at := known_column(node)) else ():
+                columns.setdefault(str(known_at), set()).add(types.DATETIME)
         elif family is Family.COLUMN:
             source = sources[source_name(node)]
             for columns in (source.values, source.columns):
                 columns.setdefault(node.params["name"], set()).add(node.type)
         elif node.operator.reach:
             source, time = sources[source_name(node)], time_column(node)
-            keys = tuple((column.params["name"], column.type) for column, _ in key_pairs(node.operands[0]))
+            stored = [column for column, _ in key_pairs(node.operands[0]) if column.family is Family.COLUMN]
+            keys = tuple((column.params["name"], column.type) for column in stored)
             source.keys.update(name for name, _ in keys)
-            source.layouts.add(Layout(time, keys if node.type == types.ROW else ()))
+            source.layouts.add(Layout(time, keys if node.type == types.ROW else (), known_column(node)))
             if time:
-                source.reach = max(source.reach or 0, node.operator.reach(node))
+                source.reach = max(source.reach or 0, ages.get(node.id, 0) + node.operator.reach(node))
     return Reads(dict(sorted(sources.items())), fields, is_timed)
+
+
+def _ages_of_askers(nodes: Sequence[Node]) -> dict[str, float]:
+    """For whatever is derived, how old the events can be at which it is needed. So reaches add up along a chain."""
+    ages: dict[str, float] = {}
+
+    def need(values: Iterable[Node], age: float) -> None:
+        for value in values:
+            ages[value.id] = max(ages.get(value.id, 0), age)
+
+    for node in reversed([node for node in nodes if node.depth]):
+        own = ages.get(node.id, 0)
+        if node.family in READERS:
+            selection, by = node.operands[0], node.operands[0].operands[0]
+            assert selection.operator.reach
+            need([selection, *selection.operands[1:], *by.operands[2::2]], own)
+            need([*node.operands[1:], *by.operands[1::2], *conditions(by)], own + selection.operator.reach(selection))
+        elif node.family not in ROWS:
+            need(node.operands, own)
+    return ages
 
 
 def strictest(read_as: Mapping[str, set[str]]) -> dict[str, str]:

@@ -2,77 +2,107 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from f3nb.errors import DefinitionError
 from f3nb.ir import types
-from f3nb.ir.entry import READERS, ROWS, Family, Operator
+from f3nb.ir.entry import READERS, Family, Operator
 from f3nb.ir.node import Node, source_name, walk
 from f3nb.ir.text import spell
 
-_OF_THE_REQUEST, _OF_THE_SOURCE = (Family.FIELD, Family.CLOCK), (Family.COLUMN, Family.FILTER)
-_ON_ROWS = (Family.COLUMN, *ROWS, *READERS)
+
+class Scope(NamedTuple):
+    """The fields of a node that have these names."""
+
+    source: Node | None
+    per_request: bool
+    asker: Node | None = None
 
 
-def scope_of(operator: Operator, operands: Sequence[Node]) -> tuple[Node | None, bool]:
-    """A new node's `source` and `per_request`, or an error if its inputs live in different places."""
+def scope_of(operator: Operator, operands: Sequence[Node]) -> Scope:
+    """A new node's scope, or an error if its inputs live in different places."""
     family = operator.family
     if not operands:
-        return None, family in _OF_THE_REQUEST
-    if family in _ON_ROWS:
-        source, has_keys = operands[0].source or operands[0], family is Family.KEY
-        for operand in operands[1::2] if has_keys else operands[1:]:
+        return Scope(None, family in (Family.FIELD, Family.CLOCK))
+    first, *rest = operands
+    source, asker = first.source or first, first.asker
+    if family is Family.ASKER:
+        return Scope(source, False, rest[0])
+    if family in (Family.KEY, Family.SELECTION):
+        of_rows, asked = (rest[::2], rest[1::2]) if family is Family.KEY else ([], rest)
+        for operand in of_rows:
             _require_event_value(operand, source)
-        for operand in operands[2::2] if has_keys else ():
-            require_request_value(operand)
-        return (None if family in READERS else source), family not in _OF_THE_SOURCE
+        for operand in asked:
+            _require_event_value(operand, asker) if asker else require_request_value(operand)
+        return Scope(source, asker is None, asker)
+    if family in (Family.COLUMN, Family.FILTER, *READERS):
+        for operand in rest:
+            _require_event_value(operand, source)
+        return Scope(asker, asker is None) if family in READERS else Scope(source, False)
     per_request = any(operand.per_request for operand in operands)
     first_source = next((operand.source for operand in operands if operand.source), None)
     for operand in operands if first_source else ():
         if per_request:
-            require_request_value(operand, is_matched=operator.symbol == "==")
+            require_request_value(operand, beside=operator)
         elif first_source:
             _require_event_value(operand, first_source)
-    return first_source, per_request
+    return Scope(first_source, per_request)
 
 
-def require_request_value(node: Node, *, is_matched: bool = False) -> None:
-    """`is_matched` says that it was compared with ==, which a key could do."""
+def require_request_value(node: Node, *, beside: Operator | None = None) -> None:
+    """`beside` is the operator that would join it with a value of the request."""
     if node.source is None:
         return
-    name = source_name(node)
-    column = next(below for below in walk([node]) if below.family is Family.COLUMN)
-    spelt, key = spell(column), column.params["name"]
+    name, value = source_name(node), _first_event_value(node)
+    spelt, key = spell(value), value.params.get("name")
     if node.source.type == types.TABLE:
         raise DefinitionError(f"{spelt} is a whole column of a table. Read it with {name}.lookup({key!r}).")
     other_way = ""
-    if column.type == types.DATETIME:
-        other_way = " The request's own time is f3.now, and .window(size, offset=...) chooses events by their age."
-    elif is_matched and node is column:
+    if beside and beside.symbol == "==" and node is value and key and value.type != types.DATETIME:
         mapping = f"{key}=..." if key.isidentifier() else f"**{{{key!r}: ...}}"
         other_way = f" To match it with the request, write {name}.by({mapping})."
+    elif beside:
+        other_way = f" To give each event a lookup or an aggregate, make that a column with f3.derive({name}, x=...)."
+    if value.type == types.DATETIME:
+        other_way += " The request's own time is f3.now, and .window(size, offset=...) chooses events by their age."
     raise DefinitionError(
         f"{spelt} has a value for each event, so it cannot meet request values or be a feature. "
-        f"Use it inside an aggregate, as in {name}.by(...).window(...).last({spelt}), with only columns "
-        f"and constants there.{other_way}"
+        f"Use it inside an aggregate, as in {name}.by(...).window(...).last({spelt}).{other_way}"
     )
+
+
+def require_past(nodes: Iterable[Node], subject: str) -> None:
+    for node in nodes:
+        if node.operator.is_for_labels(node):
+            raise DefinitionError(
+                f"{subject} reads {spell(node)}, which production cannot know yet at the request's time. "
+                "Compute it as a label, with f3.label(requests, {...}), or look back with .window(...)."
+            )
+
+
+def _first_event_value(node: Node) -> Node:
+    """The first column, derived or not, in an expression of events."""
+    while node.family is not Family.COLUMN and not node.is_derived:
+        node = next(operand for operand in node.operands if operand.source)
+    return node
 
 
 def _require_event_value(node: Node, source: Node) -> None:
     name = source_name(source)
     if node.per_request:
-        can_match = node.family is not Family.AGGREGATE and all(
-            below.family is not Family.CLOCK for below in walk([node])
-        )
+        below = {each.family for each in walk([node])}
+        can_match = node.family is not Family.AGGREGATE and Family.CLOCK not in below
         match = f"Match it with {name}.by(column=...), or apply" if can_match else "Apply"
+        derive = f" To compute it at each event, make it a column with f3.derive({name}, x=...)."
         raise DefinitionError(
             f"{spell(node)} is a value of the request, but conditions and aggregate arguments read only columns of "
-            f"{name!r} and constants. {match} it after the aggregate."
+            f"{name!r} and constants. {match} it after the aggregate.{'' if below.isdisjoint(READERS) else derive}"
         )
     if node.source is not None and node.source != source:
         other = source_name(node)
         origin = f"another declaration of {other!r}" if other == name else f"{other!r}"
         raise DefinitionError(
             f"{spell(node)} comes from {origin} and cannot be mixed with the rows of {name!r}. "
-            "Aggregate each source by itself, then combine the results."
+            f"Aggregate each source by itself and combine the results, or join them with f3.derive({name}, x=...)."
         )

@@ -1,4 +1,4 @@
-"""Operators that put a value into a set or a bucket."""
+"""Operators that put a value into a set or a bucket, or replace it."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from typing import Any
 from f3nb.errors import DefinitionError
 from f3nb.ir import params as p
 from f3nb.ir import types as t
-from f3nb.ir.entry import Describe, Family, Operator
+from f3nb.ir.entry import Describe, Family, Operator, format_2
 from f3nb.ir.node import Node
-from f3nb.ir.text import as_function, as_method, spell
+from f3nb.ir.text import as_function, as_method, bracketed, spell, spell_value
 from f3nb.ir.wording import as_call, input_words
 
 
@@ -21,6 +21,29 @@ def _check_isin(operands: Sequence[Node], params: Mapping[str, Any]) -> None:
             f"isin() cannot look for {spell(x)}, which is {t.in_words(x.type)}, among values "
             f"such as {values[0]!r}. Use one type, or pin the column's type with types=."
         )
+
+
+def _check_map(operands: Sequence[Node], params: Mapping[str, Any]) -> None:
+    (x,), keys, values, type_ = operands, params["keys"], params["values"], params["type"]
+    if keys and isinstance(keys[0], str) != (x.type == t.STR):
+        raise DefinitionError(f"map() cannot look for {spell(x)}, which is {t.in_words(x.type)}, among {keys[0]!r}.")
+    if len(values) != len(keys) + 1:
+        raise DefinitionError("map takes a value for each key, and then the default.")
+    for value in values:
+        p.typed_literal(bool(value) if type_ == t.BOOL and value in (0, 1) else value, type_)
+
+
+def _mapping(node: Node) -> str:
+    def result(value: Any) -> str:
+        return spell_value(bool(value) if node.type == t.BOOL and value is not None else value, node.type)
+
+    keys, (*values, default) = node.params["keys"], node.params["values"]
+    pairs = [
+        f"{spell_value(key, node.input('x').type)}: {result(value)}"
+        for key, value in zip(keys[:4], values, strict=False)
+    ]
+    otherwise = "" if default is None else f", default={result(default)}"
+    return f"{{{', '.join(pairs)}{', ...' if keys[4:] else ''}}}{otherwise}"
 
 
 def _phrase_hash(node: Node, words: Describe) -> str:
@@ -44,6 +67,21 @@ ENTRIES = (
         t.INT,
         "the bucket of {x} among the edges {edges}",
         params={"edges": p.edges},
+    ),
+    # The keys ascend, and the last value is the default.
+    Operator(
+        "map",
+        Family.NORMALISE,
+        {"x": t.SCALARS},
+        lambda params, _: str(params["type"]),
+        lambda node, words: f"{input_words(node, words)[0]} mapped by {_mapping(node)}",
+        params={"keys": p.value_set, "values": p.value_list, "type": p.one_of(*t.COLUMN_TYPES)},
+        check=_check_map,
+        spelling=lambda node, code: f"{bracketed(node.input('x'), code)}.map({_mapping(node)})",
+        is_loose=True,
+        label=lambda node: f"map of {len(node.params['keys']):,} values",
+        has_domain=True,
+        format=format_2,
     ),
     # One input is `x.hash`, several are `cross`.
     Operator(

@@ -8,7 +8,7 @@ from typing import Any
 from f3nb.errors import DefinitionError
 from f3nb.ir import params as p
 from f3nb.ir import types as t
-from f3nb.ir.entry import Describe, Family, Operator
+from f3nb.ir.entry import Describe, Family, Operator, format_2_with
 from f3nb.ir.node import Node, source_name
 from f3nb.ir.text import spell, spell_value
 
@@ -17,7 +17,8 @@ def _declared(params: Mapping[str, Any], _: Sequence[str]) -> str:
     return str(params["type"])
 
 
-def _source(name: str, **details: Any) -> Operator:
+def _source(name: str, params: Mapping[str, p.Check], optional: Sequence[str] = ()) -> Operator:
+    """Rows that became known after `until` count as never known."""
     return Operator(
         name,
         Family.SOURCE,
@@ -25,8 +26,20 @@ def _source(name: str, **details: Any) -> Operator:
         name,
         spelling=lambda node, _: source_name(node),
         label=lambda node: f"{name} {source_name(node)}",
-        **details,
+        params={"source": p.name, **params, "time": p.name, "known_at": p.name, "until": p.instant},
+        defaults=dict.fromkeys([*optional, "known_at", "until"]),
+        check=_check_source,
+        format=format_2_with("known_at"),
+        is_for_labels=lambda node: "until" in node.params,
     )
+
+
+def _check_source(_: object, params: Mapping[str, Any]) -> None:
+    if "known_at" in params and "time" not in params:
+        raise DefinitionError(
+            f"known_at needs a time, but table {params['source']!r} has none. Declare it with time=, which may name "
+            "the same column."
+        )
 
 
 def _check_column(operands: Sequence[Node], _: object) -> None:
@@ -42,8 +55,8 @@ def _spell_column(node: Node, _: Describe) -> str:
 _TYPE = p.one_of(*sorted(t.SCALARS))
 
 ENTRIES = (
-    _source(t.EVENTS, params={"source": p.name, "time": p.name}),
-    _source(t.TABLE, params={"source": p.name, "key": p.names, "time": p.name}, defaults={"time": None}),
+    _source(t.EVENTS, {}),
+    _source(t.TABLE, {"key": p.names}, optional=["time"]),
     Operator(
         "column",
         Family.COLUMN,

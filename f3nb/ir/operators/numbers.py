@@ -9,9 +9,9 @@ from typing import Any
 from f3nb.errors import DefinitionError
 from f3nb.ir import params as p
 from f3nb.ir import types as t
-from f3nb.ir.entry import Describe, Family, Operator
+from f3nb.ir.entry import Describe, Family, Operator, format_2
 from f3nb.ir.node import Node
-from f3nb.ir.text import bracketed
+from f3nb.ir.text import as_function, bracketed
 from f3nb.ir.wording import as_call, input_words, parameter_words
 
 
@@ -46,6 +46,8 @@ ENTRIES = (
     _binary("multiply", "*", "{a} times {b}", commutative=True),
     _binary("divide", "/", "{a} divided by {b}", has_domain=True),
     _binary("power", "**", "{a} to the power of {b}", has_domain=True),
+    _binary("remainder", "%", "the remainder of {a} divided by {b}", has_domain=True, format=format_2),
+    _binary("floor_divide", "//", "{a} divided by {b}, rounded down", has_domain=True, format=format_2),
     Operator("negate", Family.ARITHMETIC, {"x": t.NUMERIC}, t.FLOAT, "minus {x}", symbol="-"),
     # A computed float used as a key. A value that is fractional or reaches 2^53 is an error.
     Operator(
@@ -58,12 +60,45 @@ ENTRIES = (
         spelling=lambda node, code: bracketed(node.input("x"), code),
         label=lambda node: as_call("as key", node),
     ),
+    # The same for a key of events. No request could be refused for it, so such a value is null.
+    Operator(
+        "whole_or_null",
+        Family.ARITHMETIC,
+        {"x": (t.FLOAT,)},
+        t.INT,
+        "{x}",
+        spelling=lambda node, code: bracketed(node.input("x"), code),
+        label=lambda node: as_call("as key", node),
+        has_domain=True,
+        format=format_2,
+    ),
+    Operator(
+        "distance_km",
+        Family.ARITHMETIC,
+        dict.fromkeys(["lat1", "lon1", "lat2", "lon2"], t.NUMERIC),
+        t.FLOAT,
+        "the kilometres from ({lat1}, {lon1}) to ({lat2}, {lon2})",
+        spelling=as_function,
+        cost=10,
+        format=format_2,
+    ),
     _transform("abs", "the absolute value of {x}"),
     _transform("log", "the logarithm of {x}", has_domain=True),
     _transform("log1p", "the logarithm of one plus {x}", has_domain=True),
     _transform("exp", "e to the power of {x}", has_domain=True),
     _transform("sqrt", "the square root of {x}", has_domain=True),
     _transform("sin", "the sine of {x}"),
+    _transform("cos", "the cosine of {x}", format=format_2),
+    _transform("floor", "{x} rounded down", is_loose=True, format=format_2),
+    _transform("ceil", "{x} rounded up", is_loose=True, format=format_2),
+    _transform(
+        "round",
+        "{x} rounded to {decimals} decimals",
+        params={"decimals": p.whole_between(-p.MAX_DECIMALS, p.MAX_DECIMALS)},
+        defaults={"decimals": 0},
+        is_loose=True,
+        format=format_2,
+    ),
     _transform("boxcox", "the Box-Cox transform ({lmbda}) of {x}", params={"lmbda": p.real}, has_domain=True),
     _transform(
         "clip",

@@ -1,8 +1,7 @@
-"""From a source to the rows that a request reads: filter, key, then a window or a table's row."""
+"""From a source to the rows that a request reads: a filter, a key, and a table's row."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from f3nb.errors import DefinitionError
 from f3nb.ir import params as p
 from f3nb.ir import types as t
 from f3nb.ir.durations import parse_duration
-from f3nb.ir.entry import LEAVES, Describe, Family, Operator, Work
+from f3nb.ir.entry import LEAVES, Describe, Family, Operator, Work, format_2
 from f3nb.ir.node import Node, conditions, key_pairs, source_name, time_column
 from f3nb.ir.text import require_alike, spell, spell_params
 
@@ -20,77 +19,90 @@ def _check_filter(operands: Sequence[Node], _: object) -> None:
         raise DefinitionError("filter must read a source directly.")
 
 
+def _check_asker(operands: Sequence[Node], _: object) -> None:
+    if operands[0].asker or operands[1].family is not Family.SOURCE:
+        raise DefinitionError("at_events takes the rows of a source, and a source of events.")
+
+
 def _check_keys(operands: Sequence[Node], _: object) -> None:
-    rows, columns, values = operands[0], operands[1::2], operands[2::2]
-    if len(columns) != len(values) or any(column.family is not Family.COLUMN for column in columns):
+    source, columns, values = operands[0].source or operands[0], operands[1::2], operands[2::2]
+    if len(columns) != len(values):
         raise DefinitionError("by takes pairs of a column and a request value.")
     for column, value in zip(columns, values, strict=True):
         require_alike("A key", column, value)
-    names = sorted(column.params["name"] for column in columns)
+    names = sorted(column.params["name"] for column in columns if column.family is Family.COLUMN)
     if len(set(names)) < len(names):
         raise DefinitionError(f"by() names {max(names, key=names.count)!r} twice. Give each key once.")
-    if rows.type == t.TABLE and tuple(names) != rows.params["key"]:
-        raise DefinitionError(f"A lookup in {source_name(rows)!r} must match its key, {', '.join(rows.params['key'])}.")
+    if source.type == t.TABLE and (tuple(names) != source.params["key"] or len(names) < len(columns)):
+        key = ", ".join(source.params["key"])
+        raise DefinitionError(f"A lookup in {source_name(source)!r} must match its key, {key}.")
 
 
 def _arrange_keys(operands: Sequence[Node]) -> list[Node]:
-    pairs = sorted(zip(operands[1::2], operands[2::2], strict=True), key=lambda pair: pair[0].params["name"])
+    """Columns by name, then computed keys by ID."""
+
+    def place(pair: tuple[Node, Node]) -> tuple[bool, str]:
+        key, value = pair
+        return (False, key.params["name"]) if key.family is Family.COLUMN else (True, key.id + value.id)
+
+    pairs = sorted(zip(operands[1::2], operands[2::2], strict=True), key=place)
     return [operands[0], *[node for pair in pairs for node in pair]]
 
 
-def _keys(by: Node) -> list[tuple[str, Node | None]]:
-    """Each key column's name, and what it must equal unless that is the request's field of the same name."""
-    named = [(column.params["name"], value) for column, value in key_pairs(by)]
-    return [(name, None if it.family is Family.FIELD and it.params["name"] == name else it) for name, it in named]
+def _format_of_by(by: Node) -> int:
+    is_plain = all(key.family is Family.COLUMN and key.type in (t.INT, t.STR, t.DATETIME) for key in by.operands[1::2])
+    return 1 if is_plain else 2
+
+
+def _keys(by: Node, describe: Describe) -> list[tuple[str, Node | None]]:
+    """Each key's name, and what it must equal unless that is the request's field of the same name.
+
+    A config does not hold the name of a derived key, so that goes by its field's name, or by what it computes.
+    """
+    found: list[tuple[str, Node | None]] = []
+    for key, value in key_pairs(by):
+        field = value.params["name"] if value.family is Family.FIELD else None
+        name = key.params["name"] if key.family is Family.COLUMN else field or f"({describe(key)})"
+        found.append((name, None if name == field else value))
+    return found
 
 
 def _spell_keys(by: Node, code: Describe) -> list[str]:
-    return [f"{name}={code(value)}" for name, value in _keys(by) if value]
+    return [f"{name}={code(value)}" for name, value in _keys(by, code) if value]
 
 
 def _spell_by(by: Node, code: Describe) -> str:
     filters = "".join(f".where({code(condition)})" for condition in conditions(by))
-    plain = [repr(name) for name, value in _keys(by) if not value]
+    plain = [repr(name) for name, value in _keys(by, lambda _: "") if not value]
     return f"{source_name(by)}.by({', '.join(plain + _spell_keys(by, code))}){filters}"
 
 
 def _label_by(by: Node) -> str:
-    keys = [name + (f"={spell(it)}" if it and it.family is Family.CONSTANT else "") for name, it in _keys(by)]
+    named = _keys(by, lambda _: "x")
+    keys = [name + (f"={spell(it)}" if it and it.family is Family.CONSTANT else "") for name, it in named]
     return f"by {', '.join(keys)}" if keys else "all events"
 
 
-def _phrase_keys(by: Node, preposition: str, words: Describe) -> str:
-    def equal(value: Node) -> str:
+def phrase_keys(by: Node, preposition: str, words: Describe) -> str:
+    def inner(value: Node) -> str:
         return words(value) if value.family in LEAVES else f"({words(value)})"
 
-    keys = [f"{name} equal to {equal(value)}" if value else f"this {name}" for name, value in _keys(by)]
+    def match(key: Node, value: Node) -> str:
+        name = value.params.get("name") if value.family in LEAVES else None
+        if by.asker and (key == value or (name and name == key.params.get("name"))):
+            return f"that event's {inner(key)}"
+        if name and name == key.params.get("name"):
+            return f"this {name}"
+        owner = "that event's " if value.family is Family.COLUMN else ""
+        return f"{inner(key)} equal to {owner}{inner(value)}"
+
+    keys = [match(*pair) for pair in key_pairs(by)]
     return f" {preposition} {' and '.join(keys)}" if keys else ""
 
 
-def _details(node: Node, **templates: str) -> str:
+def details(node: Node, **templates: str) -> str:
+    """The templates of those parameters that are not at their defaults, filled in."""
     return "".join(text.format(node.params[name]) for name, text in templates.items() if name in node.params)
-
-
-def _phrase_window(window: Node, words: Describe) -> str:
-    by = window.input("events")
-    passed = " and ".join(map(words, conditions(by)))
-    events = f"{source_name(window)}{_phrase_keys(by, 'with', words)}{f' where {passed}' if passed else ''}"
-    size, offset = window.param("size"), window.params.get("offset")
-    if offset:
-        span = f"in the {size} that ended {offset} ago" if size else f"until {offset} ago"
-    else:
-        span = f"in the last {size}" if size else "so far"
-    return f"{_details(window, last='the newest {:,} ')}{events} {span}"
-
-
-def _label_window(window: Node) -> str:
-    span = _details(window, size="last {}") or "all history"
-    return span + _details(window, offset=", {} ago", closed=", closed {}", last=", newest {}")
-
-
-def _reach_of_window(window: Node) -> float:
-    size = window.param("size")
-    return parse_duration(window.param("offset")) + (parse_duration(size) if size else math.inf)
 
 
 def _check_row(operands: Sequence[Node], params: Mapping[str, Any]) -> None:
@@ -101,12 +113,15 @@ def _check_row(operands: Sequence[Node], params: Mapping[str, Any]) -> None:
 
 
 def _phrase_row(row: Node, words: Describe) -> str:
-    age = " as of the request" + _details(row, offset=", {} earlier", max_age=", at most {} old")
-    return f"{source_name(row)}{_phrase_keys(row.input('table'), 'for', words)}{age if time_column(row) else ''}"
+    age = f" as of {'that event' if row.asker else 'the request'}" + details(
+        row, offset=", {} earlier", max_age=", at most {} old"
+    )
+    return f"{source_name(row)}{phrase_keys(row.input('table'), 'for', words)}{age if time_column(row) else ''}"
 
 
 def _label_row(row: Node) -> str:
-    moment = (_details(row, offset="{} ago") or "now") + _details(row, max_age=", max age {}")
+    now, ago = ("the event", "{} before") if row.asker else ("now", "{} ago")
+    moment = (details(row, offset=ago) or now) + details(row, max_age=", max age {}")
     return f"as of {moment}" if time_column(row) else "row"
 
 
@@ -133,35 +148,29 @@ ENTRIES = (
         method="where",
         label=lambda _: "filter",
     ),
-    # The further inputs are pairs of a key column and the request value that it must equal.
+    Operator(
+        "at_events",
+        Family.ASKER,
+        {"rows": (t.EVENTS, t.TABLE), "events": (t.EVENTS,)},
+        lambda _, inputs: inputs[0],
+        check=_check_asker,
+        spelling=lambda node, code: code(node.input("rows")),
+        label=lambda node: f"at each event of {source_name(node.input('events'))}",
+        format=format_2,
+    ),
+    # The further inputs are pairs of a value of the rows and what it must equal.
     Operator(
         "by",
         Family.KEY,
         {"rows": (t.EVENTS, t.TABLE)},
         lambda _, inputs: t.KEYED_EVENTS if inputs[0] == t.EVENTS else t.KEYED_TABLE,
-        more=(t.INT, t.STR, t.DATETIME),
+        more=t.SCALARS,
         check=_check_keys,
         arrange=_arrange_keys,
         spelling=_spell_by,
         label=_label_by,
+        format=_format_of_by,
         cost=20,
-    ),
-    Operator(
-        "window",
-        Family.SELECTION,
-        {"events": (t.KEYED_EVENTS,)},
-        t.WINDOW,
-        _phrase_window,
-        params={
-            "size": p.positive_duration,
-            "offset": p.offset,
-            "closed": p.one_of("left", "right", "both", "none"),
-            "last": p.count_up_to(p.MAX_LAST),
-        },
-        defaults={"size": None, "offset": "0s", "closed": "left", "last": None},
-        label=_label_window,
-        cost=20,
-        reach=_reach_of_window,
     ),
     Operator(
         "row",
@@ -178,6 +187,7 @@ ENTRIES = (
         cost=10,
         # Before that, a key's newest row is enough.
         reach=lambda row: parse_duration(row.param("offset")),
+        lead=lambda row: parse_duration(row.param("offset")),
     ),
     Operator(
         "lookup",
@@ -187,5 +197,6 @@ ENTRIES = (
         "the {x} in {row}",
         spelling=_spell_lookup,
         work=Work.ROW,
+        newest=lambda _: 1,
     ),
 )

@@ -2,18 +2,47 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 from f3nb.ir import params as p
 from f3nb.ir import types as t
-from f3nb.ir.entry import Family, Operator
+from f3nb.ir.durations import parse_duration
+from f3nb.ir.entry import Describe, Family, Operator, format_2
+from f3nb.ir.node import Node, time_column
+from f3nb.ir.text import bracketed
 
 _TIME = (t.DATETIME,)
+# The longest that each can be, in a zone whose clocks change.
+_UNITS = {"hour": "2h", "day": "26h", "week": "7d2h", "month": "31d2h", "year": "366d2h"}
 
 
-def _calendar(name: str) -> Operator:
-    phrase = f"the {name} of {{time}} in {{tz}}"
+def _in_zone(name: str, phrase: str, gives: str = t.INT, params: Any = None, **details: Any) -> Operator:
+    params = {**(params or {}), "tz": p.zone}
     return Operator(
-        name, Family.ARITHMETIC, {"time": _TIME}, t.INT, phrase, params={"tz": p.zone}, defaults={"tz": "UTC"}
+        name, Family.ARITHMETIC, {"time": _TIME}, gives, phrase, params=params, defaults={"tz": "UTC"}, **details
     )
+
+
+def _calendar(name: str, **details: Any) -> Operator:
+    return _in_zone(name, f"the {name} of {{time}} in {{tz}}", **details)
+
+
+def _spell_shift(node: Node, code: Describe) -> str:
+    by = node.params["by"]
+    return f"({bracketed(node.input('time'), code)} {'-' if by[0] == '-' else '+'} Timedelta({by.lstrip('-')!r}))"
+
+
+def greatest_age(time: Node) -> float:
+    """How many nanoseconds at most a time lies before the request's. Infinite if its form does not tell."""
+    age = 0
+    while time.op in ("floor_time", "shift"):
+        age += (
+            parse_duration(_UNITS[time.params["unit"]]) if "unit" in time.params else -parse_duration(time.params["by"])
+        )
+        time = time.input("time")
+    is_of_event = time.source is not None and time.family is Family.COLUMN and time.params["name"] == time_column(time)
+    return max(age, 0) if time.family is Family.CLOCK or is_of_event else math.inf
 
 
 ENTRIES = (
@@ -27,4 +56,24 @@ ENTRIES = (
     ),
     _calendar("hour"),
     _calendar("weekday"),
+    *[_calendar(name, format=format_2) for name in ("day", "month", "year")],
+    _in_zone(
+        "floor_time",
+        "the start of the {unit} of {time} in {tz}",
+        t.DATETIME,
+        {"unit": p.one_of(*_UNITS)},
+        method="floor",
+        format=format_2,
+    ),
+    Operator(
+        "shift",
+        Family.ARITHMETIC,
+        {"time": _TIME},
+        t.DATETIME,
+        "{time} moved by {by}",
+        params={"by": p.duration},
+        spelling=_spell_shift,
+        is_loose=True,
+        format=format_2,
+    ),
 )
