@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-DESCRIPTOR_SIZE = 16
+DESCRIPTOR_SIZE = 24
 
-# A stream: the events that pass one filter, grouped by key and in time order, with one of their columns.
+# A stream: the events that pass one filter, grouped by key, with one of their columns. TIMES has when each became
+# known, which is their order. WHEN has when each happened, and is the same array unless the source has `known_at`.
 SEGMENTS, TIMES, HIGH, KEY_COUNT, COUNT_TREE, SUM_TREE, MAX_TREE, MIN_TREE = range(8)
-LOW, CENTRE_TREE, SPREAD_TREE, MIN_AT_TREE, MAX_AT_TREE, DECAY_TREE, STAMP_TREE, DETAIL = range(8, 16)
+LOW, CENTRE_TREE, SPREAD_TREE, MIN_AT_TREE, MAX_AT_TREE, LATEST_TREE, DECAY_TREE, DETAIL = range(8, 16)
+# ROWS has each event's row in its source, which orders those that became known together. Few streams need it.
+WHEN, ROWS, EARLIEST_TREE, GAP_TREE, WEIGHT_TREE = range(16, 21)
 # DETAIL is the half-life in nanoseconds of a decayed column, or this for text.
 IS_TEXT = -1
 
@@ -19,8 +22,8 @@ PADDING = 8
 # A table of keys: its hash buckets and how many are taken, then its direct array and the range that this covers.
 BUCKETS, BUCKET_MASK, HASHED, DIRECT, DIRECT_START, DIRECT_SPAN, DIRECT_PARENTS = range(7)
 
-# A sorted table of constants: two arrays and their length.
-FIRST_ARRAY, SECOND_ARRAY, TABLE_LENGTH = range(3)
+# A table of constants: their high parts, their low parts, where each stood before sorting, and how many there are.
+FIRST_ARRAY, SECOND_ARRAY, THIRD_ARRAY, TABLE_LENGTH = range(4)
 
 # A pool of texts. A call has two in a row: the runtime's, with codes 0, 1, ..., and its own, with -1, -2, ...
 UTF8, TEXT_OFFSETS, TEXT_BUCKETS, TEXT_MASK, UTF8_ROOM, TEXT_COUNT = range(6)

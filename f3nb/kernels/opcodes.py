@@ -23,8 +23,8 @@ OPCODE, OUT, A, B, C, D, RESOURCE, VALUE = range(8)
 INSTRUCTION_SIZE = 8
 NONE = -1
 # INPUT is a request field or an event column, which the runtime fills in. SPREAD repeats a value that was computed
-# once for all candidates.
-INPUT, CONSTANT, SPREAD, COPY = range(4)
+# once for all candidates. TEXT is an operator on text, for which the interpreter hands over to Arrow.
+INPUT, CONSTANT, SPREAD, TEXT, COPY = range(5)
 
 # For the parameters of `each_row`: the descriptor of the instruction's resource, and the call's pools of text.
 Resource: TypeAlias = Any
@@ -55,7 +55,7 @@ class Op(int):
 
     name: str
     unit: Unit | None
-    # The summary trees of its stream that it reads.
+    # The summary trees of its stream that it reads, and ROWS if it reads those.
     trees: tuple[int, ...]
     # Whether it slides one state along rows in key and time order, and so gains from long blocks.
     sweeps: bool
@@ -134,7 +134,7 @@ def _add(name: str, unit: Unit | None = None, trees: tuple[int, ...] = (), sweep
     return op
 
 
-for _name in ("input", "constant", "spread"):
+for _name in ("input", "constant", "spread", "on_text"):
     _add(_name)
 
 

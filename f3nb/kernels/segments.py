@@ -92,7 +92,7 @@ def room_needed(segments: NDArray[np.int32], rows: NDArray[np.int32], codes: NDA
     return needed
 
 
-@kernel(writes("int32", 2), INT, *[reads("int32")] * 3, reads("int64"), reads("int64"), writes("int64", 2))
+@kernel(writes("int32", 2), INT, *[reads("int32")] * 3, reads("int64"), reads("int64"), INT, writes("int64", 2))
 def insert(
     segments: NDArray[np.int32],
     used: int,
@@ -101,13 +101,16 @@ def insert(
     origins: NDArray[np.int32],
     sources: NDArray[np.int64],
     columns: NDArray[np.int64],
+    ties: int,
     changes: NDArray[np.int64],
 ) -> tuple[int, int]:
     """Merges rows, which are in key and time order, into their segments. `sources` and `columns` are addresses,
     with the times first, and `origins` the rows' places in the sources. Returns the entries now used, and how many
     keys it listed in `changes`: those with a whole block of eight events to summarise.
+
+    The column at `ties` orders rows with one time. If that is the times again, a new row is the newer.
     """
-    new_times, times = ints(sources[0]), ints(columns[0])
+    new_times, times, new_ties, old_ties = ints(sources[0]), ints(columns[0]), ints(sources[ties]), ints(columns[ties])
     first = changed = 0
     while first < len(rows):
         key, end = codes[rows[first]], _key_end(rows, codes, first)
@@ -119,16 +122,17 @@ def insert(
                     ints(column)[used + i] = ints(column)[start + i]
             segments[key, START], segments[key, CAPACITY] = used, _grown(length + added)
             start, used = used, used + _grown(length + added)
-        # From the back, so that only events newer than a late row move. On a tie the new row is the newer.
+        # From the back, so that only events newer than a late row move.
         old, new = start + length - 1, end - 1
         while new >= first:
             to = old + 1 + new - first
-            keep_old = old >= start and times[old] > new_times[origins[new]]
+            keep_old = old >= start and (times[old], old_ties[old]) > (new_times[origins[new]], new_ties[origins[new]])
             for i in range(len(columns)):
                 ints(columns[i])[to] = ints(columns[i])[old] if keep_old else ints(sources[i])[origins[new]]
             old, new = (old - 1, new) if keep_old else (old, new - 1)
         segments[key, LENGTH] = length + added
         changes[changed, 0], changes[changed, 1] = key, 0 if moved else old + 1 - start
+        changes[changed, 2] = length + added
         first, changed = end, changed + (changes[changed, 1] >> 3 < (length + added) >> 3)
     return used, changed
 

@@ -26,8 +26,8 @@ TREE_SHARE = WIDTH - 1
 _builders: dict[int, Unit] = {}
 # For each of a descriptor's fields that is a tree, the address of its builder, once that is loaded.
 BUILDERS = np.zeros(DESCRIPTOR_SIZE, np.int64)
-# A stream, a key's start and capacity, the first and last of its lowest blocks to fill in, and the pools of text.
-_CHANGE = numba.types.Tuple([numba.types.CPointer(INT), INT, INT, INT, INT, numba.types.CPointer(INT)])
+# A stream, a key's start, capacity and length, the first and last of its events that changed, and the pools of text.
+_CHANGE = numba.types.Tuple([numba.types.CPointer(INT), INT, INT, INT, INT, INT, numba.types.CPointer(INT)])
 
 
 def folding(events: Step, blocks: Step) -> Callable[[Any, Pointer, int, int, int], Any]:
@@ -82,13 +82,13 @@ def builds(tree: int) -> Callable[[Callable[[Pointer, int, int, bool, Pointer], 
         summarise = inline(function)
 
         def build(change: Any) -> None:
-            stream, below, size, first, count, texts = change
+            stream, below, size, count, first, last, texts = change
             level, is_lowest = below // TREE_SHARE, True
-            while first < count:
-                for block in range(first, count):
+            while first >> 3 < count >> 3:
+                size, count, first, last = size >> 3, count >> 3, first >> 3, last >> 3
+                for block in range(first, min(last + 1, count)):
                     summarise(stream, below + WIDTH * block, level + block, is_lowest, texts)
-                size >>= 3
-                below, level, first, count, is_lowest = level, level + size, first >> 3, count >> 3, False
+                below, level, is_lowest = level, level + size, False
 
         _builders[tree] = callee(build, _CHANGE)
 
@@ -104,13 +104,13 @@ def load_builders(trees: Iterable[int]) -> None:
 def summarise_keys(
     builders: NDArray[np.int64], descriptors: NDArray[np.int64], changes: NDArray[np.int64], texts: NDArray[np.int64]
 ) -> None:
-    """Brings trees up to date. `changes` pairs each key with how many of its events are as they were."""
+    """Brings trees up to date. `changes` has a key, then the first and the last of its events that changed."""
     for row in range(len(descriptors)):
         stream = ints(descriptors.ctypes.data + 8 * DESCRIPTOR_SIZE * row)
         for i in range(len(changes)):
             segment = int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * changes[i, 0])
             start, capacity = np.int64(segment[START]), np.int64(segment[CAPACITY])
-            first, count = changes[i, 1] >> 3, np.int64(segment[LENGTH]) >> 3
+            change = stream, start, capacity, np.int64(segment[LENGTH]), changes[i, 1], changes[i, 2]
             for tree in range(DESCRIPTOR_SIZE):
                 if builders[tree] and stream[tree]:
-                    call_at(builders[tree], (stream, start, capacity, first, count, ints(texts.ctypes.data)))
+                    call_at(builders[tree], (*change, ints(texts.ctypes.data)))

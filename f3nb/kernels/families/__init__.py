@@ -5,11 +5,27 @@ from f3nb.kernels.families import (
     bounds,
     categorical,
     decay,
+    delayed,
     logic,
+    rankings,
     selections,
+    sessions,
     statistics,
     sweeps,
     times,
 )
 
-__all__ = ["arithmetic", "bounds", "categorical", "decay", "logic", "selections", "statistics", "sweeps", "times"]
+__all__ = [
+    "arithmetic",
+    "bounds",
+    "categorical",
+    "decay",
+    "delayed",
+    "logic",
+    "rankings",
+    "selections",
+    "sessions",
+    "statistics",
+    "sweeps",
+    "times",
+]

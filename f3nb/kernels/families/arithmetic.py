@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from f3nb.kernels.intrinsics import bits_of, from_bits
 from f3nb.kernels.opcodes import each_row
 from f3nb.kernels.scalars import NULL, clean
@@ -12,6 +14,7 @@ _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 # ln 2 in two parts. The first has so few bits that multiplying it by an exponent is exact.
 _LN2_HIGH = 0.693359375
 _LN2_LOW = -2.1219444005469057e-04
+_EARTH_RADIUS_KM = 6371.0088
 
 
 @each_row()
@@ -37,6 +40,16 @@ def divide(a: float, b: float) -> float:
 @each_row()
 def power(a: float, b: float) -> float:
     return NULL if math.isnan(a) or math.isnan(b) else clean(math.pow(a, b))
+
+
+@each_row()
+def remainder(a: float, b: float) -> float:
+    return clean(np.remainder(a, b))
+
+
+@each_row()
+def floor_divide(a: float, b: float) -> float:
+    return clean(a // b)  # Compiled, np.floor_divide would floor the rounded quotient, unlike NumPy's own.
 
 
 @each_row()
@@ -89,6 +102,38 @@ def sin(x: float) -> float:
 
 
 @each_row()
+def cos(x: float) -> float:
+    return clean(math.cos(x))
+
+
+@each_row()
+def floor(x: float) -> float:
+    return clean(np.floor(x))
+
+
+@each_row()
+def ceil(x: float) -> float:
+    return clean(np.ceil(x))
+
+
+@each_row()
+def round_(x: float, times: float, over: float) -> float:
+    """One of the two powers of ten is 1. A number too large to scale has no such decimals."""
+    scaled = x * times / over
+    return clean(np.rint(scaled) * over / times if abs(scaled) < math.inf else x)
+
+
+@each_row()
+def distance_km(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
+    """The haversine and its complement, each as a sum of squares, so that neither near nor opposite points cancel."""
+    apart, middle, across = math.radians(lat2 - lat1) / 2, math.radians(lat2 + lat1) / 2, math.radians(lon2 - lon1) / 2
+    sine, cosine = math.sin(across), math.cos(across)
+    near = math.hypot(math.sin(apart) * cosine, math.cos(middle) * sine)
+    far = math.hypot(math.cos(apart) * cosine, math.sin(middle) * sine)
+    return clean(2 * _EARTH_RADIUS_KM * math.atan2(near, far))
+
+
+@each_row()
 def clip(x: float, lo: float, hi: float) -> float:
     return clean(lo if x < lo else hi if x > hi else x)
 
@@ -103,3 +148,13 @@ def boxcox(x: float, lmbda: float) -> float:
 def whole(x: float) -> float:
     """A computed key, which the runtime then checks."""
     return x
+
+
+@each_row()
+def whole_or_null(x: float) -> float:
+    return x if (x == np.floor(x)) & (abs(x) < 2.0**53) else NULL
+
+
+@each_row()
+def truncate(x: float) -> float:
+    return clean(np.trunc(x))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 from f3nb.kernels.intrinsics import (
     WIDTH,
     Lanes,
     Pointer,
     count_below,
     from_bits,
-    int32s,
     ints,
     load_ints,
     lowest_bit,
@@ -22,23 +23,16 @@ from f3nb.kernels.intrinsics import (
 )
 from f3nb.kernels.jit import inline
 from f3nb.kernels.keys import find_key
-from f3nb.kernels.layout import KEY_COUNT, LENGTH, SEGMENT_SIZE, SEGMENTS, START, TIMES
+from f3nb.kernels.layout import ROWS, SEGMENT_SIZE, SEGMENTS, TIMES
 from f3nb.kernels.opcodes import Resource, Rows, each_row, loop
-from f3nb.kernels.scalars import EARLIEST, LATEST
+from f3nb.kernels.scalars import EARLIEST, LATEST, NULL, integer_bits
+from f3nb.kernels.searches import halve, search, search_row, segment_of
 from f3nb.kernels.windows import scattered
 
 # With more events than this between eight rows, searching for each beats stepping through the events.
 _STEP_LIMIT = 128
 # A segment of up to this many events is not searched.
 _FEW = 4 * WIDTH
-
-
-@inline
-def _segment(stream: Pointer, key: int) -> tuple[int, int]:
-    if not 0 <= key < stream[KEY_COUNT]:
-        return 0, 0
-    segment = int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * key)
-    return int(segment[START]), int(segment[START] + segment[LENGTH])
 
 
 @each_row()
@@ -53,6 +47,30 @@ def edge(time: int, back: int) -> int:
 
 
 @each_row()
+def edge_since(high: float, low: float, back: int) -> int:
+    """`back` is -1 if an event at that very time is out. No time is all history."""
+    return EARLIEST if math.isnan(high) else min(integer_bits(high, low), LATEST - 1) - back
+
+
+@each_row()
+def no_later(start: int, stop: int) -> int:
+    return min(start, stop)
+
+
+@each_row(trees=(ROWS,))
+def own_place(key: int, known: int, row: int, stream: Resource) -> int:
+    """The position of the event that asks."""
+    start, stop = segment_of(stream, key)
+    return search_row(stream, start, stop, known, row)
+
+
+@each_row()
+def is_first(key: int, earlier: float) -> float:
+    """The event that asks is in the index itself, so its key is missing only if that is null."""
+    return NULL if key < 0 else 1.0 if earlier == 0 else 0.0
+
+
+@each_row()
 def keep_last(start: int, stop: int, most: int) -> int:
     return start if start > stop - most else stop - most
 
@@ -64,23 +82,8 @@ def row_at(start: int, stop: int) -> int:
 
 @each_row()
 def newest_row(key: int, stream: Resource) -> int:
-    start, stop = _segment(stream, key)
+    start, stop = segment_of(stream, key)
     return stop - 1 if stop > start else -1
-
-
-@inline
-def _halve(times: Pointer, start: int, length: int, edge: int) -> tuple[int, int]:
-    half = length >> 1
-    return pick(times[start + half - 1] < edge, start + half, start), length - half
-
-
-@inline
-def _search(times: Pointer, start: int, stop: int, edge: int) -> int:
-    """The first position at or after the edge."""
-    length = stop - start
-    while length > WIDTH:
-        start, length = _halve(times, start, length, edge)
-    return start + int(count_below(times, start, length, edge))
 
 
 @loop()
@@ -107,14 +110,14 @@ def _search_together(
     searching = 0
     for row in range(first, end):
         stream = ints(resources[row * step])
-        start, stop = _segment(stream, keys[row])
+        start, stop = segment_of(stream, keys[row])
         searching |= _note(out, row, stream[TIMES], start, stop - start) << (row - first)
     while searching:
         rows, searching = searching, 0
         while rows:
             row, rows = first + lowest_bit(rows), rows & (rows - 1)
             times = ints(resources[row * step])[TIMES]
-            start, length = _halve(ints(times), out[row] & 0xFFFFFFFF, out[row] >> 32, edges[row])
+            start, length = halve(ints(times), out[row] & 0xFFFFFFFF, out[row] >> 32, edges[row])
             searching |= _note(out, row, times, start, length) << (row - first)
     for row in range(first, end):
         start, times = out[row] & 0xFFFFFFFF, ints(resources[row * step])[TIMES]
@@ -150,12 +153,12 @@ def _follow(n: int, out: Pointer, keys: Pointer, edges: Pointer, resources: Poin
     row = 0
     while row < n:
         key = keys[row]
-        at, stop = _segment(stream, key)
+        at, stop = segment_of(stream, key)
         if stop - at <= _FEW and row + WIDTH <= n:
             store_ints(out, row, _count_all(times, at, stop, load_ints(edges, row)))
             row += same_length(keys, row)
             continue
-        at = out[row] = _search(times, at, stop, edges[row])
+        at = out[row] = search(times, at, stop, edges[row])
         row += 1
         while row < n and keys[row] == key and edges[row] >= edges[row - 1]:
             count = run_length(keys, edges, row) if row + WIDTH < n else 1
@@ -165,7 +168,7 @@ def _follow(n: int, out: Pointer, keys: Pointer, edges: Pointer, resources: Poin
                 while stop - at > reach and times[at + reach] < latest:
                     reach *= 4
                 for i in range(row, row + count):
-                    out[i] = _search(times, at, min(stop, at + reach), edges[i])
+                    out[i] = search(times, at, min(stop, at + reach), edges[i])
                 at = out[row + count - 1]
             else:
                 found, limits = splat(from_bits(at)), load_ints(edges, row)

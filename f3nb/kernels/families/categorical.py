@@ -1,4 +1,4 @@
-"""Instructions that read text or a table of constants: sets, buckets and hashes."""
+"""Instructions that read text or a table of constants: sets, mappings, buckets and hashes."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from f3nb.kernels import hashing
 from f3nb.kernels.intrinsics import Pointer, floats, ints
 from f3nb.kernels.jit import inline
-from f3nb.kernels.layout import FIRST_ARRAY, SECOND_ARRAY, TABLE_LENGTH
+from f3nb.kernels.layout import FIRST_ARRAY, SECOND_ARRAY, TABLE_LENGTH, THIRD_ARRAY
 from f3nb.kernels.opcodes import Resource, Rows, Texts, each_row, loop
 from f3nb.kernels.scalars import NULL, integer_bits, is_below, is_narrow, narrowed, text_of
 
@@ -52,6 +52,24 @@ def isin(high: float, low: float, table: Resource) -> float:
     at = at_or_below(table, high, low) - 1
     found = at >= 0 and _entry(table, at, low) == (high, low)
     return NULL if math.isnan(high) else 1.0 if found else 0.0
+
+
+@each_row()
+def position_among(high: float, low: float, table: Resource) -> int:
+    """As the constants were given, before their texts were sorted by code. One past them if it is none, -1 if null."""
+    at = at_or_below(table, high, low) - 1
+    found = at >= 0 and _entry(table, at, low) == (high, low)
+    return -1 if math.isnan(high) else int(floats(table[THIRD_ARRAY])[at] if found else table[TABLE_LENGTH])
+
+
+@each_row()
+def listed_high(at: int, table: Resource) -> float:
+    return floats(table[FIRST_ARRAY])[at] if at >= 0 else NULL
+
+
+@each_row()
+def listed_low(at: int, table: Resource) -> float:
+    return floats(table[SECOND_ARRAY])[at] if at >= 0 else 0.0
 
 
 @each_row()

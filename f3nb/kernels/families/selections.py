@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from f3nb.kernels.delays import is_older
 from f3nb.kernels.families.statistics import count_known
 from f3nb.kernels.intrinsics import WIDTH, Pointer, floats, int32s, ints, prefetch
-from f3nb.kernels.jit import inline, kernel, reads, subroutine, writes
+from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
 from f3nb.kernels.layout import COUNT_TREE, DETAIL, HIGH, IS_TEXT, LOW, MAX_AT_TREE, MIN_AT_TREE
 from f3nb.kernels.opcodes import Resource, Texts, each_row
-from f3nb.kernels.scalars import NULL, clean, is_below, order_of_texts
-from f3nb.kernels.trees import builds, folding
+from f3nb.kernels.scalars import NULL, clean, order_of_texts
+from f3nb.kernels.trees import builds
+from f3nb.kernels.windows import Walk, on_both_walks
 
 
-# The position of the least or greatest integer, time or text. State: that position, the tree and the call's text.
+# The position of the least or greatest value, and on a tie the newest. State: that position, the tree and the texts.
 @inline
 def _better(state: Any, stream: Pointer, candidate: int) -> Any:
     best, tree, texts = state
@@ -27,10 +30,13 @@ def _better(state: Any, stream: Pointer, candidate: int) -> Any:
     if best >= 0:
         a, b = (candidate, best) if tree == MIN_AT_TREE else (best, candidate)
         if stream[DETAIL] == IS_TEXT:
-            wins = order_of_texts(texts, high[a], high[b]) < 0
+            order = order_of_texts(texts, high[a], high[b])
+        elif high[a] == high[b] and stream[LOW]:
+            # Without the fraction that marks a narrow float.
+            order = np.trunc(low[a]) - np.trunc(low[b])
         else:
-            wins = is_below(high[a], low[a], high[b], low[b])
-        if not wins:
+            order = high[a] - high[b]
+        if order > 0 or (order == 0 and is_older(stream, candidate, best)):
             return state
     return candidate, tree, texts
 
@@ -59,17 +65,25 @@ def _keep_extremes(tree: int) -> None:
 
 _keep_extremes(MIN_AT_TREE)
 _keep_extremes(MAX_AT_TREE)
-_fold_extreme = folding(_extreme_events, _extreme_blocks)
 
 
-@each_row(trees=(MIN_AT_TREE,))
-def min_at(key: int, lo: int, hi: int, stream: Resource, texts: Texts) -> int:
-    return int(_fold_extreme((np.int64(-1), np.int64(MIN_AT_TREE), texts), stream, key, lo, hi)[0])
+def _extreme_at(walk: Walk, tree: int) -> Callable[..., int]:
+    fold = walk.folding(_extreme_events, _extreme_blocks)
+
+    def position(key: int, lo: int, hi: int, stream: Resource, texts: Texts) -> int:
+        return int(fold((np.int64(-1), np.int64(tree), texts), stream, key, lo, hi)[0])
+
+    return position
 
 
-@each_row(trees=(MAX_AT_TREE,))
-def max_at(key: int, lo: int, hi: int, stream: Resource, texts: Texts) -> int:
-    return int(_fold_extreme((np.int64(-1), np.int64(MAX_AT_TREE), texts), stream, key, lo, hi)[0])
+@on_both_walks(MIN_AT_TREE)
+def min_at(walk: Walk) -> Callable[..., int]:
+    return _extreme_at(walk, MIN_AT_TREE)
+
+
+@on_both_walks(MAX_AT_TREE)
+def max_at(walk: Walk) -> Callable[..., int]:
+    return _extreme_at(walk, MAX_AT_TREE)
 
 
 @subroutine
@@ -100,6 +114,20 @@ def last_at(key: int, lo: int, hi: int, stream: Resource) -> int:
     return _known_at(stream, key, lo, hi, True)
 
 
+@each_row(trees=(COUNT_TREE,))
+def nth_last_at(key: int, lo: int, hi: int, n: int, stream: Resource) -> int:
+    at = hi - n
+    if at < lo or count_known(stream, key, at, hi) == n:
+        return at if at >= lo else -1
+    if count_known(stream, key, lo, hi) < n:
+        return -1
+    # From `lo` on there are enough values, and from `at` on too few.
+    while at - lo > 1:
+        middle = (lo + at) >> 1
+        lo, at = (middle, at) if count_known(stream, key, middle, hi) >= n else (lo, middle)
+    return lo
+
+
 @each_row()
 def take_high(at: int, stream: Resource) -> float:
     return clean(floats(stream[HIGH])[at]) if at >= 0 else NULL
@@ -111,22 +139,23 @@ def take_low(at: int, stream: Resource) -> float:
 
 
 @each_row(trees=(COUNT_TREE,))
-def last_k(key: int, lo: int) -> int:
-    """Passes the window's start on to `newest_values`, which runs after the program."""
-    return lo
+def last_k(slot: int) -> int:
+    """Passes a part of the window on to `newest_values`, which runs after the program and needs the stream."""
+    return slot
 
 
-@kernel(*[reads("int64")] * 5, writes("int64"), writes("int32"))
+@kernel(*[reads("int64")] * 5, INT, writes("int64"), writes("int32"))
 def newest_values(
     descriptor: NDArray[np.int64],
     keys: NDArray[np.int64],
     starts: NDArray[np.int64],
     stops: NDArray[np.int64],
     room: NDArray[np.int64],
+    skips_nulls: int,
     lengths: NDArray[np.int64],
     positions: NDArray[np.int32],
 ) -> None:
-    """Lists each window's newest values that are not null, in the part of `positions` that `room` gives its row."""
+    """Lists each window's newest values, in the part of `positions` that `room` gives its row."""
     stream, found = ints(descriptor.ctypes.data), int32s(positions.ctypes.data)
     values = floats(stream[HIGH])
     for row in range(len(keys)):
@@ -138,6 +167,6 @@ def newest_values(
             found[first + i] = at - 1 - i
             nulls += math.isnan(values[at - 1 - i])
         lengths[row] = wanted
-        for i in range(wanted if nulls else 0):
+        for i in range(wanted if nulls and skips_nulls else 0):
             at = found[first + i] = _known_at(stream, keys[row], starts[row], max(at, starts[row]), bool(nulls))
             lengths[row] -= at < 0

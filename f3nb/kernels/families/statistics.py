@@ -2,36 +2,57 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
-from f3nb.kernels.intrinsics import WIDTH, Lanes, Pointer, floats, greater, if_known, lanes_max, lanes_sum, load, splat
+from f3nb.kernels.delays import Span, holds
+from f3nb.kernels.intrinsics import (
+    WIDTH,
+    Lanes,
+    Pointer,
+    floats,
+    greater,
+    if_known,
+    ints,
+    lanes_max,
+    lanes_sum,
+    load,
+    splat,
+)
 from f3nb.kernels.jit import inline, subroutine
-from f3nb.kernels.layout import CENTRE_TREE, COUNT_TREE, HIGH, MAX_TREE, MIN_TREE, SPREAD_TREE, SUM_TREE
+from f3nb.kernels.layout import CENTRE_TREE, COUNT_TREE, HIGH, MAX_TREE, MIN_TREE, SPREAD_TREE, SUM_TREE, WHEN
 from f3nb.kernels.opcodes import each_row
 from f3nb.kernels.scalars import NULL, clean
-from f3nb.kernels.trees import Step, builds, folding
-from f3nb.kernels.windows import each_window
+from f3nb.kernels.trees import Step, builds
+from f3nb.kernels.windows import PLAIN, Aggregate, Walk, each_window
 
 # Squares below this may have lost digits to underflow.
 _TINY = 1e-260
 
 
-def _summary(tree: int, events: Step, blocks: Step, start: float, finish: Any) -> Callable[..., float]:
-    """Keeps a tree of one float for each block. Returns what gives that float for a window."""
-    fold = folding(events, blocks)
+def _summary(
+    tree: int, events: Step, blocks: Step, start: float, finish: Any
+) -> Callable[[Walk], Callable[..., float]]:
+    """Keeps a tree of one float for each block. Returns what builds the function that gives that float for a window."""
 
     @builds(tree)
     def summarise(stream: Pointer, at: int, block: int, is_lowest: bool, texts: Pointer) -> None:
         state = events(splat(start), stream, at, WIDTH) if is_lowest else blocks(splat(start), stream, at, WIDTH)
         floats(stream[tree])[block] = finish(state)
 
-    @inline
-    def of_window(stream: Pointer, key: int, lo: int, hi: int) -> float:
-        return float(finish(fold(splat(start), stream, key, lo, hi)))
+    @functools.cache
+    def build(walk: Walk) -> Callable[..., float]:
+        fold = walk.folding(events, blocks)
 
-    return of_window
+        @inline
+        def of_window(stream: Pointer, key: int, lo: int, hi: int) -> float:
+            return float(finish(fold(splat(start), stream, key, lo, hi)))
+
+        return of_window
+
+    return build
 
 
 @inline
@@ -141,47 +162,56 @@ def _summarise_spread(stream: Pointer, at: int, block: int, is_lowest: bool, tex
     floats(stream[SPREAD_TREE])[block] = squares if known else 0.0
 
 
-count_known = _summary(COUNT_TREE, _count_events, _count_blocks, 0.0, lanes_sum)
+_known = _summary(COUNT_TREE, _count_events, _count_blocks, 0.0, lanes_sum)
 _total = _summary(SUM_TREE, _sum_events, _sum_blocks, 0.0, lanes_sum)
 _greatest = _summary(MAX_TREE, _max_events, _max_blocks, -math.inf, lanes_max)
 _greatest_negated = _summary(MIN_TREE, _min_events, _min_blocks, -math.inf, lanes_max)
-_fold_mean = folding(_mean_events, _mean_blocks)
-_fold_spread = folding(_spread_events, _spread_blocks)
+count_known = _known(PLAIN)
+
+
+@inline
+def _counts(stream: Pointer, span: Span, at: int) -> bool:
+    return not math.isnan(floats(stream[HIGH])[at]) and holds(span, ints(stream[WHEN])[at], at)
 
 
 @subroutine
-def _rescaled(stream: Pointer, lo: int, hi: int) -> tuple[float, float, float]:
+def _rescaled(stream: Pointer, span: Span) -> tuple[float, float, float]:
     """Sum, mean and standard deviation by a slow scan, for values whose sums or squares leave the range of floats."""
     values = floats(stream[HIGH])
     count, largest, first = 0, 0.0, 0.0
-    for i in range(lo, hi):
-        if not math.isnan(values[i]):
+    for i in range(span.lo, span.hi):
+        if _counts(stream, span, i):
             count, largest, first = count + 1, max(largest, abs(values[i])), first if count else values[i]
     scale = 2.0**-600 if largest > 1 else 2.0**600
     total = drift = squares = 0.0
-    for i in range(lo, hi):
-        if not math.isnan(values[i]):
+    for i in range(span.lo, span.hi):
+        if _counts(stream, span, i):
             total += values[i] * scale
             drift += values[i] * scale - first * scale
     mean = first * scale + drift / count
-    for i in range(lo, hi):
-        if not math.isnan(values[i]):
+    for i in range(span.lo, span.hi):
+        if _counts(stream, span, i):
             squares += (values[i] * scale - mean) * (values[i] * scale - mean)
     return total / scale, total / count / scale, math.sqrt(squares / (count - 1)) / scale
 
 
-@inline
-def _spread(stream: Pointer, key: int, lo: int, hi: int, mean: float, root: bool) -> float:
+def _spread(walk: Walk, root: bool) -> Aggregate:
     """The variance, or with `root` the standard deviation. The first pass, the mean, is an instruction of its own."""
-    state = _fold_spread(_start_spread(mean), stream, key, lo, hi)
-    count: float = lanes_sum(state[1])
-    if count < 2:
-        return NULL
-    squares = _finish_spread(state, mean, count)[1]
-    if math.isnan(squares):
-        deviation = _rescaled(stream, lo, hi)[2]
-        return deviation if root else deviation * deviation
-    return math.sqrt(squares / (count - 1)) if root else squares / (count - 1)
+    fold, span = walk.folding(_spread_events, _spread_blocks), walk.span
+
+    def aggregate(stream: Pointer, key: int, lo: int, hi: int, mean_at: int) -> float:
+        mean = floats(mean_at)[0]
+        state = fold(_start_spread(mean), stream, key, lo, hi)
+        count: float = lanes_sum(state[1])
+        if count < 2:
+            return NULL
+        squares = _finish_spread(state, mean, count)[1]
+        if math.isnan(squares):
+            deviation = _rescaled(stream, span(stream, key, lo, hi))[2]
+            return clean(deviation if root else deviation * deviation)
+        return clean(math.sqrt(squares / (count - 1)) if root else squares / (count - 1))
+
+    return aggregate
 
 
 @each_row()
@@ -190,39 +220,54 @@ def count(start: int, stop: int) -> float:
 
 
 @each_window(0.0, COUNT_TREE)
-def count_values(stream: Pointer, key: int, lo: int, hi: int, _: int) -> float:
-    return clean(count_known(stream, key, lo, hi))
+def count_values(walk: Walk) -> Aggregate:
+    known = _known(walk)
+    return lambda stream, key, lo, hi, _: clean(known(stream, key, lo, hi))
 
 
 @each_window(0.0, SUM_TREE)
-def sum_(stream: Pointer, key: int, lo: int, hi: int, _: int) -> float:
-    total = _total(stream, key, lo, hi)
-    return clean(total if abs(total) < math.inf else _rescaled(stream, lo, hi)[0])
+def sum_(walk: Walk) -> Aggregate:
+    total_of, span = _total(walk), walk.span
+
+    def aggregate(stream: Pointer, key: int, lo: int, hi: int, _: int) -> float:
+        total = total_of(stream, key, lo, hi)
+        return clean(total if abs(total) < math.inf else _rescaled(stream, span(stream, key, lo, hi))[0])
+
+    return aggregate
 
 
 @each_window(NULL, COUNT_TREE, SUM_TREE)
-def mean(stream: Pointer, key: int, lo: int, hi: int, _: int) -> float:
-    counts, totals = _fold_mean((splat(0.0), splat(0.0)), stream, key, lo, hi)
-    total = lanes_sum(totals)
-    return clean(total / lanes_sum(counts) if abs(total) < math.inf else _rescaled(stream, lo, hi)[1])
+def mean(walk: Walk) -> Aggregate:
+    fold, span = walk.folding(_mean_events, _mean_blocks), walk.span
+
+    def aggregate(stream: Pointer, key: int, lo: int, hi: int, _: int) -> float:
+        counts, totals = fold((splat(0.0), splat(0.0)), stream, key, lo, hi)
+        total = lanes_sum(totals)
+        if abs(total) < math.inf:
+            return clean(total / lanes_sum(counts))
+        return clean(_rescaled(stream, span(stream, key, lo, hi))[1])
+
+    return aggregate
 
 
 @each_window(NULL, MAX_TREE)
-def max_(stream: Pointer, key: int, lo: int, hi: int, _: int) -> float:
-    return clean(_greatest(stream, key, lo, hi))
+def max_(walk: Walk) -> Aggregate:
+    greatest = _greatest(walk)
+    return lambda stream, key, lo, hi, _: clean(greatest(stream, key, lo, hi))
 
 
 @each_window(NULL, MIN_TREE)
-def min_(stream: Pointer, key: int, lo: int, hi: int, _: int) -> float:
-    return clean(-_greatest_negated(stream, key, lo, hi))
+def min_(walk: Walk) -> Aggregate:
+    greatest_negated = _greatest_negated(walk)
+    return lambda stream, key, lo, hi, _: clean(-greatest_negated(stream, key, lo, hi))
 
 
 # These two always come with a mean, from whose trees theirs are built.
 @each_window(NULL, COUNT_TREE, CENTRE_TREE, SPREAD_TREE)
-def var(stream: Pointer, key: int, lo: int, hi: int, mean_at: int) -> float:
-    return clean(_spread(stream, key, lo, hi, floats(mean_at)[0], False))
+def var(walk: Walk) -> Aggregate:
+    return _spread(walk, root=False)
 
 
 @each_window(NULL, COUNT_TREE, CENTRE_TREE, SPREAD_TREE)
-def std(stream: Pointer, key: int, lo: int, hi: int, mean_at: int) -> float:
-    return clean(_spread(stream, key, lo, hi, floats(mean_at)[0], True))
+def std(walk: Walk) -> Aggregate:
+    return _spread(walk, root=True)

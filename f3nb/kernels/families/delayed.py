@@ -1,0 +1,170 @@
+"""For windows over a source with `known_at`: their slots, their size, and their oldest and newest events."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f3nb.kernels.delays import (
+    BLOCK_TIMES,
+    BLOCKS,
+    EVENTS,
+    IS_CUT,
+    VALUES,
+    Span,
+    between,
+    delayed_span,
+    is_older,
+    next_piece,
+)
+from f3nb.kernels.intrinsics import Pointer, int32s, integer, ints, lowest_bit, truth
+from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
+from f3nb.kernels.layout import COUNT_TREE, WHEN
+from f3nb.kernels.opcodes import Resource, each_row
+
+_WITH_COUNTS = (COUNT_TREE, *BLOCK_TIMES)
+
+
+@each_row()
+def delayed_place(key: int, stop: int) -> int:
+    return key << 32 | stop
+
+
+@each_row()
+def cut_place(place: int, oldest: int) -> int:
+    return place | IS_CUT if oldest >= 0 else place
+
+
+@each_row()
+def cut_start(start: int, oldest: int) -> int:
+    return oldest if oldest >= 0 else start
+
+
+@each_row(trees=BLOCK_TIMES)
+def delayed_count(place: int, start: int, end: int, stream: Resource) -> float:
+    span = delayed_span(stream, place, start, end)
+    at, total = span.lo, 0
+    while at < span.hi:
+        at, _, size, mask = next_piece(stream, span, at, truth(True), integer(BLOCKS))
+        total += size
+        while mask:
+            total, mask = total + 1, mask & (mask - 1)
+    return float(total)
+
+
+@each_row(trees=BLOCK_TIMES)
+def delayed_any(place: int, start: int, end: int, stream: Resource) -> float:
+    span = delayed_span(stream, place, start, end)
+    _, _, size, mask = next_piece(stream, span, span.hi, truth(False), integer(BLOCKS))
+    return 1.0 if size | mask else 0.0
+
+
+@subroutine
+def _outermost(stream: Pointer, span: Span, forward: bool, wanted: int) -> int:
+    """The oldest event, or backwards the newest, or -1. Each find narrows the window, so more blocks are passed."""
+    best, at = -1, span.lo if forward else span.hi
+    while True:
+        at, first, _, mask = next_piece(stream, span, at, forward, wanted)
+        if not mask:
+            return best
+        while mask:
+            event, mask = first + lowest_bit(mask), mask & (mask - 1)
+            best = event if best < 0 or is_older(stream, event, best) == forward else best
+        time = ints(stream[WHEN])[best]
+        span = between(span, span.since, span.tie, time) if forward else between(span, time, best, span.until)
+
+
+@each_row(trees=BLOCK_TIMES)
+def delayed_row_at(place: int, start: int, end: int, stream: Resource) -> int:
+    return _outermost(stream, delayed_span(stream, place, start, end), truth(False), integer(EVENTS))
+
+
+@each_row(trees=_WITH_COUNTS)
+def delayed_first_at(place: int, start: int, end: int, stream: Resource) -> int:
+    return _outermost(stream, delayed_span(stream, place, start, end), truth(True), integer(VALUES))
+
+
+@each_row(trees=_WITH_COUNTS)
+def delayed_last_at(place: int, start: int, end: int, stream: Resource) -> int:
+    return _outermost(stream, delayed_span(stream, place, start, end), truth(False), integer(VALUES))
+
+
+@inline
+def _sink(stream: Pointer, heap: Pointer, size: int, at: int, event: int) -> None:
+    """Puts an event at or below a place of a heap whose top is the oldest."""
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        child += child + 1 < size and is_older(stream, heap[child + 1], heap[child])
+        if is_older(stream, event, heap[child]):
+            break
+        heap[at], at = heap[child], child
+    heap[at] = event
+
+
+@subroutine
+def _newest(stream: Pointer, span: Span, wanted: int, heap: Pointer, most: int) -> int:
+    """Makes a heap of up to so many of the newest events. Returns how many there are."""
+    size, at = 0, span.hi
+    while most:
+        at, first, _, mask = next_piece(stream, span, at, truth(False), wanted)
+        if not mask:
+            break
+        while mask:
+            event, mask = first + lowest_bit(mask), mask & (mask - 1)
+            if size < most:
+                place, size = size, size + 1
+                while place and is_older(stream, event, heap[(place - 1) >> 1]):
+                    heap[place], place = heap[(place - 1) >> 1], (place - 1) >> 1
+                heap[place] = event
+            elif is_older(stream, heap[0], event):
+                _sink(stream, heap, size, 0, event)
+        if size == most:
+            span = between(span, ints(stream[WHEN])[heap[0]], heap[0], span.until)
+    return size
+
+
+@subroutine
+def _nth_newest(stream: Pointer, span: Span, wanted: int, n: int) -> int:
+    if span.hi - span.lo < n:
+        return -1
+    heap = np.empty(n, np.int32)
+    size = _newest(stream, span, wanted, int32s(heap.ctypes.data), n)
+    return int(heap[0]) if size == len(heap) else -1
+
+
+@each_row(trees=BLOCK_TIMES)
+def delayed_keep_last(place: int, start: int, end: int, most: int, stream: Resource) -> int:
+    return _nth_newest(stream, delayed_span(stream, place, start, end), integer(EVENTS), most)
+
+
+@each_row(trees=_WITH_COUNTS)
+def delayed_nth_last_at(place: int, start: int, end: int, n: int, stream: Resource) -> int:
+    return _nth_newest(stream, delayed_span(stream, place, start, end), integer(VALUES), n)
+
+
+@each_row(trees=_WITH_COUNTS)
+def delayed_last_k(slot: int) -> int:
+    return slot
+
+
+@kernel(*[reads("int64")] * 5, INT, writes("int64"), writes("int32"))
+def newest_values(
+    descriptor: NDArray[np.int64],
+    places: NDArray[np.int64],
+    starts: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    room: NDArray[np.int64],
+    skips_nulls: int,
+    lengths: NDArray[np.int64],
+    positions: NDArray[np.int32],
+) -> None:
+    """As `selections.newest_values` does for other sources."""
+    stream = ints(descriptor.ctypes.data)
+    for row in range(len(places)):
+        span = delayed_span(stream, places[row], starts[row], ends[row])
+        heap, wanted = int32s(positions.ctypes.data + 4 * room[row]), VALUES if skips_nulls else EVENTS
+        lengths[row] = _newest(stream, span, integer(wanted), heap, room[row + 1] - room[row])
+        for size in range(lengths[row] - 1, 0, -1):
+            oldest = heap[0]
+            _sink(stream, heap, size, 0, heap[size])
+            heap[size] = oldest
