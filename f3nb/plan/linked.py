@@ -23,11 +23,12 @@ from f3nb.plan.tape import Graph, Tape
 
 
 class Typed(NamedTuple):
-    """A feature that is not a float. Its values start at this column; a list has the resource that it reads."""
+    """A feature that is not a float. Its values start at this column; a list has the resources that it reads."""
 
     node: Node
     column: int
     resource: int
+    weights: int
 
 
 class Linked(Layout):
@@ -65,8 +66,10 @@ class Linked(Layout):
         for position in np.flatnonzero(~is_float).tolist():
             config = self.configs[name := self.names[position]]
             values = (tape.null, tape.zero) if name in failed else tape.values_of[config.id]
-            resource = int(self.graph.instructions[values[1], RESOURCE])
-            self.typed[name] = Typed(config.nodes[-1], len(others), resource)
+            resources = self.graph.instructions[:, RESOURCE]
+            self.typed[name] = Typed(
+                config.nodes[-1], len(others), int(resources[values[1]]), int(resources[values[0]])
+            )
             others += values
         roots = np.append(firsts[is_float], np.array(others, np.int32))
         self.lists = {name: feature for name, feature in self.typed.items() if feature.node.family is Family.LIST}

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from f3nb.concurrency import cached_property
 from f3nb.ir.node import Node
 from f3nb.kernels import graph as passes
 from f3nb.kernels.families.bounds import bound
-from f3nb.kernels.opcodes import CONSTANT, COPY, INPUT, INSTRUCTION_SIZE, NONE, OPCODE, OPS, RESOURCE, VALUE, A, D
+from f3nb.kernels.opcodes import CONSTANT, COPY, INPUT, INSTRUCTION_SIZE, NONE, OPCODE, OPS, RESOURCE, TEXT, VALUE, A, D
 from f3nb.plan.tape import Graph, Tape
 
 Ints = NDArray[np.int32]
@@ -35,6 +36,11 @@ class Stage:
     # The slots of its key's code in each index. Rows are ordered by these and then by time, or else left as they are.
     key: tuple[int, ...] = ()
 
+    @cached_property
+    def text_steps(self) -> list[int]:
+        """The positions of the instructions that the interpreter cannot run."""
+        return list(np.flatnonzero(self.code[:, OPCODE] == TEXT).tolist())
+
 
 @dataclass(frozen=True)
 class Program:
@@ -48,7 +54,12 @@ class Program:
     columns: int
     roots: int
     inputs: tuple[Input, ...]
-    time_column: int
+    # For each of the tape's clocks, its column or NONE.
+    clock_columns: tuple[int, ...]
+
+    @property
+    def time_column(self) -> int:
+        return self.clock_columns[0]
 
     @property
     def slots(self) -> int:
@@ -201,15 +212,15 @@ class Scheduler:
 
     def _program(self, stages: Sequence[Stage], slots: Ints, columns: int) -> Program:
         parts: dict[Node, list[int]] = {}
-        time_column = NONE
+        clocks = dict.fromkeys(self._tape.clocks, NONE)
         for value in self._inputs:
             node, column = self._tape.origin(value), int(slots[value]) - self._outputs
             if node is None:
-                time_column = column
+                clocks[value] = column
             else:
                 parts.setdefault(node, [NONE, NONE])[self._graph.constants[value] % 2] = column
         inputs = tuple(Input(node, *found) for node, found in parts.items())
-        return Program(tuple(stages), self._outputs, columns, len(self._roots), inputs, time_column)
+        return Program(tuple(stages), self._outputs, columns, len(self._roots), inputs, tuple(clocks.values()))
 
 
 def _commonest_first(values: Ints) -> list[int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from f3nb.ir import types
 from f3nb.ir.node import Node
@@ -14,10 +14,12 @@ WIDE = frozenset({types.INT, types.NUMBER, types.DATETIME})
 
 @dataclass(frozen=True, slots=True)
 class Keying:
-    """A source's rows, grouped by some of its columns."""
+    """A source's rows, grouped by some of their values."""
 
     source: Node
     columns: tuple[Node, ...]
+    # The depth of the derived values that read it, or 0 if requests do. So no index is needed to build itself.
+    level: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +42,10 @@ class Series:
 
 @dataclass(frozen=True, slots=True)
 class Constants:
-    """Numbers in ascending order, or texts."""
+    """Numbers or texts. Those that are searched ascend, and hold no null."""
 
-    values: tuple[int | float, ...] | tuple[str, ...]
+    values: tuple[int | float | str | None, ...]
+    is_searched: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +53,34 @@ class Zone:
     name: str
 
 
-Resource: TypeAlias = KeyPart | Series | Constants | Zone
+@dataclass(frozen=True, slots=True)
+class TextStep:
+    """An operator on text, with its parameters."""
+
+    name: str
+    params: tuple[Any, ...] = ()
+
+
+Resource: TypeAlias = KeyPart | Series | Constants | Zone | TextStep
+
+
+@dataclass(frozen=True, slots=True)
+class Influence:
+    """Which events a derived value can change for, when a row that it reads comes, goes or changes.
+
+    They ask for the row's key, and became known from `lead` up to `reach` nanoseconds after it.
+    """
+
+    # The rows that are read.
+    series: Series
+    # The events, by the key that they ask for.
+    askers: Keying
+    lead: int
+    reach: float
+    # If not 0, the row stops mattering once so many newer ones of the series are in the window.
+    newest: int
+    # Whether the events are those that follow the row in its own stream.
+    follows: bool
 
 
 def split(number: int | float) -> tuple[float, float]:

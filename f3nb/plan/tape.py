@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from f3nb.concurrency import Turns
 from f3nb.ir.node import Node
 from f3nb.kernels.opcodes import CONSTANT, INPUT, INSTRUCTION_SIZE, NONE
-from f3nb.plan.resources import Resource
+from f3nb.plan.resources import Influence, Resource
 
 Item = TypeVar("Item")
 _NO_OPERANDS = (NONE,) * 4
@@ -42,10 +42,12 @@ class Tape:
         self.turns = Turns()
         # The values that hold each node's result.
         self.values_of: dict[str, tuple[int, ...]] = {}
+        # A derived value is an input to what reads it. These are the values that compute it, and what it depends on.
+        self.derivations: dict[str, tuple[tuple[int, ...], Influence]] = {}
         self.current: Node | None = None
         self.resources: list[Resource] = []
         # The numbers of series, by a key that is quicker to make than the resource.
-        self.series: dict[tuple[str, str | None, int], int] = {}
+        self.series: dict[tuple[str, str | None, int, int], int] = {}
         # For each ordering, the values that make up its key. The first stands for the requests' own order.
         self.keys: list[tuple[int, ...]] = [()]
         self._numbers: dict[tuple[object, ...], int] = {}
@@ -56,7 +58,8 @@ class Tape:
         self._graph = Graph(np.empty((0, INSTRUCTION_SIZE), np.int32), np.empty(0, np.int64), np.empty(0, np.int32))
         self.zero = self.number(0.0)
         self.null = self.number(float("nan"))
-        self.time = self.add(INPUT)
+        # Of the request. An event that stands for one has also when it became known, and its row in its source.
+        self.clocks = self.time, self.known, self.row = [self.add(INPUT, detail=-clock) for clock in range(3)]
 
     def add(self, op: int, *operands: int, resource: int = NONE, ordering: int = 0, detail: int = 0) -> int:
         """The value of this operation. `detail` is a constant's bits, or tells inputs apart."""

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from f3nb.ir import types
 from f3nb.ir.node import Node
-from f3nb.kernels.families import categorical, times
+from f3nb.kernels.families import categorical
 from f3nb.plan.lowering.rules import Values, lowers
+from f3nb.plan.lowering.scalars import time_parts
 from f3nb.plan.resources import WIDE, Constants, split
 from f3nb.plan.tape import Tape
 
 
 @lowers("column", "request")
-def _input(tape: Tape, node: Node, *_: Values) -> Values:
+def as_input(tape: Tape, node: Node, *_: Values) -> Values:
     return tape.new_input(0), tape.new_input(1) if node.type in WIDE else tape.zero
 
 
 @lowers("now")
 def _now(tape: Tape, _: Node) -> Values:
-    return tape.add(times.time_high, tape.time), tape.add(times.time_low, tape.time)
+    return time_parts(tape, tape.time)
 
 
 @lowers("constant")

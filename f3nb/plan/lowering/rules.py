@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from f3nb.ir.entry import Operator
+from f3nb.ir.entry import Family, Operator
 from f3nb.ir.node import Node
 from f3nb.ir.operators import OPERATORS
 from f3nb.kernels.opcodes import OP_NAMED, Op
+from f3nb.plan.tape import Tape
 
 Values = tuple[int, ...]
 # A single value is a high part whose low part is zero.
 Rule = TypeVar("Rule", bound=Callable[..., Values | int])
-RULES: dict[Operator, Callable[..., Values | int]] = {}
+RULES: dict[Operator | Family, Callable[..., Values | int]] = {}
 
 
 def lowers(*names: str, version: int = 1) -> Callable[[Rule], Rule]:
@@ -24,7 +25,24 @@ def lowers(*names: str, version: int = 1) -> Callable[[Rule], Rule]:
     return register
 
 
-def own_op(node: Node) -> Op:
-    """The loop that has the operator's name: `mean`, or for a later version `mean_v2`."""
+def lowers_rest_of(*families: Family) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        RULES.update(dict.fromkeys(families, rule))
+        return rule
+
+    return register
+
+
+def apply_rule(tape: Tape, node: Node, inputs: Sequence[Values]) -> Values:
+    values = (RULES.get(node.operator) or RULES[node.family])(tape, node, *inputs)
+    return (values, tape.zero) if isinstance(values, int) else values
+
+
+def own_name(node: Node) -> str:
+    """Of the loop that has the operator's name: `mean`, or for a later version `mean_v2`."""
     operator = node.operator
-    return OP_NAMED[operator.name if operator.version == 1 else f"{operator.name}_v{operator.version}"]
+    return operator.name if operator.version == 1 else f"{operator.name}_v{operator.version}"
+
+
+def own_op(node: Node) -> Op:
+    return OP_NAMED[own_name(node)]
