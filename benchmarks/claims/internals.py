@@ -56,7 +56,7 @@ class Kernels:
     def __init__(self, runtime: f3.Runtime, requests: pd.DataFrame) -> None:
         binding, rows = runtime._state.binding, open_dataset(requests, name="the requests")
         program = binding.linked.scheduler.for_rows()
-        self._machine = binding.machine(binding.texts.addresses)
+        self._machine = binding.machine(binding.texts)
         self.code, self.buffer_slots = program.stages[0].code, program.stages[0].buffer_slots
         self.outputs = program.outputs
         self.inputs = np.empty((program.columns, len(requests)))

@@ -130,6 +130,12 @@ class Dataset:
         owner, position = self._place(name, as_time=True)
         return owner._times(position)
 
+    def optional_times(self, name: str) -> Times:
+        """With NO_TIME for null, and a far time as the first or last that there is."""
+        owner, position = self._place(name, as_time=True)
+        column, context = owner._open(position)
+        return column.times(context)
+
     def survives_arrow(self) -> bool:
         """Whether `to_arrow` reads back the same under every type. A CSV file's "1.50", for one, does not."""
         columns = (self._open(position)[0] for position in range(len(self.names)))

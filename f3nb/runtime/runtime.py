@@ -15,9 +15,10 @@ from f3nb.errors import ConfigError, DataError, F3Error, brief, did_you_mean
 from f3nb.plan.linked import Linked
 from f3nb.plan.plan import Plan, linked
 from f3nb.runtime.binding import Binding
-from f3nb.runtime.calls.backfill import Progress, backfill
+from f3nb.runtime.calls.backfill import backfill
 from f3nb.runtime.calls.scores import Scores, Values
 from f3nb.runtime.calls.scoring import Request, score
+from f3nb.runtime.chunks import Progress
 from f3nb.runtime.failures import UnusableError, affected, refusal
 from f3nb.runtime.index.logs import Log
 from f3nb.runtime.texts import TextPool

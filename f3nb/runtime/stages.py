@@ -2,35 +2,45 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from f3nb.data import Numbers
 from f3nb.kernels import interpreter
-from f3nb.kernels.opcodes import LOOPS, NONE
+from f3nb.kernels.opcodes import LOOPS, NONE, OUT, RESOURCE, A, D
 from f3nb.plan.program import Input, Stage
-from f3nb.runtime.arrays import Floats, Ints
+from f3nb.plan.resources import Resource, TextStep
+from f3nb.runtime.arrays import Floats, Ints, Rows
+from f3nb.runtime.text_steps import apply_step
+from f3nb.runtime.texts import Encoder
 
 # What the buffer may take: about half of a core's second-level cache.
 _BUFFER_BYTES = 2**19
 _NARROWEST, _WIDEST = 64, 2048
+# Each block costs an operator on text some calls of Python, and its work is once for each different text.
+_TEXT_BUFFER_BYTES = 2**24
 _NO_ROW, _NO_MATRIX = np.empty(0), np.empty((0, 0))
 
 
-@dataclass(frozen=True, slots=True)
 class Machine:
-    """What instructions read besides their slots."""
+    """What instructions read besides their slots. The threads of one call share it."""
 
-    constants: Ints
-    descriptors: Ints
-    texts: Ints
+    __slots__ = ("_constants", "_descriptors", "_encoding", "_resources", "texts")
+
+    def __init__(self, constants: Ints, descriptors: Ints, resources: Sequence[Resource], texts: Encoder) -> None:
+        self._constants, self._descriptors, self._resources, self.texts = constants, descriptors, resources, texts
+        self._encoding = threading.Lock()
 
     def run_single(self, stage: Stage, slots: Floats) -> None:
-        empty = _NO_MATRIX
-        interpreter.run(
-            LOOPS, stage.code, self.constants, self.descriptors, self.texts, slots, empty, 0, empty, empty, NONE, 0
-        )
+        where = slots, _NO_MATRIX, 0, _NO_MATRIX, _NO_MATRIX, NONE, 0
+        if stage.text_steps:
+            self._run_with_text(stage, where, lambda slot: slots[slot : slot + 1])
+        else:
+            self._run(stage.code, where)
 
     def run_rows(
         self,
@@ -46,14 +56,48 @@ class Machine:
         """Works through the rows with one buffer, whose width is at least `block`."""
         width = min(max(block, block_rows(stage)), max(len(rows), 1))
         buffer = np.empty((stage.buffer_slots, width))
-        program = LOOPS, stage.code, self.constants, self.descriptors, self.texts
-        interpreter.run(*program, shared, outputs, output_offset, columns, buffer, rows.start, rows.stop)
+        if not stage.text_steps:
+            self._run(stage.code, (shared, outputs, output_offset, columns, buffer, rows.start, rows.stop))
+            return
+        for start in range(rows.start, rows.stop, width):
+            stop = min(start + width, rows.stop)
+            areas = (
+                outputs[:, output_offset + start : output_offset + stop],
+                columns[:, start:stop],
+                buffer[:, : stop - start],
+            )
+            where = shared, outputs, output_offset, columns, buffer, start, stop
+            self._run_with_text(stage, where, functools.partial(_slot, areas))
+
+    def _run(self, code: Rows, where: tuple[Any, ...]) -> None:
+        pools = self.texts.published
+        interpreter.run(LOOPS, code, self._constants, self._descriptors, pools.addresses, *where)
+
+    def _run_with_text(self, stage: Stage, where: tuple[Any, ...], values_in: Callable[[int], Floats]) -> None:
+        done = 0
+        for at in stage.text_steps:
+            self._run(stage.code[done:at], where)
+            instruction, done = stage.code[at].tolist(), at + 1
+            step = self._resources[instruction[RESOURCE]]
+            assert isinstance(step, TextStep)
+            operands = [values_in(slot) for slot in instruction[A : D + 1] if slot != NONE]
+            values_in(instruction[OUT])[:] = apply_step(step, operands, self.texts, self._encoding)
+        self._run(stage.code[done:], where)
+
+
+def _slot(areas: Sequence[Floats], slot: int) -> Floats:
+    for area in areas[:-1]:
+        if slot < len(area):
+            return area[slot, :]
+        slot -= len(area)
+    return areas[-1][slot, :]
 
 
 def block_rows(stage: Stage) -> int:
-    fitting = min(max(_BUFFER_BYTES // (8 * max(stage.buffer_slots, 1)), _NARROWEST), _WIDEST)
+    slot_bytes = 8 * max(stage.buffer_slots, 1)
+    fitting = _TEXT_BUFFER_BYTES // slot_bytes if stage.text_steps else min(_BUFFER_BYTES // slot_bytes, _WIDEST)
     # An odd number of cache lines, so that the slots do not all compete for the same cache sets.
-    return fitting // 16 * 16 + 8
+    return max(fitting, _NARROWEST) // 16 * 16 + 8
 
 
 def store(columns: Floats, target: Input, values: Numbers, rows: slice) -> None:

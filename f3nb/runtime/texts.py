@@ -40,27 +40,43 @@ class _Arrays(NamedTuple):
 _EMPTY = _Arrays(np.zeros(kernels.INLINE_BYTES, np.uint8), np.zeros(1, np.int64), np.zeros((1, BUCKET_SIZE), np.int64))
 
 
-class _Pools(NamedTuple):
+class Pools(NamedTuple):
     """What kernels read, together with the arrays that keep its addresses valid."""
 
     addresses: Ints
     known: _Arrays
     extra: _Arrays
 
-    def grown(self, side: int, length: int) -> _Pools:
+    def grown(self, side: int, length: int) -> Pools:
         addresses, count = self.addresses.copy(), self.addresses[side + TEXT_COUNT]
         arrays = (self.known if side == KNOWN else self.extra).grown(count, length)
         addresses[side : side + POOL_SIZE] = arrays.describe(count)
-        return _Pools(addresses, arrays, self.extra) if side == KNOWN else _Pools(addresses, self.known, arrays)
+        return Pools(addresses, arrays, self.extra) if side == KNOWN else Pools(addresses, self.known, arrays)
 
 
-class _Encoder:
+class Encoder:
     """Adds the texts that it has not seen to one of its two pools."""
 
     __slots__ = ("_pools", "_side")
 
-    def __init__(self, pools: _Pools, side: int) -> None:
+    def __init__(self, pools: Pools, side: int) -> None:
         self._pools, self._side = pools, side
+
+    @property
+    def published(self) -> Pools:
+        """For kernels, which can read it for as long as it is held, whatever is encoded meanwhile."""
+        return self._pools
+
+    def decode(self, codes: Floats, *, is_result: bool = True) -> pa.Array:
+        pools, codes, offsets = self.published, np.ascontiguousarray(codes), np.empty(len(codes) + 1, np.int64)
+        nulls = kernels.text_offsets(pools.addresses, codes, offsets)
+        if is_result:
+            quota.charge(int(offsets[-1]) // 8)
+        utf8 = np.empty(offsets[-1] + kernels.INLINE_BYTES, np.uint8)
+        kernels.copy_texts(pools.addresses, codes, utf8)
+        validity = pa.py_buffer(np.packbits(~np.isnan(codes), bitorder="little")) if nulls else None
+        buffers = pa.py_buffer(offsets), pa.py_buffer(utf8[: offsets[-1]])
+        return pa.LargeStringArray.from_buffers(len(codes), *buffers, validity, nulls)
 
     def encode(self, texts: Texts, threads: int = 1) -> Floats:
         strings = texts.stored
@@ -94,13 +110,13 @@ class _Encoder:
         return codes
 
 
-class TextPool(_Encoder):
+class TextPool(Encoder):
     """Only grows, and never changes what it has published, so readers need no lock. Writers must take turns."""
 
-    __slots__ = ("_is_encoding", "published")
+    __slots__ = ("_is_encoding", "_published")
 
     def __init__(self) -> None:
-        super().__init__(_Pools(np.array(2 * _EMPTY.describe(0)), _EMPTY, _EMPTY), KNOWN)
+        super().__init__(Pools(np.array(2 * _EMPTY.describe(0)), _EMPTY, _EMPTY), KNOWN)
         self._is_encoding = False
         self._publish()
 
@@ -116,37 +132,21 @@ class TextPool(_Encoder):
         return codes
 
     def _publish(self) -> None:
-        self.published = self._pools._replace(addresses=self._pools.addresses.copy())
+        self._published = self._pools._replace(addresses=self._pools.addresses.copy())
 
     @property
-    def addresses(self) -> Ints:
-        """For the writer's kernels. Valid until more is encoded."""
-        return self.published.addresses
+    def published(self) -> Pools:
+        return self._published
 
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.published.known)
 
 
-class CallTexts(_Encoder):
+class CallTexts(Encoder):
     """The text of one call. What the runtime had not seen gets negative codes, and is forgotten afterwards."""
 
     __slots__ = ()
 
     def __init__(self, known: TextPool) -> None:
         self._pools, self._side = known.published, EXTRA
-
-    @property
-    def addresses(self) -> Ints:
-        """For the kernels, once everything is encoded. Valid while this object lives."""
-        return self._pools.addresses
-
-    def decode(self, codes: Floats) -> pa.Array:
-        codes, offsets = np.ascontiguousarray(codes), np.empty(len(codes) + 1, np.int64)
-        nulls = kernels.text_offsets(self.addresses, codes, offsets)
-        quota.charge(int(offsets[-1]) // 8)
-        utf8 = np.empty(offsets[-1] + kernels.INLINE_BYTES, np.uint8)
-        kernels.copy_texts(self.addresses, codes, utf8)
-        validity = pa.py_buffer(np.packbits(~np.isnan(codes), bitorder="little")) if nulls else None
-        buffers = pa.py_buffer(offsets), pa.py_buffer(utf8[: offsets[-1]])
-        return pa.LargeStringArray.from_buffers(len(codes), *buffers, validity, nulls)

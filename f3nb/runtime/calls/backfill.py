@@ -1,32 +1,19 @@
-"""Features for many requests: a chunk at a time, each stage visiting the chunk in its own key's order."""
+"""Features for many requests."""
 
 from __future__ import annotations
-
-from collections.abc import Callable
 
 import numpy as np
 
 from f3nb.data import Dataset, Numbers, Texts
 from f3nb.errors import DataError
-from f3nb.kernels import interpreter
-from f3nb.kernels.keys import NO_KEY
-from f3nb.kernels.opcodes import NONE, OPCODE, OPS, OUT, A, D
+from f3nb.kernels.opcodes import NONE
 from f3nb.plan.linked import Linked
-from f3nb.plan.program import Program, Stage
-from f3nb.runtime.arrays import Floats, Ints, Rows
+from f3nb.plan.program import Program
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.scores import Values
+from f3nb.runtime.chunks import Progress, run_in_chunks
 from f3nb.runtime.failures import UnusableError
-from f3nb.runtime.index.keys import key_order, time_order
-from f3nb.runtime.stages import Machine, block_rows, store
 from f3nb.runtime.texts import CallTexts
-from f3nb.runtime.threads import each, split, threads_for
-
-# Large enough that a key's rows are close in time, small enough that reordering a column stays in the cache.
-_CHUNK = 2**17
-# In a program this short, sorting the rows is much of the work, and only whole chunks can share that out.
-_SHORT = 256
-Progress = Callable[[int, int], object]
 
 
 def backfill(
@@ -35,32 +22,9 @@ def backfill(
     program, texts, total = linked.backfill, CallTexts(binding.texts), len(requests)
     times = requests.times(time) if program.time_column != NONE else np.zeros(total, np.int64)
     fields = _read_fields(program, requests, texts, threads)
-    machine = binding.machine(texts.addresses)
-    outputs, kept = np.empty((program.outputs, total)), np.empty((program.roots - program.outputs, total))
-
-    # A sweep starts afresh in each block, which is cheap only if blocks are as long as keys.
     sweep = max([binding.stream(number).longest for number, op in linked.uses if op.sweeps], default=0)
-    chunks = -(-total // max(_CHUNK, sweep))
-    at_once = threads if sum(len(stage.code) for stage in program.stages) <= _SHORT and chunks > 1 else 1
-
-    def run(rows: range) -> None:
-        columns, span = np.empty((program.columns, len(rows))), slice(rows.start, rows.stop)
-        for target, values in zip(program.inputs, fields, strict=True):
-            store(columns, target, values, span)
-        if program.time_column != NONE:
-            columns[program.time_column].view(np.int64)[:] = times[span]
-        _Chunk(machine, outputs, rows.start, columns, threads // at_once).run(program, times[span], sweep)
-        kept[:, span] = columns[: len(kept)]
-
-    for rows in split(range(total), -(-chunks // at_once)):
-        each(run, split(rows, min(at_once, len(rows))), at_once)
-        if progress:
-            progress(rows.stop, total)
+    outputs, kept = run_in_chunks(binding.machine(texts), program, fields, [times], sweep, threads, progress)
     return Values.computed(linked, binding, outputs, kept, texts, threads)
-
-
-def _sweeps(stage: Stage) -> bool:
-    return bool(np.isin(stage.code[:, OPCODE], [op for op in OPS if op.sweeps]).any())
 
 
 def _read_fields(program: Program, requests: Dataset, texts: CallTexts, threads: int) -> list[Numbers]:
@@ -74,60 +38,3 @@ def _read_fields(program: Program, requests: Dataset, texts: CallTexts, threads:
     if reasons:
         raise UnusableError(reasons)
     return fields
-
-
-class _Chunk:
-    """Each full column stays in the row order of the stage that last used it, until another order is needed."""
-
-    def __init__(self, machine: Machine, outputs: Floats, offset: int, columns: Floats, threads: int) -> None:
-        self._machine, self._outputs, self._offset, self._columns = machine, outputs, offset, columns
-        self._rows, self._threads = columns.shape[1], threads
-        self._orders = [np.arange(self._rows, dtype=np.int32)]
-        self._order_of = np.zeros(len(outputs) + len(columns), np.int64)
-
-    def run(self, program: Program, times: Ints, sweep: int) -> None:
-        by_time = time_order(times) if len(program.stages) > 1 else self._orders[0]
-        for stage in program.stages:
-            order = self._add_order(stage.key, by_time) if stage.key else 0
-            written = self._full_columns(stage.code[:, OUT])
-            self._reorder(np.flatnonzero(self._full_columns(stage.code[:, A : D + 1]) & ~written), order)
-            self._order_of[written] = order
-            self._run_stage(stage, sweep if sweep and _sweeps(stage) else 0)
-        self._reorder(np.arange(program.roots), 0)
-
-    def _run_stage(self, stage: Stage, block: int) -> None:
-        def run(rows: range) -> None:
-            self._machine.run_rows(stage, self._outputs, self._columns, rows, output_offset=self._offset, block=block)
-
-        threads = threads_for(self._rows * len(stage.code), self._threads)
-        # Several pieces for each thread, because hot keys make some rows dearer than others.
-        pieces = max(threads, min(8 * threads, self._rows // max(block, block_rows(stage)))) if threads > 1 else 1
-        each(run, split(range(self._rows), pieces), threads)
-
-    def _full_columns(self, slots: np.ndarray) -> np.ndarray:
-        """For each full column, whether it is among the slots."""
-        among = np.zeros(len(self._order_of), bool)
-        among[slots[(slots != NONE) & (slots < len(among))]] = True
-        return among
-
-    def _add_order(self, key: tuple[int, ...], by_time: Rows) -> int:
-        """Keys follow in the order in which their events are stored, so that the index is read from front to back."""
-        self._reorder(np.array(key, np.int64), 0)
-        codes, *others = [self._columns[slot - len(self._outputs)].view(np.int64) for slot in key]
-        for other in others:
-            codes = np.where((codes == NO_KEY) & (other != NO_KEY), codes.max() + 1 + other, codes)
-        self._orders.append(key_order(codes, int(codes.max()) + 1, by_time))
-        return len(self._orders) - 1
-
-    def _reorder(self, slots: Ints, order: int) -> None:
-        first, tasks = len(self._outputs), []
-        threads = threads_for(self._rows * len(slots), self._threads)
-        for current in set(self._order_of[slots].tolist()) - {order}:
-            sources = self._orders[order]
-            if current:
-                sources = interpreter.places(self._orders[current], sources)
-            for group in np.array_split(slots[self._order_of[slots] == current], threads):
-                tasks.append((self._outputs, self._offset, group[group < first], sources))
-                tasks.append((self._columns, 0, group[group >= first] - first, sources))
-        each(lambda task: interpreter.reorder(*task), [task for task in tasks if len(task[2])], threads)
-        self._order_of[slots] = order

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import functools
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
 from f3nb.data import Numbers, to_arrow_array
+from f3nb.data.values import finite_floats
 from f3nb.ir import types
-from f3nb.kernels.families import selections, sweeps
+from f3nb.ir.node import known_column
+from f3nb.kernels.families import delayed, rankings, selections
+from f3nb.kernels.layout import HIGH
 from f3nb.kernels.opcodes import NONE
 from f3nb.plan.linked import Typed
 from f3nb.runtime import quota
@@ -34,9 +40,12 @@ def list_array(binding: Binding, feature: Typed, columns: Floats, texts: CallTex
         item = typed_array(Numbers(np.empty(0), None), value.type, texts).type
         return pa.nulls(rows, pa.large_list(pa.struct({"id": item, "score": pa.float64()}) if scored else item))
 
-    ranges = columns[feature.column : feature.column + 3].view(np.int64)
-    descriptor, step = binding.descriptors[feature.resource], _MOST_ROOM // k
-    pieces = [_find(descriptor, ranges[:, row : row + step], k, scored) for row in range(0, max(rows, 1), step)]
+    windows = columns[feature.column : feature.column + 3].view(np.int64)
+    most, step = np.minimum(columns[feature.column + 3], k).astype(np.int64), _MOST_ROOM // k
+    find = functools.partial(_top if scored else _newest, binding, feature)
+    pieces = [
+        find(windows[:, row : row + step], _offsets(most[row : row + step])) for row in range(0, max(rows, 1), step)
+    ]
     lengths, found, scores = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
     parts = binding.stream(feature.resource).parts
     high = gathered(parts[value, 0], found).view(np.float64)
@@ -44,25 +53,39 @@ def list_array(binding: Binding, feature: Typed, columns: Floats, texts: CallTex
     low = gathered(parts[value, 1], found).view(np.float64) if (value, 1) in parts else None
     items = typed_array(Numbers(high, low), value.type, texts)
     if scored:
-        items = pa.StructArray.from_arrays([items, scores], ["id", "score"])
+        items = pa.StructArray.from_arrays([items, pa.array(finite_floats(scores), from_pandas=True)], ["id", "score"])
     return pa.LargeListArray.from_arrays(_offsets(lengths), items)
 
 
-def _find(descriptor: Ints, ranges: Ints, k: int, scored: bool) -> tuple[Ints, Rows, Floats]:
-    """The length of each window's list, then the position of each item in the stream and its score, if it has one."""
-    keys, starts, stops = ranges
-    room = _offsets(np.minimum(stops - starts, k))
-    lengths, positions = np.empty(len(keys), np.int64), np.full(room[-1], NONE, np.int32)
-    scores = np.empty(len(positions) if scored else 0)
-    if scored:
-        order = np.argsort(starts << 32 | stops)
-        sweeps.top_values(descriptor, order, starts[order], stops[order], room, lengths, positions, scores)
-    else:
-        selections.newest_values(descriptor, keys, starts, stops, room, lengths, positions)
+def _newest(binding: Binding, feature: Typed, windows: Ints, room: Ints) -> tuple[Ints, Rows, Floats]:
+    lengths, positions = np.empty(len(room) - 1, np.int64), np.full(room[-1], NONE, np.int32)
+    kernels, (keys, starts, stops) = delayed if known_column(feature.node.input("window")) else selections, windows
+    descriptor, skips_nulls = binding.descriptors[feature.resource], not feature.node.param("keep_nulls")
+    kernels.newest_values(descriptor, keys, starts, stops, room, int(skips_nulls), lengths, positions)
+    return lengths, positions[_used(lengths, positions, 1)], np.empty(0)
+
+
+def _top(binding: Binding, feature: Typed, windows: Ints, room: Ints) -> tuple[Ints, Rows, Floats]:
+    """The length of each window's list, then the position of each item in the stream, and its score."""
+    is_delayed = known_column(feature.node.input("window"))
+    order = np.lexsort(windows[::-1]) if is_delayed else np.argsort(windows[1] << 32 | windows[2])
+    weights = binding.descriptors[feature.weights, HIGH] if "weight" in feature.node.operator.inputs else 0
+    lengths, positions, scores = np.empty(len(order), np.int64), np.full(room[-1], NONE, np.int32), np.empty(room[-1])
+    places = np.column_stack([room[order], room[order + 1]])
+    descriptor = binding.descriptors[feature.resource]
+    rankings.top_values(
+        descriptor, np.ascontiguousarray(windows.take(order, axis=1)), weights, places, positions, scores
+    )
+    lengths[order] = places[:, 1] - places[:, 0]
+    used = _used(lengths, positions, 2)
+    return lengths, positions[used], scores[used]
+
+
+def _used(lengths: Ints, positions: Rows, values_in_an_item: int) -> Any:
+    """An index for the part of the room that the lists took."""
     items = int(lengths.sum())
-    quota.charge(items * (2 if scored else 1))
-    used = slice(None) if items == len(positions) else positions != NONE
-    return lengths, positions[used], scores[used] if scored else scores
+    quota.charge(items * values_in_an_item)
+    return slice(None) if items == len(positions) else positions != NONE
 
 
 def _offsets(lengths: Ints) -> Ints:

@@ -54,7 +54,7 @@ class Values:
         def typed(name: str) -> pa.Array:
             if name in lists:
                 return lists[name]
-            node, column, _ = linked.typed[name]
+            node, column, *_ = linked.typed[name]
             return typed_array(Numbers(*columns[column : column + 2]), node.type, texts)
 
         return cls(linked, outputs, typed)

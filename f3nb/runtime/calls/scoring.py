@@ -123,7 +123,7 @@ def score(binding: Binding, linked: Linked, request: Request) -> Values:
     if reasons:
         raise UnusableError(reasons)
 
-    machine = binding.machine(texts.addresses)
+    machine = binding.machine(texts)
     machine.run_single(program.stages[0], shared)
     if rows == 1:
         return Values.computed(linked, binding, shared[:first, None], shared[first:roots, None], texts)

@@ -1,23 +1,23 @@
-"""Evaluating conditions and aggregate arguments on a source's rows, with the kernels that requests use."""
+"""Evaluating keys, conditions and aggregate arguments on a source's rows, with the kernels that requests use."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from f3nb.data import Numbers
-from f3nb.errors import DataError
+from f3nb.ir import types
 from f3nb.ir.entry import Family
-from f3nb.ir.node import Node, source_name
+from f3nb.ir.node import Node
+from f3nb.kernels import layout
 from f3nb.plan.program import Program
-from f3nb.plan.resources import Keying
-from f3nb.runtime.arrays import Ints, Rows
-from f3nb.runtime.index.keys import time_order
-from f3nb.runtime.index.logs import Log
-from f3nb.runtime.index.streams import MAX_ENTRIES, Part, Wanted, parts_of
+from f3nb.plan.resources import WIDE, Keying
+from f3nb.runtime.arrays import Floats, Ints
+from f3nb.runtime.index.columns import Columns
+from f3nb.runtime.index.streams import Part, Wanted, parts_of, parts_of_value
 from f3nb.runtime.stages import Machine, store
-from f3nb.runtime.texts import TextPool
 from f3nb.runtime.threads import each, threads_for
 
 Conditions = tuple[Node, ...]
@@ -29,49 +29,54 @@ _CHUNK = 16_384
 class Recipe:
     """What some streams need of each row. The program's columns start with the conditions, then the computed parts."""
 
-    def __init__(self, needs: Needs, schedule: Callable[[Iterable[tuple[Node, int]]], Program]) -> None:
-        self.streams = tuple(needs)
+    def __init__(self, keying: Keying, needs: Needs, schedule: Callable[[Iterable[tuple[Node, int]]], Program]) -> None:
+        self.keying, self.streams = keying, tuple(needs)
         self.conditions = tuple(dict.fromkeys(condition for conditions in needs for condition in conditions))
-        parts = dict.fromkeys(part for wanted in needs.values() for part in parts_of(wanted) if part)
-        self.stored = [part for part in parts if part[0].family is Family.COLUMN]
-        self.computed = [part for part in parts if part[0].family is not Family.COLUMN]
+        self.parts = list(dict.fromkeys(part for wanted in needs.values() for part in parts_of(wanted)))
+        values = [part for part in self.parts if isinstance(part, tuple)]
+        keys = [part for key in keying.columns for part in parts_of_value(key)]
+        self.computed = [part for part in dict.fromkeys([*values, *keys]) if not _is_stored(part[0])]
         self.program = schedule([*[(condition, 0) for condition in self.conditions], *self.computed])
-        self.columns = [*[target.node for target in self.program.inputs], *[node for node, _ in self.stored]]
+        stored = [node for node, _ in [*keys, *values] if _is_stored(node)]
+        self.columns = list(dict.fromkeys([*[target.node for target in self.program.inputs], *stored]))
 
 
-class Reader:
-    """Reads each column of a log once, however many indexes want it."""
+class Evaluated(NamedTuple):
+    """In the rows' own order."""
 
-    def __init__(self, log: Log, texts: TextPool, threads: int) -> None:
-        self.log, self.rows = log, len(log)
-        self.columns: dict[Node, Numbers] = {}
-        self.times: dict[Node, Ints] = {}
-        self.by_time: dict[Node, Rows] = {}
-        self._texts, self._threads = texts, threads
-
-    def load(self, keying: Keying, recipe: Recipe) -> dict[str, str]:
-        """Returns the reasons, by node ID, for whatever cannot be read."""
-        reasons = {}
-        for node in [keying.source, *keying.columns, *recipe.columns]:
-            try:
-                if node.family is Family.COLUMN and node not in self.columns:
-                    self.columns[node] = self.log.column(node, self._texts, self._threads)
-                elif node.family is Family.SOURCE and node not in self.times:
-                    self.times[node] = self.log.times(node)
-                    self.by_time[node] = time_order(self.times[node])
-            except DataError as error:
-                reasons[node.id] = str(error)
-        if self.rows > MAX_ENTRIES:
-            name = source_name(keying.source)
-            reasons[keying.source.id] = f"Source {name!r} is over the limit of {MAX_ENTRIES:,} rows. Use Dask."
-        return reasons
+    keys: list[Numbers]
+    bitmaps: dict[Node, Ints]
+    # As their bits.
+    parts: dict[Part, Ints]
 
 
-def evaluate(
-    reader: Reader, recipe: Recipe, machine: Machine, threads: int
-) -> tuple[dict[Node, Ints], dict[Part, Ints]]:
-    """A bitmap for each condition, and the bits of each part of a value, in the rows' own order."""
-    program, total, conditions = recipe.program, reader.rows, len(recipe.conditions)
+def evaluate(given: Columns, recipe: Recipe, machine: Machine, threads: int) -> Evaluated:
+    bitmaps, computed = _run(given, recipe, machine, threads) if recipe.program.roots else ({}, {})
+
+    def part_of(node: Node, part: int) -> Floats | None:
+        return computed[node, part] if (node, part) in computed else given.values[node][part]
+
+    def bits_of(part: Part) -> Ints:
+        if isinstance(part, int):
+            return given.numbers if part == layout.ROWS else given.clocks[recipe.keying.source][part == layout.WHEN]
+        values = part_of(*part)
+        return np.zeros(len(given), np.int64) if values is None else values.view(np.int64)
+
+    def key(node: Node) -> Numbers:
+        high, low = part_of(node, 0), part_of(node, 1) if node.type in WIDE else None
+        assert high is not None
+        # Without the fraction that marks a narrow float.
+        return Numbers(high, np.trunc(low) if low is not None and node.type == types.NUMBER else low)
+
+    return Evaluated(list(map(key, recipe.keying.columns)), bitmaps, {part: bits_of(part) for part in recipe.parts})
+
+
+def _is_stored(node: Node) -> bool:
+    return node.family is Family.COLUMN or node.is_derived
+
+
+def _run(given: Columns, recipe: Recipe, machine: Machine, threads: int) -> tuple[dict[Node, Ints], dict[Part, Floats]]:
+    program, total, conditions = recipe.program, len(given), len(recipe.conditions)
     octets = np.zeros((conditions, -(-total // 64) * 8), np.uint8)
     computed = np.empty((len(recipe.computed), total))
 
@@ -80,7 +85,7 @@ def evaluate(
         for start in starts:
             rows, filled = slice(start, start + _CHUNK), columns[:, : min(_CHUNK, total - start)]
             for target in program.inputs:
-                store(filled, target, reader.columns[target.node], rows)
+                store(filled, target, given.values[target.node], rows)
             machine.run_rows(program.stages[0], columns[:0], columns, range(filled.shape[1]))
             packed = np.packbits(filled[:conditions] == 1, axis=1, bitorder="little")
             octets[:, start // 8 : start // 8 + packed.shape[1]] = packed
@@ -88,8 +93,5 @@ def evaluate(
 
     threads = threads_for(total * len(program.stages[0].code) // 16, threads)
     each(run, [range(first * _CHUNK, total, threads * _CHUNK) for first in range(threads)], threads)
-    parts: dict[Part, Ints] = dict(zip(recipe.computed, computed.view(np.int64), strict=True))
-    for node, part in recipe.stored:
-        values = reader.columns[node][part]
-        parts[node, part] = np.zeros(total, np.int64) if values is None else values.view(np.int64)
-    return dict(zip(recipe.conditions, octets.view(np.int64), strict=True)), parts
+    bitmaps = dict(zip(recipe.conditions, octets.view(np.int64), strict=True))
+    return bitmaps, dict(zip(recipe.computed, computed, strict=True))

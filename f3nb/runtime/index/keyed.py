@@ -4,21 +4,35 @@ from __future__ import annotations
 
 import copy
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
+from f3nb.data import Numbers
+from f3nb.data.values import NO_TIME, Mask
 from f3nb.ir.node import source_name, time_column
 from f3nb.kernels.keys import NO_KEY
 from f3nb.plan.resources import Keying
 from f3nb.runtime.arrays import Ints, Rows, gathered
 from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.index.bitmaps import all_of, permuted, rows_of
-from f3nb.runtime.index.events import Conditions, Needs, Reader, Recipe, evaluate
+from f3nb.runtime.index.columns import Columns
+from f3nb.runtime.index.events import Conditions, Evaluated, Needs, Recipe, evaluate
 from f3nb.runtime.index.keys import KeyCodes, KeyTable, key_order
 from f3nb.runtime.index.logs import Log
 from f3nb.runtime.index.streams import Batch, Stream, parts_of
 from f3nb.runtime.stages import Machine
+from f3nb.runtime.texts import Encoder
 from f3nb.runtime.threads import each, threads_for
+
+
+class Touched(NamedTuple):
+    """Rows that came to a key, left it or changed, in their own order."""
+
+    keys: list[Numbers]
+    codes: Rows
+    known: Ints
+    rows: Columns
 
 
 class Index:
@@ -28,6 +42,8 @@ class Index:
         self.streams: dict[Conditions, Stream] = {}
         # The log's sorted rows, kept until the next append, which spares a new filter most of its work.
         self._order: tuple[Rows, Rows] | None = None
+        # Whether a descriptor has changed since its binding last looked.
+        self.has_moved = False
 
     def lacking(self, needs: Needs) -> Needs:
         """The streams that cannot be served without reading the log."""
@@ -38,7 +54,7 @@ class Index:
             or (stream.wanted != wanted and not stream.parts.keys() >= set(parts_of(wanted)))
         }
 
-    def serving(self, needs: Needs, lacking: Needs, batch: Batch | None, texts: Ints, threads: int) -> Index:
+    def serving(self, needs: Needs, lacking: Needs, batch: Batch | None, texts: Encoder, threads: int) -> Index:
         """An index with just these streams, sharing with this one what both need."""
 
         def serve(conditions: Conditions) -> Stream:
@@ -56,51 +72,80 @@ class Index:
         other.streams |= zip(changed, built, strict=True)
         return other
 
-    def append(self, batch: Batch, texts: Ints) -> bool:
-        """Returns whether any descriptor changed."""
-        moved = False
+    def append(self, rows: Columns, recipe: Recipe, machine: Machine, threads: int) -> Touched:
+        evaluated, touched = self._keyed(rows, recipe, machine, threads)
+        batch = self._batch(evaluated, *self._sorted(rows, touched.codes), recipe.streams, threads)
         for conditions, stream in self.streams.items():
-            if len(rows := batch.passing(conditions)):
-                moved |= stream.append(batch, rows, texts)
-        return moved
+            if len(passing := batch.passing(conditions)):
+                self.has_moved |= stream.append(batch, passing, machine.texts)
+        return touched
 
-    def arrange(self, reader: Reader, recipe: Recipe, machine: Machine, threads: int) -> Batch:
-        """Gives codes to the reader's keys, and sorts those of its rows that any of the recipe's streams takes."""
-        order, codes = self._sorted(reader)
-        passed, parts = evaluate(reader, recipe, machine, threads)
-        parts[None] = reader.times[self.keying.source]
-        if () not in recipe.streams:
-            taken = functools.reduce(np.bitwise_or, [all_of(passed, conditions) for conditions in recipe.streams])
-            kept = rows_of(permuted(taken, order))
-            order, codes = order.take(kept), codes.take(kept)
-        threads = threads_for(len(order), threads)
-        bitmaps = each(lambda words: permuted(words, order), list(passed.values()), threads)
-        sorted_bitmaps = dict(zip(passed, bitmaps, strict=True))
-        if len(recipe.streams) == 1:
-            return Batch(codes, len(self.codes), parts, order, sorted_bitmaps)
-        # Several streams read each value, so it is cheaper to put the values in order first.
-        columns = each(lambda values: gathered(values, order), list(parts.values()), threads)
-        return Batch(codes, len(self.codes), dict(zip(parts, columns, strict=True)), None, sorted_bitmaps)
+    def revise(self, before: Columns, after: Columns, recipe: Recipe, machine: Machine, threads: int) -> list[Touched]:
+        """For rows whose derived values have changed. The recipe has the streams that read any."""
+        evaluated, new = self._keyed(after, recipe, machine, threads)
+        moves = any(key.depth for key in self.keying.columns)
+        old = self._keyed(before, recipe, machine, threads)[1] if moves else new
+        order, codes = self._sorted(after, new.codes)
+        bitmaps = {condition: permuted(words, order) for condition, words in evaluated.bitmaps.items()}
+        batch = Batch(codes, len(self.codes), evaluated.parts, order, bitmaps)
+        for conditions in recipe.streams:
+            self.has_moved |= self.streams[conditions].revise(
+                batch, batch.passing(conditions), old.codes, machine.texts
+            )
+        return [old, new] if moves else [new]
+
+    def codes_of(self, keys: list[Numbers], left_out: Mask) -> Rows:
+        """Gives codes to those that are new."""
+        before = [table.descriptor for table in self.codes.tables]
+        codes = self.codes.add(keys, left_out)
+        self.has_moved |= any(
+            table.descriptor is not old for table, old in zip(self.codes.tables, before, strict=False)
+        )
+        return codes
+
+    def arrange(self, log: Columns, recipe: Recipe, machine: Machine, threads: int) -> Batch:
+        """Sorts those of the whole log's rows that any of the recipe's streams takes."""
+        if self._order:
+            return self._batch(evaluate(log, recipe, machine, threads), *self._order, recipe.streams, threads)
+        evaluated, (_, codes, _, _) = self._keyed(log, recipe, machine, threads)
+        if not time_column(self.keying.source):
+            self._require_unique(codes[: len(self.log.first)])
+        self._order = order = self._sorted(log, codes)
+        return self._batch(evaluated, *order, recipe.streams, threads)
 
     @property
     def nbytes(self) -> int:
         parts: list[KeyTable | Stream | Rows] = [*self.codes.tables, *self.streams.values(), *(self._order or ())]
         return sum(part.nbytes for part in parts)
 
-    def _sorted(self, reader: Reader) -> tuple[Rows, Rows]:
-        """The reader's rows that have a key, in key and time order, and their codes."""
-        whole = reader.log is self.log
-        if whole and self._order and len(self._order[0]) == reader.rows:
-            return self._order
-        codes = self.codes.add([reader.columns[column] for column in self.keying.columns], reader.rows)
-        if whole and not time_column(self.keying.source):
-            self._require_unique(codes[: len(self.log.first)])
-        order = key_order(codes, len(self.codes), reader.by_time[self.keying.source])
+    def _keyed(self, rows: Columns, recipe: Recipe, machine: Machine, threads: int) -> tuple[Evaluated, Touched]:
+        evaluated, known = evaluate(rows, recipe, machine, threads), rows.clocks[self.keying.source].known
+        self._order = None
+        return evaluated, Touched(evaluated.keys, self.codes_of(evaluated.keys, known == NO_TIME), known, rows)
+
+    def _sorted(self, rows: Columns, codes: Rows) -> tuple[Rows, Rows]:
+        """The rows that have a key, in key and time order, and their codes."""
+        order = key_order(codes, len(self.codes), rows.by_time(self.keying.source))
         codes = np.sort(codes)
         keyless = codes.searchsorted(np.int32(0))
-        found = order[keyless:], codes[keyless:]
-        self._order = found if whole else None
-        return found
+        return order[keyless:], codes[keyless:]
+
+    def _batch(
+        self, evaluated: Evaluated, order: Rows, codes: Rows, streams: tuple[Conditions, ...], threads: int
+    ) -> Batch:
+        _, passed, parts = evaluated
+        if () not in streams:
+            taken = functools.reduce(np.bitwise_or, [all_of(passed, conditions) for conditions in streams])
+            kept = rows_of(permuted(taken, order))
+            order, codes = order.take(kept), codes.take(kept)
+        threads = threads_for(len(order), threads)
+        bitmaps = each(lambda words: permuted(words, order), list(passed.values()), threads)
+        sorted_bitmaps = dict(zip(passed, bitmaps, strict=True))
+        if len(streams) == 1:
+            return Batch(codes, len(self.codes), parts, order, sorted_bitmaps)
+        # Several streams read each value, so it is cheaper to put the values in order first.
+        columns = each(lambda values: gathered(values, order), list(parts.values()), threads)
+        return Batch(codes, len(self.codes), dict(zip(parts, columns, strict=True)), None, sorted_bitmaps)
 
     def _require_unique(self, codes: Rows) -> None:
         repeated = np.flatnonzero(np.bincount(codes[codes != NO_KEY]) > 1)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from f3nb.data import Numbers
+from f3nb.data.values import Mask
 from f3nb.kernels import keys as kernels
 from f3nb.kernels import layout
 from f3nb.kernels.buckets import BUCKET_SIZE
@@ -56,10 +57,10 @@ class KeyCodes:
     def __len__(self) -> int:
         return self.tables[-1].count
 
-    def add(self, columns: Sequence[Numbers], rows: int) -> Rows:
-        """Each row's code, or NO_KEY if part of its key is null."""
-        codes = np.zeros(rows, np.int32)
-        for position, values in enumerate(columns or [Numbers(np.zeros(rows), None)]):
+    def add(self, columns: Sequence[Numbers], left_out: Mask) -> Rows:
+        """Each row's code, or NO_KEY if it is left out or part of its key is null."""
+        codes = left_out * np.int32(kernels.NO_KEY)
+        for position, values in enumerate(columns or [Numbers(np.zeros(len(codes)), None)]):
             if position == len(self.tables):
                 self.tables.append(KeyTable(values, len(self) if position else 1))
             self.tables[position].add(codes, values)

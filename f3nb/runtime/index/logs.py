@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from f3nb.data import Dataset, Numbers, Texts, open_dataset
-from f3nb.data.values import EXACT_LIMIT, join_numbers
+from f3nb.data.values import EXACT_LIMIT, NO_TIME, join_numbers
 from f3nb.errors import DataError
-from f3nb.ir.node import Node, time_column
+from f3nb.ir.node import Node, known_column, time_column
 from f3nb.names import folded
 from f3nb.runtime.arrays import Ints
 from f3nb.runtime.texts import TextPool
@@ -19,6 +20,13 @@ from f3nb.runtime.texts import TextPool
 _MERGE_EVERY = 256
 # Batches that would fill more cells than this gain little by merging, and may be mostly nulls afterwards.
 _MOST_MERGED_CELLS = 2**22
+
+
+class Clocks(NamedTuple):
+    """When each row became known, or NO_TIME for never, and when it happened."""
+
+    known: Ints
+    happened: Ints
 
 
 class Log:
@@ -42,23 +50,40 @@ class Log:
             self._batches[self._settled :] = _merge(self._batches[self._settled :])
             self._settled = len(self._batches)
 
-    def times(self, source: Node) -> Ints:
+    def times(self, source: Node) -> Clocks:
         """A table without time has all its rows at zero."""
-        if not (time := time_column(source)):
-            return np.zeros(len(self), np.int64)
-        times = [batch.times(time) for batch in self._batches if batch.names]
-        return times[0] if len(times) == 1 else np.concatenate([np.empty(0, np.int64), *times])
+        time, known_at = time_column(source), known_column(source)
+        batches = [batch for batch in self._batches if batch.names]
+        known = happened = _joined([batch.times(time) for batch in batches]) if time else np.zeros(len(self), np.int64)
+        if known_at:
+            stamps = _joined(
+                [
+                    batch.optional_times(known_at) if self._reads(batch, known_at) else np.full(len(batch), NO_TIME)
+                    for batch in batches
+                ]
+            )
+            known = np.where(stamps == NO_TIME, NO_TIME, np.maximum(stamps, happened))
+        if "until" in source.params:
+            known = np.where(known > source.params["until"], NO_TIME, known)
+        return Clocks(known, happened)
 
     def column(self, node: Node, texts: TextPool, threads: int) -> Numbers:
-        """Appended rows that lack a column, which nothing read when they came, are null in it."""
         name, parts = node.params["name"], []
         for batch in self._batches:
-            if batch.has(name) or (batch is self.first and batch.names):
+            if self._reads(batch, name):
                 values = batch.column(name, node.type)
                 parts.append(Numbers(texts.encode(values, threads), None) if isinstance(values, Texts) else values)
             else:
                 parts.append(Numbers(np.full(len(batch), np.nan), None))
         return join_numbers(parts)
+
+    def _reads(self, batch: Dataset, column: str) -> bool:
+        """Appended rows that lack a column, which nothing read when they came, are null in it."""
+        return batch.has(column) or (batch is self.first and bool(batch.names))
+
+
+def _joined(times: list[Ints]) -> Ints:
+    return times[0] if len(times) == 1 else np.concatenate([np.empty(0, np.int64), *times])
 
 
 def _merge(batches: list[Dataset]) -> list[Dataset]:

@@ -8,23 +8,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from f3nb.concurrency import cached_property
 from f3nb.errors import DataError
 from f3nb.ir import types
 from f3nb.ir.node import Node
-from f3nb.kernels import layout, trees
+from f3nb.kernels import layout, revisions, trees
 from f3nb.kernels import segments as kernels
 from f3nb.kernels.intrinsics import WIDTH
+from f3nb.kernels.keys import NO_KEY
 from f3nb.kernels.layout import LENGTH, PADDING, START
 from f3nb.plan.resources import WIDE
 from f3nb.runtime.arrays import Ints, Rows, address, descriptor, with_room
 from f3nb.runtime.index.bitmaps import all_of, rows_of
+from f3nb.runtime.texts import Encoder
 
 # A value of each event and, if it is decayed, the half-life. Without a value, only the times.
 Reading = tuple[Node | None, int]
-# The trees that each reading needs.
+# The fields of a descriptor that each reading needs: its trees, and those of `_OF_EVENTS`.
 Wanted = Mapping[Reading, frozenset[int]]
-# The times (None), or the high or low part of a value. All are held as their bits.
-Part = tuple[Node, int] | None
+# The high or low part of a value, or a descriptor's field for what else a stream has of each event. All are bits.
+Part = tuple[Node, int] | int
+# Besides TIMES, which every stream has. ROWS comes first, because it orders the events that have one time.
+_OF_EVENTS = (layout.ROWS, layout.WHEN)
 
 MAX_ENTRIES = 2**31 - 1 - PADDING
 
@@ -40,6 +45,10 @@ class Batch:
     origins: Rows | None
     bitmaps: Mapping[Node, Ints]
 
+    @cached_property
+    def addresses(self) -> dict[Part, int]:
+        return {part: address(values) for part, values in self.parts.items()}
+
     def passing(self, conditions: tuple[Node, ...]) -> Rows:
         return rows_of(all_of(self.bitmaps, conditions)) if conditions else np.arange(len(self.codes), dtype=np.int32)
 
@@ -50,8 +59,17 @@ class Batch:
 
 
 def parts_of(wanted: Wanted) -> list[Part]:
+    fields = [field for field in _OF_EVENTS if any(field in needed for needed in wanted.values())]
     values = dict.fromkeys(value for value, _ in wanted if value)
-    return [None, *[(value, part) for value in values for part in range(2 if value.type in WIDE else 1)]]
+    return [layout.TIMES, *fields, *[part for value in values for part in parts_of_value(value)]]
+
+
+def parts_of_value(value: Node) -> list[tuple[Node, int]]:
+    return [(value, part) for part in range(2 if value.type in WIDE else 1)]
+
+
+def _trees_of(wanted: Wanted) -> Wanted:
+    return {reading: needed.difference(_OF_EVENTS) for reading, needed in wanted.items()}
 
 
 class Stream:
@@ -66,7 +84,7 @@ class Stream:
         self._trees: dict[Reading, dict[int, Ints]] = {}
         self.descriptors: dict[Reading, Ints] = {}
 
-    def serving(self, wanted: Wanted, batch: Batch | None, rows: Rows | None, texts: Ints) -> Stream:
+    def serving(self, wanted: Wanted, batch: Batch | None, rows: Rows | None, texts: Encoder) -> Stream:
         """A stream with just what is wanted. For values that this one lacks, it needs all its rows again."""
         other = copy.copy(self)
         other.wanted, other.parts = wanted, {}
@@ -77,6 +95,7 @@ class Stream:
                 other.parts[part] = other._filled(batch.origins_of(rows), batch.parts[part])
             else:
                 other.parts[part] = self.parts[part]
+        wanted = _trees_of(wanted)
         stale = [reading for reading, needed in wanted.items() if not needed <= self._trees.get(reading, {}).keys()]
         other._trees = {
             reading: other._new_trees(needed) if reading in stale else {t: self._trees[reading][t] for t in needed}
@@ -86,7 +105,7 @@ class Stream:
         other._summarise(stale, texts)
         return other
 
-    def append(self, batch: Batch, rows: Rows, texts: Ints) -> bool:
+    def append(self, batch: Batch, rows: Rows, texts: Encoder) -> bool:
         """Returns whether any descriptor changed."""
         before = self._segments
         self._segments = with_room(before, batch.keys)
@@ -95,14 +114,34 @@ class Stream:
             self._repack(needed, texts)
         elif moved := self._segments is not before:
             self._describe()
-        changes = np.empty((len(rows), 2), np.int64)
-        sources = np.array([address(batch.parts[part]) for part in self.parts])
-        self._used, changed = kernels.insert(
-            self._segments, self._used, rows, batch.codes, batch.origins_of(rows), sources, self._addresses, changes
-        )
-        if changed:
-            trees.summarise_keys(trees.BUILDERS, self._table, changes[:changed], texts)
+        changes, ties = np.empty((len(rows), 3), np.int64), int(layout.ROWS in self.parts)
+        arrays = batch.codes, batch.origins_of(rows), self._sources(batch), self._addresses
+        self._used, changed = kernels.insert(self._segments, self._used, rows, *arrays, ties, changes)
+        _update_trees(self._table, changes[:changed], texts)
         return moved
+
+    def revise(self, batch: Batch, rows: Rows, before: Rows, texts: Encoder) -> bool:
+        """For rows of the source that have changed: `rows` now pass, and `before` has the codes that all had.
+
+        Returns whether any descriptor changed.
+        """
+        assert batch.origins is not None
+        positions, after = np.empty(len(before), np.int64), np.full(len(before), NO_KEY, np.int32)
+        revisions.locate(
+            self.descriptors[None, 0], before, batch.parts[layout.TIMES], batch.parts[layout.ROWS], positions
+        )
+        origins, changes = batch.origins[rows], np.empty((len(before), 3), np.int64)
+        after[origins] = batch.codes[rows]
+        stays = (positions >= 0) & (after == before)
+        staying = origins[stays[origins]]
+        arrays = before[staying], positions[staying], staying, self._sources(batch), self._addresses
+        _update_trees(self._table, changes[: revisions.overwrite(self._segments, *arrays, changes)], texts)
+        leaving = np.flatnonzero((positions >= 0) & ~stays)
+        leaving = leaving[np.argsort(positions[leaving])]
+        changed = revisions.remove(self._segments, before[leaving], positions[leaving], self._addresses, changes)
+        _update_trees(self._table, changes[:changed], texts)
+        coming = rows[~stays[origins]]
+        return bool(len(coming)) and self.append(batch, coming, texts)
 
     @property
     def longest(self) -> int:
@@ -114,6 +153,9 @@ class Stream:
         summaries = [tree for group in self._trees.values() for tree in group.values()]
         return self._segments.nbytes + sum(array.nbytes for array in [*self.parts.values(), *summaries])
 
+    def _sources(self, batch: Batch) -> Ints:
+        return np.array([batch.addresses[part] for part in self.parts])
+
     def _filled(self, rows: Rows, values: Ints) -> Ints:
         column = np.empty(self._size + PADDING, np.int64)
         kernels.fill(self._segments, rows, values, column)
@@ -122,7 +164,7 @@ class Stream:
     def _new_trees(self, needed: frozenset[int]) -> dict[int, Ints]:
         return {tree: np.empty(self._size // trees.TREE_SHARE + 1 + PADDING, np.int64) for tree in needed}
 
-    def _repack(self, needed: int, texts: Ints) -> None:
+    def _repack(self, needed: int, texts: Encoder) -> None:
         """Moves to larger arrays, leaving behind the gaps that outgrown segments left."""
         lengths, capacities = self._segments[:, LENGTH], self._segments[:, layout.CAPACITY]
         shifts = self._segments[:, START] - (np.cumsum(lengths) - lengths)
@@ -133,16 +175,18 @@ class Stream:
         self._segments = self._segments.copy()
         self._segments[:, START] = np.cumsum(capacities) - capacities
         self.parts = {part: self._filled(rows, column) for part, column in self.parts.items()}
-        self._trees = {reading: self._new_trees(needed) for reading, needed in self.wanted.items()}
+        self._trees = {reading: self._new_trees(needed) for reading, needed in _trees_of(self.wanted).items()}
         self._describe()
         self._summarise(list(self.wanted), texts)
 
     def _describe(self) -> None:
         addresses = {part: address(column) for part, column in self.parts.items()}
         shared = {layout.SEGMENTS: address(self._segments), layout.KEY_COUNT: len(self._segments)}
+        shared |= {layout.WHEN: addresses[layout.TIMES]}
+        shared |= {part: at for part, at in addresses.items() if isinstance(part, int)}
         self.descriptors = {}
         for (value, half_life), summaries in self._trees.items():
-            fields = {**shared, layout.TIMES: addresses[None], **{tree: address(a) for tree, a in summaries.items()}}
+            fields = {**shared, **{tree: address(a) for tree, a in summaries.items()}}
             if value:
                 fields |= {layout.HIGH: addresses[value, 0], layout.LOW: addresses.get((value, 1), 0)}
                 fields[layout.DETAIL] = layout.IS_TEXT if value.type == types.STR else half_life
@@ -154,10 +198,16 @@ class Stream:
         rows = [self.descriptors[reading] for reading in readings if self._trees[reading]]
         return np.array(rows, np.int64).reshape(-1, layout.DESCRIPTOR_SIZE)
 
-    def _summarise(self, readings: list[Reading], texts: Ints) -> None:
+    def _summarise(self, readings: list[Reading], texts: Encoder) -> None:
         if len(table := self._summarised(readings)):
             keys = np.flatnonzero(self._segments[:, LENGTH] >= WIDTH)
-            trees.summarise_keys(trees.BUILDERS, table, np.column_stack([keys, np.zeros_like(keys)]), texts)
+            _update_trees(table, np.column_stack([keys, np.zeros_like(keys), self._segments[keys, LENGTH]]), texts)
+
+
+def _update_trees(descriptors: Ints, changes: Ints, texts: Encoder) -> None:
+    if len(changes):
+        pools = texts.published
+        trees.summarise_keys(trees.BUILDERS, descriptors, changes, pools.addresses)
 
 
 def _check_size(entries: int) -> None:

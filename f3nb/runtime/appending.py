@@ -1,0 +1,83 @@
+"""Adding rows to the indexes, and correcting every derived value that they change."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from f3nb.ir.node import source_name, time_column
+from f3nb.plan.resources import Influence, Keying
+from f3nb.runtime.arrays import Ints
+from f3nb.runtime.derived.corrections import Corrections
+from f3nb.runtime.derived.influences import influenced
+from f3nb.runtime.derived.levels import Level
+from f3nb.runtime.index.columns import Columns
+from f3nb.runtime.index.keyed import Index, Touched
+from f3nb.runtime.needs import PlanNeeds
+from f3nb.runtime.stages import Machine
+
+
+@dataclass(frozen=True)
+class Append:
+    needs: PlanNeeds
+    source: str
+    rows: Columns
+    # Those that can change, in the order of `needs.indexes`.
+    indexes: Mapping[Keying, Index]
+    # By source. Empty if no derived value reads these rows.
+    corrections: Mapping[str, Corrections]
+    machine: Machine
+    threads: int
+
+    def run(self) -> None:
+        """Each level's indexes take the new rows and the corrections so far. Then its derived values follow."""
+        for depth, keyings in itertools.groupby(self.indexes, lambda keying: keying.level):
+            touched = {keying: self._update(self.indexes[keying]) for keying in keyings}
+            levels = [level for level in self.needs.levels if level.depth == depth]
+            outdated = [self._outdated(level, touched) for level in levels]
+            self.needs.describe(index for index in map(self.indexes.__getitem__, touched) if index.has_moved)
+            for level, rows in zip(levels, outdated, strict=True):
+                self._derive(level, rows)
+        if self.source in self.corrections:
+            self.corrections[self.source].store.extend(self.rows)
+
+    def _update(self, index: Index) -> list[Touched]:
+        name, touched = source_name(index.keying.source), []
+        fixes, recipe = self.corrections.get(name), self.needs.revisions.get(index.keying)
+        if fixes and recipe and (changed := fixes.changed(recipe.columns)):
+            rows = np.unique(np.concatenate(changed))
+            touched += index.revise(fixes.before(rows), fixes.store.take(rows), recipe, self.machine, self.threads)
+        if name == self.source:
+            touched.append(index.append(self.rows, self.needs.whole_recipe(index.keying), self.machine, self.threads))
+        return touched
+
+    def _outdated(self, level: Level, touched: Mapping[Keying, list[Touched]]) -> Ints | None:
+        """The stored rows whose values of this level may have changed, if any may."""
+        fixes = self.corrections[level.name]
+        found = fixes.changed(level.columns)
+        for influence in level.influences:
+            for change in touched[influence.series.keying]:
+                if not self._is_in_order(influence, change, fixes.store.latest[level.source]):
+                    found.append(influenced(influence, change, self.indexes))
+        if not found:
+            return None
+        rows = np.unique(np.concatenate(found))
+        return rows[rows < fixes.store.length]
+
+    def _is_in_order(self, influence: Influence, change: Touched, latest: int) -> bool:
+        """Whether these are new rows that no stored event can see."""
+        is_timed = change.rows is self.rows and time_column(influence.series.keying.source)
+        return bool(is_timed) and int(change.known.min()) + influence.lead > latest
+
+    def _derive(self, level: Level, outdated: Ints | None) -> None:
+        stream = functools.partial(self.needs.stream, self.indexes)
+        if outdated is not None and len(outdated):
+            fixes = self.corrections[level.name]
+            old = fixes.store.take(outdated)
+            fixes.apply(old, level.compute(old, self.machine, stream, self.threads))
+        if level.name == self.source:
+            self.rows.values |= level.compute(self.rows, self.machine, stream, self.threads)

@@ -1,0 +1,133 @@
+"""What a plan needs of a runtime's data, worked out before any row is read."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from f3nb.ir.entry import Family
+from f3nb.ir.node import Node, known_column, source_name, walk
+from f3nb.kernels import layout
+from f3nb.kernels.opcodes import Op, load_loops
+from f3nb.plan.linked import Linked, resource_uses
+from f3nb.plan.program import Program
+from f3nb.plan.resources import Constants, Keying, KeyPart, Series, Zone
+from f3nb.runtime.constants import Table, build_table
+from f3nb.runtime.derived.levels import levels_of
+from f3nb.runtime.index.events import Conditions, Needs, Recipe
+from f3nb.runtime.index.keyed import Index
+from f3nb.runtime.index.streams import Reading, Stream, Wanted
+from f3nb.runtime.texts import TextPool
+
+
+class PlanNeeds:
+    """Its tables of constants are built here, or taken over from `previous`."""
+
+    def __init__(self, linked: Linked, texts: TextPool, previous: PlanNeeds | None) -> None:
+        self._linked, self._texts = linked, texts
+        self.descriptors = np.zeros((len(linked.tape.resources), layout.DESCRIPTOR_SIZE), np.int64)
+        self._tables: dict[Constants | Zone, Table] = {}
+        self._earlier_tables = previous._tables if previous else {}
+        # The resources that lie in each index, by number.
+        self._indexed: dict[Keying, dict[int, KeyPart | Series]] = defaultdict(dict)
+        self._needs: dict[Keying, dict[Conditions, dict[Reading, frozenset[int]]]] = defaultdict(
+            lambda: defaultdict(dict)
+        )
+        self._note(linked.scheduler.opcodes(), linked.uses)
+
+        read = [node for keying, needs in self._needs.items() for node in values_read(keying, needs) if node.depth]
+        # What derived values are made of and into, inputs first.
+        self.around_derived = walk(read)
+        self.derived_from = {source_name(node) for node in self.around_derived if node.family is Family.SOURCE}
+        self.levels = levels_of(linked, [node for node in self.around_derived if node.is_derived])
+        for level in self.levels:
+            self._note(level.scheduler.opcodes(), level.uses)
+            for influence in level.influences:
+                self._want(Series(influence.askers, ()), [layout.ROWS])
+        # For each index that reads derived values, what brings its streams that do up to date with a correction.
+        self.revisions: dict[Keying, Recipe] = {}
+        for keying, needs in self._needs.items():
+            revised = {key: wanted for key, wanted in needs.items() if read and _is_derived(keying, key, wanted)}
+            for conditions in revised:
+                self._want(Series(keying, conditions), [layout.ROWS])
+            if revised:
+                self.revisions[keying] = self.recipe(keying, revised)
+        # Those that derived values read come first, by depth.
+        self.indexes: dict[Keying, Needs] = dict(sorted(self._needs.items(), key=lambda it: it[0].level or np.inf))
+        self.deriving = [keying for keying in self.indexes if keying.level or keying in self.revisions]
+        self.stored = self._stored()
+        self._whole_recipes: dict[Keying, Recipe] = {}
+
+    def recipe(self, keying: Keying, needs: Needs) -> Recipe:
+        return Recipe(keying, needs, self._schedule)
+
+    def whole_recipe(self, keying: Keying) -> Recipe:
+        if keying not in self._whole_recipes:
+            self._whole_recipes[keying] = self.recipe(keying, self.indexes[keying])
+        return self._whole_recipes[keying]
+
+    def stream(self, indexes: Mapping[Keying, Index], resource: int) -> Stream:
+        series = self._linked.tape.resources[resource]
+        assert isinstance(series, Series)
+        return indexes[series.keying].streams[series.conditions]
+
+    def describe(self, indexes: Iterable[Index]) -> None:
+        """Points the descriptors at these indexes' arrays."""
+        for index in indexes:
+            for number, resource in self._indexed[index.keying].items():
+                if isinstance(resource, KeyPart):
+                    self.descriptors[number] = index.codes.tables[resource.position].descriptor
+                else:
+                    stream = index.streams[resource.conditions]
+                    self.descriptors[number] = stream.descriptors[resource.value, resource.half_life]
+            index.has_moved = False
+
+    def _stored(self) -> dict[str, list[Node]]:
+        """For each source with derived values, the nodes that its store holds."""
+        nodes: dict[str, list[Node]] = defaultdict(list)
+        for level in self.levels:
+            nodes[level.name] += [level.source, *level.columns, *level.nodes]
+        for keying, recipe in self.revisions.items():
+            nodes[source_name(keying.source)] += recipe.columns
+        return nodes
+
+    def _schedule(self, parts: Iterable[tuple[Node, int]]) -> Program:
+        linked = self._linked
+        scheduler, _ = linked.schedule([linked.tape.values_of[node.id][part] for node, part in parts], 0)
+        self._note(scheduler.opcodes(), resource_uses(linked, scheduler))
+        return scheduler.for_rows()
+
+    def _note(self, opcodes: Sequence[int], uses: Iterable[tuple[int, Op]]) -> None:
+        load_loops(opcodes)
+        fields: dict[int, set[int]] = defaultdict(set)
+        for number, op in uses:
+            fields[number].update(op.trees)
+        for number in fields:
+            resource = self._linked.tape.resources[number]
+            if isinstance(resource, Constants | Zone):
+                table = self._tables.get(resource) or self._earlier_tables.get(resource)
+                self._tables[resource] = table = table or build_table(resource, self._texts)
+                self.descriptors[number] = table.descriptor
+            elif isinstance(resource, KeyPart | Series):
+                self._indexed[resource.keying][number] = resource
+                if isinstance(resource, Series):
+                    self._want(resource, fields[number])
+
+    def _want(self, series: Series, fields: Iterable[int]) -> None:
+        wanted, reading = self._needs[series.keying][series.conditions], (series.value, series.half_life)
+        always = [layout.WHEN] if known_column(series.keying.source) else []
+        wanted[reading] = frozenset([*wanted.get(reading, ()), *fields, *always])
+
+
+def values_read(keying: Keying, needs: Needs) -> Iterator[Node]:
+    """An index's keys, and the conditions and values of these streams."""
+    yield from keying.columns
+    for conditions, wanted in needs.items():
+        yield from conditions
+        yield from [value for value, _ in wanted if value]
+
+
+def _is_derived(keying: Keying, conditions: Conditions, wanted: Wanted) -> bool:
+    return any(node.depth for node in values_read(keying, {conditions: wanted}))

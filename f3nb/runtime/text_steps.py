@@ -1,0 +1,103 @@
+"""Operators on text, which Arrow computes once for each different text among some rows."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from f3nb.data import Texts
+from f3nb.ir import patterns
+from f3nb.ir.operators.texts import MAX_GROWN_TEXT
+from f3nb.plan.resources import TextStep
+from f3nb.runtime.arrays import Floats
+from f3nb.runtime.texts import Encoder
+
+_TEXT = pa.large_string()
+# Unicode's White_Space. Python and Arrow would each add or leave out some.
+_SPACES = "".join(
+    map(chr, [*range(9, 14), 32, 0x85, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x3000])
+)
+_FEW = 16
+
+
+def apply_step(
+    step: TextStep, operands: Sequence[Floats], texts: Encoder, encoding: contextlib.AbstractContextManager[object]
+) -> Floats:
+    """A text's result is its code. `encoding` is held while texts get theirs."""
+    rows = slice(None)
+    if len(operands) == 1 and len(operands[0]) > _FEW:
+        distinct = pa.array(operands[0]).dictionary_encode()
+        operands, rows = [distinct.dictionary.to_numpy()], distinct.indices.to_numpy()
+    if step.name == "pair":
+        result = _pair(*operands)
+    else:
+        result = _STEPS[step.name](*[texts.decode(codes, is_result=False) for codes in operands], *step.params)
+    if result.type != _TEXT:
+        return np.asarray(result.cast(pa.float64()).fill_null(np.nan))[rows]
+    with encoding:
+        return texts.encode(Texts(result))[rows]
+
+
+def _pair(a: Floats, a_low: Floats, b: Floats, b_low: Floats) -> pa.Array:
+    """Bytes that are equal just if both values are. They are never decoded, so they need not be UTF-8."""
+    parts = np.column_stack([a, np.trunc(a_low), b, np.trunc(b_low)]) + 0.0
+    validity = np.packbits(~(np.isnan(a) | np.isnan(b)), bitorder="little")
+    offsets = np.arange(len(parts) + 1) * parts.strides[0]
+    return pa.LargeStringArray.from_buffers(len(parts), *map(pa.py_buffer, (offsets, parts, validity)))
+
+
+def _with_case(in_ascii: Callable[..., pa.Array], in_python: Callable[[str], str], texts: pa.Array) -> pa.Array:
+    """Arrow changes one letter at a time, and so would not make SS of ß."""
+    is_other = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
+    others = pa.array(map(in_python, texts.filter(is_other).to_pylist()), _TEXT)
+    return pc.replace_with_mask(in_ascii(texts), is_other, others)
+
+
+def _slice(texts: pa.Array, offset: int, length: int | None) -> pa.Array:
+    reaches_end = length is None or offset < 0 <= offset + length
+    return pc.utf8_slice_codeunits(texts, offset, 2**32 if reaches_end else offset + (length or 0))
+
+
+_capture = functools.lru_cache(maxsize=1024)(patterns.capture)
+
+
+def _extract(texts: pa.Array, pattern: str, group_index: int) -> pa.Array:
+    capture = _capture(pattern, group_index)
+    [found] = pc.extract_regex(texts, capture.pattern).flatten()
+    return found if capture.can_be_empty else pc.if_else(pc.equal(pc.binary_length(found), 0), None, found)
+
+
+def _contains(texts: pa.Array, pattern: str, literal: bool) -> pa.Array:
+    return pc.match_substring(texts, pattern) if literal else pc.match_substring_regex(texts, pattern)
+
+
+def _replace_all(texts: pa.Array, pattern: str, value: str, literal: bool) -> pa.Array:
+    pattern = patterns.quoted(pattern) if literal else pattern
+    return _bounded(pc.replace_substring_regex(texts, pattern, value.replace("\\", "\\\\")))
+
+
+def _bounded(texts: pa.Array) -> pa.Array:
+    if texts.nbytes <= MAX_GROWN_TEXT:
+        return texts
+    return pc.if_else(pc.greater(pc.binary_length(texts), MAX_GROWN_TEXT), None, texts)
+
+
+_STEPS: dict[str, Callable[..., Any]] = {
+    "to_lowercase": functools.partial(_with_case, pc.ascii_lower, str.lower),
+    "to_uppercase": functools.partial(_with_case, pc.ascii_upper, str.upper),
+    "strip_chars": lambda texts: pc.utf8_trim(texts, _SPACES),
+    "len_chars": pc.utf8_length,
+    "starts_with": pc.starts_with,
+    "ends_with": pc.ends_with,
+    "contains": _contains,
+    "slice": _slice,
+    "extract": _extract,
+    "replace_all": _replace_all,
+    "concat": lambda a, b, separator: _bounded(pc.binary_join_element_wise(a, b, pa.scalar(separator, _TEXT))),
+}
