@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from f3nb.data import read
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
+from f3nb.language.derived import derive, is_first
 from f3nb.language.expr import Expr
-from f3nb.language.functions import compile, cross, maximum, minimum, now, request, where
+from f3nb.language.functions import compile, concat, cross, distance_km, maximum, minimum, now, request, where
 from f3nb.language.sources import events, table
 from f3nb.plan import Plan, link
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from f3nb.batch import backfill_dask
     from f3nb.export import load
     from f3nb.fitting import fit
+    from f3nb.labels import label
     from f3nb.notebook import workspace
     from f3nb.release import Registry, Release
     from f3nb.runtime import Runtime, Scores
@@ -34,9 +36,14 @@ __all__ = [
     "Scores",
     "backfill_dask",
     "compile",
+    "concat",
     "cross",
+    "derive",
+    "distance_km",
     "events",
     "fit",
+    "is_first",
+    "label",
     "link",
     "load",
     "maximum",
@@ -57,6 +64,7 @@ _LAZY = {
     "Scores": "f3nb.runtime",
     "backfill_dask": "f3nb.batch",
     "fit": "f3nb.fitting",
+    "label": "f3nb.labels",
     "load": "f3nb.export",
     "workspace": "f3nb.notebook",
 }

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from f3nb.errors import DataError, DefinitionError, brief, did_you_mean
 from f3nb.ir import types
 from f3nb.ir.params import MAX_VALUES
 from f3nb.language import functions
+from f3nb.language.declaration import newest
 from f3nb.language.expr import Expr
 from f3nb.language.sources import declarations
 from f3nb.language.unfinished import kind_and_fix
 from f3nb.plan import link
 from f3nb.runtime import Runtime
 
-_METHODS = ("zscore", "boxcox", "buckets")
+_METHODS = ("zscore", "boxcox", "buckets", "vocabulary")
 _MOST_LAMBDA = 5.0
 # Bounds on log(x ** lambda): above, the transform overflows; below, subtracting 1 loses half of its digits.
 _OVERFLOWS, _FLATTENS = 300.0, -18.0
@@ -28,7 +30,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 def fit(
     expr: Expr,
-    how: Literal["zscore", "boxcox", "buckets"],
+    how: Literal["zscore", "boxcox", "buckets", "vocabulary"],
     requests: Any,
     *,
     data: Mapping[str, Any] | None = None,
@@ -38,16 +40,24 @@ def fit(
     """`expr` normalised with constants that come from its values on `requests`. Nulls are skipped.
 
     "zscore" fits the mean and standard deviation, "boxcox" the most likely lambda, and "buckets" the edges of
-    up to `buckets` equally full buckets. A source that `data` does not name has the data it was declared with.
+    up to `buckets` equally full buckets. "vocabulary" maps the `buckets - 1` most frequent values to 1, 2, ... and
+    the rest to 0. A source that `data` does not name has the data it was declared with.
 
     >>> f3.fit(day.sum(log.price), "buckets", requests, buckets=3)
     log.by('user').window('1d').sum(log.price).bucketize(edges=[1, 12])
+    >>> f3.fit(ads.lookup("category"), "vocabulary", requests)
+    ads.lookup('category').map({'hats': 1, 'shoes': 2}, default=0)
     """
     if not isinstance(how, str) or how not in _METHODS:
         raise DefinitionError(f"fit has no method {brief(how)}. {did_you_mean(how, _METHODS)}")
     if not isinstance(buckets, numbers.Integral) or not 2 <= buckets <= MAX_VALUES:
         raise DefinitionError(f"buckets must be a whole number from 2 to {MAX_VALUES:,}, not {brief(buckets)}.")
-    values = _sorted_sample(expr, requests, data, time)
+    sample = _sample(expr, requests, data, time, takes_any=how == "vocabulary")
+    if how == "vocabulary":
+        # Sorted first, so that ties do not depend on the order of the requests.
+        counts = sample.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        return expr.map({value: code for code, value in enumerate(counts.index[: buckets - 1], 1)}, default=0)
+    values = np.sort(sample.to_numpy())
     if how == "buckets":
         _require_spread(expr, values)
         return expr.bucketize(_quantile_edges(values, int(buckets)))
@@ -63,20 +73,29 @@ def fit(
     return expr.boxcox(_likeliest_lambda(np.log(values)))
 
 
-def _sorted_sample(expr: Expr, requests: Any, data: Mapping[str, Any] | None, time: str) -> np.ndarray:
-    if not isinstance(expr, Expr):
-        raise DefinitionError(f"fit takes an expression, not {kind_and_fix(expr)}")
+def with_declared(exprs: Iterable[Expr], data: Mapping[str, Any] | None) -> dict[str, Any]:
+    """`data`, and for each other source of the expressions the data that it was declared with."""
     if data is not None and not isinstance(data, Mapping):
         raise DataError('data must map source names to their rows, as in {"clicks": "clicks.parquet"}.')
-    config = functions.compile("fitted", expr)
-    if config.type not in types.NUMERIC:
-        raise DefinitionError(f"fit needs a number, but {expr!r} is {types.in_words(config.type)}.")
-    declared = {name: declaration.dataset for name, declaration in declarations(expr).items()}
-    column = Runtime(link([config]), {**declared, **(data or {})}).backfill(requests, time=time)[config.name]
+    return {name: declaration.dataset for name, declaration in newest(map(declarations, exprs)).items()} | {
+        **(data or {})
+    }
+
+
+def _sample(expr: Expr, requests: Any, data: Mapping[str, Any] | None, time: str, takes_any: bool) -> pd.Series:
+    """The values that are not null."""
+    if not isinstance(expr, Expr):
+        raise DefinitionError(f"fit takes an expression, not {kind_and_fix(expr)}")
+    sources, config = with_declared([expr], data), functions.compile("fitted", expr)
+    if config.type not in (types.SCALARS if takes_any else types.NUMERIC):
+        wanted = "a single value" if takes_any else "a number"
+        other = ' To number its values, use "vocabulary".' if config.type == types.STR else ""
+        raise DefinitionError(f"fit needs {wanted}, but {expr!r} is {types.in_words(config.type)}.{other}")
+    column = Runtime(link([config]), sources).backfill(requests, time=time)[config.name]
     if column.isna().all():
         found = f"it is null in all {len(column):,} requests" if len(column) else "there are no requests"
         raise DataError(f"Cannot fit {expr!r}: {found}. Give requests whose keys and times meet the data.")
-    return np.sort(column.dropna().to_numpy())
+    return column.dropna()
 
 
 def _require_spread(expr: Expr, values: np.ndarray) -> None:

@@ -11,7 +11,7 @@ from f3nb.data.columns.copies import private_copy
 from f3nb.errors import DataError, DefinitionError, UnknownColumnError, brief
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
-from f3nb.ir.node import Node, source_name, time_column
+from f3nb.ir.node import Node, known_column, source_name, time_column
 from f3nb.language.readings import Readings
 
 _serials = itertools.count()
@@ -30,7 +30,7 @@ class Declaration:
         if types is not None and not isinstance(types, Mapping):
             raise DefinitionError('types must map column names to types, as in {"zip": str}.')
         self._pinned = {self._resolve(name): t.column_type(type_) for name, type_ in (types or {}).items()}
-        if time := time_column(node):
+        for time in filter(None, [time_column(node), known_column(node)]):
             self._pinned[self._resolve(time, as_time=True)] = t.DATETIME
         for key in node.params.get("key", ()):
             self._resolve(key)

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
+import datetime
+import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Final, NoReturn
+
+import numpy as np
 
 from f3nb.errors import DefinitionError, UnknownColumnError, UnsupportedError, brief
 from f3nb.ir import params
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
+from f3nb.ir.durations import format_duration, parse_duration
 from f3nb.ir.text import spell
 from f3nb.language.declaration import Declarations, newest
 from f3nb.language.foreign import call_numpy, refusal_of, refuse_pandas_function
 from f3nb.language.hints import EXPRESSION_HINTS, hint, refusal
+from f3nb.language.mappings import map_parameters
 from f3nb.language.readings import Readings, choice, literal, plain, shared_type
+from f3nb.language.texts import TextMethods
 from f3nb.language.unfinished import needs_brackets
 
 # NumPy turns `np.float64(2) * x` into a call of its own function, so each of those is handed back.
 _REFLECTED: Final = {
     "add": "radd", "subtract": "rsub", "multiply": "rmul", "divide": "rtruediv", "power": "rpow",
     "equal": "eq", "not_equal": "ne", "less": "gt", "less_equal": "ge", "greater": "lt", "greater_equal": "le",
-    "bitwise_and": "rand", "bitwise_or": "ror",
+    "bitwise_and": "rand", "bitwise_or": "ror", "remainder": "rmod", "floor_divide": "rfloordiv",
 }  # fmt: skip
+_DURATIONS: Final = (datetime.timedelta, np.timedelta64)
 
 
 def _refused(what: str, fix: str) -> Callable[..., NoReturn]:
@@ -48,13 +56,13 @@ class Expr:
         self._sources = sources
 
     def __add__(self, other: object) -> Expr:
-        return _arithmetic("add", self, other)
+        return _shifted(self, other, 1) if isinstance(other, _DURATIONS) else _arithmetic("add", self, other)
 
     def __radd__(self, other: object) -> Expr:
-        return _arithmetic("add", other, self)
+        return _shifted(self, other, 1) if isinstance(other, _DURATIONS) else _arithmetic("add", other, self)
 
     def __sub__(self, other: object) -> Expr:
-        return _subtract(self, other)
+        return _shifted(self, other, -1) if isinstance(other, _DURATIONS) else _subtract(self, other)
 
     def __rsub__(self, other: object) -> Expr:
         return _subtract(other, self)
@@ -76,6 +84,27 @@ class Expr:
 
     def __rpow__(self, other: object) -> Expr:
         return _arithmetic("power", other, self)
+
+    def __mod__(self, other: object) -> Expr:
+        return _arithmetic("remainder", self, other)
+
+    def __rmod__(self, other: object) -> Expr:
+        return _arithmetic("remainder", other, self)
+
+    def __floordiv__(self, other: object) -> Expr:
+        return _arithmetic("floor_divide", self, other)
+
+    def __rfloordiv__(self, other: object) -> Expr:
+        return _arithmetic("floor_divide", other, self)
+
+    def __round__(self, decimals: int | None = None) -> Expr:
+        return self.round(decimals or 0)
+
+    def __floor__(self) -> Expr:
+        return self.floor()
+
+    def __ceil__(self) -> Expr:
+        return self.ceil()
 
     def __neg__(self) -> Expr:
         return _arithmetic("negate", self)
@@ -113,9 +142,6 @@ class Expr:
     def __invert__(self) -> Expr:
         return apply("not", t.BOOL, self)
 
-    __mod__ = __rmod__ = _refused("%", "To spread IDs over n buckets, use x.hash(n).")
-    __floordiv__ = __rfloordiv__ = _refused("//", "Use /, or x.bucketize(edges) for whole steps.")
-    __round__ = __floor__ = __ceil__ = _refused("rounding", "Use x.bucketize(edges) for whole steps.")
     __xor__ = __rxor__ = _refused("^", "Use ** for a power, or != for exactly one of two conditions.")
     __pos__ = _refused("unary +", "Leave it out.")
     __float__ = _refused("value until they run", "Instead of float(x) or math.log(x), use x itself or x.log().")
@@ -179,6 +205,42 @@ class Expr:
         [0.0, 1.0, nan]
         """
         return _arithmetic("sin", self)
+
+    def cos(self) -> Expr:
+        """The cosine of an angle in radians.
+
+        >>> show(x.cos(), x=[0, 3.141593, None])
+        [1.0, -1.0, nan]
+        """
+        return _arithmetic("cos", self)
+
+    def floor(self, unit: str | None = None, tz: str = "UTC") -> Expr:
+        """A number rounded down, or the first instant of a time's "hour", "day", "week", "month" or "year" in a zone.
+
+        A week starts on Monday.
+
+        >>> show(x.floor(), x=[2.7, -0.5]), show(f3.now - f3.now.floor("day", "Europe/Paris"))[0]
+        ([2.0, -1.0], 46800.0)
+        """
+        if unit is None and tz == "UTC" and self._readings.type != t.DATETIME:
+            return _arithmetic("floor", self)
+        return apply("floor_time", t.DATETIME, self, unit=unit, tz=tz)
+
+    def ceil(self) -> Expr:
+        """A number rounded up.
+
+        >>> show(x.ceil(), x=[2.1, -0.5, None])
+        [3.0, 0.0, nan]
+        """
+        return _arithmetic("ceil", self)
+
+    def round(self, decimals: int = 0) -> Expr:
+        """A number rounded as in NumPy, where a half goes to the even neighbour.
+
+        >>> show(x.round(), x=[0.5, 1.5]), show(x.round(-2), x=[1250.1])
+        ([0.0, 2.0], [1300.0])
+        """
+        return apply("round", t.FLOAT, self, decimals=decimals)
 
     def clip(self, lo: float | None = None, hi: float | None = None) -> Expr:
         """Moves values below `lo` up to it and values above `hi` down to it. Either may be None.
@@ -257,6 +319,15 @@ class Expr:
         """
         return apply("bucketize", t.NUMBER, self, edges=_listed("bucketize", edges))
 
+    def map(self, mapping: Mapping[Any, Any], default: object = None) -> Expr:
+        """The constant that the mapping has for this value, or else `default`; null if this is null.
+
+        >>> show(x.map({1: "web", 2: "app"}, default="other"), x=[2, 9, None])
+        ['app', 'other', nan]
+        """
+        kind, parameters = map_parameters(self._readings, mapping, default)
+        return apply("map", kind, self, **parameters)
+
     def hash(self, buckets: int) -> Expr:
         """A stable bucket from 0 to `buckets` - 1, by XXH64.
 
@@ -280,6 +351,30 @@ class Expr:
         (3, 4)
         """
         return apply("weekday", t.DATETIME, self, tz=tz)
+
+    def day(self, tz: str = "UTC") -> Expr:
+        """The day of the month of a time in that zone, from 1.
+
+        >>> show(f3.now.day())[0], show(f3.now.day("Pacific/Auckland"))[0]
+        (1, 2)
+        """
+        return apply("day", t.DATETIME, self, tz=tz)
+
+    def month(self, tz: str = "UTC") -> Expr:
+        """The month of a time in that zone. January is 1.
+
+        >>> show((f3.now - pd.Timedelta("1D")).month())[0]
+        12
+        """
+        return apply("month", t.DATETIME, self, tz=tz)
+
+    def year(self, tz: str = "UTC") -> Expr:
+        """The year of a time in that zone.
+
+        >>> show(day.last(log.ts).year())
+        [2026, 2026, <NA>]
+        """
+        return apply("year", t.DATETIME, self, tz=tz)
 
     def __bool__(self) -> NoReturn:
         raise DefinitionError(
@@ -305,6 +400,16 @@ class Expr:
     def __repr__(self) -> str:
         return spell(self._readings.own)
 
+    # Last, because from here on the class has another meaning for the name.
+    @property
+    def str(self) -> TextMethods:
+        """The methods of text.
+
+        >>> show(f3.request("name", str).str.strip_chars().str.len_chars(), name=[" Ada ", None])
+        [3, <NA>]
+        """
+        return TextMethods(self, functools.partial(_on_text, self))
+
 
 def lift(value: object) -> Expr:
     return value if isinstance(value, Expr) else Expr(literal(value), {})
@@ -327,6 +432,17 @@ def either(op: str, a: object, b: object, condition: Expr | None = None) -> Expr
 
 def _arithmetic(op: str, *operands: object) -> Expr:
     return apply(op, t.FLOAT, *operands)
+
+
+def _on_text(text: Expr, op: str, **parameters: Any) -> Expr:
+    return apply(op, t.STR, text, **parameters)
+
+
+def _shifted(time: Expr, duration: object, sign: int) -> Expr:
+    if time._readings.type not in (t.DATETIME, None):
+        return _arithmetic("add", time, duration)  # Which says what is wrong.
+    by = sign * parse_duration(duration)
+    return apply("shift", t.DATETIME, time, by=format_duration(by)) if by else time
 
 
 def _subtract(a: object, b: object) -> Expr:

@@ -67,6 +67,26 @@ def cross(*values: object, buckets: int) -> Expr:
     return apply("hash", t.NUMBER, *values, buckets=buckets)
 
 
+def concat(*texts: object, separator: str = "") -> Expr:
+    """Texts joined into one; null if any is.
+
+    >>> show(f3.concat(ads.lookup("category"), "sale", separator="/"))
+    ['hats/sale', 'shoes/sale', nan]
+    """
+    if len(texts) < 2:
+        raise DefinitionError("concat() takes two or more texts, each as its own argument.")
+    return apply("concat", t.STR, *texts, separator=separator)
+
+
+def distance_km(lat1: object, lon1: object, lat2: object, lon2: object) -> Expr:
+    """The great-circle distance between two points in degrees, on a sphere with a radius of 6371.0088 km.
+
+    >>> show(f3.distance_km(0, 0, 0, x).round(), x=[1, 180, None])
+    [111.0, 20015.0, nan]
+    """
+    return apply("distance_km", t.FLOAT, lat1, lon1, lat2, lon2)
+
+
 def compile(
     name: str, expr: Expr, *, description: str = "", owner: str = "", expect: Mapping[str, float] | None = None
 ) -> Config:

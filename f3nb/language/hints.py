@@ -13,6 +13,7 @@ _AGGREGATES: Final = [
     it.method or it.name for it in NEWEST.values() if it.family is Family.AGGREGATE and "x" in it.inputs
 ]
 _TRANSFORMS: Final = [it.name for it in NEWEST.values() if it.family is Family.NORMALISE and not it.params]
+_OF_TEXT: Final = [it.name for it in NEWEST.values() if it.method.startswith("str.")]
 
 # The closest name can mislead: that of is_not_null is its opposite.
 EXPRESSION_HINTS: Final = {
@@ -24,26 +25,37 @@ EXPRESSION_HINTS: Final = {
     **dict.fromkeys(("log2", "log10"), "Divide x.log() by the logarithm of the base."),
     "alias": "f3.compile(name, expr) names a feature.",
     "over": "Start from the source: source.by(...).window(...).mean(x).",
-    "dt": "A time has .hour() and .weekday() itself.",
+    "dt": "A time has .hour(), .weekday(), .day(), .month(), .year() and .floor(unit) itself.",
     "pow": "Write x ** n.",
     **dict.fromkeys(("dayofweek", "day_of_week"), "Write time.weekday()."),
-    **dict.fromkeys(("year", "month", "day", "date", "minute", "second"), "A time has only .hour() and .weekday()."),
-    **dict.fromkeys(("round", "floor", "ceil", "cut"), "Use x.bucketize(edges) for whole steps."),
-    "cos": "The cosine is (x + math.pi / 2).sin().",
+    **dict.fromkeys(("date", "normalize"), 'Write time.floor("day").'),
+    "truncate": "Write time.floor(unit).",
+    **dict.fromkeys(("minute", "second"), 'Subtract time.floor("hour") from the time, which gives seconds.'),
+    "cut": "Use x.bucketize(edges) for whole steps.",
     "tan": "Divide the sine by the cosine.",
-    **dict.fromkeys(("str", "lower", "contains"), "Text can be compared, hashed, or looked for with x.isin([...])."),
+    **{name: f"Write x.str.{name}(...)." for name in _OF_TEXT},
+    **{name: f"Write x.str.to_{name}case()." for name in ("lower", "upper")},
+    **dict.fromkeys(("replace", "replace_strict"), "Write x.map({...}), or x.str.replace_all(pattern, value) in text."),
     **dict.fromkeys(("where", "mask"), "Write f3.where(c, a, b), or choose events with source.by(...).where(c)."),
     **dict.fromkeys(("not_in", "notin", "is_not_in"), "Write ~x.isin([...])."),
     "expm1": "Write x.exp() - 1.",
 }
 WINDOW_HINTS: Final = {
-    "median": "Use quantile(x, 0.5).",
     "avg": "Use mean(x).",
     **dict.fromkeys(("len", "size"), "Use count()."),
     **dict.fromkeys(("count_distinct", "distinct", "unique"), "Use n_unique(x)."),
-    "mode": "Use top_k(x, 1).",
-    **dict.fromkeys(("argmax", "argmin", "arg_max", "arg_min"), "max(x) and min(x) give the value, and not its event."),
+    **dict.fromkeys(("argmax", "idxmax", "max_by"), "Use arg_max(x, by)."),
+    **dict.fromkeys(("argmin", "idxmin", "min_by"), "Use arg_min(x, by)."),
+    **dict.fromkeys(("shift", "lag", "nth"), "Use nth_last(x, n)."),
+    **dict.fromkeys(("ewm", "ewm_mean"), "Use decayed_mean(x, half_life)."),
     "filter": "Use where(condition).",
+}
+TEXT_HINTS: Final = {
+    **{name: f"Use to_{name}case()." for name in ("lower", "upper")},
+    "strip": "Use strip_chars().",
+    "len": "Use len_chars().",
+    **dict.fromkeys(("match", "find"), "Use contains(pattern)."),
+    "cat": "Use f3.concat(a, b).",
 }
 # For the functions of NumPy and pandas.
 FUNCTION_HINTS: Final = {
@@ -56,6 +68,8 @@ FUNCTION_HINTS: Final = {
     **dict.fromkeys(("logical_and", "logical_or", "logical_not"), "Write (a) & (b), (a) | (b) or ~(a)."),
     **dict.fromkeys(("to_numeric", "to_datetime"), "Pin a column's type with types=."),
     "qcut": 'Write f3.fit(x, "buckets", requests).',
+    **dict.fromkeys(("round", "around", "rint"), "Write x.round(decimals)."),
+    **dict.fromkeys(("mod", "fmod"), "Write a % b."),
     "absolute": "Write x.abs().",
     "clip": "Write x.clip(lo, hi).",
     "isin": "Write x.isin([...]).",

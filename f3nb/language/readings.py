@@ -55,13 +55,22 @@ class Readings:
         """The node for that type if there is one. Otherwise its own, which the operator accepts or refuses."""
         return self.nodes.get(type_) or self.own
 
+    def widened(self, type_: str) -> Node:
+        """Like `read`, but whatever is asked for as a float is one."""
+        node = self.read(type_)
+        if type_ == t.FLOAT and node.type in (t.INT, t.BOOL):
+            return make_node("add", node, make_node("constant", type=t.FLOAT, value=0.0))
+        return node
+
     def key(self, type_: str) -> Node:
         node = self.read(type_)
         if type_ != t.INT or node.type not in (t.FLOAT, t.BOOL):
             return node
         if node.op == "constant":
             raise DefinitionError(f"The key {node.param('value')!r} is fractional or reaches 2^53. Use an integer.")
-        return make_node("whole", node if node.type == t.FLOAT else make_node("abs", node))
+        return make_node(
+            "whole_or_null" if node.source else "whole", node if node.type == t.FLOAT else make_node("abs", node)
+        )
 
     def select(self, build: Callable[[Node], Node]) -> Readings:
         """The readings of an operator that returns one of this expression's values."""
@@ -87,14 +96,7 @@ def choice(build: Callable[[Node, Node], Node], a: Readings, b: Readings) -> Rea
     wanted = {type_}
     if type_ in t.NUMERIC:
         wanted |= {t.FLOAT, t.NUMBER} | ({t.INT} & a.nodes.keys() & b.nodes.keys())
-    return Readings(type_, {each: build(_widened(a, each), _widened(b, each)) for each in wanted})
-
-
-def _widened(operand: Readings, type_: str) -> Node:
-    node = operand.read(type_)
-    if type_ == t.FLOAT and node.type in (t.INT, t.BOOL):
-        return make_node("add", node, make_node("constant", type=t.FLOAT, value=0.0))
-    return node
+    return Readings(type_, {each: build(a.widened(each), b.widened(each)) for each in wanted})
 
 
 def literal(value: object) -> Readings:
@@ -116,8 +118,9 @@ def plain(value: object) -> tuple[str | None, Any]:
         return t.STR, str.__str__(value)
     if isinstance(value, datetime.timedelta | np.timedelta64):
         raise DefinitionError(
-            f"{value!r} cannot be an operand. Subtracting two times gives seconds, so use seconds, as in "
-            "(f3.now - time) < 3600. To choose events by their time, use .window(size, offset=...)."
+            f"{value!r} can only be added to a time or taken from one. Subtracting two times gives seconds, so use "
+            "seconds, as in (f3.now - time) < 3600. To choose events by their time, use "
+            ".window(size, offset=...)."
         )
     if isinstance(value, numbers.Integral):
         return _integer(int(value))

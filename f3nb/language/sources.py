@@ -14,18 +14,24 @@ from f3nb.language.expr import Expr, lift
 from f3nb.language.readings import shared_type
 from f3nb.language.unfinished import Unfinished, needs_brackets, require_finished
 from f3nb.language.windows import Duration, KeyedEvents
+from f3nb.names import folded, resembling
 
 # What people try on a source, here or in Polars and pandas, when they do not mean a column.
 _STEPS: Final = ("by", "lookup", "where", "window", "filter", "group_by", "groupby", "rolling", "join")
+_JOINS: Final = ("join", "join_asof", "merge", "derive", "with_columns", "assign")
 
 
-def events(name: str, data: Any, *, time: str, types: Mapping[str, object] | None = None) -> Events:
+def events(
+    name: str, data: Any, *, time: str, known_at: str | None = None, types: Mapping[str, object] | None = None
+) -> Events:
     """Declares an event log. `data` is anything that `f3.read` takes; `types` pins the types of columns.
+
+    `known_at` names a second time column, for rows that become known after they happened. No request sees them sooner.
 
     >>> f3.events("log", data["log"], time="ts", types={"price": float})
     <events 'log': 5 rows of ts, user, ad, category, price>
     """
-    return Events(Declaration(make_node("events", source=name, time=time), data, types))
+    return Events(Declaration(make_node("events", source=name, time=time, known_at=known_at), data, types))
 
 
 def table(
@@ -34,24 +40,38 @@ def table(
     *,
     key: str | Sequence[str],
     time: str | None = None,
+    known_at: str | None = None,
     types: Mapping[str, object] | None = None,
 ) -> Table:
     """Declares a table with one row for each key or, with `time`, one for each version of a key.
 
+    `known_at` is as for `f3.events`. A row with the key and time of another corrects it, from when it is known.
+
     >>> f3.table("budgets", data["budgets"], key="campaign", time="ts")
     <table 'budgets': 3 rows of campaign, ts, left>
     """
-    node = make_node("table", source=name, key=_names([key]), time=time)
+    node = make_node("table", source=name, key=_names([key]), time=time, known_at=known_at)
     return Table(Declaration(node, data, types))
 
 
 class Source(Unfinished):
     """`source.price` and `source["price"]` are the same column."""
 
-    __slots__ = ("_f3_declaration",)
+    __slots__ = ("_f3_declaration", "_f3_derived")
 
-    def __init__(self, declaration: Declaration) -> None:
-        self._f3_declaration = declaration
+    def __init__(self, declaration: Declaration, derived: Mapping[str, Expr] | None = None) -> None:
+        self._f3_declaration, self._f3_derived = declaration, derived or {}
+
+    @property
+    def _f3_names(self) -> list[str]:
+        return [*self._f3_declaration.dataset.names, *self._f3_derived]
+
+    def _f3_find_derived(self, name: str) -> Expr | None:
+        """As for stored columns, letter case and surrounding spaces do not matter."""
+        return next((column for known, column in self._f3_derived.items() if folded(known) == folded(name)), None)
+
+    def _f3_has(self, name: str) -> bool:
+        return self._f3_find_derived(name) is not None or self._f3_declaration.dataset.has(name)
 
     def _f3_problem(self) -> str:
         name = self._f3_declaration.name
@@ -62,21 +82,30 @@ class Source(Unfinished):
         )
         return f"Source {name!r} is not a value. Use {fix}."
 
-    def __reduce__(self) -> tuple[type[Source], tuple[Declaration]]:
-        return type(self), (self._f3_declaration,)
+    def __reduce__(self) -> tuple[type[Source], tuple[Declaration, Mapping[str, Expr]]]:
+        return type(self), (self._f3_declaration, self._f3_derived)
 
     def __getitem__(self, name: str) -> Expr:  # type: ignore[override]
         require_finished(name)
         if isinstance(name, Expr):
             raise DefinitionError("Square brackets take a column's name. To choose events, use .by(...).where(c).")
         declaration = self._f3_declaration
+        if isinstance(name, str) and self._f3_derived:
+            if (derived := self._f3_find_derived(name)) is not None:
+                return derived
+            if not declaration.dataset.has(name) and resembling(name, self._f3_derived):
+                hint = did_you_mean(name, self._f3_names)
+                raise UnknownColumnError(f"There is no column {name!r} in source {declaration.name!r}. {hint}")
         return Expr(declaration.column(name), {declaration.name: declaration})
 
     def __getattr__(self, name: str) -> Expr:
-        if name == "_f3_declaration" or (name.startswith("_") and name not in self._f3_declaration.dataset.names):
+        if name in Source.__slots__ or (name.startswith("_") and name not in self._f3_names):
             raise AttributeError(name)
         declaration = self._f3_declaration
-        if name in _STEPS and not declaration.dataset.has(name):
+        if name in _JOINS and isinstance(self, Events) and not self._f3_has(name):
+            fix = f'Add columns with f3.derive({declaration.name}, x=table.lookup("column")).'
+            raise UnknownColumnError(f"Source {declaration.name!r} has no {name!r}. {fix}")
+        if name in _STEPS and not self._f3_has(name):
             start = '.by(...), as in .by("user_id").window("7d")' if isinstance(self, Events) else '.lookup("column")'
             raise UnknownColumnError(f"Source {declaration.name!r} has no {name!r}. Start with {start}.")
         return self[name]
@@ -86,14 +115,14 @@ class Source(Unfinished):
 
     def __dir__(self) -> list[str]:
         own = [name for name in vars(type(self)) if not name.startswith("_")]
-        return sorted({*own, *(name for name in self._f3_declaration.dataset.names if name.isidentifier())})
+        return sorted({*own, *(name for name in self._f3_names if name.isidentifier())})
 
     def _ipython_key_completions_(self) -> list[str]:
-        return list(self._f3_declaration.dataset.names)
+        return self._f3_names
 
     def __repr__(self) -> str:
         declaration = self._f3_declaration
-        columns = ", ".join(declaration.dataset.names)
+        columns = ", ".join(self._f3_names)
         return f"<{declaration.node.op} {declaration.name!r}: {len(declaration.dataset):,} rows of {columns}>"
 
 
@@ -114,7 +143,7 @@ class Events(Source):
         [2.0, 1.0, 0.0]
         """
         declaration = self._f3_declaration
-        keys, sources = _match(declaration, _names(columns), mapped)
+        keys, sources = _match(self, _names(columns), mapped)
         make_node("by", declaration.node, *keys)
         return KeyedEvents(declaration.node, keys, sources)
 
@@ -143,7 +172,7 @@ class Table(Source):
         names = declaration.node.params["key"]
         for name in mapped.keys() - set(names):
             raise DefinitionError(f"{name!r} is not a key of table {declaration.name!r}. {did_you_mean(name, names)}")
-        keys, sources = _match(declaration, [name for name in names if name not in mapped], mapped)
+        keys, sources = _match(self, [name for name in names if name not in mapped], mapped)
         row = make_node("row", make_node("by", declaration.node, *keys), max_age=max_age, offset=offset)
         return Expr(self[_column_name(column)]._readings.select(lambda node: make_node("lookup", row, node)), sources)
 
@@ -151,7 +180,8 @@ class Table(Source):
 def declarations(value: object) -> Declarations:
     """The sources that a source or an expression stands on, by name. Empty for any other object."""
     if isinstance(value, Source):
-        return {value._f3_declaration.name: value._f3_declaration}
+        own = {value._f3_declaration.name: value._f3_declaration}
+        return newest([own, *[column._sources for column in value._f3_derived.values()]])
     return value._sources if isinstance(value, Expr) else {}
 
 
@@ -171,13 +201,16 @@ def _column_name(column: object) -> str:
 
 
 def _match(
-    declaration: Declaration, columns: Iterable[str], mapped: Mapping[str, object]
+    source: Source, columns: Iterable[str], mapped: Mapping[str, object]
 ) -> tuple[tuple[Node, ...], Declarations]:
     """The inputs of a `by` node, and the sources behind them."""
     values = {name: lift(value) for name, value in mapped.items()}
+    declaration = source._f3_declaration
     keys: list[Node] = []
+    sources = [{declaration.name: declaration}, *[value._sources for value in values.values()]]
     for name, value in [*[(_column_name(name), None) for name in columns], *values.items()]:
-        column = declaration.column(name)
+        column = (key := source[name])._readings
+        sources.append(key._sources)
         type_ = shared_type([column] if value is None else [column, value._readings])
         if type_ is None:
             raise DefinitionError(
@@ -187,4 +220,4 @@ def _match(
         type_ = t.INT if type_ in t.NUMERIC else type_
         asked = make_node("request", name=name, type=type_) if value is None else value._readings.key(type_)
         keys += [column.key(type_), asked]
-    return tuple(keys), newest([{declaration.name: declaration}, *[value._sources for value in values.values()]])
+    return tuple(keys), newest(sources)

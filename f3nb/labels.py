@@ -1,0 +1,72 @@
+"""Labels: values that may look ahead of each request, as no feature can."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from f3nb.data import Dataset, open_dataset, times_from_values
+from f3nb.data.values import MAX_TIME, NO_TIME
+from f3nb.errors import DefinitionError, brief
+from f3nb.fitting import with_declared
+from f3nb.ir.config import MAX_NAME, make_config
+from f3nb.ir.entry import Family
+from f3nb.ir.node import Node, source_name, time_column, walk
+from f3nb.ir.outcomes import as_known, is_complete
+from f3nb.language.expr import Expr
+from f3nb.language.unfinished import kind_and_fix
+from f3nb.plan import link
+from f3nb.runtime import Runtime
+from f3nb.runtime.index.logs import Log
+
+
+def label(
+    requests: Any,
+    labels: Mapping[str, Expr],
+    *,
+    data: Mapping[str, Any] | None = None,
+    time: str = "ts",
+    until: object = None,
+) -> pd.DataFrame:
+    """One row for each request and one column for each of the named expressions, which may use `.ahead`.
+
+    An aggregate whose window ends after `until` is null, because its outcome is not in yet, and rows known after
+    `until` are out. By default that is, for each source, when its last row became known. A source that `data` does
+    not name has the data it was declared with.
+
+    >>> f3.label(data["log"], {"returns": log.by("user").ahead("1h").count() > 0})["returns"].tolist()
+    [True, True, False, <NA>, <NA>]
+    """
+    if not isinstance(labels, Mapping) or not labels:
+        raise DefinitionError(f'label takes a dict of expressions, as in {{"buys": ...}}, not {brief(labels)}.')
+    for name, expr in labels.items():
+        if not isinstance(expr, Expr):
+            raise DefinitionError(f"Label {name!r} must be an expression, not {kind_and_fix(expr)}")
+    given, roots = with_declared(labels.values(), data), [expr._readings.own for expr in labels.values()]
+    sources = [node for node in walk(roots) if node.family is Family.SOURCE]
+    rows = {name: open_dataset(given[name], name=f"source {name!r}") for name in map(source_name, sources)}
+    moment = None if until is None else int(times_from_values([until], name="until of label")[0])
+    ends = {
+        source: _last_known(rows[source_name(source)], source) if moment is None else moment
+        for source in filter(time_column, sources)
+    }
+
+    names = [re.sub(r"\W", "_", f"label_{at}_{name}", flags=re.ASCII)[:MAX_NAME] for at, name in enumerate(labels)]
+    known = as_known(roots, ends)
+    configs = [make_config(name, root, is_label=True) for name, root in zip(names, known, strict=True)]
+    # A list cannot be made null by an operator.
+    tests = {name: is_complete(root) for name, root in zip(names, known, strict=True) if root.family is Family.LIST}
+    configs += [make_config(f"has_{name}"[:MAX_NAME], test, is_label=True) for name, test in tests.items() if test]
+    frame = Runtime(link(configs), rows).backfill(requests, time=time)
+    for name in filter(tests.get, tests):
+        frame[name] = frame[name].where(frame[f"has_{name}"[:MAX_NAME]].to_numpy(bool))
+    return frame[names].set_axis(list(labels), axis="columns")
+
+
+def _last_known(rows: Dataset, source: Node) -> int:
+    known, _ = Log(rows).times(source)
+    return int(np.max(known, where=known < MAX_TIME, initial=NO_TIME + 1))
