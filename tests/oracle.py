@@ -10,6 +10,7 @@ import functools
 import importlib.resources
 import math
 import operator
+import re
 import struct
 import sys
 import zoneinfo
@@ -18,6 +19,7 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
+import numpy as np
 import xxhash
 
 from f3nb.ir.durations import parse_duration
@@ -28,7 +30,7 @@ LARGEST, SMALLEST = Fraction(sys.float_info.max), Fraction(1, 2**1074)
 ULP, ACCURACY = Fraction(1, 2**52), Fraction(1, 10**9)
 # Operators whose results are a `Near`.
 ROUNDED = {"sum", "mean", "var", "std", "quantile", "decayed_sum", "time_since_last", "seconds_between"}
-ROUNDED |= {"power", "log", "log1p", "exp", "sin", "boxcox", "entropy"}
+ROUNDED |= {"power", "log", "log1p", "exp", "sin", "boxcox", "entropy", "cos", "distance_km", "decayed_mean"}
 _DIGITS = Context(prec=60, Emin=-5000, Emax=5000, traps=[])
 
 
@@ -49,6 +51,10 @@ class Near(NamedTuple):
 
 
 def agrees(value, expected):
+    if isinstance(expected, list) and isinstance(value, list):
+        return len(value) == len(expected) and all(map(agrees, value, expected))
+    if isinstance(expected, dict):
+        return all(agrees(value[key], expected[key]) for key in expected)
     return expected.admits(value) if isinstance(expected, Near) else value == expected
 
 
@@ -63,6 +69,7 @@ class Oracle:
         self.expected = functools.cache(self._expected)
         self._values = functools.cache(self._plain_values)
         self._selected = functools.cache(self._select)
+        self.clocks = functools.cache(self._clocks)
 
     def _expected(self, node, source=None):
         """A value for each request or, given a source, for each of its rows."""
@@ -79,66 +86,109 @@ class Oracle:
         return [_scalar(node, arguments) for arguments in inputs]
 
     def _plain_values(self, node, source=None):
-        if source is None and node.id in self._settled:
+        if (source is None or node.is_derived) and node.id in self._settled:
             return self._settled[node.id]
         return [value.rounded() if isinstance(value, Near) else value for value in self.expected(node, source)]
 
-    def _times(self, source):
+    def _clocks(self, source):
+        """When each row happened, and when it became known or else None. Without a source, those of the requests."""
+        if source is None:
+            return self._requests["ts"], self._requests["ts"]
         rows = self._sources[source.params["source"]]
-        return rows[source.params["time"]] if "time" in source.params else None
+        times = rows[source.params["time"]] if "time" in source.params else [0] * len(next(iter(rows.values())))
+        stamps = rows[source.params["known_at"]] if "known_at" in source.params else times
+        known = [None if stamp is None else max(time, stamp) for time, stamp in zip(times, stamps, strict=True)]
+        return times, [None if at is None or at > source.params.get("until", at) else at for at in known]
+
+    def _asked(self, node, value):
+        return self._values(value, node.asker and source_name(node.asker))
 
     def _select(self, node):
-        """For each request, the numbers of the rows that a `by`, `window` or `row` node holds, oldest first."""
-        if node.op == "by":
-            return self._match(node)
-        keyed, times = self._selected(node.operands[0]), self._times(node.source)
-        if times is None:
+        """For each request or asking event, the numbers of the rows that a selection holds, oldest first."""
+        keyed = self._match(node.operands[0], conditions(node.operands[0]))
+        if "time" not in node.source.params:
             return keyed
-        size = node.param("size" if node.op == "window" else "max_age")
-        closed = node.param("closed") if node.op == "window" else "both"
+        (times, known), selected = self.clocks(node.source), []
+        all_of_key = self._match(node.operands[0], ()) if node.op == "session" else keyed
+        closed = node.param("closed") if "closed" in node.operator.params else "both"
         after = operator.ge if closed in ("left", "both") else operator.gt
         before = operator.le if closed in ("right", "both") else operator.lt
-        selected = []
-        for rows, now in zip(keyed, self._requests["ts"], strict=True):
-            end = now - parse_duration(node.param("offset"))
-            start = -math.inf if size is None else end - parse_duration(size)
-            inside = [row for row in rows if after(times[row], start) and before(times[row], end)]
+        offset = parse_duration(node.params.get("offset", 0))
+        lengths = [node.params[name] for name in ("size", "max_age", "within") if name in node.params]
+        size = parse_duration(*lengths) if lengths else math.inf
+        for asker, (rows, now, horizon) in enumerate(zip(keyed, *self.clocks(node.asker), strict=True)):
+            start, end, seen = now - offset - size, now - offset, [] if horizon is None else rows
+            if node.op == "earlier":
+                seen, end = [row for row in seen if (known[row], row) < (horizon, asker)], now + size
+            elif node.op == "ahead":
+                start, end = now + offset, now + offset + size
+            else:
+                seen = [row for row in seen if known[row] <= horizon]
+            if node.op == "window_since":
+                start = self._asked(node, node.operands[1])[asker]
+                start = -math.inf if start is None else start
+            if node.op == "session" and seen:
+                past = [times[row] for row in all_of_key[asker] if known[row] <= horizon and times[row] <= now]
+                start, after = _session_start(past, now, parse_duration(node.params["session"])), operator.ge
+            inside = [row for row in seen if after(times[row], start) and before(times[row], end)]
             selected.append(inside[-node.params.get("last", 0) :])
         return selected
 
-    def _match(self, by):
-        name, times = source_name(by), self._times(by.source)
-        rows = range(len(next(iter(self._sources[name].values()))))
-        for condition in conditions(by):
+    def _match(self, by, filters):
+        name, (times, known) = source_name(by), self.clocks(by.source)
+        rows = [row for row, at in enumerate(known) if at is not None]
+        for condition in filters:
             passes = self._values(condition, name)
             rows = [row for row in rows if passes[row]]
         columns = [self._values(column, name) for column, _ in key_pairs(by)]
         groups = defaultdict(list)
-        for row in sorted(rows, key=times.__getitem__) if times else rows:
+        for row in sorted(rows, key=lambda row: (times[row], known[row])):
             groups[tuple([column[row] for column in columns])].append(row)
-        asked = [self._values(value) for _, value in key_pairs(by)]
-        keys = [tuple(values[request] for values in asked) for request in range(len(self._requests["ts"]))]
-        return [[] if None in key else groups[key] for key in keys]
+        return [[] if None in key else groups[key] for key in self._keys(by)]
+
+    def _keys(self, by):
+        asked = [self._asked(by, value) for _, value in key_pairs(by)]
+        return [tuple(values[row] for values in asked) for row in range(len(self.clocks(by.asker)[0]))]
 
     def _aggregate(self, node):
-        selection, *argument = node.operands
-        times = self._times(selection.source)
-        values = self._values(argument[0], source_name(selection)) if argument else times
-        results = []
-        for rows, now in zip(self._selected(selection), self._requests["ts"], strict=True):
-            known = [row for row in rows if values[row] is not None]
+        selection, *arguments = node.operands
+        times, selected = self.clocks(selection.source)[0], self._selected(selection)
+        if node.op == "is_first":
+            keys = self._keys(selection.operands[0])
+            return [None if None in key else not rows for key, rows in zip(keys, selected, strict=True)]
+        columns = [self._values(argument, source_name(selection)) for argument in arguments] or [times]
+        values, results = columns[0], []
+        for rows, now in zip(selected, self.clocks(selection.asker)[0], strict=True):
+            known = [row for row in rows if all(column[row] is not None for column in columns)]
             if node.op == "lookup":
                 results.append(values[rows[-1]] if rows else None)
             elif node.op == "time_since_last":
                 results.append(_seconds(now, times[rows[-1]]) if rows else None)
-            elif node.op == "decayed_sum":
-                half_life = parse_duration(node.params["half_life"])
-                results.append(_total([_decayed(values[row], now - times[row], half_life) for row in known]))
+            elif node.op in ("arg_min", "arg_max"):
+                ranked, best = [row for row in rows[::-1] if columns[1][row] is not None], _AGGREGATES[node.op[4:]]
+                results.append(values[best(ranked, key=columns[1].__getitem__)] if ranked else None)
             elif not known and node.op in _NULL_WITHOUT_VALUES:
                 results.append(None)
+            elif node.op in ("decayed_sum", "decayed_mean"):
+                half_life, is_mean = parse_duration(node.params["half_life"]), node.op == "decayed_mean"
+                ages = [(times[known[-1]] if is_mean else now) - times[row] for row in known]
+                units = [_decayed(values[row], age, half_life) for row, age in zip(known, ages, strict=True)]
+                weight = sum(_decayed(1.0, age, half_life) for age in ages) * SMALLEST if is_mean else 1
+                results.append(_total(units, over=weight))
+            elif node.op in ("n_unique", "weighted_top_k"):
+                results.append(_AGGREGATES[node.op]([tuple(it[row] for it in columns) for row in known], **node.params))
             else:
-                results.append(_AGGREGATES[node.op]([values[row] for row in known], **node.params))
+                kept = rows if node.params.get("keep_nulls") else known
+                results.append(_AGGREGATES[node.op]([values[row] for row in kept], **node.params))
         return results
+
+
+def _session_start(times, now, gap):
+    for time in reversed(times):
+        if now - time > gap:
+            break
+        now = time
+    return now
 
 
 def _cast(value, type_):
@@ -195,7 +245,18 @@ def _top_k(values, k):
     return [{"id": value, "score": count} for value, count in Counter(reversed(values)).most_common(k)]
 
 
-_NULL_WITHOUT_VALUES = {"mean", "entropy", "quantile", "min", "max", "first", "last"}
+def _weighted_top_k(pairs, k):
+    sums = defaultdict(int)
+    for value, weight in reversed(pairs):
+        sums[value] += _units(weight) * SMALLEST
+    # Sums that round to one float tie, and so do those that overflow.
+    order = sorted(
+        sums, key=lambda it: -float(sums[it]) if abs(sums[it]) <= LARGEST else -math.inf * (1 if sums[it] > 0 else -1)
+    )
+    return [{"id": value, "score": Near(sums[value], abs(sums[value]) * ULP)} for value in order[:k]]
+
+
+_NULL_WITHOUT_VALUES = {"mode", "decayed_mean", "mean", "entropy", "quantile", "min", "max", "first", "last"}
 _AGGREGATES = {
     "count": len,
     "count_values": len,
@@ -210,7 +271,10 @@ _AGGREGATES = {
     "max": max,
     "first": lambda values: values[0],
     "last": lambda values: values[-1],
-    "last_k": lambda values, k: values[::-1][:k],
+    "nth_last": lambda values, n: values[-n] if len(values) >= n else None,
+    "mode": lambda values: _top_k(values, 1)[0]["id"],
+    "last_k": lambda values, k, keep_nulls=False: values[::-1][:k],
+    "weighted_top_k": _weighted_top_k,
     "top_k": _top_k,
 }
 
@@ -222,7 +286,7 @@ def _scalar(node, arguments):
         return None
     if node.op == "hash":
         return bucket_of(arguments, [operand.type for operand in node.operands], node.params["buckets"])
-    if node.type == "float" and node.op not in ("minimum", "maximum", "seconds_between"):
+    if node.type == "float" and node.op not in ("minimum", "maximum", "seconds_between", "map"):
         arguments = map(float, arguments)
     try:
         result = _STRICT[node.op](*arguments, **node.params)
@@ -286,6 +350,44 @@ def _zone(name):
         return zoneinfo.ZoneInfo.from_file(file)
 
 
+def _floor_time(time, unit, tz="UTC"):
+    moment = _local(time, tz).replace(minute=0, second=0, microsecond=0)
+    if unit != "hour":
+        days = {"day": 0, "week": moment.weekday(), "month": moment.day - 1, "year": moment.timetuple().tm_yday - 1}
+        moment = (moment - datetime.timedelta(days[unit])).replace(hour=0, fold=0)
+    return int(moment.timestamp()) * 10**9
+
+
+def _distance_km(lat1, lon1, lat2, lon2):
+    """From the angle between two unit vectors."""
+
+    def point(lat, lon):
+        lat, lon = math.radians(lat), math.radians(lon)
+        return np.array([math.cos(lat) * math.cos(lon), math.cos(lat) * math.sin(lon), math.sin(lat)])
+
+    a, b = point(lat1, lon1), point(lat2, lon2)
+    return Near(Fraction(6371.0088 * math.atan2(np.linalg.norm(np.cross(a, b)), a @ b)), Fraction(1, 10**9))
+
+
+def _round(x, decimals=0):
+    with np.errstate(all="ignore"):
+        return rounded if math.isfinite(rounded := float(np.round(x, decimals))) or decimals < 0 else x
+
+
+def _map(x, keys, values, type):
+    value = values[keys.index(x) if x in keys else -1]
+    return float(value) if type == "float" and value is not None else value
+
+
+def _pattern(pattern, literal=False):
+    return re.compile(re.escape(pattern) if literal else pattern, re.ASCII)
+
+
+def _slice(text, offset, length=math.inf):
+    start = offset + len(text) if offset < 0 else offset
+    return "".join(letter for at, letter in enumerate(text) if start <= at < start + length)
+
+
 def _whole(x):
     assert x == int(x), "A fractional key is an error."
     return int(x)
@@ -310,7 +412,32 @@ _STRICT = {
     "seconds_between": _seconds,
     "hour": lambda time, **zone: _local(time, **zone).hour,
     "weekday": lambda time, **zone: _local(time, **zone).weekday(),
+    "day": lambda time, **zone: _local(time, **zone).day,
+    "month": lambda time, **zone: _local(time, **zone).month,
+    "year": lambda time, **zone: _local(time, **zone).year,
+    "floor_time": _floor_time,
+    "shift": lambda time, by: time + parse_duration(by),
     "whole": _whole,
+    "whole_or_null": lambda x: int(x) if x == int(x) and abs(x) < 2**53 else None,
+    "remainder": operator.mod,
+    "floor_divide": operator.floordiv,
+    "floor": lambda x: float(math.floor(x)),
+    "ceil": lambda x: float(math.ceil(x)),
+    "round": _round,
+    "cos": lambda x: _within_ulps(Decimal(math.cos(x))),
+    "distance_km": _distance_km,
+    "map": _map,
+    "to_lowercase": str.lower,
+    "to_uppercase": str.upper,
+    "strip_chars": str.strip,
+    "len_chars": len,
+    "starts_with": lambda text, prefix: text.startswith(prefix),
+    "ends_with": lambda text, suffix: text.endswith(suffix),
+    "contains": lambda text, **pattern: bool(_pattern(**pattern).search(text)),
+    "slice": _slice,
+    "extract": lambda text, pattern, group_index=1: (found := _pattern(pattern).search(text)) and found[group_index],
+    "replace_all": lambda text, value, **pattern: _pattern(**pattern).sub(lambda _: value, text),
+    "concat": lambda *texts, separator="": separator.join(texts),
     "equal": operator.eq,
     "not_equal": operator.ne,
     "less": operator.lt,

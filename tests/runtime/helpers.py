@@ -73,8 +73,17 @@ def assert_matches_oracle(world, configs):
     plan = f3.link(configs)
     rounded = [make_config(f"n{node.id}", node) for node in plan.nodes if node.op in ROUNDED and node.source is None]
     steps = f3.Runtime(f3.link(rounded), world.data).backfill(world.requests)
-    features = f3.Runtime(plan, world.data).backfill(world.requests)
-    oracle = Oracle(world.rows, world.asked, {config.id: listed(steps[config.name]) for config in rounded})
+    runtime = f3.Runtime(plan, world.data)
+    features, settled = runtime.backfill(world.requests), {config.id: listed(steps[config.name]) for config in rounded}
+    derived = [node for node in plan.nodes if node.is_derived and node.op in ROUNDED]
+    settled |= {node.id: listed(runtime._state.binding.derived(node).high) for node in derived}
+    oracle = Oracle(world.rows, world.asked, settled)
+    for node in derived:
+        rows = zip(settled[node.id], oracle.expected(node), oracle.clocks(node.source)[1], strict=True)
+        for row, (value, expected, known) in enumerate(rows):
+            assert known is None or agrees(value, expected), (
+                f"Event {row} of {spell(node, 200)} is {value!r}, not {expected!r}."
+            )
     for result, checked in [(steps, rounded), (features, configs)]:
         for config in checked:
             root = config.nodes[-1]

@@ -5,14 +5,11 @@ import random
 import pytest
 
 import f3nb as f3
-from f3nb.ir.entry import Family
 from f3nb.ir.operators import NEWEST
 from tests.oracle import ROUNDED
-from tests.runtime.features import Scope, random_configs
+from tests.runtime.features import AGGREGATES, Scope, random_configs
 from tests.runtime.helpers import assert_matches_oracle, bits
 from tests.runtime.worlds import make_world
-
-AGGREGATES = [op for op, operator in NEWEST.items() if operator.family in (Family.AGGREGATE, Family.LIST)]
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +17,7 @@ def world(seed):
     return make_world(seed)
 
 
-@pytest.mark.parametrize("op", NEWEST)
+@pytest.mark.parametrize("op", [op for op in NEWEST if op != "ahead"])  # Which test_labels.py has.
 def test_each_operator(op, world, seed):
     configs = random_configs(world, f"{seed} {op}", [op] * 10, depth=1)
     assert all(op in {node.op for node in config.nodes} for config in configs)
@@ -37,10 +34,11 @@ def test_hardly_any_events(events, seed):
     assert_matches_oracle(world, random_configs(world, seed, AGGREGATES, depth=2))
 
 
-def test_hot_keys(seed):
+@pytest.mark.parametrize("source", ["log", "late_log"])
+def test_hot_keys(seed, source):
     """Windows of up to 8^4 events and more, so that four levels of summaries are read."""
     world = make_world(seed, events=9000, requests=8)
-    scope, log = Scope(world, random.Random(seed), depth=0), world.log
+    scope, log = Scope(world, random.Random(seed), depth=0), getattr(world, source)
     exprs = []
     for window in [log.by().window(), log.by("ad").window("2h", offset="10m")]:
         for column in [log.spiky, log.flat, log.scaled, log.sparse]:
@@ -49,12 +47,16 @@ def test_hot_keys(seed):
         for column in [log.spiky, log.sparse, log.big, log.user, log.word, log.seen]:
             exprs += [window.min(column), window.max(column), window.first(column), window.last(column)]
             exprs += [window.n_unique(column), window.last_k(column, 5), window.top_k(column, 5)]
+            exprs += [window.nth_last(column, 4), window.arg_max(log.x, column), window.top_k(column, 3, log.scaled)]
+        exprs += [window.decayed_mean(log.sparse, "1s"), window.decayed_mean(log.scaled, "1h")]
+    exprs += [log.by().window(session=gap).count() for gap in ["5s", "10s", "1m", "10m"]]
     assert assert_matches_oracle(world, [f3.compile(f"f{n}", expr) for n, expr in enumerate(exprs)]) > 300
 
 
 def test_rounded_functions_give_the_same_bits_inside_an_aggregate(world):
     functions = {"power": lambda x: x**1.5, "boxcox": lambda x: x.boxcox(0.3)}
-    functions |= {op: getattr(f3.Expr, op) for op in ["log", "log1p", "exp", "sin"]}
+    functions |= {op: getattr(f3.Expr, op) for op in ["log", "log1p", "exp", "sin", "cos"]}
+    functions["distance_km"] = lambda x: f3.distance_km(x, 1, 2, x)
     assert functions.keys() == ROUNDED - {"seconds_between", *AGGREGATES}
     newest, x = world.log.by().window(last=1), world.log.x
 

@@ -95,7 +95,7 @@ def test_progress_is_reported_and_can_interrupt(runtime, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("f3nb.runtime.calls.backfill._CHUNK", 10)
+    monkeypatch.setattr("f3nb.runtime.chunks._CHUNK", 10)
     monkeypatch.setattr(runtime, "_threads", 2)
     requests, reports = asks(*[(1, 9)] * 60), []
     with pytest.raises(KeyboardInterrupt):

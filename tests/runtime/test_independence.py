@@ -10,13 +10,10 @@ import pytest
 
 import f3nb as f3
 from f3nb.ir.config import make_config
-from f3nb.ir.entry import Family
-from f3nb.ir.operators import NEWEST
-from tests.runtime.features import RECIPES, Scope, random_configs
+from f3nb.ir.entry import Work
+from tests.runtime.features import AGGREGATES, RECIPES, Scope, random_configs
 from tests.runtime.helpers import assert_same_bits, bits
 from tests.runtime.worlds import World, make_world
-
-AGGREGATES = [op for op, operator in NEWEST.items() if operator.family in (Family.AGGREGATE, Family.LIST)]
 
 
 @dataclass
@@ -101,14 +98,15 @@ def test_shared_or_candidate_fields(case, rng, candidates):
 @pytest.mark.parametrize(("threads", "chunk", "block"), [(1, 37, 1), (3, 64, 16), (2, 64, 16), (2, 2**17, 48)])
 def test_threads_chunks_and_blocks(case, monkeypatch, threads, chunk, block):
     monkeypatch.setattr("f3nb.runtime.threads._WORTH_THREADS", 0)
-    monkeypatch.setattr("f3nb.runtime.calls.backfill._CHUNK", chunk)
-    monkeypatch.setattr("f3nb.runtime.calls.backfill._SHORT", 10**6 if threads == 3 else 0)
+    monkeypatch.setattr("f3nb.runtime.chunks._CHUNK", chunk)
+    monkeypatch.setattr("f3nb.runtime.chunks._SHORT", 10**6 if threads == 3 else 0)
     monkeypatch.setattr("f3nb.runtime.index.events._CHUNK", 192)
     monkeypatch.setattr("f3nb.runtime.texts._ALONE", 5)
     monkeypatch.setattr("f3nb.runtime.stages._NARROWEST", block)
     monkeypatch.setattr("f3nb.runtime.stages._WIDEST", block)
+    monkeypatch.setattr("f3nb.runtime.stages._TEXT_BUFFER_BYTES", 2**13 * block)
     # A distinct count or quantile makes chunks as long as the hottest key, so the rest also run without them.
-    unswept = [name for name, c in case.plan.configs.items() if not {"n_unique", "quantile"} & {n.op for n in c.nodes}]
+    unswept = [name for name, c in case.plan.configs.items() if all(n.operator.work is not Work.SCAN for n in c.nodes)]
     for plan in [case.plan, case.plan.select(unswept)]:
         case.check_runtime(f3.Runtime(plan, case.world.data, threads=threads))
 
@@ -146,9 +144,13 @@ def test_swaps_that_start_the_tape_afresh(case, rng, monkeypatch):
 
 def test_other_keys_present_or_not(case, rng):
     world, log = case.world, case.world.log
-    scope = Scope(world, rng, depth=1)
-    scope.keyed = lambda: log.by("ad")
-    exprs = [recipe(scope, rng.choice(kinds)) for kinds, recipe in map(RECIPES.get, AGGREGATES * 3)]
+    scope = Scope(world, rng, depth=0)
+    scope.log, scope.keyed = log, lambda: log.by("ad")
+    exprs = [
+        recipe(scope, rng.choice(kinds))
+        for kinds, recipe in map(RECIPES.get, AGGREGATES * 3)
+        if recipe is not RECIPES["is_first"][1]
+    ]
     plan = f3.link([f3.compile(f"f{number}", expr) for number, expr in enumerate(exprs)])
     everyone = f3.Runtime(plan, world.data)
     for ad in [0, 1]:

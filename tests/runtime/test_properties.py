@@ -6,8 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import f3nb as f3
-from f3nb.ir.operators import NEWEST
-from tests.runtime.features import random_configs
+from tests.runtime.features import RECIPES, random_configs
 from tests.runtime.helpers import assert_matches_oracle, assert_same_bits, bits
 from tests.runtime.worlds import EXTREMES, SECOND, SIGNED, SPAN, START, USERS, WORDS, World
 
@@ -41,7 +40,7 @@ def cases(draw):
     asked = [row | {"ts": draw(TIMES)} for row in log[:5]] + draw(st.lists(ROW, max_size=2))
     rows = {"log": log, "ads": list({row["ad"]: row for row in log}.values()), "history": log[::2]}
     world = World({name: _columns(table) for name, table in rows.items()}, _columns(asked))
-    operators = draw(st.lists(st.sampled_from(sorted(NEWEST)), min_size=8, max_size=8))
+    operators = draw(st.lists(st.sampled_from(sorted(RECIPES)), min_size=8, max_size=8))
     return world, random_configs(world, draw(st.integers(0, 2**16)), operators, depth=draw(st.integers(1, 3)))
 
 

@@ -35,6 +35,9 @@ class World:
         self.log = f3.events("log", self.data["log"], time="ts")
         self.ads = f3.table("ads", self.data["ads"], key="ad")
         self.history = f3.table("history", self.data["history"], key=["n", "flag"], time="ts")
+        # The same rows, of which half become known late and a few never.
+        self.late_log = f3.events("log", self.data["log"], time="ts", known_at="seen")
+        self.late_history = f3.table("history", self.data["history"], key=["n", "flag"], time="ts", known_at="seen")
 
 
 _STORED = {"user": pa.uint64(), "ad": pa.int32(), "n": pa.int8(), "big": pa.int64(), "flag": pa.bool_()}
