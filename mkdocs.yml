@@ -51,6 +51,7 @@ nav:
       - tutorial/first-features.md
       - tutorial/notebooks.md
   - How-to:
+      - how-to/recipes.md
       - how-to/late-outcomes.md
       - how-to/teams.md
       - how-to/serve.md
