@@ -10,6 +10,7 @@ is the start, unless `last=` has cut the window short; then it is the position o
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -156,6 +157,7 @@ def next_piece(stream: Pointer, span: Span, at: int, forward: bool, wanted: int)
     return at, 0, 0, 0
 
 
+@functools.cache
 def delayed_folding(events: Step, blocks: Step) -> Callable[[Any, Pointer, int, int, int], Any]:
     @inline
     def delayed_fold(state: Any, stream: Pointer, place: int, start: int, end: int) -> Any:

@@ -30,6 +30,7 @@ BUILDERS = np.zeros(DESCRIPTOR_SIZE, np.int64)
 _CHANGE = numba.types.Tuple([numba.types.CPointer(INT), INT, INT, INT, INT, INT, numba.types.CPointer(INT)])
 
 
+@functools.cache
 def folding(events: Step, blocks: Step) -> Callable[[Any, Pointer, int, int, int], Any]:
     """The walk over a window: its ragged ends at each level, then whatever is left at the top."""
 
