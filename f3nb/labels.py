@@ -38,8 +38,8 @@ def label(
     `until` are out. By default that is, for each source, when its last row became known. A source that `data` does
     not name has the data it was declared with.
 
-    >>> f3.label(data["log"], {"returns": log.by("user").ahead("1h").count() > 0})["returns"].tolist()
-    [True, True, False, <NA>, <NA>]
+    >>> f3.label(data["log"], {"big": log.by("user").ahead("1h").sum(log.price) > 5})["big"].tolist()
+    [False, False, True, <NA>, <NA>]
     """
     if not isinstance(labels, Mapping) or not labels:
         raise DefinitionError(f'label takes a dict of expressions, as in {{"buys": ...}}, not {brief(labels)}.')

@@ -29,7 +29,7 @@ def copied(request):
 
 def test_every_operator_keeps_its_id(copied):
     for name, expr in copied(EXAMPLES).items():
-        assert f3.compile(name, expr) == f3.compile(name, EXAMPLES[name])
+        assert expr._readings.own.id == EXAMPLES[name]._readings.own.id
 
 
 def test_a_very_deep_expression():

@@ -115,9 +115,9 @@ def _wrong_type(operator: Operator, operand: Node, allowed: set[str]) -> Definit
     elif allowed == {types.BOOL}:
         fix = "Compare it with something, as in (x == 1); & and | need brackets around each comparison."
     elif allowed == types.NUMERIC and operand.type == types.DATETIME:
-        fix = "Subtract two times to get seconds, as in (f3.now - time) < 3600."
+        fix = "Subtract two times to get seconds, as in (f3.now - time) < 3600. To move a time, add a timedelta."
     elif allowed == types.NUMERIC and operand.type == types.STR:
-        fix = "Count, compare or hash text; if the column holds numbers, declare that with types=."
+        fix = "Count, compare, hash or f3.concat text; if the column holds numbers, declare that with types=."
     else:
         fix = "Give it a value of that type."
     wanted = "a number" if allowed == types.NUMERIC else " or ".join(sorted(set(map(types.in_words, allowed))))

@@ -34,7 +34,7 @@ def scope_of(operator: Operator, operands: Sequence[Node]) -> Scope:
         for operand in of_rows:
             _require_event_value(operand, source)
         for operand in asked:
-            _require_event_value(operand, asker) if asker else require_request_value(operand)
+            _require_event_value(operand, asker) if asker else require_request_value(operand, beside=operator)
         return Scope(source, asker is None, asker)
     if family in (Family.COLUMN, Family.FILTER, *READERS):
         for operand in rest:
@@ -62,8 +62,14 @@ def require_request_value(node: Node, *, beside: Operator | None = None) -> None
     if beside and beside.symbol == "==" and node is value and key and value.type != types.DATETIME:
         mapping = f"{key}=..." if key.isidentifier() else f"**{{{key!r}: ...}}"
         other_way = f" To match it with the request, write {name}.by({mapping})."
+    elif beside and beside.family is Family.KEY:
+        type_ = {types.STR: "str", types.DATETIME: "datetime"}.get(value.type, "int")
+        other_way = (
+            f" To match each event's own value, write f3.request({key or '...'!r}, {type_}) in its place, inside "
+            f"f3.derive({name}, x=...), where the event is the request."
+        )
     elif beside:
-        other_way = f" To give each event a lookup or an aggregate, make that a column with f3.derive({name}, x=...)."
+        other_way = f" To meet a lookup or an aggregate, first make that alone a column with f3.derive({name}, x=...)."
     if value.type == types.DATETIME:
         other_way += " The request's own time is f3.now, and .window(size, offset=...) chooses events by their age."
     raise DefinitionError(

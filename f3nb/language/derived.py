@@ -32,8 +32,9 @@ def derive(source: Events, /, **columns: object) -> Events:
     [3600.0, nan, nan]
     """
     if not isinstance(source, Events):
-        chain = ' Chain lookups instead: b.lookup("y", key=a.lookup("x")).' if isinstance(source, Table) else ""
-        raise DefinitionError(f"derive takes a source from f3.events first, not {brief(source)}.{chain}")
+        if isinstance(source, Table):
+            raise DefinitionError('derive takes events, not a table. Chain lookups: b.lookup("y", key=a.lookup("x")).')
+        raise DefinitionError(f"derive takes events first, not a {type(source).__name__}. Declare them with f3.events.")
     derived = dict(source._f3_derived)
     for name, value in columns.items():
         if source._f3_has(name) or list(map(folded, columns)).count(folded(name)) > 1:

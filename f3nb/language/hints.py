@@ -56,6 +56,7 @@ TEXT_HINTS: Final = {
     "len": "Use len_chars().",
     **dict.fromkeys(("match", "find"), "Use contains(pattern)."),
     "cat": "Use f3.concat(a, b).",
+    "replace": "Use replace_all(pattern, value).",
 }
 # For the functions of NumPy and pandas.
 FUNCTION_HINTS: Final = {
@@ -69,7 +70,8 @@ FUNCTION_HINTS: Final = {
     **dict.fromkeys(("to_numeric", "to_datetime"), "Pin a column's type with types=."),
     "qcut": 'Write f3.fit(x, "buckets", requests).',
     **dict.fromkeys(("round", "around", "rint"), "Write x.round(decimals)."),
-    **dict.fromkeys(("mod", "fmod"), "Write a % b."),
+    **dict.fromkeys(("remainder", "fmod"), "Write a % b."),
+    "floor_divide": "Write a // b.",
     "absolute": "Write x.abs().",
     "clip": "Write x.clip(lo, hi).",
     "isin": "Write x.isin([...]).",

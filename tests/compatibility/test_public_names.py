@@ -12,6 +12,7 @@ import f3nb as f3
 from f3nb import cli
 from f3nb.export import Snapshot
 from f3nb.language.sources import Events, Table
+from f3nb.language.texts import TextMethods
 from f3nb.language.windows import KeyedEvents, Window
 from f3nb.notebook import arguments
 from f3nb.notebook.state import Workspace
@@ -22,7 +23,7 @@ from f3nb.serving.periodic import Chore
 from f3nb.serving.settings import Settings as ServerSettings
 
 # Users get these from the public names, but never import them.
-RETURNED = (Events, Table, KeyedEvents, Window, Workspace, Check, Model, Transition, Snapshot, Settings)
+RETURNED = (Events, Table, KeyedEvents, Window, TextMethods, Workspace, Check, Model, Transition, Snapshot, Settings)
 CONSTRUCTED = ("Registry", "Runtime")
 
 

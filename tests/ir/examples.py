@@ -6,6 +6,7 @@ import json
 import pandas as pd
 
 import f3nb as f3
+from f3nb.ir.config import make_config
 
 ROWS = pd.DataFrame(
     {"user": [1], "ad": [2], "ts": [pd.Timestamp("2026-01-01")], "price": [1.5], "word": ["é"], "clicked": [True]}
@@ -17,7 +18,7 @@ day = log.by("user").window("1d")
 x, y, n = f3.request("x", float), f3.request("y", float), f3.request("n", int)
 word, a, b = f3.request("word", str), f3.request("a", bool), f3.request("b", bool)
 
-EXAMPLES = {
+FORMAT_1 = {
     "events": log.by().window().count(),
     "table": ads.lookup("price"),
     "filter": log.by("user").where(log.clicked & (log.word == "é") & (log.price > 1)).window("1d").count(),
@@ -80,15 +81,71 @@ EXAMPLES = {
     "bucketize": x.bucketize([-1, 0.5, 2.0]),
     "hash": f3.cross(n, word, buckets=1000),
 }
+joined = f3.derive(log, cost=ads.lookup("price"), half=ads.lookup("price", ad=f3.request("price", float) / 2))
+late = f3.events("late", ROWS.assign(seen=ROWS.ts), time="ts", known_at="seen")
+FORMAT_2 = {
+    "at_events": day.sum(joined.cost),
+    "whole_or_null": day.sum(joined.half),
+    "earlier": day.where(f3.is_first(log.user, log.ad, within="1h")).count(),
+    "is_first": day.mean(f3.is_first(log.word)),
+    "window_since": late.by("user").window(since=f3.now, offset="1h", closed="both", last=3).count(),
+    "session": log.by("user").window(session="30m", closed="both", last=3).count(),
+    "ahead": log.by("user").ahead("7d", offset="1h").count(),
+    "nth_last": day.nth_last(log.price, 2),
+    "mode": day.mode(log.word),
+    "arg_min": day.arg_min(log.ad, log.price),
+    "arg_max": day.arg_max(log.word, log.ts),
+    "decayed_mean": day.decayed_mean(log.price, "6h"),
+    "weighted_top_k": day.top_k(log.word, 3, weight=log.price),
+    "remainder": x % 3,
+    "floor_divide": x // y,
+    "distance_km": f3.distance_km(x, y, 48.85, 2.35),
+    "cos": x.cos(),
+    "floor": x.floor(),
+    "ceil": x.ceil(),
+    "round": x.round(2),
+    "day": f3.now.day("Asia/Tokyo"),
+    "month": f3.now.month(),
+    "year": f3.now.year(),
+    "floor_time": f3.now.floor("week", "Europe/Paris"),
+    "shift": f3.now - datetime.timedelta(hours=36),
+    "map": word.map({"é": 1.5, "a": None}, default=0),
+    "to_lowercase": word.str.to_lowercase(),
+    "to_uppercase": word.str.to_uppercase(),
+    "strip_chars": word.str.strip_chars(),
+    "len_chars": word.str.len_chars(),
+    "starts_with": word.str.starts_with("é"),
+    "ends_with": word.str.ends_with("é"),
+    "contains": word.str.contains(".", literal=True),
+    "slice": word.str.slice(-3, 2),
+    "extract": word.str.extract("(a)(b+)", 2),
+    "replace_all": word.str.replace_all("[0-9]+", "#"),
+    "concat": f3.concat(word, "b", word, separator="/"),
+}
+# Released operators, with what they take from format 2 on.
+FORMAT_2_FORMS = {
+    "events known later": late.by().window().count(),
+    "table known later": f3.table("t", ROWS.assign(seen=ROWS.ts), key="ad", time="ts", known_at="seen").lookup("price"),
+    "a computed key": f3.derive(log, half=log.ad // 2).by(half=n).window().count(),
+    "n_unique of several": day.n_unique(log.ad, log.word),
+    "last_k with nulls": day.last_k(log.ad, 10, keep_nulls=True),
+}
+EXAMPLES = FORMAT_1 | FORMAT_2 | FORMAT_2_FORMS
+
+
+def config_of(op):
+    metadata = {"description": "Größe", "owner": "ads", "expect": {"max_null_share": 0.5}}
+    name, expr = f"{op.replace(' ', '_')}_example", EXAMPLES[op]
+    return make_config(name, expr._readings.own, is_label=True) if op == "ahead" else f3.compile(name, expr, **metadata)
 
 
 def configs():
-    metadata = {"description": "Größe", "owner": "ads", "expect": {"max_null_share": 0.5}}
-    return {op: f3.compile(f"{op}_example", expr, **metadata) for op, expr in EXAMPLES.items()}
+    """All that can be stored, which a label cannot."""
+    return {op: config_of(op) for op in EXAMPLES if op != "ahead"}
 
 
 def fingerprints():
-    found = {op: config.id for op, config in configs().items()}
+    found = {op: config_of(op).id for op in EXAMPLES}
     return found | {"a digest": configs()["sum"].digest, "a plan": f3.link(list(configs().values())[:3]).id}
 
 

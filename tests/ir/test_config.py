@@ -13,7 +13,7 @@ import f3nb as f3
 from f3nb.ir import config as limits
 from f3nb.ir.build import make_node
 from f3nb.ir.ids import computation_id
-from tests.ir.examples import ROWS, configs, day, log, word, x
+from tests.ir.examples import FORMAT_1, ROWS, config_of, configs, day, log, word, x
 
 CONFIGS = configs()
 STORED = Path(__file__).with_name("format_1.json").read_text(encoding="utf-8")
@@ -91,7 +91,7 @@ def test_every_truncation_is_refused():
         ('"7d"', '"8d"', r"'user_ctr'.*node \d+ \(window\).*edited"),
         ('"ads"', '"sales"', "digest does not match"),
         ('"user_ctr"', '"other"', "digest does not match"),
-        ('"format": 1', '"format": 2, "new": []', "format 2.*Upgrade"),
+        ('"format": 1', '"format": 3, "new": []', "format 3.*Upgrade"),
         ('"format": 1', '"format": "1"', "no format version"),
         ('"owner"', '"maintainer"', "unknown field 'maintainer'"),
         ('"op": "sum"', '"op": "skew"', "operator 'skew'. Upgrade"),
@@ -207,3 +207,13 @@ def test_names_are_safe_as_files_and_variables(name):
 def test_bad_metadata(expr, metadata, message):
     with pytest.raises(f3.F3Error, match=message):
         f3.compile("f", expr, **metadata)
+
+
+@pytest.mark.parametrize("op", CONFIGS)
+def test_a_config_has_the_oldest_format_that_holds_it(op):
+    assert json.loads(CONFIGS[op].to_json())["format"] == (1 if op in FORMAT_1 else 2)
+
+
+def test_a_label_cannot_be_loaded_as_a_feature():
+    with pytest.raises(f3.F3Error, match="production cannot know yet"):
+        f3.Config.from_json(config_of("ahead").to_json())

@@ -26,7 +26,7 @@ def id_of(expr):
 
 @pytest.mark.parametrize("op", NEWEST)
 def test_each_operator_has_its_golden_id(op):
-    config = f3.compile("f", examples.EXAMPLES[op])
+    config = examples.config_of(op)
     assert op in {node.op for node in config.nodes}
     assert config.id == GOLDEN[op]
 
@@ -65,6 +65,14 @@ SPELLINGS = {
     ],
     "keys": [keyed.window().count() for keyed in [log.by("user", "ad"), log.by("ad", user=f3.request("user", int))]],
     "table keys": [prices.lookup("price"), f3.table("prices", ROWS, key=("ad", "word"), time="ts").lookup("price")],
+    "medians": [day.median(log.price), day.quantile(log.price, 0.5)],
+    "combinations": [day.n_unique(log.ad, log.word), day.n_unique(log.word, log.ad, log.word)],
+    "firsts": [day.mean(f3.is_first(log.ad, log.user)), day.mean(f3.is_first(log.user, log.ad, log.ad))],
+    "maps": [n.map({1: "a", 2: "b"}), n.map({2.0: "b", np.int8(1): "a"}), n.map(pd.Series({1: "a", 2: "b"}))],
+    "shifts": [f3.now - datetime.timedelta(1), f3.now + pd.Timedelta("-24h"), np.timedelta64(-1, "D") + f3.now],
+    "derived names": [day.sum(f3.derive(log, **{name: ads.lookup("price")})[name]) for name in ("p", "q")],
+    "named expressions": [day.sum(f3.derive(log, p=log.price * 2).p), day.sum(log.price * 2)],
+    "unread derived columns": [f3.derive(log, p=day.count()).by("user").window("1d").count(), day.count()],
     "filters": [
         day.where(log.clicked).where(log.price > 2).count(),
         day.where((log.price > 2) & log.clicked).where(log.clicked).count(),

@@ -13,7 +13,7 @@ from f3nb.batch.cluster.cut import cut_plan
 from f3nb.ir import operators
 from f3nb.ir.entry import READERS
 from f3nb.ir.operators import NEWEST, OPERATORS
-from f3nb.kernels.families import arithmetic, statistics
+from f3nb.kernels.families import arithmetic
 from f3nb.kernels.opcodes import OP_NAMED
 from f3nb.plan.lowering.rules import RULES, lowers
 from tests.runtime.helpers import asks, log
@@ -34,7 +34,7 @@ def stored(monkeypatch):
     for name in ("sum", "sqrt"):
         monkeypatch.setitem(NEWEST, name, NEWEST[name])
         operators.register(dataclasses.replace(NEWEST[name], version=2))
-    monkeypatch.setitem(OP_NAMED, "sum_v2", statistics.mean)
+    monkeypatch.setitem(OP_NAMED, "sum_v2", OP_NAMED["mean"])
     lowers("sqrt", version=2)(lambda tape, _, x: tape.add(arithmetic.negate, tape.add(arithmetic.sqrt, x[0])))
     yield text
     del RULES[OPERATORS["sqrt", 2]], OPERATORS["sqrt", 2], OPERATORS["sum", 2]

@@ -3,7 +3,7 @@ import pytest
 import f3nb as f3
 from f3nb.ir import wording
 from f3nb.ir.operators import NEWEST
-from tests.ir.examples import EXAMPLES
+from tests.ir.examples import EXAMPLES, config_of
 from tests.notebook.helpers import LOG
 
 e = f3.events("views", LOG, time="ts")
@@ -53,8 +53,8 @@ def test_a_constant_key_is_in_the_label_since_no_graph_draws_constants():
 
 
 def test_every_operator_has_words():
-    exprs = EXAMPLES.values()
-    assert {node.op for expr in exprs for node in nodes(expr)} == set(NEWEST)
-    for expr in exprs:
-        assert len(wording.sentence(nodes(expr)[-1]).split()) > 2
-        assert all(map(wording.label, nodes(expr)))
+    graphs = [config_of(op).nodes for op in EXAMPLES]
+    assert {node.op for graph in graphs for node in graph} == set(NEWEST)
+    for graph in graphs:
+        assert len(wording.sentence(graph[-1]).split()) > 2
+        assert all(map(wording.label, graph))

@@ -22,7 +22,7 @@ def test_keys_are_numbered_as_they_first_appear(batches):
     codes, expected = KeyCodes(), {}
     for rows in batches:
         columns = [Numbers(column.copy(), None) for column in np.array(rows).reshape(-1, 2).T]
-        found = codes.add(columns, len(rows)).tolist()
+        found = codes.add(columns, np.zeros(len(rows), bool)).tolist()
         assert found == [-1 if np.isnan(row).any() else expected.setdefault(row, len(expected)) for row in rows]
     assert len(codes) == len(expected)
 

@@ -161,6 +161,7 @@ ENTRIES = (
         [],
         defaults={"within": None},
         check=_check_earlier,
+        method="is_first",
         spelling=_spell_earlier,
         reach=lambda window: _reach(window, window.param("within")),
         lead=lambda _: 1,
