@@ -60,6 +60,7 @@ nav:
       - how-to/add-an-operator.md
   - Reference:
       - reference/language.md
+      - reference/derived.md
       - reference/reading.md
       - reference/types.md
       - reference/notebook.md

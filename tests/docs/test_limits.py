@@ -9,6 +9,7 @@ from f3nb.data.columns import nested
 from f3nb.data.csv import layout
 from f3nb.data.sources.unpacking import COLUMNAR, COMPRESSED
 from f3nb.ir import config, durations, params
+from f3nb.ir.operators import texts
 from f3nb.release.changes import submission
 from f3nb.release.models import registration
 from f3nb.release.store import stored_rows
@@ -28,6 +29,7 @@ ENFORCED = {
     "`k`": [params.MAX_K],
     "`last`": [params.MAX_LAST],
     "Values of `isin`": [params.MAX_VALUES],
+    "Characters in a pattern": [texts.MAX_ARGUMENT],
     "Hash buckets": [params.MAX_BUCKETS],
     "Days in a duration": [durations.LONGEST // durations.parse_duration("1d")],
     "Fields in a line of CSV": [layout._MAX_FIELDS],
@@ -64,6 +66,7 @@ def test_the_tables_have_the_enforced_numbers():
 def test_the_sentences_have_the_enforced_numbers():
     text = " ".join(LIMITS.split())
     assert f"from {pd.Timestamp.min.ceil('D'):%Y-%m-%d} to {pd.Timestamp.max:%Y-%m-%d}" in text
+    assert f"grow past {texts.MAX_GROWN_TEXT:,} bytes" in text
     assert f"has over {dataset.MAX_LEAVES:,} of them" in text
     assert f"keeps {stored_rows._MAX_RARE_CELLS // 10**6} million cells" in text
 

@@ -8,6 +8,7 @@ import xxhash
 
 import f3nb as f3
 from f3nb.ir.operators import NEWEST
+from f3nb.language.texts import TextMethods
 from f3nb.language.windows import Window
 from tests.docs.pages import page, table_after
 
@@ -24,11 +25,13 @@ def test_hash_vectors(row):
 
 
 def test_every_method_is_in_the_reference():
-    methods = [name for name in [*dir(f3.Expr), *dir(Window)] if not name.startswith("_")]
-    assert [name for name in methods if not re.search(rf"[`.]{name}\(", page(LANGUAGE))] == []
+    methods = [name for name in [*dir(f3.Expr), *dir(Window), *dir(TextMethods)] if not name.startswith("_")]
+    assert [name for name in methods if not re.search(rf"[`.]{name}[(`]", page(LANGUAGE))] == []
 
 
 def test_every_operator_is_listed_with_its_parameters():
-    rows = [[re.findall(r"`(\w+)`", cell) for cell in row] for row in table_after(FORMAT, "## Operators")]
-    listed = {op: (names, 1) for ops, _, names in rows for op in ops}
+    listed = {}
+    for row in [*table_after(FORMAT, "Format 1 has"), *table_after(FORMAT, "Format 2 adds")]:
+        ops, _, names = [re.findall(r"`(\w+)`", cell) for cell in row]
+        listed |= {op: ([*listed.get(op, [[]])[0], *names], 1) for op in ops}
     assert listed == {op: (list(operator.params), operator.version) for op, operator in NEWEST.items()}
