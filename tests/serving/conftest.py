@@ -1,6 +1,29 @@
 import pytest
 
-from tests.serving.helpers import Server
+from f3nb.data import open_dataset
+from f3nb.ir.durations import parse_duration
+from f3nb.serving.engine.engine import Engine
+from f3nb.serving.journal.store import Journal
+from f3nb.serving.settings import Settings
+from tests.serving.helpers import CLICKS, Server, snapshot
+
+
+@pytest.fixture
+def boot(tmp_path):
+    """Starts an engine on the test's state, in place of the one before."""
+    journals = []
+
+    def boot(features, data=None, retention=None):
+        if journals:
+            journals[-1].close()
+        journals.append(Journal(tmp_path / "state"))
+        files = {name: open_dataset(rows) for name, rows in ({"clicks": CLICKS} if data is None else data).items()}
+        return Engine(
+            snapshot(features), files, journals[-1], Settings(retention=retention and parse_duration(retention))
+        )
+
+    yield boot
+    journals[-1].close()
 
 
 @pytest.fixture

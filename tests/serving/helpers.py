@@ -40,6 +40,11 @@ def snapshot(features, models=None, failures=None):
     return Snapshot(configs, failures or {}, dict.fromkeys([*configs, *(failures or {})], 1), models or {})
 
 
+def values(engine, **request):
+    frame = engine.score({"user_id": 7, "ts": NOON, **request}, None, lambda _: None).scores.to_arrow()
+    return frame.to_pylist()[0]
+
+
 def export(folder, features, models=None):
     return write_export(folder, lambda: snapshot(features, models)).plan()
 

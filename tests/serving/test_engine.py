@@ -13,44 +13,19 @@ import pytest
 
 import f3nb as f3
 from f3nb.data import open_dataset
-from f3nb.ir.durations import parse_duration
 from f3nb.ir.reads import reads_of
-from f3nb.serving.engine.engine import Engine
 from f3nb.serving.engine.fields import absences
 from f3nb.serving.errors import RequestError, StateError
 from f3nb.serving.http.schemas import ScoreRequest
 from f3nb.serving.http.scoring import Scorer
 from f3nb.serving.journal.store import Journal, Receipt
 from f3nb.serving.settings import Settings
-from tests.serving.helpers import BIG, CLICKS, NOON, click, clicks, eventually, snapshot, week
+from tests.serving.helpers import BIG, CLICKS, NOON, click, clicks, eventually, snapshot, values, week
 
 richer = f3.events("clicks", CLICKS.assign(dwell=1.0), time="ts")
 dwell = richer.by("user_id").window("7d").sum(richer.dwell)
 mistyped = f3.events("clicks", CLICKS.assign(price="free"), time="ts")
 price_as_text = mistyped.by("user_id").window("7d").last(mistyped.price)
-
-
-@pytest.fixture
-def boot(tmp_path):
-    """Starts an engine on the test's state, in place of the one before."""
-    journals = []
-
-    def boot(features, data=None, retention=None):
-        if journals:
-            journals[-1].close()
-        journals.append(Journal(tmp_path / "state"))
-        files = {name: open_dataset(rows) for name, rows in ({"clicks": CLICKS} if data is None else data).items()}
-        return Engine(
-            snapshot(features), files, journals[-1], Settings(retention=retention and parse_duration(retention))
-        )
-
-    yield boot
-    journals[-1].close()
-
-
-def values(engine, **request):
-    frame = engine.score({"user_id": 7, "ts": NOON, **request}, None, lambda _: None).scores.to_arrow()
-    return frame.to_pylist()[0]
 
 
 def test_a_later_plan_reads_columns_that_no_feature_read_on_arrival(boot):
@@ -364,6 +339,17 @@ def test_a_score_counts_as_quick_only_if_it_reads_no_whole_window_and_waits_for_
     assert (during_append, engine.if_quick(lambda: "done")) == ([None], "done")
     engine.deploy(snapshot({"ads": week.n_unique(clicks.ad_id)}))
     assert engine.if_quick(lambda: "done") is None
+
+
+def test_work_done_for_each_event_leaves_a_score_quick_but_text_and_late_rows_do_not(boot):
+    derived = f3.derive(clicks, ads=week.n_unique(clicks.ad_id), kind=clicks.device.str.to_uppercase())
+    late = f3.events("clicks", CLICKS, time="ts", known_at="ts")
+    for feature, is_quick in [
+        (derived.by("user_id").where(derived.kind == "IOS").window(session="1d").max(derived.ads), True),
+        (week.last(clicks.device).str.contains("i.s"), False),
+        (late.by("user_id").window("7d").count(), False),
+    ]:
+        assert boot({"x": feature}).served.is_quick == is_quick
 
 
 def test_receipts_expire(boot):

@@ -5,14 +5,17 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 
 from f3nb.data import Dataset, open_dataset, to_arrow_array
 from f3nb.data.columns.stored import times_to_arrow
+from f3nb.data.values import NO_TIME
 from f3nb.errors import DataError
 from f3nb.ir.reads import SourceReads
 from f3nb.ir.types import DATETIME, FLOAT, INT, kind
 from f3nb.names import folded, resembling
+from f3nb.serving.engine.arrivals import stamped_columns, stamps, with_notes, without_notes
 from f3nb.serving.engine.fields import MAX_COLUMNS, Row, refuse_scattered, spellings
 from f3nb.serving.engine.source import Source
 
@@ -33,7 +36,8 @@ def to_batch(rows: list[Row], source: Source, working: SourceReads, wanted: Sour
     present = set(map(folded, names))
     if len(present) < len(names) and not names <= known:
         raise DataError("Some fields of the rows differ only in case or spaces. Spell each column one way.")
-    _refuse_misspellings(new, {column for column in read_as if spellings(column).isdisjoint(present)})
+    expected = read_as.keys() - map(source.spelling, stamped_columns(wanted.layouts))
+    _refuse_misspellings(new, {column for column in expected if spellings(column).isdisjoint(present)})
 
     batch = source.open(rows, f"the rows for {source.name!r}")
     times = {column: batch.times(column) for column in _time_columns(source, wanted)}
@@ -51,13 +55,22 @@ def to_batch(rows: list[Row], source: Source, working: SourceReads, wanted: Sour
                 arrays[column] = times_to_arrow(times[column])
             else:
                 arrays[column] = _to_array(batch, given[column], types, stored)
-    return pa.table(arrays)
+    return with_notes(arrays, rows, given)
 
 
-def as_dataset(batch: pa.Table, columns: list[str]) -> Dataset:
-    """Over the batch's own memory, with nulls for the columns that it leaves out."""
-    given = dict(zip(batch.column_names, batch.columns, strict=True))
-    return open_dataset(dict.fromkeys(columns, pa.nulls(len(batch))) | given)
+def as_dataset(batch: pa.Table, columns: list[str], stamped: Iterable[str]) -> Dataset:
+    """Over the batch's own memory, with stamps or else nulls for what it leaves out."""
+    posted = without_notes(batch)
+    given = dict.fromkeys(columns, pa.nulls(len(batch))) | dict(zip(posted.column_names, posted.columns, strict=True))
+    for column in stamped:
+        if ((times := stamps(batch, column)) != NO_TIME).any():
+            name = next((name for name in given if folded(name) == folded(column)), column)
+            if name in posted.column_names:
+                times = np.maximum(times, open_dataset({name: given[name]}).optional_times(name))
+            given[name] = times_to_arrow(times)
+        elif folded(column) not in map(folded, given):
+            given[column] = pa.nulls(len(batch))
+    return open_dataset(given)
 
 
 def _types_by_column(source: Source, use: SourceReads) -> dict[str, set[str]]:
@@ -88,7 +101,8 @@ def _apart_from(name: str, other: str) -> str:
 def _time_columns(source: Source, wanted: SourceReads) -> list[str]:
     """One stored row without a time would fail every feature of its source, for good."""
     if not source.layouts and source.has_file:
-        return source.full_time_columns
+        stamped = set(map(source.spelling, stamped_columns(wanted.layouts)))
+        return [column for column in source.full_time_columns if column not in stamped]
     return sorted({source.spelling(layout.time) for layout in source.layouts or wanted.layouts if layout.time})
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import logging
 import threading
 import time
@@ -15,10 +16,13 @@ from f3nb.ir import probes
 from f3nb.ir.config import Config, make_config
 from f3nb.ir.durations import SECOND
 from f3nb.ir.reads import SourceReads, reads_of
+from f3nb.names import folded
 from f3nb.plan import Plan, link
 from f3nb.runtime import Runtime, Scores
+from f3nb.serving.engine.arrivals import stamped_columns
 from f3nb.serving.engine.batches import as_dataset, to_batch
 from f3nb.serving.engine.fields import Row
+from f3nb.serving.engine.never_known import lacking_in_files, lacking_in_state
 from f3nb.serving.engine.retention import Reach, Reaches, reaches_of
 from f3nb.serving.engine.served import Served
 from f3nb.serving.engine.source import Source
@@ -46,6 +50,17 @@ class Answer(NamedTuple):
     selection: tuple[str, ...] | None
 
 
+class _Bound(NamedTuple):
+    """What the runtime has of a source: the columns it had when it was bound, and those that get stamps."""
+
+    columns: frozenset[str]
+    stamped: frozenset[str]
+
+    def differs(self, use: SourceReads, stamped: frozenset[str]) -> bool:
+        """Whether stamping these columns instead would change one that is read."""
+        return not set(map(folded, self.stamped ^ stamped)).isdisjoint(map(folded, use.columns))
+
+
 class Engine:
     """Scores run side by side. Deploys, appends and rebinds take turns."""
 
@@ -55,8 +70,8 @@ class Engine:
         self.journal, self._settings = journal, settings
         self._sources = {name: self._source(name, files.get(name)) for name in [*files, *journal.sources()]}
         self._runtime = Runtime(link([]), {}, errors="isolate")
-        # For each source that the runtime has every row of, the columns it had when it was bound.
-        self._bound: dict[str, list[str]] = {}
+        # The sources that the runtime has every row of.
+        self._bound: dict[str, _Bound] = {}
         self._working: Mapping[str, SourceReads] = {}
         self._reaches: dict[str, Reaches] = {}
         self._writing, self._published = threading.Lock(), threading.Condition()
@@ -178,7 +193,8 @@ class Engine:
         working, wanted = self.served.working.get(source.name), self.served.wanted.get(source.name, SourceReads())
         batch = to_batch(rows, source, working or SourceReads(), wanted)
         # The runtime reads what is stored, so that a restart changes no value.
-        opened = as_dataset(batch, source.columns)
+        bound = self._bound.get(source.name)
+        opened = as_dataset(batch, source.columns, bound.stamped if bound else stamped_columns(source.layouts))
         known_columns, is_stored = len(source.columns), False
 
         def store() -> None:
@@ -210,39 +226,59 @@ class Engine:
 
     def _swap(self, snapshot: Snapshot, also: Iterable[str] = ()) -> None:
         """Runs the snapshot, binding afresh the sources that need it and those in `also`."""
-        previous = self._runtime.plan.configs
-        stand_ins = {name: previous.get(name) or _null_feature(name) for name in snapshot.failures}
-        plan = link(config for _, config in sorted({**stand_ins, **snapshot.configs}.items()))
+        previous, failures = self._runtime.plan.configs, snapshot.failures
+        plan = _linked(snapshot, failures, previous)
         # Calls wait from the runtime's swap until its description is published, so the usual one is made ahead.
-        served = self._describe(snapshot, plan, plan, {})
+        served = self._describe(snapshot, failures, plan, plan, {})
+        if refused := lacking_in_files(plan, served.wanted, self._sources):
+            failures = _merged([failures, refused])
+            plan = _linked(snapshot, failures, previous)
+            served = self._describe(snapshot, failures, plan, plan, {})
         uses = {**dict.fromkeys(also, SourceReads()), **self._working, **served.wanted}
-        data = self._unbound_rows(uses)
+        # The versions that run now may have to go on.
+        stamped = {
+            name: stamped_columns(use.layouts | self._working.get(name, use).layouts) for name, use in uses.items()
+        }
+        data = {
+            name: self._sources[name].rows(use.layouts, stamped[name])
+            for name, use in uses.items()
+            if self._needs_binding(name, use, stamped[name])
+        }
         self._runtime.swap(plan, data, keep_working=True)
         self._snapshot = snapshot
         if unbound := self._runtime.failures:
-            served = self._describe(snapshot, plan, self._runtime.plan, unbound)
+            served = self._describe(snapshot, failures, plan, self._runtime.plan, unbound)
+        if short := lacking_in_state(served.plan, served.working, self._sources):
+            served = dataclasses.replace(served, failures=_merged([served.failures, short]))
         with self._published:
             self.served = served
             self._published.notify_all()
 
         self._working = served.working
-        self._bound |= {name: self._sources[name].columns for name in data}
-        self._bound = {name: columns for name, columns in self._bound.items() if name in served.working}
+        self._bound |= {name: _Bound(frozenset(self._sources[name].columns), stamped[name]) for name in data}
+        self._bound = {name: bound for name, bound in self._bound.items() if name in served.working}
         for name, use in served.working.items():
             self._sources[name].layouts = use.layouts
+        # A feature may read a column whose stamps have just left with the last one that had it as its known_at.
+        for name, bound in self._bound.items():
+            use = served.wanted[name]
+            if bound.differs(use, stamped_columns(use.layouts)):
+                self._swap(snapshot)
+                break
 
-    def _unbound_rows(self, uses: Mapping[str, SourceReads]) -> dict[str, Dataset]:
-        """The rows of each source that the runtime lacks, or lacks a needed column of."""
-        data = {}
-        for name, use in uses.items():
-            if (source := self._sources.get(name)) is not None and source.columns:
-                source.find_fields(use.columns)
-                needed = set(map(source.spelling, use.columns)).intersection(source.columns)
-                if name not in self._bound or not needed.issubset(self._bound[name]):
-                    data[name] = source.rows(use.layouts)
-        return data
+    def _needs_binding(self, name: str, use: SourceReads, stamped: frozenset[str]) -> bool:
+        """Whether the source has rows that the runtime lacks, or lacks a needed column or stamp of."""
+        if (source := self._sources.get(name)) is None or not source.columns:
+            return False
+        source.find_fields(use.columns)
+        if (bound := self._bound.get(name)) is None:
+            return True
+        needed = set(map(source.spelling, use.columns)).intersection(source.columns)
+        return not needed <= bound.columns or bound.differs(use, stamped)
 
-    def _describe(self, snapshot: Snapshot, asked: Plan, plan: Plan, unbound: Mapping[str, str]) -> Served:
+    def _describe(
+        self, snapshot: Snapshot, unloaded: Mapping[str, str], asked: Plan, plan: Plan, unbound: Mapping[str, str]
+    ) -> Served:
         """`plan` is what runs when `asked` is asked for and the features in `unbound` fail."""
         # A failed feature that the plan has in another version than was asked for is running its last good one.
         null = {name for name in unbound if plan.configs[name] == asked.configs[name]}
@@ -251,10 +287,16 @@ class Engine:
         self._reaches = {it.digest: known.get(it.digest) or reaches_of(it) for it in configs.values()}
         reach = Reach({name: self._reaches[config.digest] for name, config in configs.items()})
         retention = self._settings.retention
-        failures = _merged([snapshot.failures, unbound, {} if retention is None else reach.beyond(retention)])
+        failures = _merged([unloaded, unbound, {} if retention is None else reach.beyond(retention)])
         working = reads_of(running.nodes).sources
         wanted = reads_of([*plan.nodes, *asked.nodes]).sources if unbound else working
         return Served(plan, snapshot.models, failures, working, wanted, reach)
+
+
+def _linked(snapshot: Snapshot, failed: Iterable[str], previous: Mapping[str, Config]) -> Plan:
+    """With the previous version of each feature that failed."""
+    stand_ins = {name: previous.get(name) or _null_feature(name) for name in failed}
+    return link(config for _, config in sorted({**snapshot.configs, **stand_ins}.items()))
 
 
 def _null_feature(name: str) -> Config:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from http import HTTPStatus
 from typing import Any, Final, NoReturn, TypeAlias
 
@@ -80,12 +80,12 @@ def _fields(rows: list[Row], use: SourceReads) -> Iterator[tuple[str, ...]]:
     return (tuple(name for name, value in row.items() if value is None or folded(name) not in outer) for row in rows)
 
 
-def absences(rows: list[Row], use: SourceReads) -> dict[str, int]:
-    """How many rows leave out each key, and each other column that features read if all of them do."""
+def absences(rows: list[Row], use: SourceReads, stamped: Iterable[str] = ()) -> dict[str, int]:
+    """How many rows leave out each key, and each other column that features read and that gets no stamps if all do."""
     shapes = [(set(map(folded, names)), count) for names, count in Counter(_fields(rows, use)).items()]
     together = [(set().union(*(names for names, _ in shapes)), len(rows))]
     found = {}
-    for column in sorted(use.columns):
+    for column in sorted(use.columns.keys() - stamped):
         wanted = spellings(column)
         if lacking := sum(n for names, n in (shapes if column in use.keys else together) if wanted.isdisjoint(names)):
             found[column] = lacking

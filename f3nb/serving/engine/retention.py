@@ -19,6 +19,10 @@ from f3nb.ir.durations import SECOND, format_duration
 from f3nb.ir.reads import Layout, reads_of
 
 _LONGEST_INTERVAL: Final = 3600 * SECOND
+_FIX_FOR_ALL_HISTORY: Final = (
+    "Give each window a size and each is_first a within, or serve without --retention. "
+    "A session has no bound, nor has since= unless it is a step back from f3.now."
+)
 # Each source with time that a feature reads, and how far back.
 Reaches = list[tuple[str, float]]
 
@@ -36,15 +40,21 @@ def rows_to_keep(rows: Dataset, layouts: Iterable[Layout], retention: int) -> tu
         if layout.time is None:
             keep |= current_rows(rows, layout)
             continue
-        times = rows.times(layout.time)
+        times = known = rows.times(layout.time)
+        is_ever_known = np.ones(len(rows), np.bool_)
+        if layout.known_at:
+            stamps = rows.optional_times(layout.known_at)
+            known, is_ever_known = np.maximum(stamps, times), stamps != NO_TIME
         # Neither a pause in the events nor one that is dated ahead of the clock may empty the source.
-        now = int(times.max(where=times <= time.time_ns(), initial=NO_TIME))
+        now = int(times.max(where=is_ever_known & (known <= time.time_ns()), initial=NO_TIME))
         cutoffs.append(max(now - retention - trim_interval(retention), NO_TIME))
-        is_old = times < cutoffs[-1]
-        keep |= ~is_old
+        keep |= times >= cutoffs[-1]
         if layout.keys:
-            old = np.flatnonzero(is_old)
-            keep[_last_of_each_key(rows, layout, old[np.argsort(times[old], kind="stable")])] = True
+            # A row that was not known by the cutoff replaces none for those who ask before it is.
+            is_settled = known < cutoffs[-1]
+            keep |= is_ever_known & ~is_settled
+            old = np.flatnonzero(is_ever_known & is_settled)
+            keep[_last_of_each_key(rows, layout, old[np.lexsort([known[old], times[old]])])] = True
     return keep, max(cutoffs, default=None)
 
 
@@ -83,10 +93,14 @@ class Reach:
         reasons: dict[str, str] = {}
         for (source, reach), names in sorted(self._features.items()):
             if reach > retention:
-                span = "all history" if reach == math.inf else f"{format_duration(int(reach))} back"
+                span, fix = (
+                    ("all history", _FIX_FOR_ALL_HISTORY)
+                    if reach == math.inf
+                    else (f"{format_duration(int(reach))} back", "Raise --retention, or shorten its windows.")
+                )
                 reason = (
                     f"It reads {span} in {source!r}, but the retention is {format_duration(retention)}, "
-                    "so its value leaves out older rows. Raise --retention, or shorten the window."
+                    f"so its value leaves out older rows. {fix}"
                 )
                 reasons |= dict.fromkeys(names, reason)
         return reasons

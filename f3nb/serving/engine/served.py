@@ -9,7 +9,8 @@ from http import HTTPStatus
 from typing import Final
 
 from f3nb.errors import did_you_mean
-from f3nb.ir.entry import Work
+from f3nb.ir.entry import Family, Work
+from f3nb.ir.node import Node, known_column
 from f3nb.ir.reads import SourceReads
 from f3nb.plan import Plan
 from f3nb.serving.engine.retention import Reach
@@ -34,7 +35,7 @@ class Served:
     def is_quick(self) -> bool:
         """Whether one row takes next to no time, whatever the data."""
         nodes = self.plan.nodes
-        return len(nodes) <= _FEW_NODES and all(node.operator.work is not Work.SCAN for node in nodes)
+        return len(nodes) <= _FEW_NODES and not any(map(_can_be_slow, nodes))
 
     def selection(self, features: Sequence[str] | None, model: str | None) -> tuple[str, ...] | None:
         """The features that a call asks for. None is all of them."""
@@ -52,6 +53,14 @@ class Served:
                 message = f"The plan has no feature {name!r}. {did_you_mean(name, configs)}"
                 raise _invalid(message, "features" if model is None else "model")
         return tuple(dict.fromkeys(features))
+
+
+def _can_be_slow(node: Node) -> bool:
+    """Work for each event was done when the event came. Text can be long, and rows known late lie scattered."""
+    if not node.per_request:
+        return False
+    is_scattered = node.family is Family.SELECTION and bool(known_column(node))
+    return node.operator.work is Work.SCAN or node.family is Family.TEXT or is_scattered
 
 
 def _invalid(message: str, field: str) -> RequestError:

@@ -12,11 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from f3nb.data import Dataset, Texts, open_dataset
+from f3nb.data.columns.stored import times_to_arrow
 from f3nb.data.values import Mask
 from f3nb.errors import DataError
 from f3nb.ir.reads import Layout
 from f3nb.ir.types import DATETIME, FLOAT, INT
 from f3nb.names import folded
+from f3nb.serving.engine.arrivals import count_unstamped, stamped_columns, stamps, without_notes
 from f3nb.serving.engine.retention import current_rows, rows_to_keep
 from f3nb.serving.engine.stacking import Part, holds, stack
 from f3nb.serving.errors import StateError
@@ -38,6 +40,8 @@ class Source:
         self.layouts: set[Layout] = set()
         # Rows from before this time may have been dropped.
         self.horizon = journal.horizon(name)
+        # By stamped column, how many rows were found without a value or a stamp when the source was last bound.
+        self.unstamped: dict[str, int] = {}
         self._file, self._journal, self._read_options = file, journal, read_options
         self._kept_of_file: Mask | None = None
         self._appended_types: dict[str, str] = {}
@@ -48,7 +52,7 @@ class Source:
         self._settled = 0
         runs = journal.runs(name)
         for run in runs:
-            for layer in layers(run.table):
+            for layer in layers(without_notes(run.table)):
                 self._learn_columns(self.open(layer, name), layer.column_names)
         # A full disk must not stop the start. The next merge tries again.
         with contextlib.suppress(StateError):
@@ -90,9 +94,13 @@ class Source:
     def has_file(self) -> bool:
         return self._file is not None
 
+    def file_lacks(self, column: str) -> bool:
+        """Whether the file has rows, and no such column."""
+        return self._file is not None and len(self._file) > 0 and not self._file.has(column)
+
     def store(self, batch: pa.Table, opened: Dataset, receipt: Receipt | None) -> None:
         self._journal.add(self.name, batch, receipt)
-        self._learn_columns(opened, batch.column_names)
+        self._learn_columns(opened, without_notes(batch).column_names)
         self._stored += 1
 
     def merge(self) -> None:
@@ -108,15 +116,16 @@ class Source:
                 self._journal.replace(self.name, run, None)
         self._settled = runs[-1].first - 1 if runs else self._settled
 
-    def rows(self, wanted: set[Layout]) -> Dataset:
+    def rows(self, wanted: set[Layout], stamped: frozenset[str]) -> Dataset:
         """Everything, for binding. `wanted` is how the coming plan declares the source."""
         with self._rewriting:
             runs, kept = self._journal.runs(self.name), self._kept_of_file
+        self.unstamped = {column: sum(count_unstamped(run.table, column) for run in runs) for column in stamped}
         if self._file is not None and not runs and kept is None:
             return self._file
-        rows = self._stack(kept, runs)
+        rows = self._stack(kept, runs, stamped)
         if runs and (current := self._current(rows, self.layouts or wanted)) is not None:
-            return stack(rows.name, self.columns, [Part([rows], current)])
+            return stack(rows.name, rows.names, [Part([rows], current)])
         return rows
 
     def _current(self, rows: Dataset, layouts: set[Layout]) -> Mask | None:
@@ -137,11 +146,11 @@ class Source:
     def trim(self, retention: int) -> bool:
         """Drops expired rows, and says whether there were any. Batches may be stored meanwhile."""
         with self._rewriting:
-            runs = self._journal.runs(self.name)
-            rows = self._stack(None, runs)
-            if not self.layouts or not len(rows):
+            runs, layouts = self._journal.runs(self.name), self.layouts
+            rows = self._stack(None, runs, stamped_columns(layouts))
+            if not layouts or not len(rows):
                 return False
-            keep, cutoff = rows_to_keep(rows, self.layouts, retention)
+            keep, cutoff = rows_to_keep(rows, layouts, retention)
             start = 0 if self._file is None else len(self._file)
             of_file = keep[:start] if self._kept_of_file is None else keep[:start] & self._kept_of_file
             file_shrinks = not (of_file.all() if self._kept_of_file is None else (of_file == self._kept_of_file).all())
@@ -157,11 +166,14 @@ class Source:
                     self._journal.replace(self.name, run._replace(table=run.table.filter(of_run)), self.horizon)
             return True
 
-    def _stack(self, kept_of_file: Mask | None, runs: list[Run]) -> Dataset:
+    def _stack(self, kept_of_file: Mask | None, runs: list[Run], stamped: frozenset[str]) -> Dataset:
         parts = [] if self._file is None else [Part([self._file], kept_of_file)]
-        name = f"the batches appended to source {self.name!r}"
-        parts += [Part([self.open(layer, name) for layer in layers(run.table)]) for run in runs]
-        return stack(f"source {self.name!r}", self.columns, parts)
+        name, filled = f"the batches appended to source {self.name!r}", sorted(set(map(self.spelling, stamped)))
+        for run in runs:
+            tables = layers(without_notes(run.table))
+            tables += [pa.table({column: times_to_arrow(stamps(run.table, column))}) for column in filled]
+            parts.append(Part([self.open(table, name) for table in tables]))
+        return stack(f"source {self.name!r}", list(dict.fromkeys([*self.columns, *filled])), parts)
 
     def _add_columns(self, names: list[str]) -> None:
         self.columns = list(dict.fromkeys([*self.columns, *names]))

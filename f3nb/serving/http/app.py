@@ -20,6 +20,7 @@ from starlette.exceptions import HTTPException
 from f3nb.errors import DataError, F3Error
 from f3nb.ir.reads import SourceReads
 from f3nb.names import folded
+from f3nb.serving.engine.arrivals import stamped_columns
 from f3nb.serving.engine.engine import Engine
 from f3nb.serving.engine.fields import absence_warning, absences, flatten
 from f3nb.serving.errors import RequestError, StateError
@@ -119,7 +120,7 @@ def make_app(
             storage.report(error)
             raise
         use = engine.served.wanted.get(name, SourceReads())
-        absent = absences(rows, use)
+        absent = absences(rows, use, stamped_columns(use.layouts))
         if is_new:
             metrics.appended_rows.labels(name).inc(len(rows))
             for column, lacking in absent.items():

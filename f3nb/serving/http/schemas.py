@@ -51,7 +51,9 @@ class EventsRequest(BaseModel):
     )
 
     rows: list[dict[str, Nested]] = Field(
-        fail_fast=True, description="Events or table rows. A field that a row lacks is null."
+        fail_fast=True,
+        description="Events or table rows, without derived columns. A field that a row lacks is null, but the "
+        "source's known_at is then the time of arrival.",
     )
 
 
