@@ -415,7 +415,7 @@ _STRICT = {
     "day": lambda time, **zone: _local(time, **zone).day,
     "month": lambda time, **zone: _local(time, **zone).month,
     "year": lambda time, **zone: _local(time, **zone).year,
-    "floor_time": _floor_time,
+    "floor_time": lambda *given, **params: max(_floor_time(*given, **params), 1 - 2**63),
     "shift": lambda time, by: time + parse_duration(by),
     "whole": _whole,
     "whole_or_null": lambda x: int(x) if x == int(x) and abs(x) < 2**53 else None,

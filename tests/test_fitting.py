@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,6 +58,21 @@ def test_ties_merge_buckets_and_leave_none_empty():
 def test_buckets_of_large_integers_are_exact():
     params, _ = fitted("buckets", [2**63 + n for n in range(4)], f3.request("x", int), buckets=2)
     assert params["edges"] == (2**63 + 2,)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_vocabulary_numbers_the_most_frequent_values_whatever_their_order(order):
+    words = ["b", "c", "c", "c", "a", None, "d", "d", "e"]
+    _, codes = fitted("vocabulary", words[::order], f3.request("x", str), buckets=4)
+    assert codes.tolist()[::order] == [0, 1, 1, 1, 3, pd.NA, 2, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "common", "rare"),
+    [(int, 2**64 - 1, 2**64 - 2), (bool, False, True), (float, 0.1, 0.2), (datetime, pd.Timestamp(1), pd.Timestamp(2))],
+)
+def test_a_vocabulary_of_any_type_is_exact(kind, common, rare):
+    assert fitted("vocabulary", [rare, common, common], f3.request("x", kind), buckets=2)[1].tolist() == [0, 1, 1]
 
 
 def test_a_condition_can_be_fitted():

@@ -24,6 +24,8 @@ _SPACES = "".join(
     map(chr, [*range(9, 14), 32, 0x85, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x3000])
 )
 _FEW = 16
+# Results that could take more bytes than this are measured before they are built.
+_SAFE_TO_BUILD = 2**26
 
 
 def apply_step(
@@ -79,6 +81,10 @@ def _contains(texts: pa.Array, pattern: str, literal: bool) -> pa.Array:
 
 def _replace_all(texts: pa.Array, pattern: str, value: str, literal: bool) -> pa.Array:
     pattern = patterns.quoted(pattern) if literal else pattern
+    if (size := len(value.encode())) * texts.nbytes > _SAFE_TO_BUILD:
+        rest, marked = [pc.binary_length(pc.replace_substring_regex(texts, pattern, mark)) for mark in ("", "x")]
+        grown = pc.add(rest, pc.multiply(pc.subtract(marked, rest), size))
+        texts = pc.if_else(pc.greater(grown, MAX_GROWN_TEXT), None, texts)
     return _bounded(pc.replace_substring_regex(texts, pattern, value.replace("\\", "\\\\")))
 
 

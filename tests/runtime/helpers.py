@@ -71,7 +71,8 @@ def assert_same_bits(plan, got, expected):
 def assert_matches_oracle(world, configs):
     """Returns how many of the values were not null, zero or empty."""
     plan = f3.link(configs)
-    rounded = [make_config(f"n{node.id}", node) for node in plan.nodes if node.op in ROUNDED and node.source is None]
+    of_requests = [node for node in plan.nodes if node.op in ROUNDED and node.source is None]
+    rounded = [make_config(f"n{node.id}", node, is_label=True) for node in of_requests]
     steps = f3.Runtime(f3.link(rounded), world.data).backfill(world.requests)
     runtime = f3.Runtime(plan, world.data)
     features, settled = runtime.backfill(world.requests), {config.id: listed(steps[config.name]) for config in rounded}

@@ -30,7 +30,9 @@ def rows(keys, word):
 
 FIRST, BATCH = rows([1, 2], "a"), rows([1, *range(1000, 1200)], "b")
 E = f3.events("e", FIRST, time="ts")
-PLAN = plan_of(total=E.by("k").window().sum(E.x), words=E.by().where(E.word != "a1").window().last_k(E.word, 3))
+# The batch's rows are late, so they correct this.
+SEEN = f3.derive(E, seen=E.by().window().count()).seen
+PLAN = plan_of(total=E.by("k").window().sum(E.x + SEEN), words=E.by().where(E.word != "a1").window().last_k(E.word, 3))
 OTHER = plan_of(total=E.by("k").where(E.word != "c").window().max(E.x), n=E.by().window().n_unique(E.k))
 CANDIDATES = {"k": [1, 2, 1100]}
 CALLS = {

@@ -51,15 +51,27 @@ def assert_accurate(expr, rows, **columns):
 
 
 @pytest.mark.parametrize(
-    "zone", ["UTC", "America/New_York", "Australia/Lord_Howe", "Asia/Kathmandu", "Pacific/Apia", "Africa/Casablanca"]
+    "zone",
+    [
+        "UTC",
+        "America/New_York",
+        "Australia/Lord_Howe",
+        "Asia/Kathmandu",
+        "Pacific/Apia",
+        "Africa/Casablanca",
+        "America/Havana",
+    ],
 )
 def test_calendars_match_zoneinfo(zone):
     rng = random.Random(0)
     # Every quarter of an hour, and the nanosecond before it, around changes of clocks and Samoa's skipped day.
+    # Havana's clocks skip one midnight and repeat another.
     days = ["1969-12-31", "2011-12-29", "2024-03-09", "2024-04-06", "2024-11-02", "2101-03-12"]
     times = [pd.Timestamp(day).value + step * 900 * SECOND - by for day in days for step in range(192) for by in (0, 1)]
     times += [rng.randrange(-(2**63) + 1, 2**63) for _ in range(1000)]
-    for expr in [f3.now.hour(zone), f3.now.weekday(zone), f3.now.hash(BUCKETS)]:
+    fields = [getattr(f3.now, name)(zone) for name in ("hour", "weekday", "day", "month", "year")]
+    floors = [f3.now.floor(unit, zone) for unit in ("hour", "day", "week", "month", "year")]
+    for expr in [*fields, *floors, f3.now.hash(BUCKETS)]:
         assert_accurate(expr, {"ts": times}, ts=pa.array(times, TIME))
 
 

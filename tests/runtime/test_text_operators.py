@@ -1,0 +1,49 @@
+"""Operators on text give what Polars gives."""
+
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import f3nb as f3
+from f3nb.ir.operators.texts import MAX_GROWN_TEXT
+from tests.runtime.helpers import values
+from tests.runtime.worlds import WORDS
+
+WORD = f3.request("word", str)
+TEXTS = [*WORDS, None, "Straße", "ΟΔΟΣ", "İ", "\u00a0 a\tb\x1f\n", "aaa", "a.b(c)", "x=1;y=22", "$1\\1", "a\nb"]
+CALLS = [
+    *[(name,) for name in ("to_lowercase", "to_uppercase", "strip_chars", "len_chars")],
+    *[(name, text) for name in ("starts_with", "ends_with") for text in ("", "a", "é", ".")],
+    *[("contains", pattern) for pattern in ("", "^a+$", "(?i)STRA", r"\pL\pL", "a.b")],
+    *[("slice", offset, length) for offset in (0, 1, 5, -1, -2, -5) for length in (None, 0, 1, 3)],
+    *[("extract", r"([a-z])=(\d+)", group) for group in (0, 1, 2)],
+    *[("extract", pattern) for pattern in (r"[(](c)\)", "(?:a)(?P<named>.)", "(x)|a", "((a)+)", "(?i)(A)", "()a")],
+    *[("replace_all", pattern, "-") for pattern in ("a", "^a", "a$", "a*", "", "[^a]+", "é|本")],
+]
+
+
+@pytest.mark.parametrize("call", CALLS, ids=repr)
+def test_as_in_polars(call):
+    name, *arguments = call
+    expected = getattr(pl.Series(TEXTS).str, name)(*arguments).to_list()
+    assert values(getattr(WORD.str, name)(*arguments), {}, pa.table({"word": TEXTS})) == expected
+
+
+def test_a_replacement_and_a_literal_pattern_are_plain_text():
+    requests = pa.table({"word": ["a.b(c)", "axb"]})
+    assert values(WORD.str.replace_all("(b)", r"$1\1\\"), {}, requests) == [r"a.$1\1\\(c)", r"ax$1\1\\"]
+    assert values(WORD.str.replace_all(".b(", "-", literal=True), {}, requests) == ["a-c)", "axb"]
+    assert values(WORD.str.contains("a.b", literal=True), {}, requests) == [True, False]
+
+
+def test_text_that_would_grow_past_the_limit_is_null_without_being_built():
+    grown = WORD
+    for _ in range(4):
+        grown = grown.str.replace_all("a", "a" * 10_000)
+    pool = pa.default_memory_pool()
+    before = pool.total_bytes_allocated()
+    assert values(grown.str.len_chars(), {}, pa.table({"word": ["a" * 100, "b"]})) == [None, 1]
+    assert pool.total_bytes_allocated() - before < 100 * MAX_GROWN_TEXT
+    longest = pa.table({"word": ["a" * (MAX_GROWN_TEXT // 2), "a" * (MAX_GROWN_TEXT // 2 + 1)]})
+    for doubled in (f3.concat(WORD, WORD), WORD.str.replace_all("a", "é")):
+        assert values(doubled.is_null(), {}, longest) == [False, True]
