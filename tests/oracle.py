@@ -234,7 +234,7 @@ def _entropy(values):
 
 
 def _quantile(values, q):
-    ordered, position = sorted(values), Fraction(q * (len(values) - 1))
+    ordered, position = sorted(map(float, values)), Fraction(q * (len(values) - 1))
     low, high = Fraction(ordered[math.floor(position)]), Fraction(ordered[math.ceil(position)])
     tolerance = 0 if low == high else 2 * ULP * max(abs(low), abs(high)) + SMALLEST
     return Near(low + (high - low) * (position % 1), tolerance)
@@ -416,7 +416,7 @@ _STRICT = {
     "month": lambda time, **zone: _local(time, **zone).month,
     "year": lambda time, **zone: _local(time, **zone).year,
     "floor_time": lambda *given, **params: max(_floor_time(*given, **params), 1 - 2**63),
-    "shift": lambda time, by: time + parse_duration(by),
+    "shift": lambda time, by: min(max(time + parse_duration(by), 1 - 2**63), 2**63 - 1),
     "whole": _whole,
     "whole_or_null": lambda x: int(x) if x == int(x) and abs(x) < 2**53 else None,
     "remainder": operator.mod,

@@ -11,10 +11,12 @@ from f3nb.runtime.index.keys import KeyCodes
 from tests.runtime.helpers import listed, plan_of
 
 # Mostly a narrow range, which is looked up by position, and some values that are hashed.
-VALUES = st.integers(-3, 6).map(float) | st.sampled_from([np.nan, -0.0, 0.5, -3.5, 1e-320, 40.0, 2.0**53, -1e300])
+HASHED = [np.nan, -0.0, 0.5, -3.5, 1e-320, 40.0, 2.0**53, -1e308, 1e308]
+VALUES = st.integers(-3, 6).map(float) | st.sampled_from(HASHED)
 BATCHES = st.lists(st.lists(st.tuples(VALUES, VALUES), max_size=40), min_size=1, max_size=3)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(derandomize=True, deadline=None, database=None, max_examples=300)
 @given(BATCHES)
 def test_keys_are_numbered_as_they_first_appear(batches):

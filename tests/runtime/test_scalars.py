@@ -71,7 +71,8 @@ def test_calendars_match_zoneinfo(zone):
     times += [rng.randrange(-(2**63) + 1, 2**63) for _ in range(1000)]
     fields = [getattr(f3.now, name)(zone) for name in ("hour", "weekday", "day", "month", "year")]
     floors = [f3.now.floor(unit, zone) for unit in ("hour", "day", "week", "month", "year")]
-    for expr in [*fields, *floors, f3.now.hash(BUCKETS)]:
+    shifts = [f3.now + pd.Timedelta(by) for by in ("1ns", "-50000D", "50000D")]
+    for expr in [*fields, *floors, *shifts, f3.now.hash(BUCKETS)]:
         assert_accurate(expr, {"ts": times}, ts=pa.array(times, TIME))
 
 

@@ -24,7 +24,8 @@ class KeyTable:
     def __init__(self, values: Numbers, parents: int) -> None:
         """Made for the range of these values. It takes any others too."""
         first = np.floor(np.fmin.reduce(values.high, initial=np.inf))
-        span = np.floor(np.fmax.reduce(values.high, initial=-np.inf)) - first + 1
+        # In Python's floats, which overflow without a warning.
+        span = float(np.floor(np.fmax.reduce(values.high, initial=-np.inf))) - float(first) + 1
         if not (0 < span * max(parents, 1) <= _DIRECT_PER_ROW * len(values.high) and abs(first) < 2**52):
             first = span = np.float64(0)
         self.count = 0
