@@ -69,6 +69,12 @@ def over_all_events(value: Node, *, distinct: bool) -> Node:
     return make_node("n_unique" if distinct else "mean", all_history(value.source), value)
 
 
+def count_of_nulls(value: Node) -> Node:
+    """Among all events, for a value of each."""
+    assert value.source is not None
+    return as_value(all_history(make_node("filter", value.source, is_null(value))))
+
+
 def includes_instant(window: Node) -> bool:
     return window.operator.lead(window) == 0
 
