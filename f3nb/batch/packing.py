@@ -137,6 +137,8 @@ class PackedColumn(Column):
     def numbers(self, type_: str, context: Context) -> Numbers:
         assert self.high is not None
         low = self.low.fill_null(0.0).to_numpy() if type_ in _EXACT and self.low is not None else None
+        if low is not None and type_ == INT:
+            low = np.trunc(low)  # Without the fraction that marks a narrow float.
         # Copied, since Arrow's memory is read-only.
         return Numbers(self.high.to_numpy().copy(), low.copy() if low is not None and low.any() else None)
 
