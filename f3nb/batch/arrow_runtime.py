@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
-from f3nb.data import Dataset
+from f3nb.data import Dataset, Numbers
+from f3nb.ir import types
+from f3nb.ir.node import Node
+from f3nb.plan.layout import Layout
 from f3nb.runtime import Runtime
 from f3nb.runtime.calls.backfill import backfill
+from f3nb.runtime.calls.lists import typed_array
 from f3nb.runtime.calls.scores import Values
+from f3nb.runtime.texts import CallTexts
 
 
 class ArrowRuntime(Runtime):
@@ -21,3 +27,17 @@ class ArrowRuntime(Runtime):
     def arrays(self, requests: Dataset, time: str) -> dict[str, pa.Array]:
         values = self.values(requests, time)
         return {name: values.arrow(name) for name in values.layout.names}
+
+    def derived(self, nodes: Mapping[str, Node], rows: int) -> Values:
+        """Derived values that the plan reads, in each row of their one source."""
+        binding = self._state.binding
+        layout = Layout(tuple(nodes), np.array([node.type == types.FLOAT for node in nodes.values()]))
+        floats, texts = np.empty((len(layout.dense_names), rows)), CallTexts(binding.texts)
+        for position, name in enumerate(layout.dense_names):
+            floats[position] = binding.derived(nodes[name]).high
+
+        def typed(name: str) -> pa.Array:
+            high, low = binding.derived(nodes[name])
+            return typed_array(Numbers(high, np.zeros(rows) if low is None else low), nodes[name].type, texts)
+
+        return Values(layout, floats, typed)

@@ -1,10 +1,11 @@
+import dask
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import f3nb as f3
 from f3nb.cli import main
-from tests.batch.helpers import export, hours, link, make_features, make_world
+from tests.batch.helpers import export, hours, link, make_features, make_world, with_late_rows
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +16,17 @@ def world():
 @pytest.fixture(scope="session")
 def features(world):
     return make_features(world[0])
+
+
+@pytest.fixture
+def in_this_process():
+    with dask.config.set({"scheduler": "synchronous", "dataframe.shuffle.method": "tasks"}):
+        yield
+
+
+@pytest.fixture(scope="session")
+def late_world(world):
+    return with_late_rows(world[0]), world[1]
 
 
 @pytest.fixture

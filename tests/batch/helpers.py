@@ -1,5 +1,7 @@
 """A small world with every kind of key, and an exact comparison."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -92,6 +94,66 @@ def make_features(data):
     }
 
 
+def with_late_rows(data):
+    """A third of the rows become known hours late, many of them at one instant, and a few never."""
+    random = np.random.default_rng(8)
+
+    def seen(times):
+        delays = random.choice([-1, 0, 0, 0, 5, 30], len(times))
+        return (times + pd.to_timedelta(delays, "h")).mask(random.random(len(times)) < 0.05)
+
+    log, bids = data["log"], data["bids"]
+    # Times that no float holds.
+    log = log.assign(seen=seen(log["ts"]), sent=log["ts"] - pd.to_timedelta(log.index % 7, "ns"))
+    return data | {"log": log, "bids": bids.assign(seen=seen(bids["at"]))}
+
+
+def make_relations(data, known_at):
+    """Features of derived values, and windows whose start is computed."""
+    log = f3.events("log", data["log"], time="ts", known_at=known_at)
+    ads = f3.table("ads", data["ads"], key="ad")
+    bids = f3.table("bids", data["bids"], key="ad", time="at", known_at=known_at)
+    offers = f3.events("bids", data["bids"], time="at", known_at=known_at)
+    earlier = log.by("user").window()
+    offers = f3.derive(offers, demand=log.by("ad").window("9h").sum(log.price))
+    one = f3.derive(
+        log,
+        kind=ads.lookup("category"),
+        owner=ads.lookup("owner"),
+        bid=bids.lookup("bid", max_age="8h"),
+        gap=earlier.time_since_last(),
+        sent_before=earlier.last(log.sent),
+        run=log.by("user").window(session="2h").sum(log.price),
+        shout=log.category.str.to_uppercase(),
+        demand=offers.by("ad").window().mean(offers.demand),
+        new=f3.is_first(log.user, log.ad),
+    )
+    two = f3.derive(
+        one,
+        of_kind=one.by("kind").where(one.new).window("1d", closed="both").std(one.price),
+        since_sent=log.by("ad").window(since=f3.request("sent_before", datetime.datetime)).count(),
+        own_since=one.by("user").window(since=f3.request("sent_before", datetime.datetime)).sum(one.bid),
+    )
+    user, category = two.by("user").window(), ads.lookup("category")
+    return {
+        "of_category": two.by("user", kind=category).window().sum(two.price * two.bid),
+        "of_owner": two.by(owner=f3.request("session", int)).window("1d").mean(two.of_kind),
+        "owners": user.last_k(two.owner, 3, keep_nulls=True),
+        "kinds": user.top_k(two.kind, 2, weight=two.gap),
+        "sent_before": user.last(two.sent_before),
+        "longest_run": user.arg_max(two.session, two.run),
+        "demand": user.decayed_mean(two.demand, "6h"),
+        "since_sent": user.sum(two.since_sent + two.own_since),
+        "firsts": log.by("ad").where(f3.is_first(log.user, log.category, within="3h")).window().last_k(log.price, 4),
+        "shouted": two.by(shout=category.str.to_uppercase()).window("5h").entropy(two.ad),
+        "mapped": user.mode(two.kind.map({"car": 2**64 - 1, "toy": 5})),
+        "since_own": log.by("user").window(since=earlier.last(log.sent)).sum(log.price),
+        "since_other": log.by("user").window(since=log.by("ad").window().nth_last(log.ts, 9)).sum(log.price),
+        "since_field": log.by("ad").window(since=f3.request("ts", datetime.datetime).floor("day")).count(),
+        "in_session": log.by("user").where(log.clicked).window(session="2h").n_unique(log.ad, log.category),
+    }
+
+
 def link(features, names=None):
     return f3.link([f3.compile(name, features[name]) for name in names or features])
 
@@ -115,6 +177,15 @@ def assert_same_bits(got, expected):
     for name in expected.select_dtypes("float64"):
         present = expected[name].notna().to_numpy()
         assert got[name].to_numpy()[present].tobytes() == expected[name].to_numpy()[present].tobytes(), name
+
+
+def check(plan, data, requests, **options):
+    """Backfills both ways from the same frames or paths."""
+    frame = f3.backfill_dask(plan, data, requests, **options)
+    got = frame.compute()
+    assert got.dtypes.to_dict() == frame.dtypes.to_dict()
+    assert_same_bits(got[list(plan.features)], f3.Runtime(plan, data).backfill(requests))
+    return got
 
 
 def assert_file_holds(path, requests, features):

@@ -19,7 +19,18 @@ import f3nb as f3
 from benchmarks import cluster as benchmark
 from f3nb.batch.cluster import connection
 from f3nb.cli import main
-from tests.batch.helpers import assert_file_holds, assert_same_bits, export, hours, link, write_folder
+from tests.batch.helpers import (
+    assert_file_holds,
+    assert_same_bits,
+    check,
+    export,
+    hours,
+    link,
+    make_relations,
+    write_folder,
+)
+from tests.runtime import worlds
+from tests.runtime.features import random_configs
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +62,24 @@ def test_dask_frames_give_the_single_machine_bits(client, world, features):
     expected = pd.concat([requests, f3.Runtime(plan, data).backfill(requests)], axis="columns")
     assert_same_bits(result.compute(), expected)
     assert result.dtypes.to_dict() == expected.dtypes.to_dict()
+
+
+@pytest.mark.parametrize(
+    "names", [["of_owner", "since_other"], pytest.param(None, marks=pytest.mark.slow)], ids=["some", "all"]
+)
+def test_derived_values_give_the_single_machine_bits(client, late_world, names):
+    data, requests = late_world
+    plan = link(make_relations(data, "seen"), names)
+    frames = {name: dd.from_pandas(frame, npartitions=3) for name, frame in data.items()}
+    got = f3.backfill_dask(plan, frames, requests, chunk_mb=0.2).compute()
+    assert_same_bits(got[list(plan.features)], f3.Runtime(plan, data).backfill(requests))
+
+
+@pytest.mark.slow
+def test_random_features_give_the_single_machine_bits(client):
+    world = worlds.make_world(2)
+    configs = random_configs(world, 2, ["at_events", "is_first", "whole_or_null", "window_since", "session"] * 2)
+    check(f3.link(configs), world.data, world.requests, chunk_mb=0.02)
 
 
 def test_the_command_gives_the_single_machine_bits_without_a_notebook(client, tmp_path, world, features, files):
@@ -143,7 +172,9 @@ def kill_once(step, marker):
 @pytest.mark.slow
 @pytest.mark.parametrize("step", ["answer", "finish_chunk"])
 def test_a_killed_worker_changes_nothing(client, tmp_path, world, features, files, step):
-    plan = export(link(features, ["lifetime_sum", "composite"]), tmp_path / "export")
+    log = f3.events("log", world[0]["log"], time="ts")
+    features = features | {"firsts": log.by("ad").where(f3.is_first(log.user)).window().sum(log.price)}
+    plan = export(link(features, ["lifetime_sum", "composite", "firsts"]), tmp_path / "export")
     client.wait_for_workers(2, timeout=60)
     before = set(client.run(os.getpid).values())
     client.register_plugin(kill_once(step, tmp_path / "killed"), name="killer")

@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -15,24 +14,11 @@ from f3nb.batch.cluster.cut import cut_plan
 from f3nb.batch.cluster.routes import NULL_SLOT, Routes, slots_of
 from f3nb.batch.packing import pack
 from f3nb.data import open_dataset
-from tests.batch.helpers import BIG, assert_same_bits, hours, link, write_folder
+from tests.batch.helpers import BIG, assert_same_bits, check, hours, link, write_folder
 from tests.runtime import worlds
 from tests.runtime.features import random_configs
 
-
-@pytest.fixture(autouse=True)
-def _in_this_process():
-    with dask.config.set({"scheduler": "synchronous", "dataframe.shuffle.method": "tasks"}):
-        yield
-
-
-def check(plan, data, requests, **options):
-    """Backfills both ways from the same frames or paths."""
-    frame = f3.backfill_dask(plan, data, requests, **options)
-    got = frame.compute()
-    assert got.dtypes.to_dict() == frame.dtypes.to_dict()
-    assert_same_bits(got[list(plan.features)], f3.Runtime(plan, data).backfill(requests))
-    return got
+pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
 def slots(values, type_):
@@ -66,7 +52,7 @@ def test_hot_and_null_requests_are_spread():
 
 def test_features_on_one_key_share_one_shuffle(features):
     cut = cut_plan(link(features, ["lifetime_sum", "day_std", "recent_ads", "composite", "hour"]))
-    keys = [[[name for name, _ in group.columns] for group in stage] for stage in cut.stages]
+    keys = [[[name for name, _ in group.key] for group in stage] for stage in cut.stages]
     assert keys == [[["ad"]], [["user"], ["category", "user"]]]
     assert cut.top.features == ("hour",)
 

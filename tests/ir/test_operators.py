@@ -12,6 +12,7 @@ import f3nb as f3
 from f3nb.batch.cluster.cut import cut_plan
 from f3nb.ir import operators
 from f3nb.ir.entry import READERS
+from f3nb.ir.node import walk
 from f3nb.ir.operators import NEWEST, OPERATORS
 from f3nb.kernels.families import arithmetic
 from f3nb.kernels.opcodes import OP_NAMED
@@ -57,7 +58,7 @@ def test_rebuilt_nodes_keep_their_version(stored):
     old = f3.Config.from_json(stored)
     assert pickle.loads(pickle.dumps(old.nodes[-1])).id == old.id
     cut = cut_plan(f3.link([old]))
-    assert versions([*cut.top.nodes, *cut.stages[0][0].plan().nodes]) == {("sum", 1), ("sqrt", 1)}
+    assert versions([*cut.top.nodes, *walk(cut.stages[0][0].answers.values())]) == {("sum", 1), ("sqrt", 1)}
 
 
 def test_an_f3nb_without_a_version_refuses_its_configs(stored, monkeypatch):

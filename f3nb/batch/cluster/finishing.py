@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from f3nb.batch.cluster.payloads import Answers, Requests
+from f3nb.batch.cluster.evaluation import Evaluator
+from f3nb.batch.cluster.payloads import Parcels
 from f3nb.batch.cluster.streams import Addressed
-from f3nb.batch.cluster.tasks import Evaluator
 from f3nb.batch.feature_columns import Chunk, Reach
 from f3nb.data import arrow_to_pandas
-
-Parcels = Iterable[Requests | Answers]
 
 
 @dataclass(frozen=True)

@@ -1,51 +1,41 @@
 """The steps of a backfill on Dask.
 
 1. Scan the inputs: check every cast, and count each key's rows.
-2. Cut the requests into the chunks of the result.
-3. For each stage of the cut plan, shuffle every group's events and the requests' keys into partitions by key, run the
-   group's plan there, and shuffle the answers back to their chunks.
-4. Run the rest of the plan on each chunk.
+2. For each level of derived values, have its groups answer the events, and keep the answers beside those.
+3. Cut the requests into the chunks of the result.
+4. For each stage of the cut plan, have its groups answer the requests, and shuffle the answers back to their chunks.
+5. Run the rest of the plan on each chunk.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial, reduce
 from operator import or_
-from typing import Any, Final, NamedTuple
+from typing import Any
 
 import dask.dataframe as dd
 from distributed import Client, wait
 
 from f3nb.batch.cluster import tasks
 from f3nb.batch.cluster.connection import Capacity, require_same_version
-from f3nb.batch.cluster.cut import Group, cut_plan
+from f3nb.batch.cluster.cut import cut_plan
+from f3nb.batch.cluster.evaluation import Evaluator, Projection
+from f3nb.batch.cluster.exchange import Exchange
 from f3nb.batch.cluster.finishing import Finisher, find_reaches, finish_chunk, finish_frame, to_pandas
-from f3nb.batch.cluster.key_checks import require_keys_fit
+from f3nb.batch.cluster.groups import Group
 from f3nb.batch.cluster.origins import Origin
-from f3nb.batch.cluster.payloads import Layout
-from f3nb.batch.cluster.routes import NULL_SLOT, Census, Routes
+from f3nb.batch.cluster.parts import Part
+from f3nb.batch.cluster.sources import Source
 from f3nb.batch.cluster.streams import Stream, collect, shuffle, unwrap
 from f3nb.batch.feature_columns import Chunk, chunk_bytes, integer_features, roots, row_bytes
 from f3nb.batch.inputs import REQUESTS, check_names, needed_sources, source_subject
-from f3nb.batch.packing import request_reads, source_reads
+from f3nb.batch.packing import field_reads, request_reads, source_reads
 from f3nb.data.context import TimeOptions
 from f3nb.errors import ConfigError, DataError
 from f3nb.ir import types
-from f3nb.ir.entry import READERS, Family
+from f3nb.ir.node import Node, source_name
 from f3nb.plan import Plan
-
-# What an event adds to the index for each filter, and each value that is aggregated under it.
-_INDEX_BYTES: Final = 8
-_PARTITIONS_PER_THREAD: Final = 2
-
-
-class _Reader(NamedTuple):
-    """A group, with what it reads."""
-
-    number: int
-    plan: Plan
-    events: Stream
 
 
 class Job:
@@ -63,37 +53,40 @@ class Job:
         if not isinstance(data, Mapping):
             raise DataError('data must map the name of each source to its rows, as in {"clicks": "clicks.parquet"}.')
         require_same_version()
-        self._capacity = Capacity.of_current_client()
-        self._budget = chunk_bytes(chunk_mb, self._capacity.chunk_bytes)
-        sources = {name: Origin(data[name], source_subject(name), options) for name in needed_sources(plan, data)}
+        capacity = Capacity.of_current_client()
+        self._budget = chunk_bytes(chunk_mb, capacity.chunk_bytes)
+        reads = needed_sources(plan, data)
+        origins = {name: Origin(data[name], source_subject(name), options) for name in reads}
         self._origin = Origin(requests, REQUESTS, options)
-        no_features = check_names(plan, {name: each.head for name, each in sources.items()}, self._origin.head, time)
+        no_features = check_names(plan, {name: each.head for name, each in origins.items()}, self._origin.head, time)
 
         cut = cut_plan(plan)
-        groups = [group for stage in cut.stages for group in stage]
         self._plan, self._time, self._fields = plan, time, request_reads(plan.nodes, time)
-        self._layouts = [_layout(group) for group in groups]
-        self._readers = {group: self._reader(number, group, sources) for number, group in enumerate(groups)}
+        derived = {name: [it for it in plan.nodes if it.is_derived and source_name(it) == name] for name in reads}
+        self._sources = {name: Source(origins[name], reads[name], derived[name], self._budget) for name in reads}
+        self._groups = [group for stage in cut.stages for group in stage]
+        groups = [*self._groups, *[group for level in cut.levels for group in level]]
+        self._exchange = Exchange(groups, self._sources, time, capacity, self._budget)
         blocks = self._origin.blocks(self._fields, self._budget, stored=True)
-        scans = [self._readers[group].events.map(tasks.count_events, group.columns).total() for group in groups]
-        measured, *totals = collect([blocks.map(tasks.measure_requests), *scans])
-        self._censuses: dict[Group, Census] = {group: total for group, [total] in zip(groups, totals, strict=True)}
-        self._unsigned = any(each.unsigned for each in [*measured, *self._censuses.values()])
+        plain = [group for group in groups if not derived[source_name(group.source)]]
+        [measured] = self._exchange.scan(plain, [blocks.map(tasks.measure_requests)])
+        for level in cut.levels:
+            self._derive(level)
 
-        width = row_bytes([*roots(cut.top), *[node for group in groups for node in group.answers.values()]])
+        width = row_bytes([*roots(cut.top), *[node for group in self._groups for node in group.answers.values()]])
         state = self._cut_requests(blocks, measured, max(width, row_bytes(roots(plan))))
         for stage in cut.stages[:-1]:
             # Kept, because the next stage reads it twice: to count its keys and to send them.
-            state = self._gather([state.map(tasks.forward), *self._ask(stage, state)]).persist()
-        last = [state.map(tasks.forward), *self._ask(cut.stages[-1], state)] if cut.stages else [state]
-        self._answered = self._gather(last)
-        self._finisher = Finisher(self._evaluator(cut.top), cut.copies, no_features)
+            state = self._gather(self._with_answers(stage, state)).persist()
+        self._answered = self._gather(self._with_answers(cut.stages[-1], state) if cut.stages else [state])
+        self._finisher = Finisher(self._evaluator(Part(cut.top), cut.copies.values()), cut.copies, no_features)
+        self._unsigned = any(each.unsigned for each in [*measured, *self._exchange.censuses.values()])
 
     def to_frame(self) -> dd.DataFrame:
         """The result, for `backfill_dask`."""
         finisher, answered, reaches = self._finisher, self._answered, {}
         integers = integer_features(self._plan)
-        if integers and (self._unsigned or _has_unsigned_constant(self._plan)):
+        if integers and (self._unsigned or any(map(_gives_unsigned, self._plan.nodes))):
             # A lazy frame must state its types, and these depend on the values.
             answered = answered.persist()
             [found] = collect([answered.map(find_reaches, finisher, integers)])
@@ -113,10 +106,20 @@ class Job:
                     waiting()
             yield from unwrap(future.result())
 
-    def _reader(self, number: int, group: Group, sources: Mapping[str, Origin]) -> _Reader:
-        plan = group.plan()
-        [(name, reads)] = source_reads(plan.nodes).items()
-        return _Reader(number, plan, sources[name].blocks(reads, self._budget))
+    def _derive(self, level: Sequence[Group]) -> None:
+        assignments = self._exchange.assignments
+        answers = dict(zip(level, self._exchange.ask(level, self._events_as_questions), strict=True))
+        for name, source in self._sources.items():
+            if own := [group for group in level if group.asker and source_name(group.asker) == name]:
+                layouts = {assignments[group].number: assignments[group].layout for group in own}
+                source.add([answers[group] for group in own], layouts)
+
+    def _events_as_questions(self, group: Group) -> Stream:
+        assignment = self._exchange.assignments[group]
+        assert group.asker is not None
+        assert assignment.asker is not None
+        reads = source_reads(assignment.part.probed.nodes)[assignment.asker]
+        return self._sources[source_name(group.asker)].questions(reads, group.given)
 
     def _cut_requests(self, blocks: Stream, measured: Iterable[tasks.Measure], width: int) -> Stream:
         step = max(1, self._budget // max(1, width))
@@ -126,51 +129,26 @@ class Job:
             places[place] = (self._chunks, self.rows, length)
             self._chunks += max(1, -(-length // step))
             self.rows += length
-        return blocks.map(tasks.cut_requests, places, step)
+        return blocks.map(tasks.cut_requests, self._fields, places, step)
 
     def _gather(self, streams: Sequence[Stream]) -> Stream:
         return shuffle(streams, self._chunks)
 
-    def _evaluator(self, plan: Plan) -> tasks.Evaluator:
-        return tasks.Evaluator(plan, self._time, self._fields, self._layouts)
+    def _with_answers(self, stage: Sequence[Group], state: Stream) -> list[Stream]:
+        return [state.map(tasks.forward), *self._exchange.ask(stage, partial(self._requests_as_questions, state))]
 
-    def _ask(self, stage: Sequence[Group], state: Stream) -> Iterator[Stream]:
-        """Each group's answers, addressed to their chunks."""
-        keys = [(self._evaluator(group.key_plan()), group.key_fields) for group in stage]
-        totals = collect([state.map(tasks.count_questions, *key).total() for key in keys])
-        for group, key, [questions] in zip(stage, keys, totals, strict=True):
-            number, plan, events = self._readers[group]
-            routes = self._routes(group, questions)
-            sent = [events.map(tasks.send_events, group.columns, routes), state.map(tasks.send_questions, *key, routes)]
-            arguments = (plan, group.columns, number, self._layouts[number])
-            yield shuffle(sent, routes.partitions).map(tasks.answer, *arguments)
+    def _requests_as_questions(self, state: Stream, group: Group) -> Stream:
+        reads = request_reads(self._exchange.assignments[group].part.probed.nodes, self._time)
+        return state.through(tasks.as_questions, Projection(self._evaluator(Part.of(group.given)), reads))
 
-    def _routes(self, group: Group, questions: Census) -> Routes:
-        reader, events = self._readers[group], self._censuses[group]
-        rows = events.rows.copy()
-        rows[NULL_SLOT] = 0
-        if group.source.type == types.EVENTS:
-            # Those that nobody asks for stay behind. A table's rows all travel, so that a repeated key is noticed.
-            rows[questions.rows == 0] = 0
-        require_keys_fit(group, reader.events, rows, events.row_bytes, self._capacity)
-        held = rows * (events.row_bytes + _INDEX_BYTES * _indexed_values(reader.plan))
-        asked = questions.rows * (questions.row_bytes + row_bytes(group.answers.values()))
-        share = (held.sum() + asked.sum()) / (_PARTITIONS_PER_THREAD * self._capacity.threads)
-        return Routes.balanced(held, asked, max(1.0, min(self._budget, share)))
+    def _evaluator(self, part: Part, more: Collection[str] = ()) -> Evaluator:
+        """It takes the answers that the part reads, and those in `more`."""
+        names = {*more, *[name for name, _ in field_reads(part.probed.nodes)]}
+        needed = [self._exchange.assignments[group] for group in self._groups if not names.isdisjoint(group.answers)]
+        return Evaluator(part, REQUESTS, self._time, {each.number: each.layout for each in needed})
 
 
-def _layout(group: Group) -> Layout:
-    layout: dict[str, list[str]] = {types.FLOAT: [], types.NUMBER: [], "": []}
-    for name, node in group.answers.items():
-        layout.get(node.type, layout[""]).append(name)
-    return Layout(*layout.values())
-
-
-def _indexed_values(plan: Plan) -> int:
-    readers = [node for node in plan.nodes if node.family in READERS]
-    return len({(node.operands[0].inputs[0], *node.inputs[1:]) for node in readers})
-
-
-def _has_unsigned_constant(plan: Plan) -> bool:
-    values = [node.param("value") for node in plan.nodes if node.family is Family.CONSTANT and node.type == types.INT]
+def _gives_unsigned(node: Node) -> bool:
+    """Whether a constant, or a result of `map`, is too large for int64."""
+    values = [node.params.get("value"), *node.params.get("values", ())] if node.type == types.INT else []
     return any(value is not None and value >= 2**63 for value in values)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from f3nb.batch.packing import Reads, hash_rows
 
 
 class Block(NamedTuple):
@@ -18,26 +21,44 @@ class Block(NamedTuple):
     stored: Any = None
 
 
-class Requests(NamedTuple):
-    """The requests of one chunk of the result."""
+class Askers(NamedTuple):
+    """The requests of one chunk of the result, or one block of the events that derived values are computed at."""
 
     chunk: int
     start: int
     fields: pa.Table
+    # A digest of the fields, which shows that answers are for these very rows.
+    stamp: bytes
     stored: Any
+
+    @staticmethod
+    def of(chunk: int, start: int, fields: pa.Table, reads: Reads, stored: Any = None) -> Askers:
+        return Askers(chunk, start, fields, hashlib.sha256(hash_rows(fields, reads)[0].data).digest()[:8], stored)
+
+
+class Questions(NamedTuple):
+    """Some askers of one chunk, in order, with what a group needs of them."""
+
+    chunk: int
+    stamp: bytes
+    positions: NDArray[np.int64]
+    packed: pa.Table
 
 
 class Answers(NamedTuple):
-    """A group's values for some requests of one chunk."""
+    """A group's values for some askers of one chunk."""
 
     chunk: int
     group: int
     positions: NDArray[np.int64]
-    # A hash of each request's fields, which shows that it is still the one at its position.
-    stamps: NDArray[np.uint64]
+    stamp: bytes
     # Floats travel as one matrix, since a parcel may have a few rows of thousands of columns.
     floats: NDArray[np.float64]
     others: Sequence[pa.Array]
+
+
+# Chunks of askers, with the answers that they have so far.
+Parcels: TypeAlias = Iterable[Askers | Answers]
 
 
 class Layout(NamedTuple):
@@ -46,3 +67,7 @@ class Layout(NamedTuple):
     floats: Sequence[str]
     numbers: Sequence[str]
     others: Sequence[str]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.floats, *self.numbers, *self.others]

@@ -61,6 +61,10 @@ class Stream:
         """Calls `function(objects, *arguments)` for each partition."""
         return Stream(self.to_frame(functools.partial(_wrapping, function), *arguments, meta=wrap([])))
 
+    def through(self, function: Callable[..., Iterable[Any]], *arguments: Any) -> Stream:
+        """The objects that `function(objects, *arguments)` gives. It runs in each task that reads them."""
+        return Stream(self.frame, functools.partial(_opened_through, self.open, function, arguments))
+
     def to_frame(self, function: Callable[..., pd.DataFrame], *arguments: Any, meta: pd.DataFrame) -> dd.DataFrame:
         # As one task, a plan among the arguments is parsed once by each worker, and never by the scheduler.
         step = dask.delayed(_load_step)(zlib.compress(pickle.dumps((self.open, function, arguments)), 1))
@@ -86,6 +90,12 @@ def shuffle(streams: Sequence[Stream], partitions: int) -> Stream:
     return Stream(frame.set_index("target", divisions=[*range(partitions), partitions - 1]))
 
 
+def side_by_side(streams: Sequence[Stream]) -> Stream:
+    """Each partition with the objects of that partition of every stream. Nothing is shuffled."""
+    frames, meta = [stream.frame.clear_divisions() for stream in streams], _stacked(wrap([]))
+    return Stream(dd.map_partitions(_stacked, *frames, meta=meta, enforce_metadata=False, align_dataframes=False))
+
+
 def collect(streams: Sequence[Stream]) -> list[list[Any]]:
     """Computes the streams together, and brings their objects here."""
     return [list(unwrap(frame)) for frame in dask.compute(*[stream.frame for stream in streams])]
@@ -93,6 +103,20 @@ def collect(streams: Sequence[Stream]) -> list[list[Any]]:
 
 def _wrap_one(pickled: bytes) -> pd.DataFrame:
     return wrap([(0, pickle.loads(pickled))])
+
+
+def _opened_through(
+    open: Callable[[pd.DataFrame, int], Iterable[Any]],
+    function: Callable[..., Iterable[Any]],
+    arguments: tuple[Any, ...],
+    partition: pd.DataFrame,
+    number: int,
+) -> Iterable[Any]:
+    return function(open(partition, number), *arguments)
+
+
+def _stacked(*partitions: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([partition[["content"]] for partition in partitions], ignore_index=True)
 
 
 def _wrapping(function: Callable[..., Addressed], *arguments: Any) -> pd.DataFrame:
