@@ -1,1 +1,1 @@
-"""Tutorial data and the headless demo: `flights` is real, `ads` is synthetic."""
+"""Tutorial data and the headless demo: `flights` and `grocer` are published data, `ads` is synthetic."""
