@@ -11,7 +11,7 @@ from typing import Any
 from f3nb.data.sources.locations import Location
 from f3nb.errors import ConfigError, brief
 from f3nb.export.snapshot import Snapshot
-from f3nb.ir.reads import reads_of, strictest
+from f3nb.ir.reads import SourceReads, reads_of, strictest
 from f3nb.ir.types import DATETIME
 
 FORMAT = 1
@@ -49,16 +49,7 @@ def render_manifest(snapshot: Snapshot) -> bytes:
     plan = snapshot.plan()
     needed = reads_of(plan.nodes)
     sections: dict[str, dict[str, Any]] = {
-        "sources": {
-            name: {
-                "kind": source.kind,
-                "time": source.time,
-                "keys": sorted(source.keys),
-                # Features may order one source by different columns. Its `time` names one, and production needs all.
-                "columns": strictest(source.values | {time: {DATETIME} for time in source.times - {source.time}}),
-            }
-            for name, source in needed.sources.items()
-        },
+        "sources": {name: _describe(source) for name, source in needed.sources.items()},
         "request_fields": strictest(needed.fields),
         "models": dict(snapshot.models),
         "features": {
@@ -71,6 +62,18 @@ def render_manifest(snapshot: Snapshot) -> bytes:
         lines = ",\n".join(f"    {_dump(name)}: {_dump(entries[name])}" for name in sorted(entries))
         parts.append(f'  "{title}": {{\n{lines}\n  }}' if entries else f'  "{title}": {{}}')
     return ("{\n" + ",\n".join(parts) + "\n}\n").encode()
+
+
+def _describe(source: SourceReads) -> dict[str, Any]:
+    known_at = sorted({layout.known_at for layout in source.layouts if layout.known_at})
+    return {
+        "kind": source.kind,
+        "time": source.time,
+        **({"known_at": known_at} if known_at else {}),
+        "keys": sorted(source.keys),
+        # Features may order one source by different columns. Its `time` names one, and production needs all.
+        "columns": strictest(source.values | {time: {DATETIME} for time in source.times - {source.time}}),
+    }
 
 
 def manifest_text(folder: Location) -> bytes:

@@ -61,6 +61,22 @@ def test_the_manifest_lists_every_time_column_of_a_source(tmp_path):
     assert (source["time"], source["columns"]) == ("ts", {"arrived": "datetime", "price": "float", "user": "int"})
 
 
+def test_the_manifest_has_known_at_and_what_only_derived_columns_read(tmp_path):
+    late = f3.events("log", ROWS.assign(seen=ROWS["ts"]), time="ts", known_at="seen")
+    joined = f3.derive(late, bid=f3.table("bids", ROWS, key="ad").lookup("price"))
+    configs = {"a": config("a", 1), "b": f3.compile("b", joined.by("user").window("1d").sum(joined.bid))}
+    written = write_export(tmp_path, lambda: Snapshot(configs, {}, {"a": 1, "b": 2}, {}))
+    assert read_export(tmp_path) == written
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    log, bids = manifest["sources"]["log"], manifest["sources"]["bids"]
+    assert (log["known_at"], log["keys"]) == (["seen"], ["user"])
+    assert log["columns"] == {"ad": "int", "price": "float", "seen": "datetime", "user": "int"}
+    assert bids == {"kind": "table", "time": None, "keys": ["ad"], "columns": {"ad": "int", "price": "float"}}
+    # So an older server refuses only the feature that it cannot run, and keeps serving the others.
+    formats = [json.loads((tmp_path / it["file"]).read_text())["format"] for it in manifest["features"].values()]
+    assert (manifest["format"], formats) == (1, [1, 2])
+
+
 @pytest.mark.parametrize("folder", [None, "", 5])
 def test_a_folder_must_be_named(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
