@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 from f3nb.ir import types
 from f3nb.ir.build import make_node
-from f3nb.ir.node import Node, key_pairs
+from f3nb.ir.entry import Family
+from f3nb.ir.node import Node, key_pairs, time_column
 from f3nb.ir.params import MAX_BUCKETS
 
 
@@ -81,6 +83,36 @@ def includes_instant(window: Node) -> bool:
 
 def has_event_at_instant(window: Node) -> Node:
     return finds_rows(make_node("window", window.input("events"), size="1ns", closed="right"))
+
+
+def finds_rows_if_asked(selection: Node) -> Node:
+    """As `finds_rows`, but null for an event without the key, since a log's kinds of events differ in their keys."""
+    found = finds_rows(selection)
+    asked = [value for _, value in key_pairs(selection.operands[0]) if selection.asker]
+    for value in asked:
+        found = make_node("where", is_null(value), make_node("constant", type=types.BOOL), found)
+    return found
+
+
+def finds_later_time(row: Node, name: str, lead: int) -> Node:
+    """The condition that a time in the row is over `lead` nanoseconds after that of whoever looks it up."""
+    assert row.source is not None
+    asked = column(row.asker, str(time_column(row.asker)), types.DATETIME) if row.asker else make_node("now")
+    found = make_node("lookup", row, column(row.source, name, types.DATETIME))
+    return make_node(
+        "less", make_node("constant", type=types.FLOAT, value=lead / 1e9), make_node("seconds_between", found, asked)
+    )
+
+
+def is_meant_to_hold_rows(node: Node) -> bool:
+    """Whether it is a selection, and not one that looks for repeats, of which there may well be none."""
+    return node.family is Family.SELECTION and node.op != "earlier"
+
+
+def unhandled_nulls(nodes: Sequence[Node]) -> set[str]:
+    """The IDs of a feature's nodes that it does more with than fill in their nulls or test for them."""
+    handled = [node.op in ("fill_null", "is_null") for node in nodes]
+    return {nodes[-1].id}.union(*[node.inputs[skip:] for node, skip in zip(nodes, handled, strict=True)])
 
 
 def makes_null(step: Node) -> Node:

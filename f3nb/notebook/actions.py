@@ -165,9 +165,9 @@ def _exported_to(folder: str) -> set[str]:
 
 
 def _store_sample(state: State, registry: Registry, config: Config) -> tuple[str, list[str]]:
-    """Copies only the columns that the feature reads, since a registry is shared."""
+    """Copies only the columns that the feature and its checks read, since a registry is shared."""
     trial = state.trial(config)
-    requests, data = trial.requests, source_rows.read_by(config.nodes, trial.sources)
+    requests, data = trial.requests, source_rows.checked_by(config, trial.sources)
     columns = list(dict.fromkeys([*trial.fields, *([requests.label] if requests.label else [])]))
     sample = registry.store_sample(requests.frame[columns], data, time=requests.time, label=requests.label)
     parts = [f"{counted(len(requests.frame), 'request')} ({', '.join(columns)})"]

@@ -8,9 +8,11 @@ import pyarrow as pa
 
 from f3nb.data import Dataset
 from f3nb.ir import types
+from f3nb.ir.config import Config
 from f3nb.ir.node import Node
 from f3nb.ir.reads import reads_of
 from f3nb.language.declaration import Declarations
+from f3nb.release.checks.late_outcomes import evidence
 
 # Of the types that one column is read as, the first of these keeps the most.
 _EXACTEST_FIRST = (types.STR, types.DATETIME, types.INT, types.NUMBER, types.FLOAT, types.BOOL)
@@ -20,6 +22,15 @@ def read_by(nodes: Iterable[Node], sources: Declarations) -> dict[str, pa.Table]
     """Each declared source under these nodes. A column that it lacks is left out, for the runtime to report."""
     wanted = reads_of(nodes).sources
     return {name: _table(sources[name].dataset, wanted[name].columns) for name in wanted if name in sources}
+
+
+def checked_by(config: Config, sources: Declarations) -> dict[str, pa.Table]:
+    """With the further columns which show that one that it reads is filled in later."""
+    tables = read_by(config.nodes, sources)
+    for name, columns in evidence(config, {name: sources[name].dataset for name in tables}).items():
+        for column in sorted(columns.difference(tables[name].column_names)):
+            tables[name] = tables[name].append_column(column, sources[name].dataset.array(column))
+    return tables
 
 
 def _table(dataset: Dataset, columns: dict[str, set[str]]) -> pa.Table:

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import f3nb as f3
@@ -22,6 +23,16 @@ def test_a_cell_becomes_an_export_with_the_same_values(terminal):
     assert Path(".f3nb/registry.db").exists()
     with pytest.raises(f3.F3Error, match="Call set_sample"):
         f3.workspace().registry.submit(f3.workspace().configs["unreleased"])
+
+
+def test_the_time_that_shows_a_late_outcome_is_stored_with_the_sample(terminal):
+    terminal.run("%f3sample requests")
+    terminal.shell.user_ns["rows"] = LOG.assign(clicked_at=LOG.ts + pd.Timedelta("1h"), due_at=LOG.ts.max())
+    terminal.run('late = f3.events("late", rows, time="ts")')
+    terminal.define("clicks", 'late.by("user").window("1d").sum(late.clicked)')
+    said = terminal.run("%f3queue clicks --wait")
+    assert "rows of late (ts, clicked, user, clicked_at)" in said
+    assert "known_at='clicked_at'" in said
 
 
 def test_run_all_is_idempotent(terminal):

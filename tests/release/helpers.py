@@ -6,7 +6,10 @@ from sqlalchemy import select
 
 import f3nb as f3
 from f3nb.release.changes.queue import Queue
+from f3nb.release.checks.standard import run_checks
+from f3nb.release.settings import Settings
 from f3nb.release.store import schema
+from f3nb.release.store.samples import Sample
 
 _rng = np.random.default_rng(0)
 _USERS = _rng.integers(0, 20, 2000)
@@ -22,6 +25,7 @@ LOG = pd.DataFrame(
 ADS = pd.DataFrame({"ad": np.arange(200), "bid": _rng.random(200), "shop": [f"shop {n % 7}" for n in range(200)]})
 REQUESTS = LOG.iloc[1000:]
 DATA = {"log": LOG, "ads": ADS}
+SAMPLE = Sample(REQUESTS, DATA, "ts", "clicked")
 
 log = f3.events("log", LOG, time="ts")
 ads = f3.table("ads", ADS, key="ad")
@@ -35,6 +39,15 @@ def rate(size="7d", prior=1):
 def version(name, number=1, **metadata):
     """Versions of one feature whose values differ too little for any model to mind."""
     return f3.compile(name, rate(prior=1 + number / 1000), **metadata)
+
+
+def check(expr, sample=SAMPLE, live=(), expect=None, **settings):
+    checks = run_checks(f3.compile("f", expr, expect=expect), sample, live, Settings(**settings))
+    return {check.name: check for check in checks}
+
+
+def not_passed(checks):
+    return {name: check.status for name, check in checks.items() if check.status != "pass"}
 
 
 def ship(registry, config, **options):

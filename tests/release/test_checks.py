@@ -5,23 +5,11 @@ from sklearn import metrics as reference
 
 import f3nb as f3
 from f3nb.release.checks import metrics
-from f3nb.release.checks.standard import run_checks
-from f3nb.release.settings import Settings
 from f3nb.release.store.samples import Sample
-from tests.release.helpers import ADS, DATA, LOG, REQUESTS, ads, log, rate
+from tests.release.helpers import ADS, DATA, LOG, REQUESTS, ads, check, log, not_passed, rate
 
-SAMPLE = Sample(REQUESTS, DATA, "ts", "clicked")
 day = log.by("user").window("1d")
 price = f3.request("price", float)
-
-
-def check(expr, sample=SAMPLE, live=(), expect=None, **settings):
-    checks = run_checks(f3.compile("f", expr, expect=expect), sample, live, Settings(**settings))
-    return {check.name: check for check in checks}
-
-
-def not_passed(checks):
-    return {name: check.status for name, check in checks.items() if check.status != "pass"}
 
 
 def test_only_the_checks_for_its_kind_run():

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, insert, select
 
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
+from f3nb.ir.scopes import require_past
 from f3nb.plan import link
 from f3nb.release.changes.conflicts import refuse_if_changed
 from f3nb.release.records import (
@@ -55,6 +56,8 @@ def submit(
     listed = list(given)
     if strangers := [type(config).__name__ for config in listed if not isinstance(config, Config)]:
         raise F3Error(f"Only a config can be submitted, not {strangers[0]}. Make one with f3.compile(name, expr).")
+    for config in listed:
+        require_past(config.nodes, f"Feature {config.name!r}")
     wanted = link(listed).configs
     texts = {config.digest: config.to_json() for config in wanted.values()}  # Before the lock is taken.
     with changing(database) as ledger:

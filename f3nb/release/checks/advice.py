@@ -13,6 +13,7 @@ from f3nb.ir import probes, types
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name
 from f3nb.ir.text import spell
+from f3nb.release.checks.late_outcomes import late_outcomes
 from f3nb.release.checks.measuring import Trial, as_floats
 from f3nb.release.checks.metrics import rank_agreement
 from f3nb.release.records import Check
@@ -29,15 +30,17 @@ def check_values(trial: Trial, values: pd.Series, settings: Settings) -> Check:
 
 
 def check_windows(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
-    if not (windows := trial.nodes(lambda node: node.type == types.WINDOW)):
+    if not (windows := trial.nodes(lambda node: node.type == types.WINDOW and probes.is_meant_to_hold_rows(node))):
         return None
-    filled, emptiest = _extreme(windows, trial.means(list(map(probes.finds_rows, windows))), -1)
+    filled, emptiest = _extreme(windows, trial.means(list(map(probes.finds_rows_if_asked, windows))), -1)
     figures = {"empty_share": 1 - filled}
     problems = [
         1 - filled > settings.max_empty_share
-        and f"{spell(emptiest)} is empty for {1 - filled:.1%} of the sample. Check its keys, filters and times."
+        and f"{spell(emptiest)} is empty for {1 - filled:.1%} of {_askers(emptiest)}. "
+        "Check its keys, filters and times."
     ]
-    if closed := list(filter(probes.includes_instant, windows)):
+    # An event may see its own instant, since rows that come later correct what it saw.
+    if closed := [window for window in windows if window.per_request and probes.includes_instant(window)]:
         share, worst = _extreme(closed, trial.means(list(map(probes.has_event_at_instant, closed))))
         figures["same_instant_share"] = share
         problems.append(
@@ -48,27 +51,25 @@ def check_windows(trial: Trial, values: pd.Series, settings: Settings) -> Check 
 
 
 def check_leakage(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
-    label = trial.sample.label
-    if label is None or trial.config.type not in types.NUMERIC:
-        return None
-    labels, scores = _label_numbers(trial, label), as_floats(values)
-    known = ~np.isnan(labels) & ~np.isnan(scores)
-    if known.sum() < _FEWEST_LABELS:
-        return None
-    agreement = rank_agreement(labels[known], scores[known])
-    problem = agreement > settings.max_label_agreement and (
-        f"It predicts {label!r} suspiciously well (rank agreement {agreement:.3f}), so it may read the outcome. "
-        "Log outcomes at the time they are known, or give its windows an offset."
+    late, label, agreement = late_outcomes(trial), trial.sample.label, _label_agreement(trial, values)
+    problems: list[str | bool] = list(late)
+    figures = {"late_share": max(late.values())} if late else {}
+    if agreement is None:
+        return _verdict("leakage", problems, "", figures) if late else None
+    problems.append(
+        agreement > settings.max_label_agreement
+        and f"It predicts {label!r} suspiciously well (rank agreement {agreement:.3f}), so it may read the outcome. "
+        "Declare when outcomes are known with known_at, or give its windows an offset."
     )
     fine = f"Its rank agreement with {label!r} is {agreement:.3f}."
-    return _verdict("leakage", [problem], fine, {"label_agreement": agreement})
+    return _verdict("leakage", problems, fine, figures | {"label_agreement": agreement})
 
 
 def check_lookups(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
     if not (rows := trial.nodes(lambda node: node.type == types.ROW)):
         return None
-    share, worst = _extreme(rows, trial.means(list(map(probes.finds_rows, rows))), -1)
-    found = f"The lookup in {source_name(worst)!r} finds a row for {share:.1%} of the sample."
+    share, worst = _extreme(rows, trial.means(list(map(probes.finds_rows_if_asked, rows))), -1)
+    found = f"The lookup in {source_name(worst)!r} finds a row for {share:.1%} of {_askers(worst)}."
     problem = share < settings.min_hit_share and f"{found} Check its key, and the table's times."
     return _verdict("lookups", [problem], found, {"hit_share": share})
 
@@ -76,7 +77,8 @@ def check_lookups(trial: Trial, values: pd.Series, settings: Settings) -> Check 
 def check_normalisation(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
     if not (steps := trial.nodes(lambda node: node.operator.has_domain)):
         return None
-    nulled, worst = _extreme(steps, trial.means(list(map(probes.makes_null, steps))))
+    shares, unhandled = trial.means(list(map(probes.makes_null, steps))), probes.unhandled_nulls(trial.config.nodes)
+    nulled, worst = _extreme(steps, [share * (step.id in unhandled) for step, share in zip(steps, shares, strict=True)])
     figures = {"nulled_share": nulled, "clipped_share": 0.0}
     problems = [
         nulled > settings.max_nulled_share
@@ -126,6 +128,18 @@ def _verdict(name: str, problems: Sequence[str | bool], fine: str, figures: Mapp
 
 def _extreme(nodes: Sequence[Node], figures: Sequence[float], sign: int = 1) -> tuple[float, Node]:
     return max(zip(figures, nodes, strict=True), key=lambda pair: sign * pair[0])
+
+
+def _askers(selection: Node) -> str:
+    return f"the sample's events of {source_name(selection.asker)!r}" if selection.asker else "the sample"
+
+
+def _label_agreement(trial: Trial, values: pd.Series) -> float | None:
+    if trial.sample.label is None or trial.config.type not in types.NUMERIC:
+        return None
+    labels, scores = _label_numbers(trial, trial.sample.label), as_floats(values)
+    known = ~np.isnan(labels) & ~np.isnan(scores)
+    return rank_agreement(labels[known], scores[known]) if known.sum() >= _FEWEST_LABELS else None
 
 
 def _label_numbers(trial: Trial, label: str) -> np.typing.NDArray[np.float64]:

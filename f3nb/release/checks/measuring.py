@@ -23,17 +23,20 @@ _PROBES_AT_ONCE = 64
 class Trial:
     def __init__(self, config: Config, sample: Sample) -> None:
         self.config, self.sample = config, sample
-        self.runtime = Runtime(link([config]), sample.data)
+        # Binding computes derived values, so the feature joins the plan only once its cost is known to be bearable.
+        self.runtime, self._bound = Runtime(link([]), sample.data), list[Config]()
         self._means: dict[str, float] = {}
 
     def values(self) -> pd.Series:
         """The feature's value for each request."""
+        self._bound = [self.config]
+        self.runtime.swap(link(self._bound))
         return self._backfill(self.sample.requests, [self.config.name])[self.config.name]
 
     def nodes(self, is_wanted: Callable[[Node], bool]) -> list[Node]:
         """Those of the feature's nodes that have a value for each request or each event."""
         wanted = filter(is_wanted, self.config.nodes)
-        return [node for node in wanted if node.per_request or (node.source and node.source.type == types.EVENTS)]
+        return [node for node in wanted if node.per_request or node.asker or _is_of_events(node)]
 
     def means(self, nodes: Sequence[Node]) -> list[float]:
         """The mean of each number or condition, over the requests or over its source's events. 0 if all are null."""
@@ -60,13 +63,17 @@ class Trial:
         ids = list(probes)
         for start in range(0, len(ids), _PROBES_AT_ONCE):
             batch = {id: make_config(f"probe_{id}", probes[id]) for id in ids[start : start + _PROBES_AT_ONCE]}
-            self.runtime.swap(link([self.config, *batch.values()]))
+            self.runtime.swap(link([*self._bound, *batch.values()]))
             frame = self._backfill(rows, [probe.name for probe in batch.values()])
             measured |= {id: float(summarise(frame[probe.name])) for id, probe in batch.items()}
         return measured
 
     def _backfill(self, rows: Any, names: list[str]) -> pd.DataFrame:
         return self.runtime.backfill(rows, time=self.sample.time, features=names)
+
+
+def _is_of_events(node: Node) -> bool:
+    return node.source is not None and node.source.type == types.EVENTS
 
 
 def as_floats(values: pd.Series) -> NDArray[np.float64]:

@@ -11,9 +11,8 @@ from f3nb.data.values import Floats
 from f3nb.errors import DataError, F3Error
 from f3nb.ir import types
 from f3nb.ir.config import Config
-from f3nb.ir.entry import Family
 from f3nb.ir.node import source_name
-from f3nb.ir.probes import finds_rows
+from f3nb.ir.probes import finds_rows, is_meant_to_hold_rows
 from f3nb.plan import link
 from f3nb.release.checks.measuring import Trial
 from f3nb.release.models.predictors import Predictor
@@ -45,10 +44,15 @@ class Holdout:
         return frame[self._labelled]
 
     def uncovered_sources(self, configs: Sequence[Config]) -> list[str]:
-        """The sources of which no window or lookup of these features finds a row for any request."""
+        """The sources of which no window or lookup of these features finds a row for any request.
+
+        One that only derived columns read must have a row for some event.
+        """
         covered: dict[str, bool] = {}
+        asked = {source_name(node) for config in configs for node in config.nodes if node.per_request and node.source}
         for config in configs:
-            reads = [node for node in config.nodes if node.family is Family.SELECTION]
+            reads = [node for node in config.nodes if is_meant_to_hold_rows(node)]
+            reads = [node for node in reads if node.per_request or source_name(node) not in asked]
             if reads := [node for node in reads if not covered.get(source_name(node))]:
                 shares = Trial(config, self.sample).means(list(map(finds_rows, reads)))
                 for node, share in zip(reads, shares, strict=True):
