@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,9 +10,9 @@ import pandas as pd
 
 from f3nb.data import Dataset, open_dataset, times_from_values
 from f3nb.data.values import MAX_TIME, NO_TIME
-from f3nb.errors import DefinitionError, brief
+from f3nb.errors import DataError, DefinitionError, brief
 from f3nb.fitting import with_declared
-from f3nb.ir.config import MAX_NAME, make_config
+from f3nb.ir.config import make_config
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name, time_column, walk
 from f3nb.ir.outcomes import as_known, is_complete
@@ -55,16 +54,19 @@ def label(
         for source in filter(time_column, sources)
     }
 
-    names = [re.sub(r"\W", "_", f"label_{at}_{name}", flags=re.ASCII)[:MAX_NAME] for at, name in enumerate(labels)]
-    known = as_known(roots, ends)
-    configs = [make_config(name, root, is_label=True) for name, root in zip(names, known, strict=True)]
+    known = {f"label_{at}": root for at, root in enumerate(as_known(roots, ends))}
     # A list cannot be made null by an operator.
-    tests = {name: is_complete(root) for name, root in zip(names, known, strict=True) if root.family is Family.LIST}
-    configs += [make_config(f"has_{name}"[:MAX_NAME], test, is_label=True) for name, test in tests.items() if test]
-    frame = Runtime(link(configs), rows).backfill(requests, time=time)
-    for name in filter(tests.get, tests):
-        frame[name] = frame[name].where(frame[f"has_{name}"[:MAX_NAME]].to_numpy(bool))
-    return frame[names].set_axis(list(labels), axis="columns")
+    tests = {name: test for name, root in known.items() if root.family is Family.LIST and (test := is_complete(root))}
+    computed = known | {f"has_{name}": test for name, test in tests.items()}
+    plan = link(make_config(name, root, is_label=True) for name, root in computed.items())
+    frame = Runtime(plan, rows, errors="isolate").backfill(requests, time=time)
+    for name, given_name in zip(known, labels, strict=True):
+        if reason := frame.attrs["failures"].get(name):
+            raise DataError(f"Label {given_name!r} cannot be computed. {reason}")
+        if name in tests:
+            frame[name] = frame[name].where(frame[f"has_{name}"].to_numpy(bool))
+    frame.attrs.clear()
+    return frame[list(known)].set_axis(list(labels), axis="columns")
 
 
 def _last_known(rows: Dataset, source: Node) -> int:

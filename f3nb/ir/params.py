@@ -128,7 +128,10 @@ def duration(value: object) -> str:
 
 def offset(value: object) -> str:
     if (nanoseconds := parse_duration(value)) < 0:
-        raise DefinitionError(f"must not be negative, since {brief(value)} would look into the future. Drop the sign.")
+        raise DefinitionError(
+            f"must not be negative, since {brief(value)} would look into the future. Drop the sign. Only labels look "
+            "ahead, with .ahead(size)."
+        )
     return format_duration(nanoseconds)
 
 

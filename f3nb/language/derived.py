@@ -43,6 +43,9 @@ def derive(source: Events, /, **columns: object) -> Events:
                 "name; if this ran before, start again from the source that f3.events gave."
             )
         require_finished(value)
+        if isinstance(value, str) and source._f3_has(value):
+            column = f"{source._f3_declaration.name}[{value!r}]"
+            raise DefinitionError(f"derive takes a column, not its name. Write {name}={column}.")
         derived[name] = _column(source, name, lift(value), siblings=list(columns))
     return Events(source._f3_declaration, derived)
 

@@ -38,6 +38,11 @@ EXPRESSION_HINTS: Final = {
     **dict.fromkeys(("replace", "replace_strict"), "Write x.map({...}), or x.str.replace_all(pattern, value) in text."),
     **dict.fromkeys(("where", "mask"), "Write f3.where(c, a, b), or choose events with source.by(...).where(c)."),
     **dict.fromkeys(("not_in", "notin", "is_not_in"), "Write ~x.isin([...])."),
+    **dict.fromkeys(("shift", "lag", "diff"), "The value before is f3.derive(e, x=e.by(...).window().last(e.y))."),
+    **dict.fromkeys(("cum_sum", "cumsum"), "The total so far is f3.derive(e, x=e.by(...).window().sum(e.y))."),
+    **dict.fromkeys(("is_first_distinct", "is_duplicated", "duplicated"), "Use f3.is_first(x), or its negation."),
+    "sign": "Write f3.where(x > 0, 1, 0) - (x < 0).",
+    "week": 'time.floor("week") is the start of its week.',
     "expm1": "Write x.exp() - 1.",
 }
 WINDOW_HINTS: Final = {
@@ -56,6 +61,7 @@ TEXT_HINTS: Final = {
     "len": "Use len_chars().",
     **dict.fromkeys(("match", "find"), "Use contains(pattern)."),
     "cat": "Use f3.concat(a, b).",
+    "split": 'For one part, use extract, as in extract("^([^,]*)").',
     "replace": "Use replace_all(pattern, value).",
 }
 # For the functions of NumPy and pandas.

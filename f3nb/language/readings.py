@@ -133,6 +133,8 @@ def plain(value: object) -> tuple[str | None, Any]:
             # As in a column, so that valid_to == date(9999, 12, 31) holds.
             return t.DATETIME, MAX_TIME if value.year > 1970 else -MAX_TIME
     require_finished(value)
+    if type(value).__module__.startswith("polars.expr"):
+        raise DefinitionError("An expression cannot hold one of Polars. For pl.col('price'), write source.price.")
     raise DefinitionError(
         f"An expression cannot hold this {type(value).__name__}. Use a number, text, a time or another "
         "expression; rows are declared with f3.events or f3.table, and read through an aggregate or a lookup."

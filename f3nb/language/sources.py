@@ -14,7 +14,7 @@ from f3nb.language.expr import Expr, lift
 from f3nb.language.readings import shared_type
 from f3nb.language.unfinished import Unfinished, needs_brackets, require_finished
 from f3nb.language.windows import Duration, KeyedEvents
-from f3nb.names import folded, resembling
+from f3nb.names import folded
 
 # What people try on a source, here or in Polars and pandas, when they do not mean a column.
 _STEPS: Final = ("by", "lookup", "where", "window", "filter", "group_by", "groupby", "rolling", "join")
@@ -93,7 +93,7 @@ class Source(Unfinished):
         if isinstance(name, str) and self._f3_derived:
             if (derived := self._f3_find_derived(name)) is not None:
                 return derived
-            if not declaration.dataset.has(name) and resembling(name, self._f3_derived):
+            if not declaration.dataset.has(name):
                 hint = did_you_mean(name, self._f3_names)
                 raise UnknownColumnError(f"There is no column {name!r} in source {declaration.name!r}. {hint}")
         return Expr(declaration.column(name), {declaration.name: declaration})

@@ -4,13 +4,14 @@ import math
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 
 import f3nb as f3
 from f3nb.errors import did_you_mean
 from tests.ir import examples
 
-NAMES = {**vars(examples), "clicks": f3.events("clicks", examples.ROWS, time="ts"), "math": math, "np": np}
+NAMES = {**vars(examples), "clicks": f3.events("clicks", examples.ROWS, time="ts"), "math": math, "np": np, "pl": pl}
 MISTAKES = {
     "log.prise": "no column 'prise' in source 'log'. Did you mean 'price'?",
     "log.by('usr')": "Did you mean 'user'?",
@@ -160,6 +161,14 @@ MISTAKES = {
     "day > 2": "End them with an aggregate",
     "day.count('price')": "count() takes a column",
     "f3.events('e', ROWS.assign(**{'a b': 1}), time='ts')['a b'] + x": "last(e['a b'])",
+    "f3.derive(log, p='price')": "Write p=log['price']",
+    "f3.derive(log, gap=log.price).zzz": "'clicked', 'gap'.",
+    "log.price.diff()": "f3.derive(e,",
+    "log.price.cum_sum()": "total so far",
+    "log.ad.is_duplicated()": "f3.is_first(x)",
+    "log.by().window('1d', offset='-7d')": ".ahead(size)",
+    "day.sum(pl.col('price'))": "one of Polars",
+    "f3.label(ROWS[['ts']], {'my y': day.count()})": "Label 'my y' cannot be computed. There is no column 'user'",
     "x - datetime.timedelta(1)": "use seconds",
     "datetime.timedelta(1) - f3.now": "added to a time or taken from one",
     "f3.now + '1d'": "To move a time, add a timedelta",
