@@ -85,23 +85,29 @@ def has_event_at_instant(window: Node) -> Node:
     return finds_rows(make_node("window", window.input("events"), size="1ns", closed="right"))
 
 
-def finds_rows_if_asked(selection: Node) -> Node:
-    """As `finds_rows`, but null for an event without the key, since a log's kinds of events differ in their keys."""
+def finds_rows_if_asked(selection: Node, since: int) -> Node:
+    """As `finds_rows`, but null for an event before `since` or without the key, which a log's other kinds may lack."""
     found = finds_rows(selection)
-    asked = [value for _, value in key_pairs(selection.operands[0]) if selection.asker]
-    for value in asked:
-        found = make_node("where", is_null(value), make_node("constant", type=types.BOOL), found)
+    if selection.asker is None:
+        return found
+    is_old = make_node("less", _clock(selection), make_node("constant", type=types.DATETIME, value=since))
+    for is_left_out in [is_old, *[is_null(value) for _, value in key_pairs(selection.operands[0])]]:
+        found = make_node("where", is_left_out, make_node("constant", type=types.BOOL), found)
     return found
 
 
 def finds_later_time(row: Node, name: str, lead: int) -> Node:
     """The condition that a time in the row is over `lead` nanoseconds after that of whoever looks it up."""
     assert row.source is not None
-    asked = column(row.asker, str(time_column(row.asker)), types.DATETIME) if row.asker else make_node("now")
     found = make_node("lookup", row, column(row.source, name, types.DATETIME))
-    return make_node(
-        "less", make_node("constant", type=types.FLOAT, value=lead / 1e9), make_node("seconds_between", found, asked)
-    )
+    delay = make_node("seconds_between", found, _clock(row))
+    return make_node("less", make_node("constant", type=types.FLOAT, value=lead / 1e9), delay)
+
+
+def _clock(selection: Node) -> Node:
+    """The time of the request or event that it is chosen for."""
+    asker = selection.asker
+    return column(asker, str(time_column(asker)), types.DATETIME) if asker else make_node("now")
 
 
 def is_meant_to_hold_rows(node: Node) -> bool:

@@ -66,6 +66,14 @@ def test_a_join_is_judged_by_the_events_that_have_its_key():
     assert not_passed(check(feature, Sample(REQUESTS, DATA | {"log": sparse}))) == {}
 
 
+def test_a_join_is_not_judged_by_events_that_no_request_reaches():
+    rows = ADS.assign(ts=LOG.ts[1500])
+    derived = f3.derive(log, bid=f3.table("ads", rows, key="ad", time="ts").lookup("bid"))
+    sample = Sample(LOG[1600:], DATA | {"ads": rows})
+    for size, expected in [("1h", {}), (None, {"lookups": "warn"})]:
+        assert not_passed(check(derived.by("user").window(size).sum(derived.bid), sample)) == expected
+
+
 def test_a_derived_window_that_finds_nothing():
     derived = f3.derive(log, n=log.by("user").window("1s").count())
     found = check(derived.by("user").window("1d").max(derived.n), UNLABELLED)["windows"]
@@ -103,6 +111,7 @@ def test_a_derived_scan_that_costs_too_much_is_never_computed(monkeypatch):
     assert {node.op for node in computed} == {"count"}
 
 
+@pytest.mark.slow
 def test_a_model_test_is_not_satisfied_by_rows_that_only_other_events_find(sqlite_registry):
     gapped = f3.compile("rate", rate() + 0 * user.window("1d").sum(chained.gap * chained.bid))
     put_live(sqlite_registry, gapped)

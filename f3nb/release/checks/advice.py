@@ -32,7 +32,7 @@ def check_values(trial: Trial, values: pd.Series, settings: Settings) -> Check:
 def check_windows(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
     if not (windows := trial.nodes(lambda node: node.type == types.WINDOW and probes.is_meant_to_hold_rows(node))):
         return None
-    filled, emptiest = _extreme(windows, trial.means(list(map(probes.finds_rows_if_asked, windows))), -1)
+    filled, emptiest = _extreme(windows, trial.hit_shares(windows), -1)
     figures = {"empty_share": 1 - filled}
     problems = [
         1 - filled > settings.max_empty_share
@@ -68,7 +68,7 @@ def check_leakage(trial: Trial, values: pd.Series, settings: Settings) -> Check 
 def check_lookups(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
     if not (rows := trial.nodes(lambda node: node.type == types.ROW)):
         return None
-    share, worst = _extreme(rows, trial.means(list(map(probes.finds_rows_if_asked, rows))), -1)
+    share, worst = _extreme(rows, trial.hit_shares(rows), -1)
     found = f"The lookup in {source_name(worst)!r} finds a row for {share:.1%} of {_askers(worst)}."
     problem = share < settings.min_hit_share and f"{found} Check its key, and the table's times."
     return _verdict("lookups", [problem], found, {"hit_share": share})

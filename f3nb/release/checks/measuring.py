@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from f3nb.data.values import MAX_TIME
 from f3nb.ir import types
 from f3nb.ir.config import Config, make_config
-from f3nb.ir.node import Node
-from f3nb.ir.probes import over_all_events
+from f3nb.ir.node import Node, source_name
+from f3nb.ir.probes import finds_rows_if_asked, over_all_events
+from f3nb.ir.reads import reads_of
 from f3nb.plan import link
 from f3nb.release.store.samples import Sample
 from f3nb.runtime import Runtime
@@ -43,6 +45,14 @@ class Trial:
         unknown = [node for node in nodes if node.id not in self._means]
         self._means |= self._measure(unknown, distinct=False)
         return [self._means[node.id] for node in nodes]
+
+    def hit_shares(self, selections: Sequence[Node]) -> list[float]:
+        """How often each finds a row: for the requests, or for the events that those can reach."""
+        sources = reads_of(self.config.nodes).sources
+        earliest = int(self.sample.requests.times(self.sample.time).min())
+        reaches = [sources[source_name(node.asker or node)].reach or 0 for node in selections]
+        starts = [int(max(earliest - reach, -MAX_TIME)) for reach in reaches]
+        return self.means(list(map(finds_rows_if_asked, selections, starts)))
 
     def distinct(self, nodes: Sequence[Node]) -> list[float]:
         """How many different values each node takes."""
