@@ -1,6 +1,6 @@
 """Backfills a log that is larger than all the workers' memory, on a Dask cluster of two processes.
 
-Run as `python -m benchmarks.cluster [--tiny]`.
+Run as `python -m benchmarks.cluster [--tiny] [--derived]`.
 """
 
 from __future__ import annotations
@@ -98,7 +98,7 @@ def write_inputs(size: Size, folder: Path) -> int:
     return in_memory
 
 
-def make_plan(folder: Path) -> f3.Plan:
+def make_plan(folder: Path, derived: bool) -> f3.Plan:
     """Features on the request's user, and on a key that is looked up. The former read every column of the log."""
     log = f3.events("log", folder / "log/0000.parquet", time="ts")
     ads = f3.table("ads", folder / "ads.parquet", key="ad_id")
@@ -112,6 +112,10 @@ def make_plan(folder: Path) -> f3.Plan:
         "parent_mean_7d": parent.window("7d").mean(log.price),
         "bid_over_user_mean": ads.lookup("bid") / user.window().mean(log.price),
     }
+    if derived:
+        log = f3.derive(log, bid=ads.lookup("bid"), is_new=f3.is_first(log.user_id, log.ad_id))
+        log = f3.derive(log, usual_bid=user.window("7d").mean(log.bid))
+        features["new_over_usual_bid"] = user.where(log.is_new).window().mean(log.bid / log.usual_bid)
     return f3.link([f3.compile(name, expression) for name, expression in features.items()])
 
 
@@ -143,9 +147,9 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def measure(client: Client, size: Size, folder: Path) -> Report:
+def measure(client: Client, size: Size, folder: Path, *, derived: bool = False) -> Report:
     log_bytes = write_inputs(size, folder)
-    plan = make_plan(folder)
+    plan = make_plan(folder, derived)
     workers = set(client.nthreads())
     started = time.perf_counter()
     data = {"log": folder / "log", "ads": folder / "ads.parquet"}
@@ -182,9 +186,11 @@ def describe(size: Size, report: Report) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="a few seconds, to see that it works")
-    size = TINY if parser.parse_args().tiny else FULL
+    parser.add_argument("--derived", action="store_true", help="add a feature of a chain of derived columns")
+    options = parser.parse_args()
+    size = TINY if options.tiny else FULL
     with tempfile.TemporaryDirectory() as name, local_cluster(size.worker_bytes, Path(name)) as client:
-        print(describe(size, measure(client, size, Path(name))))
+        print(describe(size, measure(client, size, Path(name), derived=options.derived)))
 
 
 if __name__ == "__main__":

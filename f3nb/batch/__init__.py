@@ -29,8 +29,9 @@ def backfill_dask(
 ) -> dd.DataFrame:
     """Backfills on the current Dask client, with the values that `Runtime.backfill` gives.
 
-    The call scans the inputs, to check them and to balance their keys, and computes any looked-up keys. It returns a
-    lazy Dask DataFrame: the requests, in order and under their index, with a column for each feature.
+    The call scans the inputs, to check them and to balance their keys, and computes any derived columns and looked-up
+    keys. It returns a lazy Dask DataFrame: the requests, in order and under their index, with a column for each
+    feature.
 
     Args:
         plan: The features.
