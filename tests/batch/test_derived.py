@@ -11,6 +11,11 @@ import f3nb as f3
 from f3nb.batch.cluster import exchange, streams
 from f3nb.batch.cluster.connection import Capacity
 from f3nb.batch.cluster.cut import cut_plan
+from f3nb.batch.cluster.evaluation import Evaluator
+from f3nb.batch.cluster.parts import Part
+from f3nb.batch.cluster.payloads import Answers, Askers, Layout
+from f3nb.batch.packing import pack
+from f3nb.data import open_dataset
 from tests.batch.helpers import (
     assert_file_holds,
     assert_same_bits,
@@ -157,3 +162,32 @@ def test_a_float32_is_a_key_and_a_value_at_once():
 def test_a_map_may_give_what_no_int64_holds():
     plan = link({"id": f3.request("n", int).map({1: 2**64 - 1}, default=0)})
     assert check(plan, {}, pd.DataFrame({"n": [0, 1]}), chunk_mb=0.000008)["id"].tolist() == [0, 2**64 - 1]
+
+
+def test_a_long_chain_reads_its_source_once():
+    rows, readings = pd.DataFrame({"ts": hours(range(9)), "a": [0, 1, 2] * 3, "x": np.arange(9) / 7}), []
+
+    def read(start):
+        readings.append(start)
+        return rows[start : start + 5]
+
+    log = f3.events("log", rows, time="ts")
+    value = log.x
+    for _ in range(6):
+        value = f3.derive(log, total=log.by("a").window(closed="both").sum(value)).total
+    plan = link({"f": log.by("a").window().last(value)})
+    got = f3.backfill_dask(plan, {"log": dd.from_map(read, [0, 5], meta=rows[:0])}, rows).compute()
+    assert_same_bits(got[["f"]], f3.Runtime(plan, {"log": rows}).backfill(rows))
+    assert sorted(readings) == [0, 5]
+
+
+def test_answers_for_rows_that_were_read_in_another_order_are_refused():
+    """As when a lost worker's rows are read again."""
+    reads = [("x", "float")]
+    first, again = (Askers.of(0, 0, pack(open_dataset({"x": x}), reads), reads) for x in ([1, 2], [2, 1]))
+    answers = Answers(0, 0, np.array([1, 0]), first.stamp, np.array([[4.0], [3.0]]), [])
+    evaluator = Evaluator(Part.of({}), "source 'log'", "", {0: Layout(["y"], [], [])})
+    [(_, found, _)] = evaluator.run([answers, first])
+    assert found["y"].tolist() == [3, 4]
+    with pytest.raises(f3.F3Error, match="rows of source 'log' changed"):
+        list(evaluator.run([answers, again]))
