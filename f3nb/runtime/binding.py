@@ -44,7 +44,7 @@ class Binding:
     ) -> None:
         self.linked, self.logs, self.texts, self._threads = linked, logs, texts, threads
         self._needs: PlanNeeds = PlanNeeds(linked, texts, previous._needs if previous else None)
-        self.descriptors = self._needs.descriptors
+        self.descriptors, self.schedule = self._needs.descriptors, self._needs.schedule
         self._indexes: dict[Keying, Index] = {}
         self._stores: dict[str, Store] = {}
         self._build(previous)

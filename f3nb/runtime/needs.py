@@ -61,7 +61,7 @@ class PlanNeeds:
         self._whole_recipes: dict[Keying, Recipe] = {}
 
     def recipe(self, keying: Keying, needs: Needs) -> Recipe:
-        return Recipe(keying, needs, self._schedule)
+        return Recipe(keying, needs, self.schedule)
 
     def whole_recipe(self, keying: Keying) -> Recipe:
         if keying not in self._whole_recipes:
@@ -93,7 +93,7 @@ class PlanNeeds:
             nodes[source_name(keying.source)] += recipe.columns
         return nodes
 
-    def _schedule(self, parts: Iterable[tuple[Node, int]]) -> Program:
+    def schedule(self, parts: Iterable[tuple[Node, int]]) -> Program:
         linked = self._linked
         scheduler, _ = linked.schedule([linked.tape.values_of[node.id][part] for node, part in parts], 0)
         self._note(scheduler.opcodes(), resource_uses(linked, scheduler))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self, TypeVar
 
 import pandas as pd
 
@@ -24,6 +24,7 @@ from f3nb.runtime.index.logs import Log
 from f3nb.runtime.texts import TextPool
 from f3nb.runtime.threads import usable_cores
 
+T = TypeVar("T")
 # A tape is started afresh once most of it, and more than this many values, belongs to past plans.
 _TAPE_SLACK = 10_000
 
@@ -292,3 +293,8 @@ class Runtime:
             if not self._isolate:
                 raise refusal(lost)
             failures |= lost
+
+
+def inspected(runtime: Runtime, look: Callable[[Binding], T]) -> T:
+    """What `look` finds in the runtime's binding, while nothing changes it."""
+    return runtime._turns.take(Turn.CHANGE, lambda: look(runtime._repair().binding))
