@@ -45,13 +45,6 @@ def finds_rows(selection: Node) -> Node:
     return make_node("less", _zero(), found) if selection.type == types.WINDOW else found
 
 
-def newest(selection: Node, value: Node, most: int) -> Node:
-    """A row's value, or a list of a window's newest."""
-    if selection.type == types.ROW:
-        return make_node("lookup", selection, value)
-    return make_node("last_k", selection, value, k=most)
-
-
 def column(source: Node, name: str, type_: str) -> Node:
     return make_node("column", source, name=name, type=type_)
 
@@ -59,6 +52,12 @@ def column(source: Node, name: str, type_: str) -> Node:
 def all_history(events: Node) -> Node:
     """Every event up to and at the request's time, whatever its key."""
     return make_node("window", make_node("by", events), closed="both")
+
+
+def reading_all(values: Node) -> Node:
+    """A feature that makes a runtime compute a value of events."""
+    assert values.source is not None
+    return make_node("count_values", all_history(values.source), values)
 
 
 def count_of_events(source: str, time: str) -> Node:

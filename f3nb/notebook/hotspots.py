@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from f3nb.errors import F3Error
-from f3nb.ir.durations import LONGEST, parse_duration
 from f3nb.ir.entry import LEAVES, READERS, Family, Work
 from f3nb.ir.node import Node, conditions, key_pairs
 from f3nb.notebook.sharing import Catalog
@@ -34,8 +33,8 @@ def most_shared(nodes: Sequence[Node], catalog: Catalog) -> list[Node]:
 
 def most_costly(nodes: Sequence[Node], catalog: Catalog, state: State) -> list[Cost]:
     """A large plan cannot be timed node by node, so the shape of the graph chooses which ones to time."""
-    costs = []
-    for node in heapq.nlargest(MOST_TIMED, (node for node in nodes if node.family in READERS), key=_reach):
+    costs, readers = [], (node for node in nodes if node.family in READERS and node.per_request)
+    for node in heapq.nlargest(MOST_TIMED, readers, key=_reach):
         try:
             seconds = state.trial(catalog.configs[catalog.users[node.id][0]]).seconds_per_request(node)
         except F3Error:
@@ -44,12 +43,19 @@ def most_costly(nodes: Sequence[Node], catalog: Catalog, state: State) -> list[C
     return sorted(costs, key=lambda cost: -(cost.seconds or 0))[:MOST_LISTED]
 
 
+def derived_by_cost(nodes: Sequence[Node]) -> list[Node]:
+    """The likely costliest first."""
+    return sorted((node for node in nodes if node.is_derived), key=_reach, reverse=True)
+
+
 def _reach(node: Node) -> tuple[float, ...]:
     """Orders nodes by how many events they are likely to touch."""
     if node.family is Family.LOOKUP:
         return (-1,)
-    window = node.input("window")
-    by, size = window.input("events"), window.param("size")
+    window = node.operands[0]
+    by = window.input("events")
+    assert window.operator.reach
+    length = window.operator.reach(window) - window.operator.lead(window)
     narrowing = len(key_pairs(by)) + len(conditions(by)) + ("last" in window.params)
     scans = node.operator.work is Work.SCAN
-    return scans, node.family is Family.LIST, -narrowing, parse_duration(size) if size else LONGEST
+    return scans, node.family is Family.LIST, -narrowing, length

@@ -61,7 +61,7 @@ class FeatureMagics:
         origin = self.state.origin_for(name, cell_id, body)
         # In the notebook's own variables, since the functions that the body calls read those.
         with _rebound(self._shell.user_ns, name, origin.shadowed):
-            expr = body.evaluate(dict(self._shell.user_ns))
+            expr = body.evaluate(variables := dict(self._shell.user_ns))
         config = compile(name, expr, description=body.description, owner=options.owner, expect=expect)
         if (step := origin.built_on) and step.origin.reads_own_name and step.config.nodes[-1] in config.nodes:
             print(
@@ -69,7 +69,7 @@ class FeatureMagics:
                 f"To replace that step, first run the cell that {name} began with."
             )
         with self.state.lock, self.state.undone_on_failure():
-            self.state.define(config, expr, text, origin)
+            self.state.define(config, expr, text, origin, variables)
             self.screen.show(Card(self.state, config))
         self._shell.user_ns[name] = expr
 

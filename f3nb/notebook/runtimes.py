@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 
-from f3nb.data import Dataset, open_dataset
+from f3nb.data import Dataset, arrow_to_pandas, open_dataset
 from f3nb.errors import DataError
 from f3nb.ir.config import Config, make_config
 from f3nb.ir.node import Node
@@ -17,6 +17,10 @@ from f3nb.ir.reads import reads_of
 from f3nb.language.declaration import Declarations
 from f3nb.plan import Plan
 from f3nb.runtime import Runtime
+from f3nb.runtime.arrays import Ints
+from f3nb.runtime.calls.events import event_clocks, event_values
+from f3nb.runtime.index.logs import Clocks
+from f3nb.runtime.runtime import inspected
 
 _ROUNDS = 7
 _PATIENCE_SECONDS = 0.5
@@ -41,6 +45,24 @@ class Binding:
         return self._runtime
 
 
+class SourceValues:
+    """What a runtime computes for its sources' own rows. It knows the nodes of the runtime's present plan."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.clocks = functools.cache(self._clocks)
+
+    def at(self, source: Node, nodes: Sequence[Node], rows: Ints | None = None) -> list[pd.Series]:
+        """Each node's values at these positions in the source, or at all."""
+        if not nodes:
+            return []
+        arrays = inspected(self._runtime, lambda binding: event_values(binding, source, nodes, rows))
+        return [pd.Series(arrow_to_pandas(array), copy=False) for array in arrays]
+
+    def _clocks(self, source: Node) -> Clocks:
+        return inspected(self._runtime, lambda binding: event_clocks(binding, source))
+
+
 class Bench:
     """Runs any configs beside the drafts. A broken draft disturbs nothing else."""
 
@@ -49,11 +71,21 @@ class Bench:
         self._binding = Binding(functools.partial(Runtime, errors="isolate"))
 
     def values(self, config: Config, requests: pd.DataFrame, time: str, sources: Declarations) -> pd.Series:
-        runtime = self._runtime([config], sources)
-        frame = runtime.backfill(requests, time=time, features=[config.name])
-        if reason := runtime.failures.get(config.name) or frame.attrs.get("failures", {}).get(config.name):
+        return self.frame([config], requests, time, sources)[config.name]
+
+    def frame(
+        self, configs: Sequence[Config], requests: pd.DataFrame, time: str, sources: Declarations
+    ) -> pd.DataFrame:
+        frame = self._runtime(configs, sources).backfill(requests, time=time, features=[it.name for it in configs])
+        for reason in frame.attrs["failures"].values():
             raise DataError(reason)
-        return frame[config.name]
+        return frame
+
+    def source_values(self, config: Config, sources: Declarations) -> SourceValues:
+        runtime = self._runtime([config], sources)
+        if reason := runtime.failures.get(config.name):
+            raise DataError(reason)
+        return SourceValues(runtime)
 
     def seconds(
         self, groups: Sequence[Sequence[Config]], requests: pd.DataFrame, time_column: str, sources: Declarations

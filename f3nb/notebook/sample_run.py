@@ -15,21 +15,21 @@ from f3nb.errors import DataError
 from f3nb.ir.config import Config
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name
-from f3nb.ir.params import MAX_K
-from f3nb.ir.probes import all_history, as_value, concrete, newest
+from f3nb.ir.probes import as_value, reading_all
 from f3nb.ir.reads import reads_of
 from f3nb.language.declaration import Declarations
 from f3nb.names import folded
 from f3nb.notebook import source_rows
+from f3nb.notebook.derived_columns import DerivedColumns
 from f3nb.notebook.requests import Requests
-from f3nb.notebook.runtimes import Bench, probe
+from f3nb.notebook.runtimes import Bench, SourceValues, probe
 from f3nb.notebook.sharing import Sharing
 from f3nb.release.checks.standard import run_checks
 from f3nb.release.records import Check
 from f3nb.release.settings import Settings
 from f3nb.release.store.samples import Sample
+from f3nb.runtime.arrays import Ints
 
-_END_OF_TIME = pd.DataFrame({"ts": [pd.Timestamp("2262-01-01", tz="UTC")]})
 _MOST_NEIGHBOURS = 8
 
 
@@ -41,13 +41,27 @@ class Timing(NamedTuple):
 
 
 class Trial:
-    def __init__(self, config: Config, requests: Requests, sources: Declarations, bench: Bench) -> None:
+    def __init__(
+        self, config: Config, requests: Requests, sources: Declarations, bench: Bench, derived: DerivedColumns
+    ) -> None:
         self.config, self.sources, self._bench = config, sources, bench
+        self.names = derived.names_in(config)
         self._asked = set(reads_of(config.nodes).fields)
-        self.requests = requests.with_fields(self._asked)
+        self._given, self._derived = requests.with_fields(self._asked), derived
         self._checks: dict[tuple[frozenset[str], Settings | None], list[Check]] = {}
         self._timings: dict[tuple[Config, ...], Timing] = {}
         self._nodes: dict[str, pd.Series] = {}
+
+    @cached_property
+    def requests(self) -> Requests:
+        """Events that stand in for requests have their derived columns too, as far as the feature asks for them."""
+        requests = self._given
+        if requests.events is not None:
+            for name in sorted(self._asked):
+                node = self._derived.as_field(name, requests.events, self.config)
+                if node is not None and folded(name) not in map(folded, requests.frame.columns):
+                    requests = requests.with_column(name, self._at_events(node, requests.positions))
+        return requests
 
     @cached_property
     def fields(self) -> list[str]:
@@ -84,18 +98,25 @@ class Trial:
             self._nodes[node.id] = self._run(probe(as_value(node)))
         return self._nodes[node.id]
 
+    def at_request(self, nodes: Sequence[Node], request: pd.DataFrame) -> list[object]:
+        probes = list(map(probe, nodes))
+        found = self._bench.frame([self.config, *probes], request, self.requests.time, self.sources)
+        return [found[config.name].tolist()[0] for config in probes]
+
     def of_event_node(self, node: Node) -> pd.Series:
-        """Values that belong to a source's rows: a column's, or the newest that an expression gives."""
-        assert node.source is not None
-        if node.family is Family.COLUMN:
-            return self.rows_of(node)[node.params["name"]]
-        listed = newest(all_history(node.source), concrete(node), MAX_K)
-        (values,) = pa.array(self._bench.values(probe(listed), _END_OF_TIME, "ts", self.sources))
-        return pd.Series(arrow_to_pandas(values.values))
+        """For each row of a source: a node's value, how many events it holds there, or whether it found a row."""
+        value = as_value(node)
+        if value.family is Family.COLUMN:
+            return self.rows_of(value)[value.params["name"]]
+        values = self._at_events(value)
+        return values.set_axis(self.sources[source_name(value)].dataset.index)
+
+    def source_values(self) -> SourceValues:
+        return self._bench.source_values(self.config, self.sources)
 
     def passing(self, filter_: Node) -> int:
-        counted = probe(as_value(all_history(filter_)))
-        return int(self._bench.values(counted, _END_OF_TIME, "ts", self.sources).iloc[0])
+        results = self.source_values().at(filter_.operands[0], filter_.operands[1:])
+        return int(np.all([each.to_numpy(bool, na_value=False) for each in results], axis=0).sum())
 
     def rows_of(self, node: Node) -> pd.DataFrame:
         """What the feature reads of the source under this node."""
@@ -128,6 +149,11 @@ class Trial:
         """Of one node with its inputs, and nothing that reads it."""
         rows = len(self.of_request_node(node))
         return self._bench.seconds([[probe(node)]], self.requests.frame, self.requests.time, self.sources)[0] / rows
+
+    def _at_events(self, node: Node, rows: Ints | None = None) -> pd.Series:
+        assert node.source is not None
+        config = self.config if node in self.config.nodes else probe(reading_all(node))
+        return self._bench.source_values(config, self.sources).at(node.source, [node], rows)[0]
 
     def _neighbours(self, sharing: Sharing) -> tuple[Config, ...]:
         chosen: list[Config] = []

@@ -11,11 +11,13 @@ from typing import Any
 
 from f3nb.errors import F3Error, did_you_mean
 from f3nb.ir.config import Config
+from f3nb.ir.text import Names
 from f3nb.language.declaration import Declaration, newest
 from f3nb.language.expr import Expr
 from f3nb.language.sources import Source, declarations
 from f3nb.notebook import requests
 from f3nb.notebook.cells import Body
+from f3nb.notebook.derived_columns import DerivedColumns
 from f3nb.notebook.drafts import Draft, Origin
 from f3nb.notebook.progress import RuntimeWithProgress
 from f3nb.notebook.releasing import Releasing
@@ -40,6 +42,7 @@ class State:
         self.sample: Requests | None = None
         self.releasing = Releasing()
         self._variables = variables
+        self._derived = DerivedColumns()
         # How many steps each version of a feature was built in, and the step that %f3edit has put in a cell.
         self._depths: dict[tuple[str, str], int] = {}
         self._reopened: dict[str, Draft] = {}
@@ -64,7 +67,9 @@ class State:
         if 0 < depth <= len(steps) and steps[-depth].origin.reads_own_name:
             self._reopened[config.name] = steps[-depth]
 
-    def define(self, config: Config, expr: Expr, cell: str, origin: Origin) -> None:
+    def define(self, config: Config, expr: Expr, cell: str, origin: Origin, variables: Mapping[str, Any]) -> None:
+        """`variables` are those that the cell ended with, since it may have derived columns for itself."""
+        self._derived.learn(_held(variables, Source))
         old = self.drafts.get(config.name)
         earlier = old.earlier | {old.config.id} if old else frozenset()
         draft = self.drafts[config.name] = Draft(config, expr, cell, origin, earlier)
@@ -95,10 +100,15 @@ class State:
 
     def sources(self) -> Mapping[str, Declaration]:
         """The latest declaration of each name, among the notebook's variables and behind its drafts."""
-        # `isinstance` would wake any lazy proxy that the notebook holds.
-        held = [value for value in list(self._variables.values()) if issubclass(type(value), Source | Expr)]
+        held = _held(self._variables, Source | Expr)
+        self._derived.learn(value for value in held if isinstance(value, Source))
         self._sources = newest([self._sources, *map(declarations, held)])
         return self._sources
+
+    def names(self) -> Names:
+        """Of all the derived columns that the notebook has had."""
+        self.sources()
+        return self._derived.names
 
     def sharing(self) -> Sharing:
         return Sharing(self.catalog, self.releasing.live())
@@ -106,7 +116,7 @@ class State:
     def requests_for(self, config: Config) -> Requests:
         if self.sample is not None:
             return self.sample
-        source = requests.stand_in(config, self.sources())
+        source = requests.stand_in(config, self.sources(), self._derived)
         if self._stand_ins.get(source.name, (None,))[0] != source.serial:
             self._stand_ins[source.name] = source.serial, requests.from_source(source)
         return self._stand_ins[source.name][1]
@@ -114,12 +124,16 @@ class State:
     def trial(self, config: Config, on: Requests | None = None) -> Trial:
         """The feature on today's sample and sources."""
         sources, on = self.sources(), on or self.requests_for(config)
-        key = (config.digest, on, *[source.serial for source in sources.values()])
+        key = (
+            (config.digest, *self._derived.names_in(config).items()),
+            on,
+            *[source.serial for source in sources.values()],
+        )
         # Older trials would keep replaced data alive.
         for stale in [other for other in self._trials if other[2:] != key[2:]]:
             del self._trials[stale]
         if key not in self._trials:
-            self._trials[key] = Trial(config, on, sources, self._bench)
+            self._trials[key] = Trial(config, on, sources, self._bench, self._derived)
         self._trials.move_to_end(key)
         if len(self._trials) > _MOST_TRIALS:
             self._trials.popitem(last=False)
@@ -144,6 +158,11 @@ class State:
         releasing = self.releasing
         released = releasing.existing, releasing.live(), releasing.revision, releasing.working, releasing.unattended()
         return self.catalog, self.sample, *released, *serials
+
+
+def _held(variables: Mapping[str, Any], kind: Any) -> list[Any]:
+    # `isinstance` would wake any lazy proxy that the notebook holds.
+    return [value for value in list(variables.values()) if issubclass(type(value), kind)]
 
 
 class Workspace:

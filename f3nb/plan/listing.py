@@ -1,11 +1,13 @@
-"""A plan's backfill program, for people to read."""
+"""A plan's programs, for people to read."""
 
 from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from f3nb.ir.node import Node
 from f3nb.kernels.opcodes import CONSTANT, NONE, OPCODE, OPS, OUT, VALUE, A, D
 from f3nb.plan.plan import Plan, linked
+from f3nb.plan.resources import WIDE
 
 Place = Literal["output", "column", "buffer"]
 
@@ -22,8 +24,12 @@ class Instruction(NamedTuple):
     last_read: int
 
 
-def listing(plan: Plan) -> list[Instruction]:
+def listing(plan: Plan, derived: Node | None = None) -> list[Instruction]:
+    """The instructions for each request, or else those that give this derived value to each event."""
     tape, program = linked(plan).tape, linked(plan).backfill
+    if derived is not None:
+        roots = tape.derivations[derived.id][0][: 2 if derived.type in WIDE else 1]
+        program = linked(plan).schedule(roots, len(roots))[0].for_backfill()
     first_buffered = program.outputs + program.columns
 
     def locate(slot: int) -> tuple[Place, int]:

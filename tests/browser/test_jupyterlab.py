@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import nbformat
 from nbconvert import HTMLExporter
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 import f3nb as f3
 from tests.browser.lab import press, tab
 
+ROOT = Path(__file__).parents[2]
 SETUP = """
 import f3nb as f3
 from f3nb.demo import ads
@@ -50,6 +52,33 @@ def saved_graph_stays_legible(lab):
 
 def test_lab_opens_the_quickstart(lab):
     expect(lab.page.get_by_role("heading", name="Quickstart")).to_be_visible()
+
+
+def test_a_derived_value_is_drawn_dashed_and_explained_at_any_event(lab):
+    setup = "from tests.notebook.helpers import LOG, f3\n"
+    setup += "from tests.notebook import grocer\nglobals().update(grocer.variables())\n%load_ext f3nb\n%f3sample asks"
+    feature = '%%f3feature refunded\nsales.by("home").window().last(sales.refunded)'
+    lab.create("derived.ipynb", [f"import sys\nsys.path.append({str(ROOT)!r})\n{setup}", feature])
+    lab.run(0)
+    card = lab.panel(1)
+    expect(card.locator(".f3-node", has_text="refunded = sum").locator("path")).not_to_have_css(
+        "stroke-dasharray", "none"
+    )
+    expect(card.locator(".f3-result path")).to_have_css("stroke-dasharray", "none")
+    tab(card, "Explain a row")
+    expect(card.locator(".f3-derivation .f3-unknown")).to_have_count(2)
+    press(card, "1")
+    expect(card.locator(".f3-derivation")).to_contain_text("Derived at source row 1")
+    expect(card.locator(".f3-opened")).to_contain_text("01:00:00")
+    expect(card.locator(".f3-unknown")).to_have_count(0)
+
+    lab.run(0, "%f3sample LOG\ne = f3.events('log', LOG, time='ts')\ne = f3.derive(e, twice=e.price * 2)")
+    card = lab.panel(1, "%%f3feature all\ne.by().window().sum(e.twice)")
+    tab(card, "Explain a row")
+    press(card, "150")
+    expect(card.locator(".f3-opened")).to_contain_text("150")
+    expect(card.locator(".f3-opened")).to_be_in_viewport()
+    lab.close()
 
 
 def test_a_features_life_from_cell_to_rollback_to_reopening(lab):

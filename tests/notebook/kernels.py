@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -39,6 +40,11 @@ class Kernel:
 
     def run(self, cell, cell_id=None):
         return "".join(self.send(cell, cell_id))
+
+    def completions(self, typed):
+        """The last word, as each offer would leave it."""
+        reply = self._client.complete(typed, reply=True, timeout=PATIENCE_SECONDS)["content"]
+        return {re.split(r"[^\w=]", typed[: reply["cursor_start"]] + match)[-1] for match in reply["matches"]}
 
     def keep_view(self, name):
         """Binds `name` in the kernel to a Page of the newest view."""

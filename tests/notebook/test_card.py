@@ -76,13 +76,13 @@ def test_an_explanation_lists_exactly_the_rows_that_were_read(notebook):
     for row in (REQUESTS.user.idxmin(), REQUESTS.user.idxmax()):
         user, at = REQUESTS.user[row], REQUESTS.ts[row]
         explanation = explain(trial, row)
-        found = {each.node.params.get("size", each.node.op): each for each in explanation.selections}
+        found = {each.node.params.get("size", each.node.op): each for each in explanation.steps.selections}
         inside = LOG[(LOG.user == user) & (LOG.price > 1) & LOG.ts.between(at - pd.Timedelta("2D"), at, "left")]
         assert list(found["2d"].rows.index) == list(inside.index[::-1])
         assert list(found["2d"].rows.price) == list(inside.price[::-1])
         assert (found["window"].total, len(found["window"].rows)) == (300 + row, MOST_EVENTS)
         assert list(found["row"].rows.age) == ([30 + user] if user < 15 else [])
-        np.testing.assert_equal(explanation.values[-1][1], trial.values[row])
+        np.testing.assert_equal(explanation.steps.values[-1][1], trial.values[row])
     assert "%f3test mixed --row 12" in card.send("explain", row="12")
     assert "Choose one from 0 to 299" in card.send("explain", row="300")
     assert "must be a whole number" in card.send("explain", row="x")

@@ -17,7 +17,7 @@ a, b, c = (f3.request(name, float) for name in "abc")
 
 def listed(live, draft):
     """Each row's text, without its ID."""
-    table = difference._nodes(f3.compile("f", draft), f3.compile("f", live))
+    table = difference._nodes(f3.compile("f", draft), f3.compile("f", live), {})
     rows = re.findall("<tr>(.*?)</tr>", re.sub(r'<code [^>]*"f3-id".*?</code>', "", table))
     return [" ".join(html.unescape(re.sub("<[^>]*>", " ", row)).split()) for row in rows]
 

@@ -28,7 +28,7 @@ def test_the_plan_counts_searches_and_lists(notebook):
     assert ctr in page.send("find", "CT")
     assert seen in page.send("find", seen[:5])
     assert "table people · rare" in page.send("find", "people")
-    assert "No feature, source or ID matches" in page.send("find", "<zzz>")
+    assert "No feature, source, derived column or ID matches" in page.send("find", "<zzz>")
     assert "1 feature 6 nodes" in notebook.open("%f3plan seen").text
 
 
@@ -36,7 +36,7 @@ def test_a_large_plan_draws_only_a_neighbourhood(notebook):
     e, state = notebook.shell.user_ns["e"], notebook.magics.state
     for hours in range(1, 201):
         expr = e.by("user").window(f"{hours}h").count().log1p()
-        state.define(f3.compile(f"seen_{hours}h", expr), expr, "", Origin())
+        state.define(f3.compile(f"seen_{hours}h", expr), expr, "", Origin(), {})
     page = notebook.open("%f3plan")
     assert page.html.count('data-action="node"') == 7
     by = next(node for node in f3.workspace().plan.nodes if node.op == "by")

@@ -31,7 +31,7 @@ def _decayed(name: str, phrase: str, **details: Any) -> Operator:
     return _sum(name, phrase, params={"half_life": p.positive_duration}, check=_check_ages, **details)
 
 
-def _selection(name: str, phrase: str, work: Work = Work.SUMMARIES, **details: Any) -> Operator:
+def _selection(name: str, phrase: Any, work: Work = Work.SUMMARIES, **details: Any) -> Operator:
     return _aggregate(name, phrase, t.SCALARS, work, t.of_last_input, **details)
 
 
@@ -78,6 +78,12 @@ def _phrase_n_unique(node: Node, words: Describe) -> str:
     return f"the number of different {different} in {window}"
 
 
+def _phrase_nth_last(node: Node, words: Describe) -> str:
+    (window, x), n = input_words(node, words), node.params["n"]
+    ending = "th" if n % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(n % 10, "th")
+    return f"the {n:,}{ending} newest {x} of {window}"
+
+
 def _phrase_last_k(node: Node, words: Describe) -> str:
     window, x = input_words(node, words)
     return f"the newest {node.params['k']} {x} values{', nulls too,' if node.param('keep_nulls') else ''} of {window}"
@@ -107,7 +113,7 @@ ENTRIES = (
     _selection("last", "the newest {x} of {window}", newest=lambda _: 1),
     _selection(
         "nth_last",
-        "value {n} of {x}, from the newest, of {window}",
+        _phrase_nth_last,
         params={"n": p.count_up_to(p.MAX_K)},
         newest=lambda node: node.params["n"],
         format=format_2,

@@ -10,8 +10,10 @@ from f3nb.ir import params as p
 from f3nb.ir import types as t
 from f3nb.ir.entry import Describe, Family, Operator, format_2
 from f3nb.ir.node import Node
-from f3nb.ir.text import as_function, as_method, bracketed, spell, spell_value
+from f3nb.ir.text import as_function, as_method, bracketed, spell, spell_mapping
 from f3nb.ir.wording import as_call, input_words
+
+_MOST_PAIRS = 4
 
 
 def _check_isin(operands: Sequence[Node], params: Mapping[str, Any]) -> None:
@@ -33,17 +35,10 @@ def _check_map(operands: Sequence[Node], params: Mapping[str, Any]) -> None:
         p.typed_literal(bool(value) if type_ == t.BOOL and value in (0, 1) else value, type_)
 
 
-def _mapping(node: Node) -> str:
-    def result(value: Any) -> str:
-        return spell_value(bool(value) if node.type == t.BOOL and value is not None else value, node.type)
-
-    keys, (*values, default) = node.params["keys"], node.params["values"]
-    pairs = [
-        f"{spell_value(key, node.input('x').type)}: {result(value)}"
-        for key, value in zip(keys[:4], values, strict=False)
-    ]
-    otherwise = "" if default is None else f", default={result(default)}"
-    return f"{{{', '.join(pairs)}{', ...' if keys[4:] else ''}}}{otherwise}"
+def _mapping(node: Node, otherwise: str) -> str:
+    pairs, default = spell_mapping(node, _MOST_PAIRS)
+    more = ", ..." if node.params["keys"][_MOST_PAIRS:] else ""
+    return f"{{{', '.join(pairs)}{more}}}{'' if node.params['values'][-1] is None else otherwise + default}"
 
 
 def _phrase_hash(node: Node, words: Describe) -> str:
@@ -74,12 +69,12 @@ ENTRIES = (
         Family.NORMALISE,
         {"x": t.SCALARS},
         lambda params, _: str(params["type"]),
-        lambda node, words: f"{input_words(node, words)[0]} mapped by {_mapping(node)}",
+        lambda node, words: f"{input_words(node, words)[0]} mapped by {_mapping(node, ', or else to ')}",
         params={"keys": p.value_set, "values": p.value_list, "type": p.one_of(*t.COLUMN_TYPES)},
         check=_check_map,
-        spelling=lambda node, code: f"{bracketed(node.input('x'), code)}.map({_mapping(node)})",
+        spelling=lambda node, code: f"{bracketed(node.input('x'), code)}.map({_mapping(node, ', default=')})",
         is_loose=True,
-        label=lambda node: f"map of {len(node.params['keys']):,} values",
+        label=lambda node: f"map of {len(node.params['keys']):,} value{'s' * (len(node.params['keys']) != 1)}",
         has_domain=True,
         format=format_2,
     ),

@@ -8,9 +8,9 @@ from typing import Any
 from f3nb.errors import DefinitionError
 from f3nb.ir import params as p
 from f3nb.ir import types as t
-from f3nb.ir.entry import Describe, Family, Operator, format_2_with
-from f3nb.ir.node import Node, source_name
-from f3nb.ir.text import spell, spell_value
+from f3nb.ir.entry import Family, Operator, format_2_with
+from f3nb.ir.node import Node, known_column, source_name
+from f3nb.ir.text import spell, spell_column, spell_value
 
 
 def _declared(params: Mapping[str, Any], _: Sequence[str]) -> str:
@@ -25,7 +25,7 @@ def _source(name: str, params: Mapping[str, p.Check], optional: Sequence[str] = 
         {},
         name,
         spelling=lambda node, _: source_name(node),
-        label=lambda node: f"{name} {source_name(node)}",
+        label=lambda node: f"{name} {source_name(node)}" + (f", known at {at}" if (at := known_column(node)) else ""),
         params={"source": p.name, **params, "time": p.name, "known_at": p.name, "until": p.instant},
         defaults=dict.fromkeys([*optional, "known_at", "until"]),
         check=_check_source,
@@ -47,11 +47,6 @@ def _check_column(operands: Sequence[Node], _: object) -> None:
         raise DefinitionError("column must read a source directly.")
 
 
-def _spell_column(node: Node, _: Describe) -> str:
-    name = node.params["name"]
-    return f"{source_name(node)}.{name}" if name.isidentifier() else f"{source_name(node)}[{name!r}]"
-
-
 _TYPE = p.one_of(*sorted(t.SCALARS))
 
 ENTRIES = (
@@ -65,7 +60,7 @@ ENTRIES = (
         lambda node, _: node.params["name"],
         params={"name": p.name, "type": _TYPE},
         check=_check_column,
-        spelling=_spell_column,
+        spelling=lambda node, _: spell_column(node, node.params["name"]),
         label=lambda node: node.params["name"],
     ),
     Operator(

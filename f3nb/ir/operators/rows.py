@@ -11,7 +11,8 @@ from f3nb.ir import types as t
 from f3nb.ir.durations import parse_duration
 from f3nb.ir.entry import LEAVES, Describe, Family, Operator, Work, format_2
 from f3nb.ir.node import Node, conditions, key_pairs, source_name, time_column
-from f3nb.ir.text import require_alike, spell, spell_params
+from f3nb.ir.text import key_names, require_alike, spell_params
+from f3nb.ir.wording import is_name
 
 
 def _check_filter(operands: Sequence[Node], _: object) -> None:
@@ -54,47 +55,35 @@ def _format_of_by(by: Node) -> int:
     return 1 if is_plain else 2
 
 
-def _keys(by: Node, describe: Describe) -> list[tuple[str, Node | None]]:
-    """Each key's name, and what it must equal unless that is the request's field of the same name.
-
-    A config does not hold the name of a derived key, so that goes by its field's name, or by what it computes.
-    """
-    found: list[tuple[str, Node | None]] = []
-    for key, value in key_pairs(by):
-        field = value.params["name"] if value.family is Family.FIELD else None
-        name = key.params["name"] if key.family is Family.COLUMN else field or f"({describe(key)})"
-        found.append((name, None if name == field else value))
-    return found
-
-
 def _spell_keys(by: Node, code: Describe) -> list[str]:
-    return [f"{name}={code(value)}" for name, value in _keys(by, code) if value]
+    def name_of(key: Node) -> str:
+        text = code(key)
+        name = text.removeprefix(f"{source_name(by)}.")
+        return name if name.isidentifier() else f"({text})"
+
+    return [f"{name}={code(value)}" for name, value in key_names(by, name_of) if value]
 
 
 def _spell_by(by: Node, code: Describe) -> str:
     filters = "".join(f".where({code(condition)})" for condition in conditions(by))
-    plain = [repr(name) for name, value in _keys(by, lambda _: "") if not value]
+    plain = [repr(name) for name, value in key_names(by, lambda _: "") if not value]
     return f"{source_name(by)}.by({', '.join(plain + _spell_keys(by, code))}){filters}"
-
-
-def _label_by(by: Node) -> str:
-    named = _keys(by, lambda _: "x")
-    keys = [name + (f"={spell(it)}" if it and it.family is Family.CONSTANT else "") for name, it in named]
-    return f"by {', '.join(keys)}" if keys else "all events"
 
 
 def phrase_keys(by: Node, preposition: str, words: Describe) -> str:
     def inner(value: Node) -> str:
-        return words(value) if value.family in LEAVES else f"({words(value)})"
+        text = words(value)
+        return text if value.family in LEAVES or is_name(text) else f"({text})"
 
     def match(key: Node, value: Node) -> str:
-        name = value.params.get("name") if value.family in LEAVES else None
-        if by.asker and (key == value or (name and name == key.params.get("name"))):
-            return f"that event's {inner(key)}"
-        if name and name == key.params.get("name"):
-            return f"this {name}"
-        owner = "that event's " if value.family is Family.COLUMN else ""
-        return f"{inner(key)} equal to {owner}{inner(value)}"
+        mine = inner(key)
+        theirs = mine if value == key else inner(value)
+        if by.asker and mine == theirs:
+            return f"that event's {mine}"
+        if value.family is Family.FIELD and mine == value.params["name"]:
+            return f"this {mine}"
+        owner = "that event's " if value.source and is_name(theirs) else ""
+        return f"{mine} equal to {owner}{theirs}"
 
     keys = [match(*pair) for pair in key_pairs(by)]
     return f" {preposition} {' and '.join(keys)}" if keys else ""
@@ -168,7 +157,6 @@ ENTRIES = (
         check=_check_keys,
         arrange=_arrange_keys,
         spelling=_spell_by,
-        label=_label_by,
         format=_format_of_by,
         cost=20,
     ),

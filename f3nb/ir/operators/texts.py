@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from f3nb.errors import DefinitionError
@@ -29,13 +29,12 @@ def _argument(value: object) -> str:
     return text
 
 
-def _method(name: str, gives: str, phrase: str, **details: Any) -> Operator:
-    """The phrase shows its constants in quotes."""
+def _method(name: str, gives: str, phrase: str | Callable[[Node], str], **details: Any) -> Operator:
+    """The phrase, or the one that it chooses for a node, shows its constants in quotes."""
 
     def filled(node: Node, words: Describe) -> str:
-        constants = {each: node.param(each) for each in node.operator.params}
-        shown = {each: "the end" if value is None else repr(value) for each, value in constants.items()}
-        return phrase.format(x=input_words(node, words)[0], **shown)
+        shown = {each: repr(node.param(each)) for each in node.operator.params}
+        return (phrase if isinstance(phrase, str) else phrase(node)).format(x=input_words(node, words)[0], **shown)
 
     details = {"method": f"str.{name}", "is_loose": gives == t.STR, "cost": _COST, "format": format_2, **details}
     return Operator(name, Family.TEXT, {"x": _TEXT}, gives, filled, **details)
@@ -49,6 +48,21 @@ def _check_pattern(_: object, params: Mapping[str, Any]) -> None:
 def _check_extract(_: object, params: Mapping[str, Any]) -> None:
     patterns.require_pattern(params["pattern"])
     patterns.capture(params["pattern"], params.get("group_index", 1))
+
+
+def _sought(node: Node) -> str:
+    return "{pattern}" if node.param("literal") else "the pattern {pattern}"
+
+
+def _phrase_slice(node: Node) -> str:
+    offset, length = node.params["offset"], node.param("length")
+    count = -offset if length is None else length
+    characters = "character" if count == 1 else f"{count:,} characters"
+    if offset < 0 and count == -offset:
+        return f"the last {characters} of {{x}}"
+    if length is None:
+        return "{x} from position {offset} on"
+    return f"the {characters} of {{x}} at position {{offset}}" if offset else f"the first {characters} of {{x}}"
 
 
 def _phrase_concat(node: Node, words: Describe) -> str:
@@ -66,7 +80,7 @@ ENTRIES = (
     _method(
         "contains",
         t.BOOL,
-        "{x} contains {pattern}",
+        lambda node: f"{{x}} contains {_sought(node)}",
         params={"pattern": _argument, "literal": p.flag},
         defaults={"literal": False},
         check=_check_pattern,
@@ -74,14 +88,14 @@ ENTRIES = (
     _method(
         "slice",
         t.STR,
-        "the characters of {x} from position {offset}, up to {length}",
+        _phrase_slice,
         params={"offset": p.whole_between(-_FURTHEST, _FURTHEST), "length": p.whole_between(0, _FURTHEST)},
         defaults={"length": None},
     ),
     _method(
         "extract",
         t.STR,
-        "group {group_index} of {pattern} in {x}",
+        "group {group_index} of the pattern {pattern} in {x}",
         params={"pattern": _argument, "group_index": p.whole_between(0, MAX_ARGUMENT)},
         defaults={"group_index": 1},
         check=_check_extract,
@@ -90,7 +104,7 @@ ENTRIES = (
     _method(
         "replace_all",
         t.STR,
-        "{x} with {value} for each {pattern}",
+        lambda node: f"{{x}} with {_sought(node)} replaced by {{value}}",
         params={"pattern": _argument, "value": _argument, "literal": p.flag},
         defaults={"literal": False},
         check=_check_pattern,

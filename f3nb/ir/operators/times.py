@@ -11,13 +11,14 @@ from f3nb.ir.durations import parse_duration
 from f3nb.ir.entry import Describe, Family, Operator, format_2
 from f3nb.ir.node import Node, time_column
 from f3nb.ir.text import bracketed
+from f3nb.ir.wording import input_words
 
 _TIME = (t.DATETIME,)
 # The longest that each can be, in a zone whose clocks change.
 _UNITS = {"hour": "2h", "day": "26h", "week": "7d2h", "month": "31d2h", "year": "366d2h"}
 
 
-def _in_zone(name: str, phrase: str, gives: str = t.INT, params: Any = None, **details: Any) -> Operator:
+def _in_zone(name: str, phrase: Any, gives: str = t.INT, params: Any = None, **details: Any) -> Operator:
     params = {**(params or {}), "tz": p.zone}
     return Operator(
         name, Family.ARITHMETIC, {"time": _TIME}, gives, phrase, params=params, defaults={"tz": "UTC"}, **details
@@ -26,6 +27,25 @@ def _in_zone(name: str, phrase: str, gives: str = t.INT, params: Any = None, **d
 
 def _calendar(name: str, **details: Any) -> Operator:
     return _in_zone(name, f"the {name} of {{time}} in {{tz}}", **details)
+
+
+def _is_now(time: Node) -> bool:
+    """Whether it is the request's time, or an event's own."""
+    return time.family is Family.CLOCK or (time.family is Family.COLUMN and time.params["name"] == time_column(time))
+
+
+def _phrase_floor(node: Node, words: Describe) -> str:
+    time, unit = node.input("time"), node.params["unit"]
+    if _is_now(time):
+        period = f"the event's {unit}" if time.source else f"the request's {unit}"
+    else:
+        period = f"the {unit} of {input_words(node, words)[0]}"
+    return f"the start of {period} in {node.param('tz')}"
+
+
+def _phrase_shift(node: Node, words: Describe) -> str:
+    by = node.params["by"]
+    return f"{by.lstrip('-')} {'before' if by[0] == '-' else 'after'} {input_words(node, words)[0]}"
 
 
 def _spell_shift(node: Node, code: Describe) -> str:
@@ -41,8 +61,7 @@ def greatest_age(time: Node) -> float:
             parse_duration(_UNITS[time.params["unit"]]) if "unit" in time.params else -parse_duration(time.params["by"])
         )
         time = time.input("time")
-    is_of_event = time.source is not None and time.family is Family.COLUMN and time.params["name"] == time_column(time)
-    return max(age, 0) if time.family is Family.CLOCK or is_of_event else math.inf
+    return max(age, 0) if _is_now(time) else math.inf
 
 
 ENTRIES = (
@@ -59,7 +78,7 @@ ENTRIES = (
     *[_calendar(name, format=format_2) for name in ("day", "month", "year")],
     _in_zone(
         "floor_time",
-        "the start of the {unit} of {time} in {tz}",
+        _phrase_floor,
         t.DATETIME,
         {"unit": p.one_of(*_UNITS)},
         method="floor",
@@ -70,7 +89,7 @@ ENTRIES = (
         Family.ARITHMETIC,
         {"time": _TIME},
         t.DATETIME,
-        "{time} moved by {by}",
+        _phrase_shift,
         params={"by": p.duration},
         spelling=_spell_shift,
         is_loose=True,

@@ -15,7 +15,7 @@ from f3nb.ir.node import Node, conditions, source_name
 from f3nb.ir.operators.rows import details, phrase_keys
 from f3nb.ir.operators.times import greatest_age
 from f3nb.ir.text import spell_params
-from f3nb.ir.wording import input_words
+from f3nb.ir.wording import input_words, is_name
 
 _OPTIONS: Mapping[str, tuple[p.Check, Any]] = {
     "offset": (p.offset, "0s"),
@@ -36,9 +36,11 @@ def _selection(
 
     def phrase(window: Node, words: Describe) -> str:
         by = window.input("events")
-        passed = " and ".join(map(words, conditions(by)))
-        events = f"{source_name(window)}{phrase_keys(by, 'with', words)}{f' where {passed}' if passed else ''}"
-        return f"{details(window, last='the newest {:,} ')}{events} {span(window, words)}"
+        events = f"{details(window, last='the newest {:,} ')}{source_name(window)}{phrase_keys(by, 'with', words)}"
+        tests = [f"{text} is true" if is_name(text) and text != "…" else text for text in map(words, conditions(by))]
+        passed, when = f" where {' and '.join(tests)}" if tests else "", f" {span(window, words)}"
+        # After "is the first with its basket", "in the last 7d" would seem to say among which events.
+        return events + (when + passed if any(test.depth for test in conditions(by)) else passed + when)
 
     def label(window: Node) -> str:
         return title(window) + details(window, closed=", closed {}", last=", newest {}")
@@ -80,7 +82,20 @@ def _reach(window: Node, length: str | None) -> float:
 
 def _span_since(window: Node, words: Describe) -> str:
     [start] = input_words(window, words, [window.input("since")])
-    return f"since {start}{f', until {ago}' if (ago := _ago(window)) else ''}"
+    owner = "that event's " if window.input("since").source and is_name(start) else ""
+    end = _ago(window) or ("that event" if window.asker else "")
+    return f"since {owner}{start}{f' and until {end}' if end else ''}"
+
+
+def _span_of_session(window: Node, _: Describe) -> str:
+    session = "the session up to that event" if window.asker else "the current session"
+    return f"in {session} (no pause over {window.params['session']})"
+
+
+def _title_of_window(window: Node) -> str:
+    if window.asker:
+        return f"{window.param('size') or 'all'} before the event{details(window, offset=', {} earlier')}"
+    return (details(window, size="last {}") or "all history") + details(window, offset=", {} ago")
 
 
 def _spell_since(window: Node, code: Describe) -> str:
@@ -106,14 +121,14 @@ def _spell_earlier(earlier: Node, code: Describe, name: str = "earlier") -> str:
 def _phrase_is_first(node: Node, words: Describe) -> str:
     earlier = node.input("earlier")
     values = " and ".join(input_words(node, words, earlier.input("events").operands[1::2]))
-    return f"it is the first event with its {values}{details(earlier, within=' within {}')}"
+    return f"the event is the first with its {values}{details(earlier, within=' within {}')}"
 
 
 ENTRIES = (
     _selection(
         "window",
         _span_of_window,
-        lambda window: (details(window, size="last {}") or "all history") + details(window, offset=", {} ago"),
+        _title_of_window,
         {"size": p.positive_duration},
         ["offset", "closed", "last"],
         defaults={"size": None},
@@ -122,7 +137,7 @@ ENTRIES = (
     _selection(
         "window_since",
         _span_since,
-        lambda window: "since" + details(window, offset=", until {} ago"),
+        lambda window: "since" + details(window, offset=", until {} before" if window.asker else ", until {} ago"),
         {},
         ["offset", "closed", "last"],
         inputs={"since": (t.DATETIME,)},
@@ -133,8 +148,8 @@ ENTRIES = (
     ),
     _selection(
         "session",
-        lambda window, _: f"in the current session, which a pause of over {window.params['session']} ends",
-        lambda window: f"session, gaps up to {window.params['session']}",
+        _span_of_session,
+        lambda window: f"session, pauses up to {window.params['session']}",
         {"session": p.positive_duration},
         ["closed", "last"],
         method="window",
@@ -174,6 +189,7 @@ ENTRIES = (
         t.BOOL,
         _phrase_is_first,
         check=_check_is_first,
+        is_loose=True,
         spelling=lambda node, code: _spell_earlier(node.input("earlier"), code, "is_first"),
         work=Work.SUMMARIES,
         newest=lambda _: 1,

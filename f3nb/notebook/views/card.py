@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from markupsafe import Markup
 
 from f3nb.errors import F3Error
 from f3nb.ir import wording
 from f3nb.ir.config import Config
-from f3nb.ir.node import Node
+from f3nb.ir.node import Node, source_name
 from f3nb.notebook import statistics
-from f3nb.notebook.explanation import Explanation, explain
+from f3nb.notebook.explanation import Choices, Explanation, explain
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.sharing import MARKS
 from f3nb.notebook.state import State
-from f3nb.notebook.views import difference, graph, plain, values
+from f3nb.notebook.views import difference, explained, graph, plain, values
 from f3nb.notebook.views.markup import (
     badge,
     button,
     command,
+    counted,
     figures,
     first_of,
     folded,
@@ -47,8 +50,7 @@ class Card(ReleaseTab):
         self.tab = tab
         self._selected = config.nodes[-1]
         self._row: int | None = None
-        # How many events the user has asked to see, by the IDs of windows.
-        self._events: Mapping[str, int] = {}
+        self._choices = Choices()
 
     def tabs(self) -> Mapping[str, str]:
         titles = {"graph": "Graph", "cost": "Cost", "test": "Test", "explain": "Explain a row"}
@@ -61,12 +63,14 @@ class Card(ReleaseTab):
             if release
             else badge("draft", "draft, differs from live" if self._other_live() else None)
         )
+        meaning, *more = wording.sentence(config.nodes[-1], self.state.names()).split("\n")
         facts = [f"{config.owner} · " if config.owner else None, f"{config.type} · ", short_id(config.id)]
         return join(
             [
                 tag("div.title", tag("b", config.name), " ", state, " ", tag("span.soft", facts)),
                 tag("p", config.description) if config.description else None,
-                tag("p.note" if config.description else "p", wording.sentence(config.nodes[-1])),
+                tag("p.note" if config.description else "p", meaning),
+                [tag("p.note", line) for line in more],
                 note(self.state.sharing().cost(config)),
                 [problem(text) for text in _rejection(release)],
                 [tag("div.line.caution", tag("b", "▲ "), text) for text in self._cautions(listed)],
@@ -89,16 +93,18 @@ class Card(ReleaseTab):
         )
 
     def text(self) -> str:
-        sharing, config = self.state.sharing(), self.config
+        sharing, config, names = self.state.sharing(), self.config, self.state.names()
         release = self.state.releasing.release_of(config)
         lines = [f"{config.name}  {config.type}  {config.id[:8]}  {release.state if release else 'draft'}"]
-        lines += [config.description, wording.sentence(config.nodes[-1]), sharing.cost(config)]
+        lines += [config.description, wording.sentence(config.nodes[-1], names), sharing.cost(config)]
         lines += [*_rejection(release), *map("".join, self._cautions(some))]
         try:
             if self.tab == "explain":
                 lines.append(plain.explained(self._explanation(), self._trial().requests.index_title))
             else:
-                lines.append(plain.nodes(config, sharing) if self.tab == "graph" else plain.checks(self._checks()))
+                lines.append(
+                    plain.nodes(config, sharing, names) if self.tab == "graph" else plain.checks(self._checks())
+                )
                 lines.append(plain.sample_rows(self._trial()))
         except F3Error as error:
             lines.append(f"It does not run on the sample. {error}")
@@ -109,7 +115,7 @@ class Card(ReleaseTab):
         self.tab = "graph"
 
     def on_explain(self, row: str) -> None:
-        self._row, self._events, self.tab = whole_number(row or self.inputs["row"], "row"), {}, "explain"
+        self._row, self._choices, self.tab = whole_number(row or self.inputs["row"], "row"), Choices(), "explain"
 
     def on_index(self, _: str) -> None:
         requests, label = self._trial().requests, self.inputs["index"].strip()
@@ -123,28 +129,32 @@ class Card(ReleaseTab):
             self.on_explain(str(labels.index(label)))
 
     def on_events(self, wanted: str) -> None:
-        window, count = wanted.split()
-        self._events = {**self._events, window: int(count)}
+        path, count = wanted.split()
+        self._choices = replace(self._choices, listed={**self._choices.listed, path: int(count)})
+
+    def on_open(self, wanted: str) -> None:
+        path, position = wanted.split()
+        self._choices = replace(self._choices, opened={**self._choices.opened, path: int(position)})
 
     def _graph_tab(self, interactive: bool = True) -> Markup:
-        sharing, config = self.state.sharing(), self.config
+        sharing, config, names = self.state.sharing(), self.config, self.state.names()
         selected = None if self._selected.id == config.id else self._selected.id
         drawing = graph.draw(
-            config.nodes[-1:], sharing, feature=config.name, selected=selected, interactive=interactive
+            config.nodes[-1:], sharing, names, feature=config.name, selected=selected, interactive=interactive
         )
-        return join([drawing, values.node_detail(self._selected, sharing, self._trial)])
+        return join([drawing, values.node_detail(self._selected, sharing, names, self._trial)])
 
     def _cost_tab(self) -> Markup:
         nodes = first_of(self.config.nodes[::-1], _MOST_LISTED, self._sharers, key="nodes")
         return join([guarded(self._timing), section("Nodes", nodes)])
 
     def _sharers(self, nodes: Sequence[Node]) -> Markup:
-        sharing, rows = self.state.sharing(), []
+        sharing, names, rows = self.state.sharing(), self.state.names(), []
         for node in nodes:
             standing = sharing.standing(node.id, self.config.name)
             others = [name for name in sharing.users(node.id) if name != self.config.name]
             mark = tag(f"span.mark.{standing}", f"{MARKS[standing]} {standing}")
-            link = button(values.code(node), "node", node.id, style="link")
+            link = button(values.code(node, names), "node", node.id, style="link")
             rows.append((mark, short_id(node.id), link, listed(others, 2, key=node.id)))
         return table(["", "ID", "computation", "shared with"], rows)
 
@@ -162,6 +172,7 @@ class Card(ReleaseTab):
                     }
                 ),
                 note(f"From a few short backfills of {rows:,} requests, so rough: by itself, and {beside}."),
+                _derived_cost(trial),
             ]
         )
 
@@ -186,8 +197,8 @@ class Card(ReleaseTab):
         else:
             field = tag("input", name="index", value=index_labels(index[[row]])[0] if 0 <= row < len(index) else "")
             chooser = [tag("label", index_name(index, "Index"), " ", field), button("Explain", "index")]
-        key = (row, *self._events.items())
-        found = guarded(lambda: values.remembered(trial, key, lambda: values.explained(self._explanation(), title)))
+        key = (row, *[tuple(chosen.items()) for chosen in (self._choices.listed, self._choices.opened)])
+        found = guarded(lambda: values.remembered(trial, key, lambda: explained.show(self._explanation(), title)))
         return join([command(chooser, f"%f3test {self.config.name} --row {row}"), found])
 
     def _diff_tab(self) -> Markup:
@@ -219,7 +230,17 @@ class Card(ReleaseTab):
         return statistics.telling_row(self._trial().values) if self._row is None else self._row
 
     def _explanation(self) -> Explanation:
-        return explain(self._trial(), self._chosen_row(), self._events)
+        return explain(self._trial(), self._chosen_row(), self._choices)
+
+
+def _derived_cost(trial: Trial) -> Markup | None:
+    """Requests do not pay for derived values, so the times leave them out."""
+    counts = Counter(source_name(node) for node in trial.config.nodes if node.is_derived)
+    parts = [
+        f"{counted(count, 'value')} at each of the {counted(len(trial.sources[name].dataset), 'event')} of {name}"
+        for name, count in counts.items()
+    ]
+    return note(f"Apart from that, it derives {' and '.join(parts)}, when they are indexed.") if parts else None
 
 
 def _rejection(release: records.Release | None) -> list[str]:

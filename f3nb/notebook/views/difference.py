@@ -10,7 +10,7 @@ from markupsafe import Markup
 from f3nb.ir import wording
 from f3nb.ir.config import Config
 from f3nb.ir.node import Node
-from f3nb.ir.text import spell, spell_value
+from f3nb.ir.text import Names, spell
 from f3nb.notebook import edits, statistics
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.state import State
@@ -60,18 +60,18 @@ def show(state: State, draft: Config, live: Config) -> Markup:
     return join(
         [
             guarded(compared),
-            columns(section("Changed nodes", _nodes(draft, live)), section("Models", affected)),
+            columns(section("Changed nodes", _nodes(draft, live, state.names())), section("Models", affected)),
             described,
         ]
     )
 
 
-def _nodes(draft: Config, live: Config) -> Markup:
+def _nodes(draft: Config, live: Config, names: Names) -> Markup:
     removed, added, rewired, renamed = edits.between(live, draft)
     rows = [
-        *[_row("- removed", "fail", node, _told_apart(node, added)) for node in removed],
-        *[_row("+ added", "pass", node, _told_apart(node, removed)) for node in added],
-        *[_row("~ rewired", "warn", each.reader or each.new, _rewiring(each)) for each in rewired],
+        *[_row("- removed", "fail", node, _told_apart(node, added, names)) for node in removed],
+        *[_row("+ added", "pass", node, _told_apart(node, removed, names)) for node in added],
+        *[_row("~ rewired", "warn", each.reader or each.new, _rewiring(each, names)) for each in rewired],
     ]
     tables = first_of(rows, _MOST_NODES, lambda shown: table(["", "", ""], shown), key="edits")
     return join([tables, note(f"New IDs for {counted(renamed, 'more node')}.") if renamed else None])
@@ -81,23 +81,25 @@ def _row(mark: str, tone: str, node: Node, text: object) -> tuple[object, ...]:
     return tag(f"span.mark.{tone}", mark), short_id(node.id), text
 
 
-def _told_apart(node: Node, others: Sequence[Node]) -> Markup:
-    """The label, and the values of a long list that it hides and its counterpart lacks."""
+def _told_apart(node: Node, others: Sequence[Node], names: Names) -> Markup:
+    """The label, and what long lists that it hides have and its counterpart's lack."""
     label = wording.label(node)
     twin = next((each for each in others[:_MOST_NODES] if wording.label(each) == label), node)
-    own = [
-        spell_value(value, node.operands[0].type)
-        for name, values in node.params.items()
-        if isinstance(values, tuple)
-        for value in sorted(set(values) - set(twin.param(name)))
-    ]
-    return tag("div.line", label, [" with ", listed(own)] if own else None)
+    theirs = wording.unlabelled(twin)
+    own = [item for name, items in wording.unlabelled(node).items() for item in _without(items, theirs.get(name, ()))]
+    return tag("div.line", wording.label(node, names), [" with ", listed(own)] if own else None)
 
 
-def _rewiring(rewiring: edits.Rewiring) -> Markup:
+def _without(items: Sequence[str], others: Sequence[str]) -> list[str]:
+    unwanted = set(others)
+    return [item for item in items if item not in unwanted]
+
+
+def _rewiring(rewiring: edits.Rewiring, names: Names) -> Markup:
     reader, old, new = rewiring
-    subject = f"{wording.label(reader)} takes " if reader else "The result is "
-    return join([subject, tag("code", spell(new)), tag("div.soft", "in place of ", tag("code", spell(old)))])
+    subject = f"{wording.label(reader, names)} takes " if reader else "The result is "
+    now, before = (tag("code", spell(each, names=names)) for each in (new, old))
+    return join([subject, now, tag("div.soft", "in place of ", before)])
 
 
 def _values(old: Trial, new: Trial) -> Markup:

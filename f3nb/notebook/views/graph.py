@@ -17,6 +17,7 @@ from markupsafe import Markup
 from f3nb.ir import wording
 from f3nb.ir.entry import LEAVES, Family
 from f3nb.ir.node import Node
+from f3nb.ir.text import Names
 from f3nb.notebook.sharing import MARKS, Sharing
 from f3nb.notebook.views.markup import (
     bounded,
@@ -46,30 +47,33 @@ _graphviz_lock = threading.Lock()
 def draw(
     results: Sequence[Node],
     sharing: Sharing,
+    names: Names,
     *,
     feature: str | None = None,
-    names: Mapping[str, str] | None = None,
+    features: Mapping[str, str] | None = None,
     selected: str | None = None,
     interactive: bool = True,
 ) -> Markup:
     """The graph under `results`, with its legend. `feature` is the one whose graph this is, if any.
 
-    With `names`, which maps IDs to features, those nodes are drawn as results and carry their feature's name.
+    With `features`, which maps IDs to their names, those nodes are drawn as results and carry their feature's name.
     """
     nearest = _nearest_first(results)
     nodes = nearest[:MOST_NODES][::-1]
-    ends = names or {node.id for node in results}
+    ends = features or {node.id for node in results}
+    derived = {node for node in nodes if node.asker or node.is_derived or node.id in names}
+    labels = {node.id: wording.label(node, names) for node in nodes}
     classes, captions = {}, {}
     for node in nodes:
         standing, users = sharing.standing(node.id, feature), len(sharing.users(node.id))
-        classes[node.id] = f"f3-{standing}{' f3-result' if node.id in ends else ''}"
+        classes[node.id] = f"f3-{standing}{' f3-result' * (node.id in ends)}{' f3-derived' * (node in derived)}"
         captions[node.id] = f"{MARKS[standing]} {node.id[:8]}{f' {_TIMES}{users:,}' if users > 1 else ''}"
-        if names and node.id in names:
-            captions[node.id] = f"{shortened(names[node.id], 36)}\\n{captions[node.id]}"
-    svg = _layout(_dot(nodes, captions, "LR"))
+        if features and node.id in features:
+            captions[node.id] = f"{shortened(features[node.id], 36)}\\n{captions[node.id]}"
+    svg = _layout(_dot(nodes, labels, captions, names, "LR"))
     if _width(svg) > _WIDEST:
-        svg = min(svg, _layout(_dot(nodes, captions, "TB")), key=_width)
-    drawing = _decorated(svg, {node.id: node for node in nodes}, classes, selected if interactive else None)
+        svg = min(svg, _layout(_dot(nodes, labels, captions, names, "TB")), key=_width)
+    drawing = _decorated(svg, labels, classes, selected if interactive else None)
     if interactive:
         drawing.set("style", legible(_width(svg)))
         drawn = tag("div.wide", Markup(ElementTree.tostring(drawing, encoding="unicode")))
@@ -77,19 +81,20 @@ def draw(
         ElementTree.SubElement(drawing, "style").text = stylesheet("image.css", "graph.css")
         drawn = picture(ElementTree.tostring(drawing, encoding="unicode"), "The graph of computations", _width(svg))
     keys = [tag(f"span.key.{standing}", f"{MARKS[standing]} {_LEGEND[standing]}") for standing in MARKS]
+    keys += [tag("span.key.derived", "derived at each event")] if derived else []
     hints = [f"{_TIMES}n features run it"]
     if constants := {each.id for node in nodes for each in node.operands if each.family is Family.CONSTANT}:
         hints.append(f"{counted(len(constants), 'constant')} in the labels")
     legend = tag("div.legend", [[key, " "] for key in keys], tag("span", " · ".join(hints)))
-    return join([tag("div.graph", drawn), legend, _not_drawn(nearest[MOST_NODES:])])
+    return join([tag("div.graph", drawn), legend, _not_drawn(nearest[MOST_NODES:], names)])
 
 
-def _not_drawn(nodes: Sequence[Node]) -> Markup | None:
+def _not_drawn(nodes: Sequence[Node], names: Names) -> Markup | None:
     def links(some: Sequence[Node]) -> Markup:
         return table(
             ["", ""],
             [
-                (short_id(node.id), button(shortened(wording.label(node), 60), "node", node.id, style="link"))
+                (short_id(node.id), button(shortened(wording.label(node, names), 60), "node", node.id, style="link"))
                 for node in some
             ],
         )
@@ -111,22 +116,24 @@ def _nearest_first(results: Sequence[Node]) -> list[Node]:
     return list(found.values())
 
 
-def _dot(nodes: Sequence[Node], captions: Mapping[str, str], direction: str) -> str:
+def _dot(
+    nodes: Sequence[Node], labels: Mapping[str, str], captions: Mapping[str, str], names: Names, direction: str
+) -> str:
     font = {"fontname": "Helvetica", "fontsize": "12"}
     dot = graphviz.Digraph(
         graph_attr={"rankdir": direction, "nodesep": "0.14", "ranksep": "0.24", "bgcolor": "transparent"},
         node_attr={"shape": "box", "style": "rounded", "margin": "0.08,0.05", "height": "0.5", **font},
         edge_attr={"arrowsize": "0.55", **font},
     )
-    readings = Counter((node.source, wording.label(node)) for node in nodes if node.family in LEAVES)
+    readings = Counter((node.source, labels[node.id]) for node in nodes if node.family in LEAVES)
     for node in nodes:
-        text = wording.label(node)
+        text = labels[node.id]
         # One column is two nodes when it is read both as a float and as an exact number.
         text = shortened(text, 36) + (f" as {node.type}" if readings[node.source, text] > 1 else "")
         # Graphviz reads both backslashes and HTML entities in a label.
         label = graphviz.escape(text).replace("&", "&amp;")
         dot.node(node.id, graphviz.nohtml(f"{label}\\n{captions[node.id]}"))
-        letters = {} if node.operator.commutative else wording.letters(node)
+        letters = {} if node.operator.commutative else wording.letters(node, names)
         for position, operand in enumerate(dict.fromkeys(node.inputs)):
             if operand in captions:
                 # The first input carries the rows or the main value, so its edge is kept straightest.
@@ -165,7 +172,7 @@ def _width(svg: str) -> float:
 
 
 def _decorated(
-    svg: str, nodes: Mapping[str, Node], classes: Mapping[str, str], selected: str | None
+    svg: str, labels: Mapping[str, str], classes: Mapping[str, str], selected: str | None
 ) -> ElementTree.Element:
     """Leaves colours to the stylesheet, and makes each node a button."""
     root = ElementTree.fromstring(svg)
@@ -182,9 +189,9 @@ def _decorated(
             group.remove(title)
             group.set("class", f"f3-{kind}-lines")
             continue
-        node = nodes[title.text or ""]
-        title.text = shortened(wording.label(node), 200)
-        style = f"f3-node {classes[node.id]}{' f3-selected' if node.id == selected else ''}"
-        group.attrib.update({"class": style, "data-action": "node", "data-argument": node.id})
+        node_id = title.text or ""
+        title.text = shortened(labels[node_id], 200)
+        style = f"f3-node {classes[node_id]}{' f3-selected' if node_id == selected else ''}"
+        group.attrib.update({"class": style, "data-action": "node", "data-argument": node_id})
         group.attrib.update({"role": "button", "tabindex": "0"})
     return root

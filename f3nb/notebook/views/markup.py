@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -108,15 +109,19 @@ def figures(named: Mapping[str, object]) -> Markup:
     return tag("div.figures", [tag("div", tag("b", value), " ", tag("span", name)) for name, value in named.items()])
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, right: Iterable[int] = ()) -> Markup:
-    """`right` holds the positions of the columns of numbers."""
-    styles = [".number" if position in set(right) else "" for position in range(len(headings))]
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], *, right: Iterable[int] = (), styles: Sequence[str] = ()
+) -> Markup:
+    """`right` holds the positions of the columns of numbers, and `styles` a class for each row that has one."""
+    aligned = [".number" if position in set(right) else "" for position in range(len(headings))]
 
-    def line(name: str, cells: Sequence[object]) -> Markup:
-        return tag("tr", [tag(name + style, cell) for style, cell in zip(styles, cells, strict=True)])
+    def line(name: str, cells: Sequence[object], style: str = "") -> Markup:
+        tagged = [tag(name + side, cell) for side, cell in zip(aligned, cells, strict=True)]
+        return tag(f"tr.{style}" if style else "tr", tagged)
 
     head = tag("thead", line("th", headings)) if any(headings) else None
-    return tag("div.scroll", tag("table.table", head, tag("tbody", [line("td", row) for row in rows])))
+    body = [line("td", row, style) for row, style in itertools.zip_longest(rows, styles, fillvalue="")]
+    return tag("div.scroll", tag("table.table", head, tag("tbody", body)))
 
 
 def frame_table(frame: pd.DataFrame, index: str) -> Markup:
@@ -125,10 +130,14 @@ def frame_table(frame: pd.DataFrame, index: str) -> Markup:
     return labelled_table(index_name(frame.index, index), labels, list(frame.items()))
 
 
-def labelled_table(name: str, labels: Sequence[object], named: Sequence[tuple[object, pd.Series]]) -> Markup:
+def labelled_table(
+    name: str, labels: Sequence[object], named: Sequence[tuple[object, pd.Series]], styles: Sequence[str] = ()
+) -> Markup:
     numeric = [position for position, (_, values) in enumerate(named, 1) if values.dtype.kind in "iuf"]
     cells = [map(shown, values.array) for _, values in named]
-    return table([name, *[heading(*each) for each in named]], zip(labels, *cells, strict=True), right=numeric)
+    return table(
+        [name, *[heading(*each) for each in named]], zip(labels, *cells, strict=True), right=numeric, styles=styles
+    )
 
 
 def shown(value: object) -> Markup:

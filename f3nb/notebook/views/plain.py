@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from f3nb.ir import wording
 from f3nb.ir.config import Config
-from f3nb.ir.text import spell
-from f3nb.notebook.explanation import Explanation
+from f3nb.ir.text import Names, spell
+from f3nb.notebook.explanation import Explanation, Steps
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.sharing import MARKS, Sharing
+from f3nb.notebook.views.explained import UNKNOWN, event_words, session_words, tally
 from f3nb.notebook.views.markup import counted, shortened, some
 from f3nb.notebook.views.value_text import as_text, heading, index_labels, index_name
 from f3nb.notebook.views.values import spread
@@ -35,12 +37,14 @@ def frame(rows: pd.DataFrame, index: str) -> str:
     return grid([headings, *zip(index_labels(rows.index), *cells, strict=True)])
 
 
-def nodes(config: Config, sharing: Sharing) -> str:
+def nodes(config: Config, sharing: Sharing, names: Names) -> str:
     rows = []
     for node in config.nodes[-_MOST_NODES:]:
         standing = sharing.standing(node.id, config.name)
         others = some([name for name in sharing.users(node.id) if name != config.name], 3)
-        rows.append((f"{MARKS[standing]} {standing}", node.id[:8], wording.label(node), others and f"with {others}"))
+        rows.append(
+            (f"{MARKS[standing]} {standing}", node.id[:8], wording.label(node, names), others and f"with {others}")
+        )
     return _after(len(config.nodes) - len(rows), grid(rows))
 
 
@@ -58,12 +62,24 @@ def checks(results: Sequence[Check]) -> str:
 
 
 def explained(explanation: Explanation, index_title: str) -> str:
-    parts = ["Request:", frame(explanation.request, index_title)]
-    for node, total, rows in explanation.selections:
-        cut = f", the newest {len(rows):,} shown" if len(rows) < total else ""
-        parts += [f"{counted(total, 'row')} in {spell(node)}{cut}:", frame(rows, "source row")]
-    steps = grid((node.id[:8], wording.label(node), as_text(value)) for node, value in explanation.values)
-    return "\n".join([*parts, "Each node's value:", _after(explanation.left_out, steps)])
+    return "\n".join(
+        ["Request:", frame(explanation.request, index_title), _steps(explanation.steps, explanation.names)]
+    )
+
+
+def _steps(steps: Steps, names: Names) -> str:
+    parts = []
+    for selection in steps.selections:
+        rows = selection.rows.copy()
+        if selection.total_unknown:
+            marks = ["" if is_known else UNKNOWN for is_known in selection.is_known]
+            rows.insert(rows.shape[1], "", marks, allow_duplicates=True)
+        parts += [f"{tally(selection, 'row')} in {spell(selection.node, names=names)}:", session_words(selection)]
+        parts += [frame(rows, "source row")] if len(rows) else []
+        if event := selection.opened:
+            parts.append(textwrap.indent(f"{event_words(event)}:\n{_steps(event.steps, names)}", "  | "))
+    values = grid((node.id[:8], wording.label(node, names), as_text(value)) for node, value in steps.values)
+    return "\n".join([*filter(None, parts), "Each node's value:", _after(steps.left_out, values)])
 
 
 def _after(left_out: int, lines: str) -> str:

@@ -7,27 +7,40 @@ from collections.abc import Mapping, Sequence
 from markupsafe import Markup
 
 from f3nb.ir import wording
-from f3nb.ir.node import Node, walk
+from f3nb.ir.node import Node, source_name, walk
+from f3nb.ir.text import Names
 from f3nb.notebook.views import charts
-from f3nb.notebook.views.markup import button, counted, figures, join, note, short_id, table, tag
+from f3nb.notebook.views.markup import button, counted, figures, first_of, join, note, short_id, shortened, table, tag
 from f3nb.plan.listing import Instruction
 
 _LISTED = 100
 _DRAWN = 400
+_MOST_LINKED = 8
 
 
-def instructions(program: Sequence[Instruction], nodes: Mapping[str, Node], focus: Node | None, page: int) -> Markup:
+def instructions(
+    program: Sequence[Instruction], nodes: Mapping[str, Node], names: Names, focus: Node | None, page: int
+) -> Markup:
     scope = "The backfill program. Each ID was given its slot at link time, so nothing is looked up while it runs."
-    if focus is not None:
+    if focus is not None and focus.is_derived:
+        scope = f"The instructions that derive {focus.id[:8]} at each event of {source_name(focus)}, as it is indexed."
+    elif focus is not None:
         under = {node.id for node in walk([focus])}
         program = [step for step in program if step.node_id in under]
         scope = f"The instructions behind {focus.id[:8]}."
+    derived = [node for node in (nodes.values() if focus is None else walk(focus.operands)) if node.is_derived]
+
+    def links(some: Sequence[Node]) -> Markup:
+        named = [(node.id, f"{node.id[:8]} {shortened(wording.label(node, names), 40)}") for node in some]
+        return Markup(" · ").join(button(text, "focus", node_id, style="link") for node_id, text in named)
+
+    others = note("Derived values have programs of their own: ", first_of(derived, _MOST_LINKED, links, key="derived"))
     rows = [
         (
             step.position,
             step.stage,
             tag("code", step.opcode),
-            [short_id(step.node_id), " ", wording.label(nodes[step.node_id])]
+            [short_id(step.node_id), " ", wording.label(nodes[step.node_id], names)]
             if step.node_id and step.node_id in nodes
             else "",
             ", ".join(f"{place} {slot}" for place, slot in step.reads),
@@ -38,7 +51,9 @@ def instructions(program: Sequence[Instruction], nodes: Mapping[str, Node], focu
     ]
     listed = table(["#", "stage", "opcode", "node", "reads", "writes", "free after"], rows, right=[0, 6])
     everything = None if focus is None else [" ", button("Show all", "focus", style="link.only-live")]
-    return tag("div.section", note(scope, everything), listed, _pager(page, _LISTED, len(program)))
+    return tag(
+        "div.section", note(scope, everything), others if derived else None, listed, _pager(page, _LISTED, len(program))
+    )
 
 
 def buffer(program: Sequence[Instruction], slots: int, page: int) -> Markup:

@@ -52,6 +52,7 @@ class SharedPlan(View):
         if not configs:
             raise F3Error("The plan is empty. Define a feature with %%f3feature NAME, or choose a %f3registry.")
         self.tab, self._names, self._plan, self._catalog = "graph", names, Plan(configs), Catalog(configs)
+        self._columns = state.names()
         self._nodes = {node.id: node for node in self._plan.nodes}
         self._query, self._page = "", 0
         self._focus: Node | None = None
@@ -69,7 +70,7 @@ class SharedPlan(View):
             name="find",
             type="search",
             value=self._query,
-            placeholder="Find a feature, a source or an ID",
+            placeholder="Find a feature, source, derived column or ID",
             aria_label="Find",
             data_live=True,
         )
@@ -88,7 +89,10 @@ class SharedPlan(View):
             found = plain.grid((node.id[:8], name) for name, node in self._matches[:_MOST_MATCHES])
             more = len(self._matches) - _MOST_MATCHES
             lines += ["Found:", found or "  nothing", *([f"  and {more:,} more"] if more > 0 else [])]
-        shared = [(len(self._catalog.users[node.id]), node.id[:8], spell(node)) for node in self._most_shared]
+        shared = [
+            (len(self._catalog.users[node.id]), node.id[:8], spell(node, names=self._columns))
+            for node in self._most_shared
+        ]
         return "\n".join([*lines, "Most shared:", plain.grid(shared) or "  nothing"])
 
     def on_find(self, query: str) -> None:
@@ -145,8 +149,8 @@ class SharedPlan(View):
         yield from ((name, configs[name].nodes[-1]) for name in names)
         yield from ((wording.label(node), node) for node in sources if node not in exact_source)
         for node in self._plan.nodes:
-            if node.id.startswith(wanted):
-                yield _caption(node), node
+            if node.id.startswith(wanted) or wanted in self._columns.get(node.id, "").casefold():
+                yield self._caption(node), node
         readers = dict.fromkeys(name for node in sources for name in self._catalog.users[node.id])
         yield from ((name, configs[name].nodes[-1]) for name in readers if wanted not in name.casefold())
 
@@ -154,7 +158,7 @@ class SharedPlan(View):
         if not self._query:
             return None
         if not self._matches:
-            return note("No feature, source or ID matches.")
+            return note("No feature, source, derived column or ID matches.")
         narrow = " · type more to narrow it down" if len(self._matches) > _MOST_MATCHES else None
         return note(first_of(self._matches, _MOST_MATCHES, _links, key="matches"), narrow)
 
@@ -178,16 +182,25 @@ class SharedPlan(View):
 
     def _graph_tab(self, interactive: bool = True) -> Markup:
         sharing, node, (ends, title) = self.state.sharing(), self._selected, self._neighbourhood()
-        names = {config.id: name for name, config in self._plan.configs.items()}
+        features = {config.id: name for name, config in self._plan.configs.items()}
         parts = [
             tag("div.section", note(title, ".")),
-            graph.draw(ends, sharing, names=names, selected=node.id if node else None, interactive=interactive),
+            graph.draw(
+                ends,
+                sharing,
+                self._columns,
+                features=features,
+                selected=node.id if node else None,
+                interactive=interactive,
+            ),
         ]
-        if others := [(_caption(reader), reader) for reader in self._readers()[_MOST_READERS:]]:
+        if others := [(self._caption(reader), reader) for reader in self._readers()[_MOST_READERS:]]:
             parts.append(folded(f"{counted(len(others), 'reader')} not drawn", bounded(others, _links), key="readers"))
         if node is not None:
             config = self._plan.configs[self._catalog.users[node.id][0]]
-            parts.append(values.node_detail(node, sharing, lambda: self.state.trial(config), explainable=False))
+            parts.append(
+                values.node_detail(node, sharing, self._columns, lambda: self.state.trial(config), explainable=False)
+            )
             if node != self._focus:
                 parts.append(command(button("Centre on it", "focus", node.id), f"%f3plan --find {node.id[:8]}"))
         return join(parts)
@@ -201,7 +214,7 @@ class SharedPlan(View):
         rows = [
             (
                 *self._named(cost.node),
-                cost.work,
+                tag("span.value", cost.work),
                 "not measured" if cost.seconds is None else f"{cost.seconds * 1e6:.2f}",
             )
             for cost in self._most_costly
@@ -212,20 +225,31 @@ class SharedPlan(View):
             f"Of the aggregates and lookups, up to {hotspots.MOST_TIMED} that read the most events are timed on the "
             "sample, each alone with its inputs. One whose source this notebook lacks cannot be measured."
         )
-        return tag("div.section", table(["ID", "computation", "work", "µs a request"], rows, right=[3]), note(how))
+        timed = tag("div.section", table(["ID", "computation", "work", "µs a request"], rows, right=[3]), note(how))
+        return join([timed, self._derived_costs()])
+
+    def _derived_costs(self) -> Markup | None:
+        def rows(nodes: Sequence[Node]) -> Markup:
+            cells = [(*self._named(node), tag("span.value", node.operator.work), source_name(node)) for node in nodes]
+            return table(["ID", "computation", "work", "at each event of"], cells)
+
+        if not (derived := hotspots.derived_by_cost(self._plan.nodes)):
+            return None
+        when = note("These are computed when events are indexed or appended, so they cost a request nothing.")
+        return section("Derived values", when, first_of(derived, hotspots.MOST_LISTED, rows, key="derived"))
 
     def _instructions_tab(self) -> Markup:
-        return program.instructions(self._listing, self._nodes, self._focus, self._page)
+        steps = listing(self._plan, self._focus) if self._focus and self._focus.is_derived else self._listing
+        return program.instructions(steps, self._nodes, self._columns, self._focus, self._page)
 
     def _buffer_tab(self) -> Markup:
         return program.buffer(self._listing, self._plan.slots, self._page)
 
     def _named(self, node: Node) -> tuple[Markup, Markup]:
-        return short_id(node.id), button(values.code(node), "focus", node.id, style="link")
+        return short_id(node.id), button(values.code(node, self._columns), "focus", node.id, style="link")
 
-
-def _caption(node: Node) -> str:
-    return f"{node.id[:8]} {shortened(wording.label(node), 30)}"
+    def _caption(self, node: Node) -> str:
+        return f"{node.id[:8]} {shortened(wording.label(node, self._columns), 30)}"
 
 
 def _links(named: Sequence[tuple[str, Node]]) -> Markup:

@@ -10,12 +10,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from f3nb.ir import types, wording
-from f3nb.ir.entry import READERS, Family
+from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name
-from f3nb.ir.params import MAX_K
-from f3nb.ir.text import spell, spell_value
+from f3nb.ir.text import Names, spell
 from f3nb.notebook import statistics
-from f3nb.notebook.explanation import Explanation
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.sharing import Sharing
 from f3nb.notebook.views import charts
@@ -32,7 +30,6 @@ from f3nb.notebook.views.markup import (
     note,
     percent,
     section,
-    short_id,
     shortened,
     shown,
     table,
@@ -81,14 +78,16 @@ def sample_rows(
     return labelled_table(index_name(requests.index, trial.requests.index_title), labels, series)
 
 
-def node_detail(node: Node, sharing: Sharing, trial: Callable[[], Trial], *, explainable: bool = True) -> Markup:
+def node_detail(
+    node: Node, sharing: Sharing, names: Names, trial: Callable[[], Trial], *, explainable: bool = True
+) -> Markup:
     """A node's full ID, the features that run it, and its values."""
     users = [
-        note(f"{kind}: ", listed(names))
+        note(f"{kind}: ", listed(features))
         for kind, catalog in (("Drafts", sharing.drafts), ("Live", sharing.live))
-        if (names := catalog.users.get(node.id))
+        if (features := catalog.users.get(node.id))
     ]
-    title = [wording.label(node), " ", tag("span.soft", f"· {node.type} · "), tag("code.id", node.id)]
+    title = [wording.label(node, names), " ", tag("span.soft", f"· {node.type} · "), tag("code.id", node.id)]
     values = guarded(lambda: remembered(trial(), (node, explainable), lambda: _node_values(trial(), node, explainable)))
     return tag("div.detail", section(title, _long_arguments(node), users), values)
 
@@ -126,61 +125,32 @@ def worst_first(checks: Sequence[Check]) -> list[Check]:
     return sorted(checks, key=lambda check: ("fail", "warn", "pass").index(check.status))
 
 
-def code(node: Node) -> Markup:
+def code(node: Node, names: Names) -> Markup:
     """A node as the code that defines it, which tells two counts apart where their labels do not."""
-    return tag("code", shortened(spell(node, _MOST_SPELLED), _MOST_CODE))
-
-
-def explained(explanation: Explanation, index_title: str) -> Markup:
-    steps = [(short_id(node.id), _step(node), shown(value)) for node, value in explanation.values]
-    left_out = note(f"{counted(explanation.left_out, 'earlier node')} left out.") if explanation.left_out else None
-    left = [
-        section("Request", frame_table(explanation.request, index_title)),
-        section("Each node's value", left_out, table(["ID", "node", "value"], steps, right=[2])),
-    ]
-    held = [_selection(*each) for each in explanation.selections]
-    return columns(tag("div", left), tag("div", held) if held else None)
-
-
-def _selection(node: Node, total: int, rows: pd.DataFrame) -> Markup:
-    title: list[object] = [counted(total, "event" if node.type == types.WINDOW else "row")]
-    if len(rows) < total:
-        title.append(f", the newest {len(rows):,} shown")
-    if (more := min(len(rows) * 10, total, MAX_K)) > len(rows):
-        text = f"Show {'all' if more == total else f'{more:,}'}"
-        title += [" ", button(text, "events", f"{node.id} {more}", style="link.only-live")]
-    listing = frame_table(rows, "source row") if total else None
-    return section([title, " ", short_id(node.id)], note(tag("code", spell(node))), listing)
+    named = f"{names[node.id]} = " if node.id in names else ""
+    return tag("code", shortened(named + spell(node, _MOST_SPELLED, names), _MOST_CODE))
 
 
 def _long_arguments(node: Node) -> list[Markup]:
-    """A label holds only the first items of a list."""
-    lists = {name: items for name, items in node.params.items() if isinstance(items, tuple)}
-    return [
-        note(f"{name}: ", listed([spell_value(item, node.operands[0].type) for item in items]))
-        for name, items in lists.items()
-        if spell_value(items, node.type).endswith("...]")
-    ]
-
-
-def _step(node: Node) -> list[object]:
-    """An aggregate or a lookup names the rows that it read, which are listed under the same ID."""
-    read = [tag("span.soft", " of "), short_id(node.inputs[0])] if node.family in READERS else []
-    return [wording.label(node), read]
+    return [note(f"{name}: ", listed(items)) for name, items in wording.unlabelled(node).items()]
 
 
 def _node_values(trial: Trial, node: Node, explainable: bool) -> Markup:
     if node.family is Family.SOURCE:
         rows = trial.rows_of(node)
         return section(counted(len(rows), "row"), frame_table(rows.iloc[spread(len(rows))], "source row"))
+    if node.family is Family.ASKER:
+        events = node.input("events")
+        each = f"each of the {counted(len(trial.rows_of(events)), 'event')} of {source_name(events)}"
+        return note(f"What follows reads {source_name(node)} once for {each}, with that event as the request.")
     if node.family is Family.FILTER:
         total, passing = len(trial.rows_of(node)), trial.passing(node)
         return figures({f"of {total:,} events pass": f"{passing:,}", "of all": percent(passing / max(total, 1))})
     if node.source and not node.per_request:
         values = trial.of_event_node(node)
-        index, which = ("source row", "") if node.family is Family.COLUMN else ("from the newest", "the newest ")
-        scope = f"{which}{counted(len(values), 'value')} in {source_name(node)}"
-        rows_table = frame_table(values.iloc[spread(len(values))].to_frame(wording.label(node)), index)
+        scope = f"{counted(len(values), 'value')} in {source_name(node.asker or node)}"
+        name = _ROWS_CAPTIONS.get(node.type) or trial.names.get(node.id) or wording.label(node, trial.names)
+        rows_table = frame_table(values.iloc[spread(len(values))].to_frame(name), "source row")
     else:
         values, scope = trial.of_request_node(node), str(trial.requests)
         rows_table = sample_rows(trial, {_ROWS_CAPTIONS.get(node.type, "value"): values}, explainable=explainable)

@@ -14,7 +14,11 @@ function redraw(part, html) {
   const open = new Set(all("details[open][data-key]").map((details) => details.dataset.key));
   const focused = part.contains(document.activeElement) && identity(document.activeElement);
   const scrolled = all(".f3-graph .f3-wide")[0]?.scrollLeft;
+  // A table is known by its first button.
+  const tables = () => all(".f3-scroll").map((table) => [identity(table.querySelector("[data-action]")), table]);
+  const places = new Map(tables().map(([key, table]) => [key, [table.scrollLeft, table.scrollTop]]));
   part.innerHTML = html;
+  for (const [key, table] of tables()) if (key && places.has(key)) table.scrollTo(...places.get(key));
   if (scrolled) all(".f3-graph .f3-wide")[0]?.scrollTo(scrolled, 0);
   for (const input of all("input")) {
     const old = typed.get(input.name);
