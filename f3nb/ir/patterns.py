@@ -40,6 +40,12 @@ def quoted(text: str) -> str:
     return "".join(f"\\x{{{ord(character):x}}}" for character in text) or "(?:)"
 
 
+def closed(pattern: str) -> str:
+    """Fit to stand in brackets. Quoted text may run to the end, where it would take in the closing one."""
+    last = ["", *[token[0] for token in _TOKEN.finditer(pattern)]][-1]
+    return pattern + (r"\E" if last.startswith(r"\Q") and not last.endswith(r"\E") else "")
+
+
 def capture(pattern: str, index: int) -> Capture:
     """Group 0 is the whole match."""
     groups, spans = 0, {}
@@ -56,16 +62,19 @@ def capture(pattern: str, index: int) -> Capture:
             starts.append((groups if captures else -1, token.end()))
             if captures:
                 return "(?P<wanted>" if groups == index else "(?:"
-        # Quoted text may run to the end, where it would take in the bracket that follows.
-        return token[0] + (r"\E" if token[0].startswith(r"\Q") and not token[0].endswith(r"\E") else "")
+        return token[0]
 
-    renamed = _TOKEN.sub(rename, pattern)
+    renamed = _TOKEN.sub(rename, closed(pattern))
     if index > groups:
         raise DefinitionError(
             f"{brief(pattern)} has no group {index}. Put brackets around the part to extract, or give group_index=0 "
             "for the whole match."
         )
-    return Capture(renamed, _matches_empty(pattern[spans[index]])) if index else Capture(f"(?P<wanted>{renamed})", True)
+    if not index:
+        return Capture(f"(?P<wanted>{renamed})", True)
+    # The edge of a word is empty too, though empty text has none.
+    group = _TOKEN.sub(lambda token: "(?:)" if token[0] == r"\b" else token[0], pattern[spans[index]])
+    return Capture(renamed, _matches_empty(group))
 
 
 def _matches_empty(pattern: str) -> bool:

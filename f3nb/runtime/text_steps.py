@@ -71,7 +71,7 @@ _capture = functools.lru_cache(maxsize=1024)(patterns.capture)
 
 def _extract(texts: pa.Array, pattern: str, group_index: int) -> pa.Array:
     capture = _capture(pattern, group_index)
-    [found] = pc.extract_regex(texts, capture.pattern).flatten()
+    found = _uncut(*pc.extract_regex(texts, capture.pattern).flatten())
     return found if capture.can_be_empty else pc.if_else(pc.equal(pc.binary_length(found), 0), None, found)
 
 
@@ -80,18 +80,31 @@ def _contains(texts: pa.Array, pattern: str, literal: bool) -> pa.Array:
 
 
 def _replace_all(texts: pa.Array, pattern: str, value: str, literal: bool) -> pa.Array:
-    pattern = patterns.quoted(pattern) if literal else pattern
+    pattern = patterns.quoted(pattern) if literal else patterns.closed(pattern)
     if (size := len(value.encode())) * texts.nbytes > _SAFE_TO_BUILD:
         rest, marked = [pc.binary_length(pc.replace_substring_regex(texts, pattern, mark)) for mark in ("", "x")]
-        grown = pc.add(rest, pc.multiply(pc.subtract(marked, rest), size))
-        texts = pc.if_else(pc.greater(grown, MAX_GROWN_TEXT), None, texts)
-    return _bounded(pc.replace_substring_regex(texts, pattern, value.replace("\\", "\\\\")))
+        texts = pc.if_else(_outgrows(pc.add(rest, pc.multiply(pc.subtract(marked, rest), size)), texts), None, texts)
+    return _bounded(_uncut(pc.replace_substring_regex(texts, pattern, value.replace("\\", "\\\\"))), texts)
 
 
-def _bounded(texts: pa.Array) -> pa.Array:
-    if texts.nbytes <= MAX_GROWN_TEXT:
-        return texts
-    return pc.if_else(pc.greater(pc.binary_length(texts), MAX_GROWN_TEXT), None, texts)
+def _uncut(texts: pa.Array) -> pa.Array:
+    r"""Null where a match has cut a character in two, as \B and \C can."""
+    try:
+        texts.validate(full=True)
+    except pa.ArrowInvalid:
+        raw = texts.view(pa.large_binary()).fill_null(b"").to_pylist()
+        return pc.if_else(pa.array([text.decode(errors="ignore").encode() == text for text in raw]), texts, None)
+    return texts
+
+
+def _bounded(results: pa.Array, *inputs: pa.Array) -> pa.Array:
+    if results.nbytes <= MAX_GROWN_TEXT:
+        return results
+    return pc.if_else(_outgrows(pc.binary_length(results), *inputs), None, results)
+
+
+def _outgrows(lengths: pa.Array, *inputs: pa.Array) -> pa.Array:
+    return pc.greater(lengths, pc.max_element_wise(MAX_GROWN_TEXT, *map(pc.binary_length, inputs)))
 
 
 _STEPS: dict[str, Callable[..., Any]] = {
@@ -105,5 +118,5 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "slice": _slice,
     "extract": _extract,
     "replace_all": _replace_all,
-    "concat": lambda a, b, separator: _bounded(pc.binary_join_element_wise(a, b, pa.scalar(separator, _TEXT))),
+    "concat": lambda a, b, separator: _bounded(pc.binary_join_element_wise(a, b, pa.scalar(separator, _TEXT)), a, b),
 }

@@ -17,7 +17,10 @@ CALLS = [
     *[("contains", pattern) for pattern in ("", "^a+$", "(?i)STRA", r"\pL\pL", "a.b")],
     *[("slice", offset, length) for offset in (0, 1, 5, -1, -2, -5) for length in (None, 0, 1, 3)],
     *[("extract", r"([a-z])=(\d+)", group) for group in (0, 1, 2)],
-    *[("extract", pattern) for pattern in (r"[(](c)\)", "(?:a)(?P<named>.)", "(x)|a", "((a)+)", "(?i)(A)", "()a")],
+    *[
+        ("extract", pattern)
+        for pattern in (r"[(](c)\)", "(?:a)(?P<named>.)", "(x)|a", "((a)+)", "(?i)(A)", "()a", r"a(\b[0-9]*)$")
+    ],
     *[("replace_all", pattern, "-") for pattern in ("a", "^a", "a$", "a*", "", "[^a]+", "é|本")],
 ]
 
@@ -34,6 +37,23 @@ def test_a_replacement_and_a_literal_pattern_are_plain_text():
     assert values(WORD.str.replace_all("(b)", r"$1\1\\"), {}, requests) == [r"a.$1\1\\(c)", r"ax$1\1\\"]
     assert values(WORD.str.replace_all(".b(", "-", literal=True), {}, requests) == ["a-c)", "axb"]
     assert values(WORD.str.contains("a.b", literal=True), {}, requests) == [True, False]
+
+
+def test_quoted_text_may_run_to_the_end_of_a_pattern():
+    requests = pa.table({"word": ["a.b", "axb"]})
+    assert values(WORD.str.replace_all(r"\Qa.b", "-"), {}, requests) == ["-", "axb"]
+    assert values(WORD.str.extract(r"(a)\Q.b", 0), {}, requests) == ["a.b", None]
+
+
+def test_a_match_that_cuts_a_character_gives_null():
+    requests = pa.table({"word": ["ab", "éa", None, "aéb"]})
+    assert values(WORD.str.replace_all(r"\B", "-").str.to_uppercase(), {}, requests) == ["A-B", "-ÉA", None, None]
+    assert values(WORD.str.extract(r"(\C)"), {}, requests) == ["a", None, None, "a"]
+
+
+def test_a_long_text_that_does_not_grow_is_kept():
+    requests, same = pa.table({"word": ["a" * (MAX_GROWN_TEXT + 1)]}), WORD.str.replace_all("b", "c" * 100)
+    assert values(f3.concat(same, "").str.len_chars(), {}, requests) == [MAX_GROWN_TEXT + 1]
 
 
 def test_text_that_would_grow_past_the_limit_is_null_without_being_built():
