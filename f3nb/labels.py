@@ -48,7 +48,7 @@ def label(
     given, roots = with_declared(labels.values(), data), [expr._readings.own for expr in labels.values()]
     sources = [node for node in walk(roots) if node.family is Family.SOURCE]
     rows = {name: open_dataset(given[name], name=f"source {name!r}") for name in map(source_name, sources)}
-    moment = None if until is None else int(times_from_values([until], name="until of label")[0])
+    moment = None if until is None else int(times_from_values([until], name="the argument until")[0])
     ends = {
         source: _last_known(rows[source_name(source)], source) if moment is None else moment
         for source in filter(time_column, sources)
@@ -56,7 +56,7 @@ def label(
 
     known = {f"label_{at}": root for at, root in enumerate(as_known(roots, ends))}
     # A list cannot be made null by an operator.
-    tests = {name: test for name, root in known.items() if root.family is Family.LIST and (test := is_complete(root))}
+    tests = {name: is_complete(root) for name, root in known.items() if root.family is Family.LIST}
     computed = known | {f"has_{name}": test for name, test in tests.items()}
     plan = link(make_config(name, root, is_label=True) for name, root in computed.items())
     frame = Runtime(plan, rows, errors="isolate").backfill(requests, time=time)

@@ -17,25 +17,20 @@ def as_known(roots: Sequence[Node], until: Mapping[Node, int]) -> list[Node]:
     def change(node: Node, operands: list[Node]) -> Node | None:
         if node in until:
             return make_node(node.operator, **node.params, until=until[node])
-        if node.family is not Family.AGGREGATE:
+        if node.family is not Family.AGGREGATE or node.is_derived:
             return None
         value = make_node(node.operator, *operands, **node.params)
-        test = is_complete(value)
-        return make_node("where", test, value, make_node("constant", type=value.type)) if test else value
+        return make_node("where", is_complete(value), value, make_node("constant", type=value.type))
 
     new = rewritten(walk(roots), change)
     return [new[root.id] for root in roots]
 
 
-def is_complete(reader: Node) -> Node | None:
-    """The condition that its window has closed, or None if that does not look ahead."""
-    window = reader.operands[0]
-    if window.op != "ahead":
-        return None
+def is_complete(aggregate: Node) -> Node:
+    """The condition that its window has closed."""
+    window = aggregate.operands[0]
     assert window.source is not None
-    latest = (
-        window.source.params["until"] - parse_duration(window.param("offset")) - parse_duration(window.param("size"))
-    )
-    return make_node(
-        "less_equal", make_node("now"), make_node("constant", type=types.DATETIME, value=max(latest, 1 - 2**63))
-    )
+    offset = parse_duration(window.params.get("offset", 0))
+    end = offset + parse_duration(window.params["size"]) if window.op == "ahead" else -offset
+    latest = min(max(window.source.params["until"] - end, 1 - 2**63), 2**63 - 1)
+    return make_node("less_equal", make_node("now"), make_node("constant", type=types.DATETIME, value=latest))

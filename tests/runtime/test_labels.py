@@ -41,6 +41,12 @@ def test_a_window_that_ends_exactly_at_until_is_complete():
     assert labelled(E.by("k").ahead("5s", offset="5s").count(), requests, until=second(30)) == [1, 1, None, 0, None]
 
 
+def test_a_window_that_looks_back_is_open_too_while_it_ends_after_until():
+    requests, until = asks((1, 15), (1, 25), (1, 26), (1, 99)), second(25)
+    assert labelled(E.by("k").window().count(), requests, until=until) == [1, 2, None, None]
+    assert labelled(E.by("k").window(offset="1s").last_k(E.x, 1), requests, until=until) == [[1], [2], [2], None]
+
+
 def test_until_defaults_to_each_sources_own_last_row():
     short = f3.events("short", ROWS[:2], time="ts")
     labels = f3.label(asks((1, 10), (1, 20)), {"long": NEXT.count(), "short": short.by("k").ahead("10s").count()})
