@@ -39,6 +39,8 @@ def scope_of(operator: Operator, operands: Sequence[Node]) -> Scope:
     if family in (Family.COLUMN, Family.FILTER, *READERS):
         for operand in rest:
             _require_event_value(operand, source)
+        if first.op == "earlier" and operator.name not in ("is_first", "count"):
+            raise DefinitionError(f"{operator.title} cannot read the earlier events, which only is_first() looks for.")
         return Scope(asker, asker is None) if family in READERS else Scope(source, False)
     per_request = any(operand.per_request for operand in operands)
     first_source = next((operand.source for operand in operands if operand.source), None)
@@ -62,10 +64,10 @@ def require_request_value(node: Node, *, beside: Operator | None = None) -> None
     if beside and beside.symbol == "==" and node is value and key and value.type != types.DATETIME:
         mapping = f"{key}=..." if key.isidentifier() else f"**{{{key!r}: ...}}"
         other_way = f" To match it with the request, write {name}.by({mapping})."
-    elif beside and beside.family is Family.KEY:
+    elif beside and beside.family in (Family.KEY, Family.SELECTION):
         type_ = {types.STR: "str", types.DATETIME: "datetime"}.get(value.type, "int")
         other_way = (
-            f" To match each event's own value, write f3.request({key or '...'!r}, {type_}) in its place, inside "
+            f" For each event's own value, write f3.request({key or '...'!r}, {type_}) in its place, inside "
             f"f3.derive({name}, x=...), where the event is the request."
         )
     elif beside:
@@ -81,8 +83,9 @@ def require_request_value(node: Node, *, beside: Operator | None = None) -> None
 def require_past(nodes: Iterable[Node], subject: str) -> None:
     for node in nodes:
         if node.operator.is_for_labels(node):
+            rows = f"{spell(node)}{' until a fixed time' if node.family is Family.SOURCE else ''}"
             raise DefinitionError(
-                f"{subject} reads {spell(node)}, which production cannot know yet at the request's time. "
+                f"{subject} reads {rows}, which production cannot know yet at the request's time. "
                 "Compute it as a label, with f3.label(requests, {...}), or look back with .window(...)."
             )
 

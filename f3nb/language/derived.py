@@ -89,7 +89,8 @@ def _column(source: Events, name: str, value: Expr, siblings: list[str]) -> Expr
     def field(asked: Node) -> Node:
         column = _asked_column(source, name, asked.params["name"], siblings)
         sources.append(column._sources)
-        node = column._readings.key(t.INT) if asked.type == t.INT else column._readings.widened(asked.type)
+        readings = column._readings
+        node = readings.key(t.INT, of_events=True) if asked.type == t.INT else readings.widened(asked.type)
         if t.kind(node.type) != t.kind(asked.type) or (asked.type == t.BOOL != node.type):
             if source._f3_find_derived(asked.params["name"]) is None:
                 return make_node("column", declaration.node, **asked.params)  # Cast, as a request's field would be.

@@ -62,15 +62,15 @@ class Readings:
             return make_node("add", node, make_node("constant", type=t.FLOAT, value=0.0))
         return node
 
-    def key(self, type_: str) -> Node:
+    def key(self, type_: str, *, of_events: bool = False) -> Node:
+        """At an event, a number that is not whole is null and so matches nothing. Elsewhere it is an error."""
         node = self.read(type_)
         if type_ != t.INT or node.type not in (t.FLOAT, t.BOOL):
             return node
-        if node.op == "constant":
+        if node.op == "constant" and not of_events:
             raise DefinitionError(f"The key {node.param('value')!r} is fractional or reaches 2^53. Use an integer.")
-        return make_node(
-            "whole_or_null" if node.source else "whole", node if node.type == t.FLOAT else make_node("abs", node)
-        )
+        op = "whole_or_null" if of_events or node.source else "whole"
+        return make_node(op, node if node.type == t.FLOAT else make_node("abs", node))
 
     def select(self, build: Callable[[Node], Node]) -> Readings:
         """The readings of an operator that returns one of this expression's values."""

@@ -217,3 +217,9 @@ def test_a_config_has_the_oldest_format_that_holds_it(op):
 def test_a_label_cannot_be_loaded_as_a_feature():
     with pytest.raises(f3.F3Error, match="production cannot know yet"):
         f3.Config.from_json(config_of("ahead").to_json())
+
+
+def test_the_earlier_events_have_no_ages():
+    [earlier] = [node for node in CONFIGS["earlier"].nodes if node.op == "earlier"]
+    with pytest.raises(f3.F3Error, match="only is_first"):
+        make_node("time_since_last", earlier)

@@ -165,6 +165,16 @@ def test_a_missing_table_fails_only_the_features_that_join_it():
     assert runtime.score({"k": 1, "ts": "now"}).dense.tolist() == [[4, 2]]
 
 
+@pytest.mark.parametrize("half", [0.5, f3.minimum(0.25, 1) * 2], ids=repr)
+def test_a_fractional_constant_is_a_field_like_any_other(half):
+    rows, items = frame([(1, 1)], "k ts"), pd.DataFrame({"item": [0], "size": [2.0]})
+    field, log = f3.request("half", float), f3.derive(f3.events("e", rows, time="ts"), half=half)
+    log = f3.derive(log, a=field.fill_null(0), b=f3.table("items", items, key="item").lookup("size", item=field))
+    plan = plan_of(a=log.by().window().last(log.a), b=log.by().window().last(log.b))
+    got = f3.Runtime(plan, {"e": rows, "items": items}).backfill(asks((1, 9)))
+    assert (listed(got["a"]), listed(got["b"])) == ([0.5], [None])
+
+
 def test_a_long_chain():
     rows = frame([(1, step, 1.0) for step in range(80)], "k ts x0")
     log = f3.events("log", rows, time="ts")
