@@ -221,3 +221,33 @@ def test_a_kernel_completes_derived_columns_and_chains(tmp_path):
             assert offered in running.completions(f"%%f3feature f\n{typed}"), typed
         assert "aisle" not in running.completions('sales.by("')
         assert "mode" not in running.completions('sales.by("home").where(sales.gap > 1).m')
+
+
+@pytest.mark.parametrize("name", ['<script>"&amp;\\N {0}', "two words"])
+def test_a_derived_name_stays_text(shop, name):
+    shop.shell.push({"name": name})
+    card = shop.card("f", "s = f3.derive(sales, **{name: sales.gap + 1})\ns.by(name).window().sum(s[name])")
+    pages = [card.html, card.saved]
+    for tab in ("Cost", "Explain a row"):
+        assert name in card.press(tab)
+        pages.append(card.html)
+    for page in pages:
+        assert 'f3-problem"' not in page
+        assert "<script" not in page
+
+
+def test_sources_without_rows_are_explained(shop):
+    shop.shell.push({"SALES": grocer.SALES, "REFUNDS": grocer.REFUNDS})
+    shop.run('refunds = f3.events("refunds", REFUNDS[:0], time="ts", known_at="seen")')
+    assert re.search(r"Derived at source row 4 .* 0 events", explained(shop, REFUNDED).text)
+    shop.run('lines = f3.events("sales", SALES[:0], time="ts")')
+    card = explained(shop, VISITS)
+    assert "0 events" in card.text
+    assert "From 0 values in sales" in card.send("node", f3.workspace().configs["f"].nodes[-1].inputs[1])
+
+
+def test_a_feature_whose_names_are_unknown_is_tried_and_explained(notebook):
+    notebook.shell.push({"spend": eval(SPEND, grocer.variables())})
+    card = notebook.card("f", "spend")
+    assert "4 2026-01-01 06:00:00 a Food 9 " in card.text
+    assert re.search(r"paid lookup\(aisle\) \w{8} 3 2026-01-01 05:00:00 a tea 7 Food", card.press("4"))
