@@ -2,7 +2,7 @@
 
 What a request may see is a prefix of its key's events, so no summary that it reads holds a row from its future. That
 is why rows not yet known change no bit. Within the prefix, a window's events lie scattered among others: a block is
-taken or passed over whole if its earliest and latest time allow, and else opened.
+taken or passed over whole if its earliest and latest time allow. The rest is up to `pieces` and `masks`.
 
 Such a window's three slots are its place (the key and the prefix's end), its start and its end. The end is a time. So
 is the start, unless `last=` has cut the window short; then it is the position of the oldest event.
@@ -10,18 +10,13 @@ is the start, unless `last=` has cut the window short; then it is the position o
 
 from __future__ import annotations
 
-import functools
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from f3nb.kernels.intrinsics import WIDTH, Pointer, floats, int32s, integer, ints, lowest_bit, truth
-from f3nb.kernels.jit import inline, subroutine
+from f3nb.kernels.intrinsics import WIDTH, Pointer, int32s, integer, ints
+from f3nb.kernels.jit import inline
 from f3nb.kernels.layout import (
     CAPACITY,
-    COUNT_TREE,
     EARLIEST_TREE,
-    HIGH,
     LATEST_TREE,
     SEGMENT_SIZE,
     SEGMENTS,
@@ -30,13 +25,11 @@ from f3nb.kernels.layout import (
 )
 from f3nb.kernels.scalars import EARLIEST, LATEST
 from f3nb.kernels.searches import search, segment_of
-from f3nb.kernels.trees import TREE_SHARE, Step, builds
+from f3nb.kernels.trees import TREE_SHARE, builds
 
 BLOCK_TIMES = (EARLIEST_TREE, LATEST_TREE)
 # In a place, above the prefix's end.
 IS_CUT = 2**31
-# What a walk wants: whole blocks where it can, or else single events, or only those with a value.
-BLOCKS, EVENTS, VALUES = range(3)
 
 
 class Span(NamedTuple):
@@ -85,11 +78,16 @@ def plain_span(stream: Pointer, key: int, lo: int, hi: int) -> Span:
 
 
 @inline
+def capacity_of(stream: Pointer, key: int) -> int:
+    has_events = segment_of(stream, key)[1] > 0
+    return int(integer(int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * key)[CAPACITY] if has_events else 0))
+
+
+@inline
 def delayed_span(stream: Pointer, place: int, start: int, end: int) -> Span:
     key, hi = place >> 32, place & (IS_CUT - 1)
     since, tie = (ints(stream[WHEN])[start], start) if place & IS_CUT else (start, 0)
-    first, stop = segment_of(stream, key)
-    capacity = integer(int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * key)[CAPACITY] if stop else 0)
+    first, capacity = segment_of(stream, key)[0], capacity_of(stream, key)
     # No event is known before it happens.
     return Span(first, capacity, search(ints(stream[TIMES]), first, hi, since), hi, since, tie, end)
 
@@ -124,54 +122,3 @@ def block_at(span: Span, first: int, size: int) -> int:
     while size > WIDTH:
         level, blocks, number, size = level + blocks, blocks >> 3, number >> 3, size >> 3
     return level + number
-
-
-@subroutine
-def next_piece(stream: Pointer, span: Span, at: int, forward: bool, wanted: int) -> tuple[int, int, int, int]:
-    """The next of a window's events from a position, in either direction.
-
-    Returns the position to go on from, then either a block and its size, or else a position and a mask of the events
-    from there. The last is 0 for a block, and both are 0 when nothing is left.
-    """
-    while at < span.hi if forward else at > span.lo:
-        room = span.hi - at if forward else at - span.lo
-        size, is_passed = largest_block(span, at, room), False
-        while size > 1 and not is_passed:
-            first = at if forward else at - size
-            block = block_at(span, first, size)
-            earliest, latest = ints(stream[EARLIEST_TREE])[block], ints(stream[LATEST_TREE])[block]
-            is_passed = earliest >= span.until or not has_begun(span, latest, first + size - 1)
-            is_passed |= wanted == VALUES and floats(stream[COUNT_TREE])[block] == 0
-            if wanted == BLOCKS and has_begun(span, earliest, first) and latest < span.until:
-                return first + size if forward else first, block, size, 0
-            size >>= 0 if is_passed else 3
-        if not is_passed:
-            size = min(room, ((span.start - at - 1) & 7) + 1 if forward else ((at - span.start - 1) & 7) + 1)
-        first, at = (at, at + size) if forward else (at - size, at - size)
-        mask = 0
-        for i in range(0 if is_passed else size):
-            is_null = wanted == VALUES and math.isnan(floats(stream[HIGH])[first + i])
-            mask |= (holds(span, ints(stream[WHEN])[first + i], first + i) & (not is_null)) << i
-        if mask:
-            return at, first, 0, mask
-    return at, 0, 0, 0
-
-
-@functools.cache
-def delayed_folding(events: Step, blocks: Step) -> Callable[[Any, Pointer, int, int, int], Any]:
-    @inline
-    def delayed_fold(state: Any, stream: Pointer, place: int, start: int, end: int) -> Any:
-        span = delayed_span(stream, place, start, end)
-        at = span.lo
-        while at < span.hi:
-            at, first, size, mask = next_piece(stream, span, at, truth(True), integer(BLOCKS))
-            if size:
-                state = blocks(state, stream, first, 1)
-            while mask:
-                gap = lowest_bit(mask)
-                length = lowest_bit(~(mask >> gap))
-                state = events(state, stream, first + gap, length)
-                first, mask = first + gap + length, mask >> (gap + length)
-        return state
-
-    return delayed_fold

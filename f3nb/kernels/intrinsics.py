@@ -151,6 +151,7 @@ floats = _pointer_from_address(_float, _F64)
 ints = _pointer_from_address(_int, _I64)
 int32s = _pointer_from_address(types.int32, _I32)
 octets = _pointer_from_address(types.uint8, _I8)
+address_of = _instruction(_int(_ints), lambda builder, pointer: builder.ptrtoint(pointer, _I64))
 # These widen a constant to its type. Otherwise a subroutine is compiled once more for each constant that it is given.
 integer = _instruction(_int(_int), lambda _, value: value)
 truth = _instruction(types.boolean(types.boolean), lambda _, value: value)

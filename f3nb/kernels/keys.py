@@ -6,25 +6,56 @@ Whole numbers in the range that a table was made for are looked up by position, 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from f3nb.kernels.buckets import BUCKET_SIZE, bucket_hash, label_of
-from f3nb.kernels.intrinsics import Pointer, bits_of, from_bits, int32s, ints, prefetch
+from f3nb.kernels.intrinsics import (
+    WIDTH,
+    Pointer,
+    bits_of,
+    floats,
+    from_bits,
+    greater,
+    int32s,
+    integer,
+    ints,
+    lanes_max,
+    load,
+    prefetch,
+    splat,
+)
 from f3nb.kernels.jit import INT, inline, kernel, reads, writes
 from f3nb.kernels.layout import BUCKET_MASK, BUCKETS, DIRECT, DIRECT_PARENTS, DIRECT_SPAN, DIRECT_START, HASHED
 
 NO_KEY = -1
-_AHEAD = 16
+AHEAD = 24
+# The places where so many keys are filled in all stay in the cache.
+_FEW_KEYS = 4096
+
+
+class _Direct(NamedTuple):
+    """A table's direct array, and the range that it covers. Held apart, so that loops keep it in registers."""
+
+    codes: Pointer
+    first: float
+    span: int
+    parents: int
 
 
 @inline
-def _position(table: Pointer, parent: int, high: float, low: float) -> int:
+def _direct_of(table: Pointer) -> _Direct:
+    return _Direct(int32s(table[DIRECT]), from_bits(table[DIRECT_START]), table[DIRECT_SPAN], table[DIRECT_PARENTS])
+
+
+@inline
+def _position(direct: _Direct, parent: int, high: float, low: float) -> int:
     """Where the direct array holds this key's code plus one, or -1 if the key is outside its range."""
-    first, span = from_bits(table[DIRECT_START]), table[DIRECT_SPAN]
+    _, first, span, parents = direct
     inside = (first <= high) & (high < first + span) & (np.floor(high) == high) & (low == 0)
-    return parent * span + int(high - first) if inside & (0 <= parent < table[DIRECT_PARENTS]) else -1
+    return parent * span + int(high - first) if inside & (0 <= parent < parents) else -1
 
 
 @inline
@@ -45,8 +76,16 @@ def _bucket(table: Pointer, parent: int, high: float, low: float) -> Pointer:
 
 
 @inline
+def fetch_key(table: Pointer, parent: int, high: float, low: float) -> None:
+    """Asks for a hashed key's bucket, which may lie across two cache lines."""
+    bucket = table[BUCKETS] + 8 * BUCKET_SIZE * _first_bucket(table, parent, high, low)
+    prefetch(bucket)
+    prefetch(bucket + 8 * BUCKET_SIZE)
+
+
+@inline
 def find_key(table: Pointer, parent: int, high: float, low: float) -> int:
-    at = _position(table, parent, high, low)
+    at = _position(_direct_of(table), parent, high, low)
     if at >= 0:
         return int(int32s(table[DIRECT])[at]) - 1
     if parent == NO_KEY or math.isnan(high):
@@ -65,21 +104,25 @@ def add_keys(
 ) -> tuple[int, int]:
     """Replaces each row's parent code by its own. Returns the new count, and the row at which the table got full."""
     table, parents = ints(descriptor.ctypes.data), int32s(codes.ctypes.data)
-    direct = int32s(table[DIRECT])
+    direct, first_count, last = _direct_of(table), count, (integer(0), math.nan, 0.0)
     for row in range(start, len(codes)):
-        parent, high, low = int(parents[row]), highs[np.uint64(row)], lows[np.uint64(row)] if len(lows) else 0.0
-        at = _position(table, parent, high, low)
+        parent, high, low = integer(parents[row]), highs[np.uint64(row)], lows[np.uint64(row)] if len(lows) else 0.0
+        at = _position(direct, parent, high, low)
         if at >= 0:
-            # Without a branch, since new and known keys alternate at random.
-            is_new = direct[at] == 0
-            direct[at] += is_new * (count + 1)
-            parents[row], count = direct[at] - 1, count + is_new
+            code = direct.codes[at]
+            # While new keys are common, a branch on them would often be mispredicted.
+            if (8 * (count - first_count) > row) | (code == 0):
+                is_new = code == 0
+                code = direct.codes[at] = code + is_new * (count + 1)
+                count += is_new
+            parents[row] = code - 1
         elif parent == NO_KEY or math.isnan(high):
             parents[row] = NO_KEY
+        elif (parent, high, low) == last:
+            parents[row] = parents[row - 1]
         else:
-            later = min(row + _AHEAD, len(codes) - 1)
-            coming = _first_bucket(table, int(parents[later]), highs[later], lows[later] if len(lows) else 0.0)
-            prefetch(table[BUCKETS] + 8 * BUCKET_SIZE * coming + 8)
+            later = np.uint64(min(row + AHEAD, len(codes) - 1))
+            fetch_key(table, int(parents[later]), highs[later], lows[later] if len(lows) else 0.0)
             bucket = _bucket(table, parent, high, low)
             if bucket[2] == 0:
                 if 2 * table[HASHED] >= table[BUCKET_MASK]:
@@ -88,6 +131,7 @@ def add_keys(
                 table[HASHED] += 1
                 count += 1
             parents[row] = (bucket[2] & 0xFFFFFFFF) - 1
+        last = parent, high, low
     return count, len(codes)
 
 
@@ -104,7 +148,46 @@ def order_by_code(
         next_place[code + 2] += 1
     for code in range(1, len(ends)):
         next_place[code] += next_place[code - 1]
-    for row in rows:
+    is_scattered = len(ends) > _FEW_KEYS
+    for i in range(len(rows)):
+        if is_scattered:
+            coming = rows[np.uint64(min(i + AHEAD, len(rows) - 1))]
+            prefetch(integer(order.ctypes.data) + 4 * next_place[code_of[coming] + 1])
+        row = rows[np.uint64(i)]
         at = code_of[row] + 1
         placed[next_place[at]] = row
         next_place[at] += 1
+
+
+@kernel(reads("int32"), writes("int32"))
+def sorted_codes(ends: NDArray[np.int32], codes: NDArray[np.int32]) -> None:
+    """Fills zeros with the codes in the order that `order_by_code` made, from its `ends`."""
+    for end in ends:
+        if end < len(codes):
+            codes[np.uint32(end)] += 1
+    code = np.int32(NO_KEY)
+    for i in range(len(codes)):
+        code = codes[i] = code + codes[i]
+
+
+@kernel(reads("int32"), reads("int32"), writes("int32"))
+def place_rows(rows: NDArray[np.int32], codes: NDArray[np.int32], places: NDArray[np.int32]) -> None:
+    """For rows in the order of their codes, how many different codes come before each row's."""
+    place = 0
+    for i in range(len(rows)):
+        prefetch(integer(places.ctypes.data) + 4 * rows[np.uint64(min(i + AHEAD, len(rows) - 1))])
+        place += codes[i] != codes[np.uint64(max(i - 1, 0))]
+        places[np.uint32(rows[i])] = place
+
+
+@kernel(reads("float64"))
+def extremes(values: NDArray[np.float64]) -> tuple[float, float]:
+    """The least and the greatest that are not null, in one pass."""
+    source, below, above = floats(values.ctypes.data), splat(-math.inf), splat(-math.inf)
+    whole = len(values) - len(values) % WIDTH
+    for at in range(0, whole, WIDTH):
+        lanes = load(source, at, WIDTH, 0.0)
+        below, above = greater(splat(0.0) - lanes, below), greater(lanes, above)
+    for at in range(whole, len(values)):
+        below, above = greater(splat(-source[at]), below), greater(splat(source[at]), above)
+    return -lanes_max(below), lanes_max(above)

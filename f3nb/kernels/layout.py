@@ -10,6 +10,8 @@ SEGMENTS, TIMES, HIGH, KEY_COUNT, COUNT_TREE, SUM_TREE, MAX_TREE, MIN_TREE = ran
 LOW, CENTRE_TREE, SPREAD_TREE, MIN_AT_TREE, MAX_AT_TREE, LATEST_TREE, DECAY_TREE, DETAIL = range(8, 16)
 # ROWS has each event's row in its source, which orders those that became known together. Few streams need it.
 WHEN, ROWS, EARLIEST_TREE, GAP_TREE, WEIGHT_TREE = range(16, 21)
+# The address of `trees.BUILDERS`, and in a workspace of `masks`, that of the descriptor of its nodes.
+BUILDERS, NODES = range(21, 23)
 # DETAIL is the half-life in nanoseconds of a decayed column, or this for text.
 IS_TEXT = -1
 

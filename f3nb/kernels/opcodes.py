@@ -91,18 +91,19 @@ def each_row(*, trees: tuple[int, ...] = ()) -> Callable[[Callable[..., float]],
     slot in turn, its `Resource`, or the `Texts`. The compiler vectorises the loop where it can.
     """
 
-    def define(function: Callable[..., float]) -> Op:
-        *parameters, result = function.__annotations__.values()
-        step, arguments, values = inline(function), _reader(parameters), floats if result == "float" else ints
+    return lambda function: loop(function.__name__, trees=trees)(row_loop(function))
 
-        def run(rows: Rows) -> None:
-            out = values(rows.out)
-            for i in range(rows.n):
-                out[i] = step(*arguments(rows, i))
 
-        return loop(function.__name__, trees=trees)(run)
+def row_loop(function: Callable[..., float]) -> Callable[[Rows], None]:
+    *parameters, result = function.__annotations__.values()
+    step, arguments, values = inline(function), _reader(parameters), floats if result == "float" else ints
 
-    return define
+    def run(rows: Rows) -> None:
+        out = values(rows.out)
+        for i in range(rows.n):
+            out[i] = step(*arguments(rows, i))
+
+    return run
 
 
 def _reader(parameters: list[str]) -> Any:

@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 from f3nb.kernels.delays import Span, delayed_span, has_begun, holds, is_delayed, plain_span
 from f3nb.kernels.hashing import avalanche
-from f3nb.kernels.intrinsics import Pointer, bits_of, floats, integer, ints
+from f3nb.kernels.intrinsics import Pointer, bits_of, floats, int32s, integer, ints, pick
 from f3nb.kernels.jit import inline, subroutine
-from f3nb.kernels.layout import HIGH, LOW, WHEN
+from f3nb.kernels.layout import DETAIL, HIGH, IS_TEXT, LOW, WHEN
 from f3nb.kernels.opcodes import Rows
+
+_UNSEEN = -2
 
 
 class Run(NamedTuple):
@@ -115,6 +117,11 @@ def label_values(run: Run, labels: NDArray[np.int32], buckets: NDArray[np.int32]
     high = floats(run.stream[HIGH] + 8 * run.start)
     low = floats((run.stream[LOW] or run.stream[HIGH]) + 8 * run.start)
     mask, different = power_of_two(2 * run.length) - 1, 0
+    if run.stream[DETAIL] == IS_TEXT:
+        room = min(len(buckets), 8 * run.length)
+        found = _label_codes(high, run.length, int32s(labels.ctypes.data), int32s(buckets.ctypes.data), room)
+        if found >= 0:
+            return found
     for bucket in range(mask + 1):
         buckets[bucket] = -1
     for i in range(run.length):
@@ -131,6 +138,25 @@ def label_values(run: Run, labels: NDArray[np.int32], buckets: NDArray[np.int32]
             different += 1
         else:
             labels[i] = labels[buckets[bucket]]
+    return different
+
+
+@inline
+def _label_codes(codes: Pointer, length: int, labels: Pointer, seen: Pointer, room: int) -> int:
+    """As `label_values` for the codes of text, if they lie so close that `seen` has a place for each. Else -1."""
+    least, most = math.inf, -math.inf
+    for i in range(length):
+        least, most = codes[i] if codes[i] < least else least, codes[i] if codes[i] > most else most
+    if not 0 <= most - least < room - 1:
+        return -1
+    seen[0], different = -1, 0
+    for place in range(1, int(most - least) + 2):
+        seen[place] = _UNSEEN
+    for i in range(length):
+        place = int(codes[i] - least + 1 if codes[i] >= least else 0.0)
+        is_new = seen[place] == _UNSEEN
+        labels[i] = seen[place] = pick(is_new, different, seen[place])
+        different += is_new
     return different
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.intrinsics import int32s, ints, lowest_bit
+from f3nb.kernels.intrinsics import address_of, int32s, ints, lowest_bit, pick, prefetch
 from f3nb.kernels.jit import INT, inline, kernel, reads, writes
-from f3nb.kernels.layout import CAPACITY, LENGTH, START
+from f3nb.kernels.layout import CAPACITY, LENGTH, SEGMENT_SIZE, SEGMENTS, START, TIMES
 
 
 @kernel(reads("int64"), writes("int32"))
@@ -53,7 +53,7 @@ def lay_out(rows: NDArray[np.int32], codes: NDArray[np.int32], segments: NDArray
 def fill(
     segments: NDArray[np.int32], rows: NDArray[np.int32], values: NDArray[np.int64], column: NDArray[np.int64]
 ) -> None:
-    """Puts the values of rows, which are in key order, into their keys' segments."""
+    """Puts the values of rows, which are in key order, into their keys' segments. Without any, the rows' numbers."""
     source, target = ints(values.ctypes.data), ints(column.ctypes.data)
     done = key = 0
     while key < len(segments):
@@ -62,8 +62,12 @@ def fill(
         while key < len(segments) and (segments[key, START] == stop or segments[key, LENGTH] == 0):
             stop += segments[key, LENGTH]
             key += 1
-        for i in range(stop - start):
-            target[start + i] = source[rows[np.uint64(done + i)]]
+        if len(values):
+            for i in range(stop - start):
+                target[start + i] = source[rows[np.uint64(done + i)]]
+        else:
+            for i in range(stop - start):
+                target[start + i] = rows[np.uint64(done + i)]
         done += stop - start
 
 
@@ -143,3 +147,22 @@ def gather(values: NDArray[np.int64], rows: NDArray[np.int32], out: NDArray[np.i
     source, target = ints(values.ctypes.data), ints(out.ctypes.data)
     for i in range(len(rows)):
         target[i] = source[rows[i]]
+
+
+@kernel(reads("int64"), reads("int32"), writes("int64"))
+def scatter(values: NDArray[np.int64], rows: NDArray[np.int32], out: NDArray[np.int64]) -> None:
+    """`out[rows] = values`."""
+    source, target = ints(values.ctypes.data), ints(out.ctypes.data)
+    for i in range(len(rows)):
+        prefetch(address_of(target) + 8 * rows[np.uint64(min(i + 32, len(rows) - 1))])
+        target[rows[i]] = source[i]
+
+
+@kernel(reads("int64"), reads("int32"), INT, writes("int64"))
+def read_times(descriptor: NDArray[np.int64], codes: NDArray[np.int32], skipped: int, times: NDArray[np.int64]) -> None:
+    """The times of a stream's events, given the code of each in order, after skipping some of the first key's."""
+    stream, nth = ints(descriptor.ctypes.data), skipped - 1
+    segments, stored = int32s(stream[SEGMENTS]), ints(stream[TIMES])
+    for i in range(len(codes)):
+        nth = pick(codes[i] == codes[max(i - 1, 0)], nth + 1, 0)
+        times[i] = stored[segments[SEGMENT_SIZE * codes[i] + START] + nth] if codes[i] >= 0 else 0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from f3nb.kernels.buckets import BUCKET_SIZE, bucket_hash, label_of
 from f3nb.kernels.hashing import hash_bytes
-from f3nb.kernels.intrinsics import Pointer, floats, ints, octets, pick, prefetch
+from f3nb.kernels.intrinsics import Pointer, bits_of, floats, from_bits, ints, octets, pick, prefetch
 from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
 from f3nb.kernels.layout import EXTRA, KNOWN, TEXT_BUCKETS, TEXT_COUNT, TEXT_MASK, TEXT_OFFSETS, UTF8, UTF8_ROOM
 from f3nb.kernels.opcodes import NONE
@@ -23,6 +23,8 @@ INLINE_BYTES = 16
 PENDING = math.inf
 _CODE_BITS = 0xFFFFFFFF
 _BATCH = 32
+# Its sum with a whole number counts in the lowest bits.
+_SHIFT = 1.5 * 2**52 + 1
 
 
 @subroutine
@@ -167,3 +169,29 @@ def copy_texts(pools: NDArray[np.int64], codes: NDArray[np.float64], utf8: NDArr
             for i in range(INLINE_BYTES, length):
                 octets(target)[i] = octets(address)[i]
             target += length
+
+
+@inline
+def _place(code: int, places: int) -> int:
+    """From its bits. Neighbouring codes get neighbouring places."""
+    return int(bits_of(from_bits(code) + _SHIFT) & (places - 1))
+
+
+@kernel(reads("int64", 2), reads("int64"), writes("int64"), writes("int64"))
+def recall(
+    memory: NDArray[np.int64], codes: NDArray[np.int64], results: NDArray[np.int64], missed: NDArray[np.int64]
+) -> int:
+    """`memory` has the bits of a code and of its result in each place. Lists and counts the rows that it lacks."""
+    count = 0
+    for row in range(len(codes)):
+        at = np.uint64(_place(codes[row], len(memory)))
+        results[row], missed[np.uint64(count)] = memory[at, 1], row
+        count += memory[at, 0] != codes[row]
+    return count
+
+
+@kernel(writes("int64", 2), reads("int64"), reads("int64"))
+def remember(memory: NDArray[np.int64], codes: NDArray[np.int64], results: NDArray[np.int64]) -> None:
+    for i in range(len(codes)):
+        at = _place(codes[i], len(memory))
+        memory[at, 0], memory[at, 1] = codes[i], results[i]

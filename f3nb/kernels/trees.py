@@ -14,7 +14,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.intrinsics import WIDTH, Pointer, call_at, int32s, ints, prefetch
+from f3nb.kernels.intrinsics import WIDTH, Pointer, call_at, int32s, ints, lowest_bit, prefetch, truth
 from f3nb.kernels.jit import INT, Unit, callee, inline, kernel, reads
 from f3nb.kernels.layout import CAPACITY, DESCRIPTOR_SIZE, HIGH, LENGTH, SEGMENT_SIZE, SEGMENTS, START
 
@@ -26,8 +26,8 @@ TREE_SHARE = WIDTH - 1
 _builders: dict[int, Unit] = {}
 # For each of a descriptor's fields that is a tree, the address of its builder, once that is loaded.
 BUILDERS = np.zeros(DESCRIPTOR_SIZE, np.int64)
-# A stream, a key's start, capacity and length, the first and last of its events that changed, and the pools of text.
-_CHANGE = numba.types.Tuple([numba.types.CPointer(INT), INT, INT, INT, INT, INT, numba.types.CPointer(INT)])
+# A builder takes the arguments of `summarise` for the first of several blocks, with their number after `block`.
+_BLOCKS = numba.types.Tuple([numba.types.CPointer(INT), INT, INT, INT, numba.boolean, numba.types.CPointer(INT)])
 
 
 @functools.cache
@@ -82,16 +82,12 @@ def builds(tree: int) -> Callable[[Callable[[Pointer, int, int, bool, Pointer], 
     def define(function: Callable[[Pointer, int, int, bool, Pointer], None]) -> None:
         summarise = inline(function)
 
-        def build(change: Any) -> None:
-            stream, below, size, count, first, last, texts = change
-            level, is_lowest = below // TREE_SHARE, True
-            while first >> 3 < count >> 3:
-                size, count, first, last = size >> 3, count >> 3, first >> 3, last >> 3
-                for block in range(first, min(last + 1, count)):
-                    summarise(stream, below + WIDTH * block, level + block, is_lowest, texts)
-                below, level, is_lowest = level, level + size, False
+        def build(blocks: Any) -> None:
+            stream, at, first, count, is_lowest, texts = blocks
+            for i in range(count):
+                summarise(stream, at + WIDTH * i, first + i, is_lowest, texts)
 
-        _builders[tree] = callee(build, _CHANGE)
+        _builders[tree] = callee(build, _BLOCKS)
 
     return define
 
@@ -106,12 +102,19 @@ def summarise_keys(
     builders: NDArray[np.int64], descriptors: NDArray[np.int64], changes: NDArray[np.int64], texts: NDArray[np.int64]
 ) -> None:
     """Brings trees up to date. `changes` has a key, then the first and the last of its events that changed."""
+    pools = ints(texts.ctypes.data)
     for row in range(len(descriptors)):
-        stream = ints(descriptors.ctypes.data + 8 * DESCRIPTOR_SIZE * row)
+        stream, trees = ints(descriptors.ctypes.data + 8 * DESCRIPTOR_SIZE * row), 0
+        for tree in range(DESCRIPTOR_SIZE):
+            trees |= (builders[tree] != 0 and stream[tree] != 0) << tree
         for i in range(len(changes)):
             segment = int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * changes[i, 0])
-            start, capacity = np.int64(segment[START]), np.int64(segment[CAPACITY])
-            change = stream, start, capacity, np.int64(segment[LENGTH]), changes[i, 1], changes[i, 2]
-            for tree in range(DESCRIPTOR_SIZE):
-                if builders[tree] and stream[tree]:
-                    call_at(builders[tree], (*change, ints(texts.ctypes.data)))
+            below, size, count = np.int64(segment[START]), np.int64(segment[CAPACITY]), np.int64(segment[LENGTH])
+            level, first, last, is_lowest = below // TREE_SHARE, changes[i, 1], changes[i, 2], truth(True)
+            while first >> 3 < count >> 3:
+                size, count, first, last, left = size >> 3, count >> 3, first >> 3, last >> 3, trees
+                blocks = stream, below + WIDTH * first, level + first, min(last + 1, count) - first, is_lowest, pools
+                while left:
+                    call_at(builders[lowest_bit(left)], blocks)
+                    left &= left - 1
+                below, level, is_lowest = level, level + size, truth(False)

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from f3nb.kernels.delays import BLOCK_TIMES, Span, delayed_folding, delayed_span, plain_span
-from f3nb.kernels.intrinsics import WIDTH, Pointer, floats, ints, lowest_bit
+import numpy as np
+
+from f3nb.kernels.delays import BLOCK_TIMES, Span, capacity_of, delayed_span, plain_span
+from f3nb.kernels.intrinsics import WIDTH, Pointer, address_of, floats, integer, ints, lowest_bit
 from f3nb.kernels.jit import inline
-from f3nb.kernels.opcodes import Rows, each_row, loop
+from f3nb.kernels.masks import attach, new_workspace, tree_bits
+from f3nb.kernels.opcodes import Op, Rows, each_row, loop, row_loop
+from f3nb.kernels.pieces import delayed_folding
 from f3nb.kernels.trees import Step, folding, prefetcher
 
 # About the lengths from which a window's walk takes in a second and a third level of blocks.
@@ -29,21 +33,50 @@ class Walk(NamedTuple):
 
     # Before the names of its loops.
     prefix: str
-    trees: tuple[int, ...]
     folding: Callable[[Step, Step], Callable[[Any, Pointer, int, int, int], Any]]
     span: Callable[[Pointer, int, int, int], Span]
 
 
-PLAIN, DELAYED = Walk("", (), folding, plain_span), Walk("delayed_", BLOCK_TIMES, delayed_folding, delayed_span)
+PLAIN, DELAYED = Walk("", folding, plain_span), Walk("delayed_", delayed_folding, delayed_span)
 Aggregate = Callable[[Pointer, int, int, int, int], float]
+
+
+def delayed_loop(name: str, run: Callable[[Rows], None], summaries: tuple[int, ...], trees: tuple[int, ...]) -> Op:
+    """Makes an opcode of a loop whose first slot is a place, and which gets a workspace of `masks` for its stream.
+
+    `summaries` are the trees that it reads of nodes as well, and `trees` those that it reads only of the stream.
+    """
+    bits, inner = tree_bits(summaries), inline(run)
+
+    def masked(rows: Rows) -> None:
+        capacity, count = integer(0), 1 if rows.step else rows.n
+        for i in range(rows.n):
+            capacity = max(capacity, capacity_of(ints(rows.resources[i * rows.step]), ints(rows.a)[i] >> 32))
+        work = new_workspace(capacity, integer(bits), rows.texts)
+        stream, resource = ints(work.ctypes.data), np.empty(1, np.int64)
+        resource[0] = address_of(stream)
+        for i in range(rows.n if rows.step else 1):
+            attach(stream, ints(rows.resources[i]))
+            slots = rows.out + 8 * i, rows.a + 8 * i, rows.b + 8 * i, rows.c + 8 * i, rows.d + 8 * i
+            inner(Rows(count, *slots, ints(resource.ctypes.data), integer(0), rows.texts))
+        work[0] = resource[0]  # Only pointers to them were used above, so they would otherwise be freed too early.
+
+    return loop(name, trees=(*summaries, *trees, *BLOCK_TIMES), sweeps=True)(masked)
+
+
+def each_delayed(
+    *, summaries: tuple[int, ...] = (), trees: tuple[int, ...] = ()
+) -> Callable[[Callable[..., float]], Op]:
+    """A `delayed_loop` of a function of one row, as for `each_row`."""
+    return lambda function: delayed_loop(function.__name__, row_loop(function), summaries, trees)
 
 
 def on_both_walks(*trees: int) -> Callable[[Callable[[Walk], Callable[..., float]]], None]:
     """Makes two opcodes, as `each_row` would, of the functions that this one builds."""
 
     def define(build: Callable[[Walk], Callable[..., float]]) -> None:
-        for walk in (PLAIN, DELAYED):
-            each_row(trees=(*trees, *walk.trees))(_named(build, walk))
+        each_row(trees=trees)(_named(build, PLAIN))
+        each_delayed(summaries=trees)(_named(build, DELAYED))
 
     return define
 
@@ -58,11 +91,12 @@ def each_window(over_nothing: float, *trees: int) -> Callable[[Callable[[Walk], 
         _in_kinds(over_nothing, trees, _named(build, PLAIN))
         aggregate = inline(function := _named(build, DELAYED))
 
-        @loop(function.__name__, trees=(*trees, *DELAYED.trees))
         def run(rows: Rows) -> None:
             for i in range(rows.n):
                 window = ints(rows.a)[i], ints(rows.b)[i], ints(rows.c)[i]
                 floats(rows.out)[i] = aggregate(ints(rows.resources[i * rows.step]), *window, rows.d + 8 * i)
+
+        delayed_loop(function.__name__, run, trees, ())
 
     return define
 

@@ -28,7 +28,7 @@ def listing(plan: Plan, derived: Node | None = None) -> list[Instruction]:
     """The instructions for each request, or else those that give this derived value to each event."""
     tape, program = linked(plan).tape, linked(plan).backfill
     if derived is not None:
-        roots = tape.derivations[derived.id][0][: 2 if derived.type in WIDE else 1]
+        roots = tape.derivations[derived.id].values[: 2 if derived.type in WIDE else 1]
         program = linked(plan).schedule(roots, len(roots))[0].for_backfill()
     first_buffered = program.outputs + program.columns
 

@@ -54,7 +54,7 @@ class Program:
     columns: int
     roots: int
     inputs: tuple[Input, ...]
-    # For each of the tape's clocks, its column or NONE.
+    # For each of the tape's clocks, and then each given value, its column or NONE.
     clock_columns: tuple[int, ...]
 
     @property
@@ -67,9 +67,12 @@ class Program:
 
 
 class Scheduler:
-    """Makes programs that leave `roots[i]` in slot i."""
+    """Makes programs that leave `roots[i]` in slot i. They read the `given` values as they do the clocks."""
 
-    def __init__(self, tape: Tape, graph: Graph, roots: Sequence[int] | Ints, outputs: int) -> None:
+    def __init__(
+        self, tape: Tape, graph: Graph, roots: Sequence[int] | Ints, outputs: int, given: Sequence[int] = ()
+    ) -> None:
+        graph, self._clocks = graph.given(given) if given else graph, [*tape.clocks, *given]
         self._tape, self._graph, self._code = tape, graph, graph.instructions
         self._roots, self._outputs = np.array(roots, np.int32), outputs
         self._ops = np.ascontiguousarray(self._code[:, OPCODE])
@@ -212,10 +215,10 @@ class Scheduler:
 
     def _program(self, stages: Sequence[Stage], slots: Ints, columns: int) -> Program:
         parts: dict[Node, list[int]] = {}
-        clocks = dict.fromkeys(self._tape.clocks, NONE)
+        clocks = dict.fromkeys(self._clocks, NONE)
         for value in self._inputs:
             node, column = self._tape.origin(value), int(slots[value]) - self._outputs
-            if node is None:
+            if node is None or value in clocks:
                 clocks[value] = column
             else:
                 parts.setdefault(node, [NONE, NONE])[self._graph.constants[value] % 2] = column

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from f3nb.ir import types
+from f3nb.ir.entry import Family
 from f3nb.ir.node import Node
 
 # The types whose values take two slots.
@@ -20,6 +21,12 @@ class Keying:
     columns: tuple[Node, ...]
     # The depth of the derived values that read it, or 0 if requests do. So no index is needed to build itself.
     level: int = 0
+
+    @property
+    def grouping(self) -> tuple[Node | str, ...]:
+        """Equal for those that group the same rows alike. An int column has the same values when read as a number."""
+        whole = [it for it in self.columns if it.family is Family.COLUMN and it.type in (types.INT, types.NUMBER)]
+        return self.source, *[it.params["name"] if it in whole else it for it in self.columns]
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +88,15 @@ class Influence:
     newest: int
     # Whether the events are those that follow the row in its own stream.
     follows: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Derivation:
+    """The values on a tape that compute a derived value, the one with the code of its key, and what it depends on."""
+
+    values: tuple[int, ...]
+    key: int
+    influence: Influence
 
 
 def split(number: int | float) -> tuple[float, float]:

@@ -7,7 +7,8 @@ little more than that feature's own nodes.
 from __future__ import annotations
 
 import struct
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from f3nb.concurrency import Turns
 from f3nb.ir.node import Node
 from f3nb.kernels.opcodes import CONSTANT, INPUT, INSTRUCTION_SIZE, NONE
-from f3nb.plan.resources import Influence, Resource
+from f3nb.plan.resources import Derivation, Resource
 
 Item = TypeVar("Item")
 _NO_OPERANDS = (NONE,) * 4
@@ -34,6 +35,12 @@ class Graph:
     def __len__(self) -> int:
         return len(self.constants)
 
+    def given(self, values: Sequence[int]) -> Graph:
+        """The same, but with these values as inputs."""
+        instructions = self.instructions.copy()
+        instructions[list(values)] = INPUT, *[NONE] * (INSTRUCTION_SIZE - 1)
+        return replace(self, instructions=instructions)
+
 
 class Tape:
     """Values of one slot each, numbered so that operands come first, with no two alike."""
@@ -42,8 +49,8 @@ class Tape:
         self.turns = Turns()
         # The values that hold each node's result.
         self.values_of: dict[str, tuple[int, ...]] = {}
-        # A derived value is an input to what reads it. These are the values that compute it, and what it depends on.
-        self.derivations: dict[str, tuple[tuple[int, ...], Influence]] = {}
+        # A derived value is an input to what reads it. This is how it is computed.
+        self.derivations: dict[str, Derivation] = {}
         self.current: Node | None = None
         self.resources: list[Resource] = []
         # The numbers of series, by a key that is quicker to make than the resource.

@@ -41,8 +41,8 @@ def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
     return grown
 
 
-def more_buckets(buckets: Ints) -> Ints:
+def more_buckets(buckets: Ints, times: int = 2) -> Ints:
     """A larger copy of a hash table."""
-    grown = np.zeros((max(2 * len(buckets), 256), BUCKET_SIZE), np.int64)
+    grown = np.zeros((max(times * len(buckets), 256), BUCKET_SIZE), np.int64)
     rehash(buckets, grown)
     return grown

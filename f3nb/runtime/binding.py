@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from f3nb.data import Dataset, Numbers
@@ -15,7 +16,7 @@ from f3nb.plan.linked import Linked
 from f3nb.plan.resources import Keying
 from f3nb.runtime.appending import Append
 from f3nb.runtime.derived.corrections import Corrections
-from f3nb.runtime.derived.levels import Level
+from f3nb.runtime.derived.first_pass import FirstPass
 from f3nb.runtime.derived.store import Store
 from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.index.columns import Columns
@@ -126,25 +127,39 @@ class Binding:
             raise UnusableError(reasons)
 
         machine = self.machine(self.texts)
-        for depth, group in itertools.groupby(work, lambda job: job[0].keying.level):
-            self._build_indexes(list(group), columns_of, machine)
+        deepest = max([level.depth for level in needs.levels], default=0)
+        for depth in range(deepest + 1):
             for level in [level for level in needs.levels if level.depth == depth]:
                 rows = columns_of(level.name)
                 if unknown := [node for node in level.nodes if node not in rows.values]:
-                    rest = level if len(unknown) == len(level.nodes) else Level(self.linked, unknown)
-                    rows.values |= rest.compute(rows, machine, self.stream, self._threads)
+                    first = FirstPass(self.linked, rows, machine, self.stream, self._threads)
+                    rows.values |= first.derive(unknown, self._indexes)
+            self._build_indexes([job for job in work if needs.depth_read(job[0].keying) == depth], columns_of, machine)
+        self._indexes = {keying: self._indexes[keying] for keying in needs.indexes}
         self._stores = {name: Store(columns_of(name), nodes) for name, nodes in needs.stored.items()}
 
     def _build_indexes(self, work: list[_Job], columns_of: Callable[[str], Columns], machine: Machine) -> None:
+        twins = {index.keying.grouping: index for index in self._indexes.values() if index.order}
+
         def build(job: _Job) -> Index:
             index, lacking, recipe = job
-            name = source_name(index.keying.source)
+            name, grouping = source_name(index.keying.source), index.keying.grouping
+            if not index.codes.tables and grouping in twins:
+                index.take_keys_of(twins[grouping], lacking)
             batch = index.arrange(columns_of(name), recipe, machine, self._threads) if recipe else None
+            if index.order:
+                twins[grouping] = index
             return index.serving(self._needs.indexes[index.keying], lacking, batch, self.texts, self._threads)
 
+        groups: dict[object, list[_Job]] = defaultdict(list)
+        # Those with the most columns in their keys take longest, and so start first.
+        for job in sorted(work, key=lambda job: -len(job[0].keying.columns)):
+            groups[job[0].keying.grouping].append(job)
         # Sorting takes one thread, so indexes are built side by side.
         rows = [len(columns_of(source_name(index.keying.source))) for index, _, recipe in work if recipe]
-        built = each(build, work, threads_for(sum(rows) - max(rows, default=0), self._threads))
+        threads = threads_for(sum(rows) - max(rows, default=0), self._threads)
+        done = each(lambda jobs: list(map(build, jobs)), list(groups.values()), threads)
+        built = list(itertools.chain(*done))
         self._indexes |= {index.keying: index for index in built}
         self._needs.describe(built)
 

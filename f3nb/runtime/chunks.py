@@ -43,7 +43,7 @@ def run_in_chunks(
 
     def run(rows: range) -> None:
         span = slice(rows.start, rows.stop)
-        columns = filled_columns(program, inputs, clocks, span)
+        columns = filled_columns(program, inputs, [clock[span] for clock in clocks], span)
         _Chunk(machine, outputs, rows.start, columns, threads // at_once).run(program, clocks[0][span], sweep)
         kept[:, span] = columns[: len(kept)]
 
@@ -54,14 +54,16 @@ def run_in_chunks(
     return outputs, kept
 
 
-def filled_columns(program: Program, inputs: Sequence[Numbers], clocks: Sequence[Ints], span: slice) -> Floats:
-    """The program's full columns for these rows, with what it reads."""
-    columns = np.empty((program.columns, span.stop - span.start))
+def filled_columns(
+    program: Program, inputs: Sequence[Numbers], clocks: Sequence[Ints | Rows], rows: slice | Rows
+) -> Floats:
+    """The program's full columns, with these rows of its inputs. The clocks are of just those rows."""
+    columns = np.empty((program.columns, rows.stop - rows.start if isinstance(rows, slice) else len(rows)))
     for target, values in zip(program.inputs, inputs, strict=True):
-        store(columns, target, values, span)
+        store(columns, target, values, rows)
     for column, clock in zip(program.clock_columns, clocks, strict=False):
         if column != NONE:
-            columns[column].view(np.int64)[:] = clock[span]
+            columns[column].view(np.int64)[:] = clock
     return columns
 
 

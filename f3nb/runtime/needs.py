@@ -63,6 +63,10 @@ class PlanNeeds:
     def recipe(self, keying: Keying, needs: Needs) -> Recipe:
         return Recipe(keying, needs, self.schedule)
 
+    def depth_read(self, keying: Keying) -> int:
+        """Of the deepest derived value that an index holds, and so must wait for."""
+        return max([node.depth for node in values_read(keying, self.indexes[keying])], default=0) if self.levels else 0
+
     def whole_recipe(self, keying: Keying) -> Recipe:
         if keying not in self._whole_recipes:
             self._whole_recipes[keying] = self.recipe(keying, self.indexes[keying])

@@ -22,7 +22,7 @@ from f3nb.runtime.chunks import Progress
 from f3nb.runtime.failures import UnusableError, affected, refusal
 from f3nb.runtime.index.logs import Log
 from f3nb.runtime.texts import TextPool
-from f3nb.runtime.threads import usable_cores
+from f3nb.runtime.threads import each, threads_for, usable_cores
 
 T = TypeVar("T")
 # A tape is started afresh once most of it, and more than this many values, belongs to past plans.
@@ -221,12 +221,15 @@ class Runtime:
         logs: dict[str, Log | DataError] = {}
         for name, rows in data.items():
             try:
-                logs[name] = Log(open_dataset(private_columns(rows), name=f"source {name!r}"))
+                logs[name] = Log(open_dataset(private_columns(rows, self._copy_each), name=f"source {name!r}"))
             except DataError as error:
                 if not self._isolate:
                     raise
                 logs[name] = error
         return logs
+
+    def _copy_each(self, copy: Callable[[Any], Any], columns: list[Any]) -> list[Any]:
+        return each(copy, columns, threads_for(len(columns[0]), self._threads))
 
     def _bind(self, plan: Plan, logs: Mapping[str, Log | DataError], old: _State | None, keep_working: bool) -> _State:
         if not isinstance(plan, Plan):

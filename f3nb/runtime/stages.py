@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from f3nb.kernels.opcodes import LOOPS, NONE, OUT, RESOURCE, A, D
 from f3nb.plan.program import Input, Stage
 from f3nb.plan.resources import Resource, TextStep
 from f3nb.runtime.arrays import Floats, Ints, Rows
-from f3nb.runtime.text_steps import apply_step
+from f3nb.runtime.text_steps import TextSteps
 from f3nb.runtime.texts import Encoder
 
 # What the buffer may take: about half of a core's second-level cache.
@@ -29,11 +28,11 @@ _NO_ROW, _NO_MATRIX = np.empty(0), np.empty((0, 0))
 class Machine:
     """What instructions read besides their slots. The threads of one call share it."""
 
-    __slots__ = ("_constants", "_descriptors", "_encoding", "_resources", "texts")
+    __slots__ = ("_constants", "_descriptors", "_resources", "_text_steps", "texts")
 
     def __init__(self, constants: Ints, descriptors: Ints, resources: Sequence[Resource], texts: Encoder) -> None:
         self._constants, self._descriptors, self._resources, self.texts = constants, descriptors, resources, texts
-        self._encoding = threading.Lock()
+        self._text_steps = TextSteps(texts)
 
     def run_single(self, stage: Stage, slots: Floats) -> None:
         where = slots, _NO_MATRIX, 0, _NO_MATRIX, _NO_MATRIX, NONE, 0
@@ -81,7 +80,7 @@ class Machine:
             step = self._resources[instruction[RESOURCE]]
             assert isinstance(step, TextStep)
             operands = [values_in(slot) for slot in instruction[A : D + 1] if slot != NONE]
-            values_in(instruction[OUT])[:] = apply_step(step, operands, self.texts, self._encoding)
+            values_in(instruction[OUT])[:] = self._text_steps.apply(step, operands)
         self._run(stage.code[done:], where)
 
 
@@ -100,7 +99,7 @@ def block_rows(stage: Stage) -> int:
     return max(fitting, _NARROWEST) // 16 * 16 + 8
 
 
-def store(columns: Floats, target: Input, values: Numbers, rows: slice) -> None:
+def store(columns: Floats, target: Input, values: Numbers, rows: slice | Rows) -> None:
     """Puts some rows of an input's values into its columns."""
     if target.high != NONE:
         columns[target.high] = values.high[rows]

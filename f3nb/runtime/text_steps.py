@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 from f3nb.data import Texts
 from f3nb.ir import patterns
 from f3nb.ir.operators.texts import MAX_GROWN_TEXT
+from f3nb.kernels.texts import recall, remember
 from f3nb.plan.resources import TextStep
-from f3nb.runtime.arrays import Floats
+from f3nb.runtime.arrays import Floats, Ints, Rows
 from f3nb.runtime.texts import Encoder
 
 _TEXT = pa.large_string()
@@ -23,27 +24,60 @@ _TEXT = pa.large_string()
 _SPACES = "".join(
     map(chr, [*range(9, 14), 32, 0x85, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x3000])
 )
-_FEW = 16
+_FEW, _MANY = 16, 4096
+# How many results a step remembers: a power of two.
+_REMEMBERED = 2**13
 # Results that could take more bytes than this are measured before they are built.
 _SAFE_TO_BUILD = 2**26
 
 
-def apply_step(
-    step: TextStep, operands: Sequence[Floats], texts: Encoder, encoding: contextlib.AbstractContextManager[object]
-) -> Floats:
-    """A text's result is its code. `encoding` is held while texts get theirs."""
-    rows = slice(None)
-    if len(operands) == 1 and len(operands[0]) > _FEW:
-        distinct = pa.array(operands[0]).dictionary_encode()
-        operands, rows = [distinct.dictionary.to_numpy()], distinct.indices.to_numpy()
-    if step.name == "pair":
-        result = _pair(*operands)
-    else:
-        result = _STEPS[step.name](*[texts.decode(codes, is_result=False) for codes in operands], *step.params)
-    if result.type != _TEXT:
-        return np.asarray(result.cast(pa.float64()).fill_null(np.nan))[rows]
-    with encoding:
-        return texts.encode(Texts(result))[rows]
+class TextSteps:
+    """Applies the steps of one call, on any of its threads. A text's result is its code."""
+
+    __slots__ = ("_lock", "_memories", "_texts")
+
+    def __init__(self, texts: Encoder) -> None:
+        self._texts, self._lock = texts, threading.Lock()
+        self._memories: dict[TextStep, Ints] = {}
+
+    def apply(self, step: TextStep, operands: Sequence[Floats]) -> Floats:
+        if len(operands) > 1 or len(operands[0]) <= _FEW:
+            return self._computed(step, operands)
+        if len(operands[0]) >= _MANY:
+            return self._recalled(step, operands[0])
+        distinct, rows = _distinct(operands[0])
+        return self._computed(step, [distinct])[rows]
+
+    def _recalled(self, step: TextStep, codes: Floats) -> Floats:
+        """The blocks of a long log mostly hold the same texts."""
+        found, missed = np.empty(len(codes)), np.empty(len(codes), np.int64)
+        with self._lock:
+            if step not in self._memories:
+                self._memories[step] = np.full((_REMEMBERED, 2), np.nan).view(np.int64)
+            memory = self._memories[step]
+            missed = missed[: recall(memory, codes.view(np.int64), found.view(np.int64), missed)]
+        if len(missed):
+            distinct, rows = _distinct(codes[missed])
+            found[missed] = (new := self._computed(step, [distinct]))[rows]
+            with self._lock:
+                remember(memory, distinct.view(np.int64), new.view(np.int64))
+        return found
+
+    def _computed(self, step: TextStep, operands: Sequence[Floats]) -> Floats:
+        if step.name == "pair":
+            result = _pair(*operands)
+        else:
+            texts = [self._texts.decode(codes, is_result=False) for codes in operands]
+            result = _STEPS[step.name](*texts, *step.params)
+        if result.type != _TEXT:
+            return np.asarray(result.cast(pa.float64()).fill_null(np.nan))
+        with self._lock:
+            return self._texts.encode(Texts(result))
+
+
+def _distinct(codes: Floats) -> tuple[Floats, Rows]:
+    encoded = pa.array(codes).dictionary_encode()
+    return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
 
 
 def _pair(a: Floats, a_low: Floats, b: Floats, b_low: Floats) -> pa.Array:

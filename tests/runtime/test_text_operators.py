@@ -1,5 +1,7 @@
 """Operators on text give what Polars gives."""
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -67,3 +69,12 @@ def test_text_that_would_grow_past_the_limit_is_null_without_being_built():
     longest = pa.table({"word": ["a" * (MAX_GROWN_TEXT // 2), "a" * (MAX_GROWN_TEXT // 2 + 1)]})
     for doubled in (f3.concat(WORD, WORD), WORD.str.replace_all("a", "é")):
         assert values(doubled.is_null(), {}, longest) == [False, True]
+
+
+def test_a_long_log_with_more_texts_than_are_remembered():
+    numbers = np.random.default_rng(3).integers(20_000, size=200_000)
+    words = pd.Series(numbers).astype(str).radd("W").mask(numbers % 7 == 0)
+    rows = pd.DataFrame({"k": np.arange(len(words)), "ts": pd.Timestamp("2026-01-01"), "word": words})
+    e = f3.events("e", rows, time="ts")
+    found = values(e.by("k").window(closed="both").last(e.word.str.to_lowercase()), {"e": rows}, rows)
+    assert found == [f"w{number}" if number % 7 else None for number in numbers.tolist()]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -38,11 +38,15 @@ def private_copy(data: Any) -> Any:
     return data
 
 
-def private_columns(data: Any) -> Any:
-    """For a reader of columns alone. Building a frame again would take as long as the rest of a small append."""
+def private_columns(data: Any, each: Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]] = map) -> Any:
+    """For a reader of columns alone. Building a frame again would take as long as the rest of a small append.
+
+    `each` copies a frame's columns, and may share them out among threads.
+    """
     # A repeated label and a named index each have an error of their own, which needs the frame.
     if isinstance(data, pd.DataFrame) and data.columns.is_unique and not data.empty and data.index.names == [None]:
-        data = dict(data.items())
+        columns = dict(data.items())
+        return dict(zip(columns, each(_column, list(columns.values())), strict=True))
     return private_copy(data)
 
 

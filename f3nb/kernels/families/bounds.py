@@ -9,6 +9,7 @@ from f3nb.kernels.intrinsics import (
     Lanes,
     Pointer,
     count_below,
+    floats,
     from_bits,
     ints,
     load_ints,
@@ -22,8 +23,8 @@ from f3nb.kernels.intrinsics import (
     tally,
 )
 from f3nb.kernels.jit import inline
-from f3nb.kernels.keys import find_key
-from f3nb.kernels.layout import ROWS, SEGMENT_SIZE, SEGMENTS, TIMES
+from f3nb.kernels.keys import AHEAD, fetch_key, find_key
+from f3nb.kernels.layout import HASHED, ROWS, SEGMENT_SIZE, SEGMENTS, TIMES
 from f3nb.kernels.opcodes import Resource, Rows, each_row, loop
 from f3nb.kernels.scalars import EARLIEST, LATEST, NULL, integer_bits
 from f3nb.kernels.searches import halve, search, search_row, segment_of
@@ -35,9 +36,16 @@ _STEP_LIMIT = 128
 _FEW = 4 * WIDTH
 
 
-@each_row()
-def find(parent: int, high: float, low: float, table: Resource) -> int:
-    return find_key(table, parent, high, low)
+@loop()
+def find(rows: Rows) -> None:
+    """The code of a key, from that of the columns before and this one's value."""
+    parents, highs, lows = ints(rows.a), floats(rows.b), floats(rows.c)
+    fetched = 0 if rows.step or not ints(rows.resources[0])[HASHED] else rows.n - AHEAD
+    for i in range(rows.n):
+        table = ints(rows.resources[i * rows.step])
+        if i < fetched:
+            fetch_key(table, parents[i + AHEAD], highs[i + AHEAD], lows[i + AHEAD])
+        ints(rows.out)[i] = find_key(table, parents[i], highs[i], lows[i])
 
 
 @each_row()
@@ -70,6 +78,12 @@ def is_first(key: int, earlier: float) -> float:
     return NULL if key < 0 else 1.0 if earlier == 0 else 0.0
 
 
+@each_row(trees=(ROWS,))
+def is_first_ever(key: int, row: int, stream: Resource) -> float:
+    start, stop = segment_of(stream, key)
+    return NULL if key < 0 else 1.0 if start == stop or ints(stream[ROWS])[start] == row else 0.0
+
+
 @each_row()
 def keep_last(start: int, stop: int, most: int) -> int:
     return start if start > stop - most else stop - most
@@ -78,6 +92,11 @@ def keep_last(start: int, stop: int, most: int) -> int:
 @each_row()
 def row_at(start: int, stop: int) -> int:
     return stop - 1 if stop > start else -1
+
+
+@each_row()
+def history_start(key: int, stream: Resource) -> int:
+    return segment_of(stream, key)[0]
 
 
 @each_row()

@@ -5,24 +5,17 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.delays import (
-    BLOCK_TIMES,
-    BLOCKS,
-    EVENTS,
-    IS_CUT,
-    VALUES,
-    Span,
-    between,
-    delayed_span,
-    is_older,
-    next_piece,
-)
+from f3nb.kernels.delays import BLOCK_TIMES, IS_CUT, Span, between, capacity_of, delayed_span, is_older
 from f3nb.kernels.intrinsics import Pointer, int32s, integer, ints, lowest_bit, truth
 from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
 from f3nb.kernels.layout import COUNT_TREE, WHEN
+from f3nb.kernels.masks import attach, new_workspace
 from f3nb.kernels.opcodes import Resource, each_row
+from f3nb.kernels.pieces import BLOCKS, EVENTS, VALUES, extent, next_piece
+from f3nb.kernels.windows import each_delayed
 
-_WITH_COUNTS = (COUNT_TREE, *BLOCK_TIMES)
+# Among more events than this, finding the outermost time first spares more than it costs.
+_MANY = 1024
 
 
 @each_row()
@@ -40,31 +33,39 @@ def cut_start(start: int, oldest: int) -> int:
     return oldest if oldest >= 0 else start
 
 
-@each_row(trees=BLOCK_TIMES)
+@each_delayed()
 def delayed_count(place: int, start: int, end: int, stream: Resource) -> float:
-    span = delayed_span(stream, place, start, end)
-    at, total = span.lo, 0
-    while at < span.hi:
-        at, _, size, mask = next_piece(stream, span, at, truth(True), integer(BLOCKS))
-        total += size
-        while mask:
-            total, mask = total + 1, mask & (mask - 1)
-    return float(total)
+    return float(extent(stream, delayed_span(stream, place, start, end))[0])
 
 
-@each_row(trees=BLOCK_TIMES)
+@each_delayed()
 def delayed_any(place: int, start: int, end: int, stream: Resource) -> float:
     span = delayed_span(stream, place, start, end)
-    _, _, size, mask = next_piece(stream, span, span.hi, truth(False), integer(BLOCKS))
+    _, _, size, mask = next_piece(stream, span, span, span.hi, truth(False), integer(BLOCKS))
     return 1.0 if size | mask else 0.0
 
 
 @subroutine
-def _outermost(stream: Pointer, span: Span, forward: bool, wanted: int) -> int:
-    """The oldest event, or backwards the newest, or -1. Each find narrows the window, so more blocks are passed."""
+def _outermost(stream: Pointer, window: Span, forward: bool, wanted: int) -> int:
+    """The oldest event, or backwards the newest, or -1."""
+    if window.hi - window.lo > _MANY:
+        count, earliest, latest = extent(stream, window)
+        if not count:
+            return -1
+        time = earliest if forward else latest
+        tie = window.tie if time == window.since else 0
+        found = _search(stream, window, between(window, time, tie, time + 1), forward, wanted)
+        if found >= 0:
+            return found
+    return _search(stream, window, window, forward, wanted)
+
+
+@subroutine
+def _search(stream: Pointer, window: Span, span: Span, forward: bool, wanted: int) -> int:
+    """Each find narrows the span, so that more blocks are passed."""
     best, at = -1, span.lo if forward else span.hi
     while True:
-        at, first, _, mask = next_piece(stream, span, at, forward, wanted)
+        at, first, _, mask = next_piece(stream, window, span, at, forward, wanted)
         if not mask:
             return best
         while mask:
@@ -74,17 +75,17 @@ def _outermost(stream: Pointer, span: Span, forward: bool, wanted: int) -> int:
         span = between(span, span.since, span.tie, time) if forward else between(span, time, best, span.until)
 
 
-@each_row(trees=BLOCK_TIMES)
+@each_delayed()
 def delayed_row_at(place: int, start: int, end: int, stream: Resource) -> int:
     return _outermost(stream, delayed_span(stream, place, start, end), truth(False), integer(EVENTS))
 
 
-@each_row(trees=_WITH_COUNTS)
+@each_delayed(trees=(COUNT_TREE,))
 def delayed_first_at(place: int, start: int, end: int, stream: Resource) -> int:
     return _outermost(stream, delayed_span(stream, place, start, end), truth(True), integer(VALUES))
 
 
-@each_row(trees=_WITH_COUNTS)
+@each_delayed(trees=(COUNT_TREE,))
 def delayed_last_at(place: int, start: int, end: int, stream: Resource) -> int:
     return _outermost(stream, delayed_span(stream, place, start, end), truth(False), integer(VALUES))
 
@@ -102,11 +103,11 @@ def _sink(stream: Pointer, heap: Pointer, size: int, at: int, event: int) -> Non
 
 
 @subroutine
-def _newest(stream: Pointer, span: Span, wanted: int, heap: Pointer, most: int) -> int:
+def _newest(stream: Pointer, window: Span, wanted: int, heap: Pointer, most: int) -> int:
     """Makes a heap of up to so many of the newest events. Returns how many there are."""
-    size, at = 0, span.hi
+    size, at, span = 0, window.hi, window
     while most:
-        at, first, _, mask = next_piece(stream, span, at, truth(False), wanted)
+        at, first, _, mask = next_piece(stream, window, span, at, truth(False), wanted)
         if not mask:
             break
         while mask:
@@ -132,23 +133,24 @@ def _nth_newest(stream: Pointer, span: Span, wanted: int, n: int) -> int:
     return int(heap[0]) if size == len(heap) else -1
 
 
-@each_row(trees=BLOCK_TIMES)
+@each_delayed()
 def delayed_keep_last(place: int, start: int, end: int, most: int, stream: Resource) -> int:
     return _nth_newest(stream, delayed_span(stream, place, start, end), integer(EVENTS), most)
 
 
-@each_row(trees=_WITH_COUNTS)
+@each_delayed(trees=(COUNT_TREE,))
 def delayed_nth_last_at(place: int, start: int, end: int, n: int, stream: Resource) -> int:
     return _nth_newest(stream, delayed_span(stream, place, start, end), integer(VALUES), n)
 
 
-@each_row(trees=_WITH_COUNTS)
+@each_row(trees=(COUNT_TREE, *BLOCK_TIMES))
 def delayed_last_k(slot: int) -> int:
     return slot
 
 
-@kernel(*[reads("int64")] * 5, INT, writes("int64"), writes("int32"))
+@kernel(*[reads("int64")] * 6, INT, writes("int64"), writes("int32"))
 def newest_values(
+    order: NDArray[np.int64],
     descriptor: NDArray[np.int64],
     places: NDArray[np.int64],
     starts: NDArray[np.int64],
@@ -158,9 +160,14 @@ def newest_values(
     lengths: NDArray[np.int64],
     positions: NDArray[np.int32],
 ) -> None:
-    """As `selections.newest_values` does for other sources."""
-    stream = ints(descriptor.ctypes.data)
-    for row in range(len(places)):
+    """As `selections.newest_values` does for other sources, visiting the rows in this order."""
+    capacity = integer(0)
+    for place in places:
+        capacity = max(capacity, capacity_of(ints(descriptor.ctypes.data), place >> 32))
+    work = new_workspace(capacity, integer(0), ints(0))
+    stream = ints(work.ctypes.data)
+    attach(stream, ints(descriptor.ctypes.data))
+    for row in order:
         span = delayed_span(stream, places[row], starts[row], ends[row])
         heap, wanted = int32s(positions.ctypes.data + 4 * room[row]), VALUES if skips_nulls else EVENTS
         lengths[row] = _newest(stream, span, integer(wanted), heap, room[row + 1] - room[row])
@@ -168,3 +175,4 @@ def newest_values(
             oldest = heap[0]
             _sink(stream, heap, size, 0, heap[size])
             heap[size] = oldest
+    work[0] = 0  # Only a pointer to it was used above, so it would otherwise be freed too early.

@@ -47,6 +47,8 @@ def _rank(rows: Rows, weights: int, room: Pointer, positions: Pointer, results: 
     labels, buckets = np.empty(size, np.int32), np.empty(power_of_two(2 * size), np.int32)
     tournament, counts = np.empty((2, 2 * power_of_two(size)), np.int64), np.empty(size, np.int32)
     scores, seen, sums = floats(tournament[0].ctypes.data), ints(tournament[1].ctypes.data), np.empty(0, np.int64)
+    # The values that a row's moves have changed enter the tournament once each, afterwards.
+    changed, is_changed, newest = np.empty(size, np.int32), np.empty(size, np.bool_), np.empty(size, np.int64)
     while first < rows.n:
         run = run_from(rows, first)
         list_moves(rows, run, moves, ends)
@@ -57,31 +59,35 @@ def _rank(rows: Rows, weights: int, room: Pointer, positions: Pointer, results: 
         for i in range(2 * leaves):
             scores[i], seen[i] = -math.inf, -1
         for i in range(different):
-            counts[i] = 0
+            counts[i], newest[i], is_changed[i] = 0, -1, False
         for i in range(different * width):
             sums[i] = 0
         for row in range(first, run.end):
+            waiting = 0
             for move in moves[done : ends[row]]:
                 event, change = integer(move >> 1), 1 - 2 * integer(move & 1)
                 label = labels[event]
                 if label < 0 or (weights and math.isnan(weight[event])):
                     continue
+                if not is_changed[label]:
+                    changed[waiting], waiting, is_changed[label] = label, waiting + 1, True
                 counts[label] += change
-                score, newest = float(counts[label]), seen[leaves + label]
                 if weights:
-                    digits = ints(sums.ctypes.data + 8 * width * label)
-                    add_term(digits, lowest, change * weight[event])
-                    score = rounded(digits, lowest, width)
+                    add_term(ints(sums.ctypes.data + 8 * width * label), lowest, change * weight[event])
                 if counts[label] == 0:
-                    score, newest = -math.inf, -1
-                elif change > 0 and _is_newer(stream, run.start + event, newest):
-                    newest = run.start + event
-                _enter(stream, scores, seen, leaves + label, score, newest)
+                    newest[label] = -1
+                elif change > 0 and _is_newer(stream, run.start + event, newest[label]):
+                    newest[label] = run.start + event
+            for label in changed[:waiting]:
+                score, is_changed[label] = float(counts[label]), False
+                if weights:
+                    score = rounded(ints(sums.ctypes.data + 8 * width * label), lowest, width)
+                _enter(stream, scores, seen, leaves + label, score if counts[label] else -math.inf, newest[label])
             done, found = ends[row], room[2 * row]
             while found < room[2 * row + 1] and seen[1] >= 0:
-                positions[found], results[found] = seen[1], scores[1]
-                _enter(stream, scores, seen, leaves + labels[seen[1] - run.start], -math.inf, -1)
-                found += 1
+                positions[found], results[found], found = seen[1], scores[1], found + 1
+                if found < room[2 * row + 1]:
+                    _enter(stream, scores, seen, leaves + labels[seen[1] - run.start], -math.inf, -1)
             room[2 * row + 1] = found
             for i in range(room[2 * row], found):
                 _enter(stream, scores, seen, leaves + labels[positions[i] - run.start], results[i], positions[i])

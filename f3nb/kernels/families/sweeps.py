@@ -60,6 +60,9 @@ def entropy(rows: Rows) -> None:
     labels, buckets = np.empty(size, np.int32), np.empty(power_of_two(2 * size), np.int32)
     # How often each value occurs, and for each count how many values have more.
     counts, above = np.empty(size, np.int32), np.empty(size, np.int32)
+    # Those of the counts that have been reached, since a logarithm costs more than the rest of a move.
+    weights, reached = np.empty((size + 1, 2), np.int64), 0
+    weights[0, 0] = weights[0, 1] = 0
     while first < rows.n:
         run = run_from(rows, first)
         list_moves(rows, run, moves, ends)
@@ -76,8 +79,11 @@ def entropy(rows: Rows) -> None:
                     most += change if above[before - leaves] == leaves else 0
                     above[before - leaves] += change
                     counts[label], total = before + change, total + change
-                    gained, lost = _weight(before + change), _weight(before)
-                    coarse, fine = coarse + gained[0] - lost[0], fine + gained[1] - lost[1]
+                    if before + change > reached:
+                        reached += 1
+                        weights[reached, 0], weights[reached, 1] = _weight(reached)
+                    coarse += weights[before + change, 0] - weights[before, 0]
+                    fine += weights[before + change, 1] - weights[before, 1]
             out[row], done = _entropy(total, most, coarse, fine) if total else NULL, ends[row]
         first = run.end
 

@@ -33,10 +33,11 @@ def _count(tape: Tape, node: Node, window: Values) -> int:
 
 @lowers("is_first")
 def _is_first(tape: Tape, node: Node, window: Values) -> int:
+    stream = _stream(tape, node)
     if known_column(node):
-        return tape.add(
-            bounds.is_first, window[0], tape.add(delayed.delayed_any, *window, resource=_stream(tape, node))
-        )
+        return tape.add(bounds.is_first, window[0], tape.add(delayed.delayed_any, *window, resource=stream))
+    if node.input("earlier").param("within") is None:
+        return tape.add(bounds.is_first_ever, window[0], tape.row, resource=stream)
     return tape.add(bounds.is_first, window[0], _count(tape, node, window))
 
 

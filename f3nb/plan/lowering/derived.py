@@ -10,16 +10,18 @@ from f3nb.kernels.intrinsics import WIDTH
 from f3nb.plan.lowering.leaves import as_input
 from f3nb.plan.lowering.rows import series
 from f3nb.plan.lowering.rules import Values, apply_rule
-from f3nb.plan.resources import Influence, Keying, Series
+from f3nb.plan.resources import Derivation, Influence, Keying, Series
 from f3nb.plan.tape import Tape
 
 
 def stored(tape: Tape, reader: Node) -> Values:
     selection = reader.operands[0]
-    values: Values = ()
-    for node in (selection.operands[0], selection, reader):
-        values = apply_rule(tape, node, [values, *[tape.values_of[it] for it in node.inputs[1:]]])
-    tape.derivations[reader.id] = values, _influence(tape, reader)
+
+    def lowered(node: Node, rows: Values) -> Values:
+        return apply_rule(tape, node, [rows, *[tape.values_of[it] for it in node.inputs[1:]]])
+
+    key = lowered(selection.operands[0], ())
+    tape.derivations[reader.id] = Derivation(lowered(reader, lowered(selection, key)), key[0], _influence(tape, reader))
     return as_input(tape, reader)
 
 
@@ -36,7 +38,7 @@ def _influence(tape: Tape, reader: Node) -> Influence:
     newest, value = last or reader.operator.newest(reader), None
     if newest and not last and selection.type == types.WINDOW and reader.inputs[1:]:
         value = reader.input("x")
-    if reader.operator.adds_blocks and (is_delayed or not 0 < last <= WIDTH):
+    if _rounds_by_position(reader) and (is_delayed or not 0 < last <= WIDTH):
         reach, newest = math.inf, 0
     if is_delayed or known_column(asker):
         # Neither is in the order of time, but the first of some events stays the first to become known.
@@ -52,3 +54,9 @@ def _influence(tape: Tape, reader: Node) -> Influence:
         0 if selection.op == "session" else newest,
         follows,
     )
+
+
+def _rounds_by_position(reader: Node) -> bool:
+    """Whether its last bits depend on where blocks start, and so on how many older events the key has."""
+    is_exact = reader.op in ("sum", "mean") and reader.input("x").type == types.BOOL
+    return reader.operator.adds_blocks and not is_exact

@@ -56,9 +56,9 @@ def _since(tape: Tape, window: Node, events: Values, since: Values) -> Values:
 def _session(tape: Tape, window: Node, events: Values) -> Values:
     selecting, gap = _Selecting(tape, window, *events), tape.integer(parse_duration(window.params["session"]))
     unfiltered = tape.resource(Series(keying_of(tape, window.input("events")), ()))
-    seen = selecting.bound(selecting.horizon(), unfiltered)
-    start = tape.add(sessions.session_start, selecting.key, seen, tape.time, gap, resource=unfiltered)
-    return selecting.between(start, selecting.end())
+    seen = tape.add(delayed.delayed_place, selecting.key, selecting.bound(selecting.horizon(), unfiltered))
+    op = sessions.delayed_session_start if known_column(window) else sessions.session_start
+    return selecting.between(tape.add(op, seen, tape.time, gap, resource=unfiltered), selecting.end())
 
 
 @lowers("ahead")
@@ -111,6 +111,8 @@ class _Selecting:
 
     def bound(self, edge: int, times: int | None = None) -> int:
         resource = self.times if times is None else times
+        if edge == self._tape.integer(EARLIEST):
+            return self._tape.add(bounds.history_start, self.key, resource=resource, ordering=self._ordering)
         return self._tape.add(bounds.bound, self.key, edge, resource=resource, ordering=self._ordering)
 
     def between(self, start: int, end: int, horizon: int | None = None) -> Values:

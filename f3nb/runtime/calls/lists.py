@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -59,9 +60,11 @@ def list_array(binding: Binding, feature: Typed, columns: Floats, texts: CallTex
 
 def _newest(binding: Binding, feature: Typed, windows: Ints, room: Ints) -> tuple[Ints, Rows, Floats]:
     lengths, positions = np.empty(len(room) - 1, np.int64), np.full(room[-1], NONE, np.int32)
-    kernels, (keys, starts, stops) = delayed if known_column(feature.node.input("window")) else selections, windows
+    find: Callable[..., None] = selections.newest_values
+    if known_column(feature.node.input("window")):
+        find = functools.partial(delayed.newest_values, np.lexsort((windows[2], windows[0] >> 32)))
     descriptor, skips_nulls = binding.descriptors[feature.resource], not feature.node.param("keep_nulls")
-    kernels.newest_values(descriptor, keys, starts, stops, room, int(skips_nulls), lengths, positions)
+    find(descriptor, *windows, room, int(skips_nulls), lengths, positions)
     return lengths, positions[_used(lengths, positions, 1)], np.empty(0)
 
 

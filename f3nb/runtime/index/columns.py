@@ -9,6 +9,7 @@ import numpy as np
 from f3nb.concurrency import cached_property
 from f3nb.data import Numbers
 from f3nb.errors import DataError
+from f3nb.ir import types
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name
 from f3nb.runtime.arrays import Ints, Rows
@@ -16,6 +17,7 @@ from f3nb.runtime.index.keys import time_order
 from f3nb.runtime.index.logs import Clocks, Log
 from f3nb.runtime.index.streams import MAX_ENTRIES
 from f3nb.runtime.texts import TextPool
+from f3nb.runtime.threads import each, threads_for
 
 
 class Columns:
@@ -31,9 +33,19 @@ class Columns:
 
     @cached_property
     def numbers(self) -> Ints:
-        """Of the rows in their source, ascending."""
+        """Of the rows in their source."""
         numbers = self._numbers
         return np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
+
+    def take(self, places: Ints, nodes: Iterable[Node]) -> Columns:
+        """A copy of the rows at these places, with their times and these values."""
+        columns = Columns(self.numbers[places])
+        for node in nodes:
+            high, low = self.values[node]
+            columns.values[node] = Numbers(high[places], None if low is None else low[places])
+        for source, (known, happened) in self.clocks.items():
+            columns.clocks[source] = Clocks(known[places], happened[places])
+        return columns
 
     def by_time(self, source: Node) -> Rows:
         """In the order in which they became known."""
@@ -43,18 +55,26 @@ class Columns:
 
     def load(self, log: Log, nodes: Iterable[Node], texts: TextPool, threads: int) -> dict[str, str]:
         """Reads each source's times and each column, once. Returns the reasons, by node ID, for what it cannot."""
-        reasons = {}
-        for node in nodes:
+        wanted = [node for node in dict.fromkeys(nodes) if node not in self.values and node not in self.clocks]
+        reasons: dict[str, str] = {}
+
+        def read(node: Node) -> None:
             try:
-                if node.family is Family.COLUMN and node not in self.values:
-                    self.values[node] = log.column(node, texts, threads)
-                elif node.family is Family.SOURCE and node not in self.clocks:
-                    if len(self) > MAX_ENTRIES:
-                        raise DataError(
-                            f"Source {source_name(node)!r} is over the limit of {MAX_ENTRIES:,} rows. Use Dask."
-                        )
-                    self.clocks[node] = log.times(node)
-                    self.by_time(node)
+                self._read(log, node, texts, threads)
             except DataError as error:
                 reasons[node.id] = str(error)
-        return reasons
+
+        # Only one thread can add texts.
+        alone = [node for node in wanted if node.type == types.STR]
+        each(read, [node for node in wanted if node.type != types.STR], threads_for(len(self), threads))
+        each(read, alone, 1)
+        return {node.id: reasons[node.id] for node in wanted if node.id in reasons}
+
+    def _read(self, log: Log, node: Node, texts: TextPool, threads: int) -> None:
+        if node.family is Family.COLUMN:
+            self.values[node] = log.column(node, texts, threads)
+        elif node.family is Family.SOURCE:
+            if len(self) > MAX_ENTRIES:
+                raise DataError(f"Source {source_name(node)!r} is over the limit of {MAX_ENTRIES:,} rows. Use Dask.")
+            self.clocks[node] = log.times(node)
+            self.by_time(node)

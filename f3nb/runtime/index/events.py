@@ -24,6 +24,8 @@ Conditions = tuple[Node, ...]
 Needs = Mapping[Conditions, Wanted]
 # Rows evaluated at a time. A multiple of 64, so that each chunk fills whole words of a bitmap.
 _CHUNK = 16_384
+# Operators on text cost some calls of Python for each chunk.
+_CHUNK_WITH_TEXT = 4 * _CHUNK
 
 
 class Recipe:
@@ -32,7 +34,8 @@ class Recipe:
     def __init__(self, keying: Keying, needs: Needs, schedule: Callable[[Iterable[tuple[Node, int]]], Program]) -> None:
         self.keying, self.streams = keying, tuple(needs)
         self.conditions = tuple(dict.fromkeys(condition for conditions in needs for condition in conditions))
-        self.parts = list(dict.fromkeys(part for wanted in needs.values() for part in parts_of(wanted)))
+        read = [part for wanted in needs.values() for part in parts_of(wanted)]
+        self.parts, self.reads = list(dict.fromkeys(read)), len(read)
         values = [part for part in self.parts if isinstance(part, tuple)]
         keys = [part for key in keying.columns for part in parts_of_value(key)]
         self.computed = [part for part in dict.fromkeys([*values, *keys]) if not _is_stored(part[0])]
@@ -79,11 +82,12 @@ def _run(given: Columns, recipe: Recipe, machine: Machine, threads: int) -> tupl
     program, total, conditions = recipe.program, len(given), len(recipe.conditions)
     octets = np.zeros((conditions, -(-total // 64) * 8), np.uint8)
     computed = np.empty((len(recipe.computed), total))
+    chunk = _CHUNK_WITH_TEXT if program.stages[0].text_steps else _CHUNK
 
     def run(starts: range) -> None:
-        columns = np.empty((program.columns, min(_CHUNK + 8, total)))
+        columns = np.empty((program.columns, min(chunk + 8, total)))
         for start in starts:
-            rows, filled = slice(start, start + _CHUNK), columns[:, : min(_CHUNK, total - start)]
+            rows, filled = slice(start, start + chunk), columns[:, : min(chunk, total - start)]
             for target in program.inputs:
                 store(filled, target, given.values[target.node], rows)
             machine.run_rows(program.stages[0], columns[:0], columns, range(filled.shape[1]))
@@ -92,6 +96,6 @@ def _run(given: Columns, recipe: Recipe, machine: Machine, threads: int) -> tupl
             computed[:, rows] = filled[conditions : conditions + len(computed)]
 
     threads = threads_for(total * len(program.stages[0].code) // 16, threads)
-    each(run, [range(first * _CHUNK, total, threads * _CHUNK) for first in range(threads)], threads)
+    each(run, [range(first * chunk, total, threads * chunk) for first in range(threads)], threads)
     bitmaps = dict(zip(recipe.conditions, octets.view(np.int64), strict=True))
     return bitmaps, dict(zip(recipe.computed, computed, strict=True))

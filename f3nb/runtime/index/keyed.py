@@ -18,12 +18,15 @@ from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.index.bitmaps import all_of, permuted, rows_of
 from f3nb.runtime.index.columns import Columns
 from f3nb.runtime.index.events import Conditions, Evaluated, Needs, Recipe, evaluate
-from f3nb.runtime.index.keys import KeyCodes, KeyTable, key_order
+from f3nb.runtime.index.keys import KeyCodes, KeyTable, Sorted, sorted_by_key
 from f3nb.runtime.index.logs import Log
 from f3nb.runtime.index.streams import Batch, Stream, parts_of
 from f3nb.runtime.stages import Machine
 from f3nb.runtime.texts import Encoder
 from f3nb.runtime.threads import each, threads_for
+
+# How many streams must read a part, on average.
+_WORTH_SORTING = 4
 
 
 class Touched(NamedTuple):
@@ -41,9 +44,15 @@ class Index:
         self.codes = KeyCodes()
         self.streams: dict[Conditions, Stream] = {}
         # The log's sorted rows, kept until the next append, which spares a new filter most of its work.
-        self._order: tuple[Rows, Rows] | None = None
+        self.order: Sorted | None = None
         # Whether a descriptor has changed since its binding last looked.
         self.has_moved = False
+
+    def take_keys_of(self, twin: Index, needs: Needs) -> None:
+        """Spares a new index the work that another with the same rows and keys has done."""
+        self.codes, self.order = KeyCodes(twin.codes.tables), twin.order
+        if () in twin.streams and () in needs:
+            self.streams[()] = twin.streams[()].copied(parts_of(needs[()]))
 
     def lacking(self, needs: Needs) -> Needs:
         """The streams that cannot be served without reading the log."""
@@ -74,7 +83,7 @@ class Index:
 
     def append(self, rows: Columns, recipe: Recipe, machine: Machine, threads: int) -> Touched:
         evaluated, touched = self._keyed(rows, recipe, machine, threads)
-        batch = self._batch(evaluated, *self._sorted(rows, touched.codes), recipe.streams, threads)
+        batch = self._batch(evaluated, self._sorted(rows, touched.codes), recipe, threads)
         for conditions, stream in self.streams.items():
             if len(passing := batch.passing(conditions)):
                 self.has_moved |= stream.append(batch, passing, machine.texts)
@@ -85,7 +94,7 @@ class Index:
         evaluated, new = self._keyed(after, recipe, machine, threads)
         moves = any(key.depth for key in self.keying.columns)
         old = self._keyed(before, recipe, machine, threads)[1] if moves else new
-        order, codes = self._sorted(after, new.codes)
+        order, codes = self._sorted(after, new.codes).keyed()
         bitmaps = {condition: permuted(words, order) for condition, words in evaluated.bitmaps.items()}
         batch = Batch(codes, len(self.codes), evaluated.parts, order, bitmaps)
         for conditions in recipe.streams:
@@ -105,34 +114,29 @@ class Index:
 
     def arrange(self, log: Columns, recipe: Recipe, machine: Machine, threads: int) -> Batch:
         """Sorts those of the whole log's rows that any of the recipe's streams takes."""
-        if self._order:
-            return self._batch(evaluate(log, recipe, machine, threads), *self._order, recipe.streams, threads)
+        if self.order:
+            return self._batch(evaluate(log, recipe, machine, threads), self.order, recipe, threads)
         evaluated, (_, codes, _, _) = self._keyed(log, recipe, machine, threads)
         if not time_column(self.keying.source):
             self._require_unique(codes[: len(self.log.first)])
-        self._order = order = self._sorted(log, codes)
-        return self._batch(evaluated, *order, recipe.streams, threads)
+        self.order = order = self._sorted(log, codes)
+        return self._batch(evaluated, order, recipe, threads)
 
     @property
     def nbytes(self) -> int:
-        parts: list[KeyTable | Stream | Rows] = [*self.codes.tables, *self.streams.values(), *(self._order or ())]
+        parts: list[KeyTable | Stream | Rows] = [*self.codes.tables, *self.streams.values(), *(self.order or ())]
         return sum(part.nbytes for part in parts)
 
     def _keyed(self, rows: Columns, recipe: Recipe, machine: Machine, threads: int) -> tuple[Evaluated, Touched]:
         evaluated, known = evaluate(rows, recipe, machine, threads), rows.clocks[self.keying.source].known
-        self._order = None
+        self.order = None
         return evaluated, Touched(evaluated.keys, self.codes_of(evaluated.keys, known == NO_TIME), known, rows)
 
-    def _sorted(self, rows: Columns, codes: Rows) -> tuple[Rows, Rows]:
-        """The rows that have a key, in key and time order, and their codes."""
-        order = key_order(codes, len(self.codes), rows.by_time(self.keying.source))
-        codes = np.sort(codes)
-        keyless = codes.searchsorted(np.int32(0))
-        return order[keyless:], codes[keyless:]
+    def _sorted(self, rows: Columns, codes: Rows) -> Sorted:
+        return sorted_by_key(codes, len(self.codes), rows.by_time(self.keying.source))
 
-    def _batch(
-        self, evaluated: Evaluated, order: Rows, codes: Rows, streams: tuple[Conditions, ...], threads: int
-    ) -> Batch:
+    def _batch(self, evaluated: Evaluated, rows: Sorted, recipe: Recipe, threads: int) -> Batch:
+        (order, codes), streams = rows.keyed(), recipe.streams
         _, passed, parts = evaluated
         if () not in streams:
             taken = functools.reduce(np.bitwise_or, [all_of(passed, conditions) for conditions in streams])
@@ -141,9 +145,9 @@ class Index:
         threads = threads_for(len(order), threads)
         bitmaps = each(lambda words: permuted(words, order), list(passed.values()), threads)
         sorted_bitmaps = dict(zip(passed, bitmaps, strict=True))
-        if len(streams) == 1:
+        if recipe.reads < _WORTH_SORTING * len(parts):
             return Batch(codes, len(self.codes), parts, order, sorted_bitmaps)
-        # Several streams read each value, so it is cheaper to put the values in order first.
+        # Many streams read each value, so it is cheaper to put the values in order first.
         columns = each(lambda values: gathered(values, order), list(parts.values()), threads)
         return Batch(codes, len(self.codes), dict(zip(parts, columns, strict=True)), None, sorted_bitmaps)
 

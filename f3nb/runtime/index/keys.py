@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from f3nb.runtime.arrays import Ints, Rows, address, descriptor, more_buckets
 _NO_LOWS = np.empty(0)
 # A direct array takes four bytes for each possible key, and may have this many for each row that it is made for.
 _DIRECT_PER_ROW = 4
+# With more keys than this for each row, comparing rows beats counting them.
+_SPARSE = 16
 
 
 class KeyTable:
@@ -23,9 +27,10 @@ class KeyTable:
 
     def __init__(self, values: Numbers, parents: int) -> None:
         """Made for the range of these values. It takes any others too."""
-        first = np.floor(np.fmin.reduce(values.high, initial=np.inf))
+        least, greatest = kernels.extremes(np.ascontiguousarray(values.high))
+        first = np.floor(least)
         # In Python's floats, which overflow without a warning.
-        span = float(np.floor(np.fmax.reduce(values.high, initial=-np.inf))) - float(first) + 1
+        span = float(np.floor(greatest)) - float(first) + 1
         if not (0 < span * max(parents, 1) <= _DIRECT_PER_ROW * len(values.high) and abs(first) < 2**52):
             first = span = np.float64(0)
         self.count = 0
@@ -36,13 +41,24 @@ class KeyTable:
         )
 
     def add(self, codes: Rows, values: Numbers) -> None:
-        done, lows = 0, _NO_LOWS if values.low is None else values.low
+        done, before, lows = 0, self.count, _NO_LOWS if values.low is None else values.low
         while True:
             self.count, done = kernels.add_keys(self.descriptor, self.count, codes, values.high, lows, done)
             if done == len(codes):
                 return
-            self._buckets, self.descriptor = more_buckets(self._buckets), self.descriptor.copy()
-            self.descriptor[[layout.BUCKETS, layout.BUCKET_MASK]] = address(self._buckets), len(self._buckets) - 1
+            # While most rows bring a new key, one doubling is skipped.
+            is_rushing = done < 2 * (self.count - before) and len(codes) > 4 * done
+            self._move(self._direct, more_buckets(self._buckets, 4 if is_rushing else 2))
+
+    def copy(self) -> KeyTable:
+        other = copy.copy(self)
+        other._move(self._direct.copy(), self._buckets.copy())
+        return other
+
+    def _move(self, direct: Rows, buckets: Ints) -> None:
+        moved = self.descriptor.copy()
+        moved[[layout.DIRECT, layout.BUCKETS, layout.BUCKET_MASK]] = address(direct), address(buckets), len(buckets) - 1
+        self._direct, self._buckets, self.descriptor = direct, buckets, moved
 
     @property
     def nbytes(self) -> int:
@@ -52,15 +68,17 @@ class KeyTable:
 class KeyCodes:
     """Codes for whole keys. A key of no columns is one column of zeros."""
 
-    def __init__(self) -> None:
-        self.tables: list[KeyTable] = []
+    def __init__(self, tables: Sequence[KeyTable] = ()) -> None:
+        self.tables = [table.copy() for table in tables]
 
     def __len__(self) -> int:
         return self.tables[-1].count
 
     def add(self, columns: Sequence[Numbers], left_out: Mask) -> Rows:
         """Each row's code, or NO_KEY if it is left out or part of its key is null."""
-        codes = left_out * np.int32(kernels.NO_KEY)
+        codes = np.zeros(len(left_out), np.int32)
+        if left_out.any():
+            codes[left_out] = kernels.NO_KEY
         for position, values in enumerate(columns or [Numbers(np.zeros(len(codes)), None)]):
             if position == len(self.tables):
                 self.tables.append(KeyTable(values, len(self) if position else 1))
@@ -74,10 +92,40 @@ def time_order(times: Ints) -> Rows:
     return np.argsort(times, kind="stable").astype(np.int32)
 
 
+class Sorted(NamedTuple):
+    """Rows by code and then time, and their codes. Those without a key come first."""
+
+    rows: Rows
+    codes: Rows
+
+    def keyed(self) -> Sorted:
+        keyless = self.codes.searchsorted(np.int32(0))
+        return Sorted(self.rows[keyless:], self.codes[keyless:]) if keyless else self
+
+    def distinct(self) -> tuple[Ints, Rows]:
+        """One row for each code, and for each of all rows the place of its own among those."""
+        firsts = np.append(0, np.flatnonzero(self.codes[1:] != self.codes[:-1]) + 1)[: len(self.rows)]
+        places = np.empty(len(self.rows), np.int32)
+        kernels.place_rows(self.rows, self.codes, places)
+        return self.rows[firsts].astype(np.int64), places
+
+
 def key_order(codes: Rows | Ints, keys: int, rows: Rows) -> Rows:
     """These rows by code and otherwise in the order given. Rows without a key come first."""
-    if keys > 16 * len(rows):
+    if keys > _SPARSE * len(rows):
         return rows[np.argsort(codes[rows], kind="stable")]
-    order = np.empty(len(rows), np.int32)
-    kernels.order_by_code(codes.astype(np.int32, copy=False), rows, np.zeros(keys + 2, np.int32), order)
-    return order
+    return _counted(codes, keys, rows)[0]
+
+
+def sorted_by_key(codes: Rows, keys: int, rows: Rows) -> Sorted:
+    if keys > _SPARSE * len(rows):
+        return Sorted(order := key_order(codes, keys, rows), codes[order])
+    order, ends = _counted(codes, keys, rows)
+    kernels.sorted_codes(ends, codes := np.zeros(len(rows), np.int32))
+    return Sorted(order, codes)
+
+
+def _counted(codes: Rows | Ints, keys: int, rows: Rows) -> tuple[Rows, Rows]:
+    order, ends = np.empty(len(rows), np.int32), np.zeros(keys + 2, np.int32)
+    kernels.order_by_code(codes.astype(np.int32, copy=False), rows, ends, order)
+    return order, ends

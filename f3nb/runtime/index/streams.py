@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,8 @@ Part = tuple[Node, int] | int
 # Besides TIMES, which every stream has. ROWS comes first, because it orders the events that have one time.
 _OF_EVENTS = (layout.ROWS, layout.WHEN)
 
+_BUILDERS = address(trees.BUILDERS)
+
 MAX_ENTRIES = 2**31 - 1 - PADDING
 
 
@@ -48,6 +50,12 @@ class Batch:
     @cached_property
     def addresses(self) -> dict[Part, int]:
         return {part: address(values) for part, values in self.parts.items()}
+
+    @cached_property
+    def zeros(self) -> set[Part]:
+        """The low parts that no value needs, which is usual."""
+        lows = [part for part in self.parts if isinstance(part, tuple) and part[1]]
+        return {part for part in lows if not np.count_nonzero(self.parts[part])}
 
     def passing(self, conditions: tuple[Node, ...]) -> Rows:
         return rows_of(all_of(self.bitmaps, conditions)) if conditions else np.arange(len(self.codes), dtype=np.int32)
@@ -84,17 +92,29 @@ class Stream:
         self._trees: dict[Reading, dict[int, Ints]] = {}
         self.descriptors: dict[Reading, Ints] = {}
 
+    def copied(self, parts: Iterable[Part]) -> Stream:
+        """For another index, which must make it serve. It has those of these parts that this one has."""
+        other = copy.copy(self)
+        other._segments, other.wanted, other._trees = self._segments.copy(), {}, {}
+        other.parts = {part: self.parts[part].copy() for part in parts if part in self.parts}
+        return other
+
     def serving(self, wanted: Wanted, batch: Batch | None, rows: Rows | None, texts: Encoder) -> Stream:
         """A stream with just what is wanted. For values that this one lacks, it needs all its rows again."""
         other = copy.copy(self)
         other.wanted, other.parts = wanted, {}
+        origins = batch.origins_of(rows) if batch and rows is not None else None
         for part in parts_of(wanted):
-            if part not in self.parts:
-                assert batch is not None
-                assert rows is not None
-                other.parts[part] = other._filled(batch.origins_of(rows), batch.parts[part])
-            else:
+            if part in self.parts:
                 other.parts[part] = self.parts[part]
+                continue
+            assert batch is not None
+            assert origins is not None
+            if part in batch.zeros:
+                other.parts[part] = np.zeros(self._size + PADDING, np.int64)
+            else:
+                are_own_numbers = part == layout.ROWS and batch.origins is not None
+                other.parts[part] = other._filled(origins, batch.parts[part][: 0 if are_own_numbers else None])
         wanted = _trees_of(wanted)
         stale = [reading for reading, needed in wanted.items() if not needed <= self._trees.get(reading, {}).keys()]
         other._trees = {
@@ -182,7 +202,7 @@ class Stream:
     def _describe(self) -> None:
         addresses = {part: address(column) for part, column in self.parts.items()}
         shared = {layout.SEGMENTS: address(self._segments), layout.KEY_COUNT: len(self._segments)}
-        shared |= {layout.WHEN: addresses[layout.TIMES]}
+        shared |= {layout.WHEN: addresses[layout.TIMES], layout.BUILDERS: _BUILDERS}
         shared |= {part: at for part, at in addresses.items() if isinstance(part, int)}
         self.descriptors = {}
         for (value, half_life), summaries in self._trees.items():

@@ -1,0 +1,102 @@
+"""Derived values for all of a source's rows. Most need no sort, and no search for their key.
+
+An event that asks for its own key already has its code and its place in that key's index. A table without time gives
+one answer to all the events of a key.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from f3nb.data import Numbers
+from f3nb.ir.node import Node, known_column, time_column
+from f3nb.kernels import segments
+from f3nb.kernels.keys import NO_KEY
+from f3nb.kernels.opcodes import NONE
+from f3nb.plan.linked import Linked, resource_uses
+from f3nb.plan.program import Scheduler
+from f3nb.plan.resources import Keying
+from f3nb.runtime.arrays import Floats, gathered
+from f3nb.runtime.chunks import filled_columns
+from f3nb.runtime.derived.levels import Level, roots_of, values_of
+from f3nb.runtime.index.columns import Columns
+from f3nb.runtime.index.keyed import Index
+from f3nb.runtime.index.streams import Stream
+from f3nb.runtime.stages import Machine
+from f3nb.runtime.threads import each, split, threads_for
+
+# Rows at a time, whose columns stay in the cache.
+_PIECE = 2**15
+
+
+@dataclass(frozen=True)
+class FirstPass:
+    linked: Linked
+    log: Columns
+    machine: Machine
+    stream: Callable[[int], Stream]
+    threads: int
+
+    def derive(self, nodes: Sequence[Node], indexes: Mapping[Keying, Index]) -> dict[Node, Numbers]:
+        """The nodes are of one source and depth."""
+        groups: dict[tuple[Callable[[list[Node], Index], dict[Node, Numbers]], Keying], list[Node]] = defaultdict(list)
+        others = []
+        for node in nodes:
+            influence = self.linked.tape.derivations[node.id].influence
+            read, askers = influence.series.keying, influence.askers
+            if indexes[askers].order and not time_column(read.source):
+                groups[self._once_a_key, askers].append(node)
+            elif indexes[askers].order and read == askers and not known_column(read.source):
+                groups[self._in_key_order, askers].append(node)
+            else:
+                others.append(node)
+        values = Level(self.linked, others).compute(self.log, self.machine, self.stream, self.threads) if others else {}
+        for (compute, askers), group in groups.items():
+            values |= compute(group, indexes[askers])
+        return values
+
+    def _once_a_key(self, nodes: list[Node], askers: Index) -> dict[Node, Numbers]:
+        level, order = Level(self.linked, nodes), askers.order
+        assert order is not None
+        firsts, places = order.distinct()
+        answers = level.compute(self.log.take(firsts, level.columns), self.machine, self.stream, self.threads)
+        has_keyless = NO_KEY in order.codes[:1]
+
+        def spread(part: Floats, null: float) -> Floats:
+            # Rows that are never known have no code either, and one of those may have stood for the rest.
+            part[: int(has_keyless)] = null
+            return gathered(part.view(np.int64), places).view(np.float64)
+
+        def for_rows(values: Numbers) -> Numbers:
+            return Numbers(spread(values.high, np.nan), None if values.low is None else spread(values.low, 0.0))
+
+        spread_out = each(for_rows, list(answers.values()), threads_for(len(self.log), self.threads))
+        return dict(zip(answers, spread_out, strict=True))
+
+    def _in_key_order(self, nodes: list[Node], index: Index) -> dict[Node, Numbers]:
+        linked, log, order = self.linked, self.log, index.order
+        assert order is not None
+        roots, codes = roots_of(linked.tape, nodes), list({linked.tape.derivations[node.id].key for node in nodes})
+        scheduler = Scheduler(linked.tape, linked.graph, list(roots.values()), len(roots), codes)
+        swept = [self.stream(number).longest for number, op in resource_uses(linked, scheduler) if op.sweeps]
+        program, sweep, results = scheduler.for_rows(), max(swept, default=0), [np.empty(len(log)) for _ in roots]
+        inputs, stream = [log.values[target.node] for target in program.inputs], index.streams[()]
+
+        def run(piece: range) -> None:
+            rows, keys = order.rows[piece.start : piece.stop], order.codes[piece.start : piece.stop]
+            times, outputs = np.empty(len(piece), np.int64), np.empty((len(roots), len(piece)))
+            if set(program.clock_columns[:2]) != {NONE}:
+                skipped = piece.start - int(order.codes.searchsorted(keys[0]))
+                segments.read_times(stream.descriptors[None, 0], keys, skipped, times)
+            columns = filled_columns(program, inputs, [times, times, rows, *[keys] * len(codes)], rows)
+            self.machine.run_rows(program.stages[0], outputs, columns, range(len(piece)), block=sweep)
+            for output, result in zip(outputs.view(np.int64), results, strict=True):
+                segments.scatter(output, rows, result.view(np.int64))
+
+        pieces = split(range(len(log)), -(-len(log) // max(_PIECE, sweep)))
+        each(run, pieces, threads_for(len(log) * len(roots), self.threads))
+        return values_of(roots, results)
