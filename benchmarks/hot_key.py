@@ -19,7 +19,7 @@ import f3nb as f3
 from benchmarks.harness import alternate, duration, is_tiny, report, require_agreement
 
 _START, _DAY = pd.Timestamp("2026-01-01"), 86_400
-_DAYS, _K, _Q, _HALF_LIFE = 40, 5, 0.9, 2 * _DAY
+_DAYS, _DAYS_LATE, _K, _Q, _HALF_LIFE = 40, 3, 5, 0.9, 2 * _DAY
 _CHECKED_ROWS = 4
 
 
@@ -29,6 +29,7 @@ class Case(NamedTuple):
     column: str
     days: int | None = None
     last_share: float | None = None
+    known_at: str | None = None
 
     def last(self, events: int) -> int | None:
         return int(self.last_share * events) if self.last_share else None
@@ -38,6 +39,7 @@ CASES = {
     "all history, many values": Case("varied"),
     "sliding window, few values": Case("repeated", days=10),
     "newest tenth, nearly all null": Case("rare", last_share=0.1),
+    "sliding window, known days late": Case("varied", days=10, known_at="reported"),
 }
 
 
@@ -63,9 +65,13 @@ def _entropy(values: np.ndarray) -> float:
     return -np.sum(shares * np.log(shares))
 
 
-def _most_frequent(seen: Seen) -> list[dict[str, float]]:
+def _best(values: np.ndarray, weight: int = 1) -> list[dict[str, float]]:
     # A Counter breaks ties in favour of the value that it met first.
-    return [{"id": value, "score": count} for value, count in Counter(seen.values[::-1].tolist()).most_common(_K)]
+    return [{"id": value, "score": weight * count} for value, count in Counter(values[::-1].tolist()).most_common(_K)]
+
+
+def _decayed_mean(seen: Seen) -> float:
+    return np.average(seen.values, weights=0.5 ** (seen.value_ages / _HALF_LIFE)) if len(seen.values) else np.nan
 
 
 OPERATORS = {
@@ -90,7 +96,14 @@ OPERATORS = {
         lambda w, x: w.time_since_last(), lambda seen: seen.ages[-1] if len(seen.ages) else np.nan
     ),
     "last_k": Operator(lambda w, x: w.last_k(x, _K), lambda seen: seen.values[::-1][:_K].tolist()),
-    "top_k": Operator(lambda w, x: w.top_k(x, _K), _most_frequent),
+    "top_k": Operator(lambda w, x: w.top_k(x, _K), lambda seen: _best(seen.values)),
+    "weighted_top_k": Operator(lambda w, x: w.top_k(x, _K, weight=x * 0 + 2), lambda seen: _best(seen.values, 2)),
+    "mode": Operator(lambda w, x: w.mode(x), _statistic(lambda values: _best(values)[0]["id"])),
+    "nth_last": Operator(lambda w, x: w.nth_last(x, _K), _statistic(lambda values: values[-_K], least=_K)),
+    "arg_min": Operator(lambda w, x: w.arg_min(x, -x), _statistic(np.max)),
+    "arg_max": Operator(lambda w, x: w.arg_max(x, -x), _statistic(np.min)),
+    "decayed_mean": Operator(lambda w, x: w.decayed_mean(x, f"{_HALF_LIFE}s"), _decayed_mean),
+    "n_unique of pairs": Operator(lambda w, x: w.n_unique(x, x > 9), lambda seen: len(np.unique(seen.values))),
 }
 
 
@@ -105,10 +118,13 @@ def generate(size: int, seed: int = 11) -> tuple[pd.DataFrame, pd.DataFrame]:
     events["varied"], events["repeated"] = rng.integers(size, size=size), rng.integers(50, size=size)
     # Fewer than k, so that a search for the newest values can never stop early.
     events["rare"] = events["varied"].astype("Int64").where(events.index.isin(rng.choice(size, _K - 1)))
+    events["reported"] = events["ts"] + pd.to_timedelta(rng.integers(_DAYS_LATE * _DAY, size=size), unit="s")
     return events, frame(rng.integers(_DAYS * _DAY, size=size))
 
 
 def _seen(case: Case, events: pd.DataFrame, time: pd.Timestamp) -> Seen:
+    if case.known_at:
+        events = events[events[case.known_at] <= time].sort_values(["ts", case.known_at])
     ages = (time - events["ts"]).dt.total_seconds().to_numpy()
     inside = np.flatnonzero((ages > 0) & (ages <= (case.days or _DAYS) * _DAY))[-(case.last(len(events)) or 0) :]
     values, ages = events[case.column].to_numpy(float, na_value=np.nan)[inside], ages[inside]
@@ -129,7 +145,7 @@ class Trial:
 
     def __init__(self, case: Case, events: pd.DataFrame, requests: pd.DataFrame) -> None:
         self._case, self._events, self._requests = case, events, requests
-        self._log = f3.events("events", events, time="ts")
+        self._log = f3.events("events", events, time="ts", known_at=case.known_at)
         self._windows = [_seen(case, events, time) for time in requests["ts"].head(_CHECKED_ROWS)]
 
     def checked_backfill(self, name: str) -> Callable[[], pd.DataFrame]:

@@ -41,7 +41,7 @@ def require_same_features(ours: pd.DataFrame, theirs: pl.DataFrame) -> None:
             f"f3nb gave {len(ours)} rows of {list(ours)}, and Polars {len(theirs)} of {theirs.columns}"
         )
     for a, b in zip(pl.from_pandas(ours), theirs, strict=True):
-        if a.dtype != pl.List:
+        if a.dtype not in (pl.List, pl.String):
             require_agreement(*[x.cast(pl.Float64).to_numpy()[:, np.newaxis] for x in (a, b)], f"Polars' {a.name}")
         elif len(rows := a.ne_missing(b).arg_true()):
             found, expected = (x.gather(rows[0]).to_list()[0] for x in (a, b))

@@ -6,13 +6,15 @@ import pyarrow as pa
 import pytest
 
 from benchmarks import flights, hot_key
+from benchmarks.grocer import appends, backfill, growth
 from benchmarks.mixed import __main__ as mixed
 from benchmarks.mixed.contest import require_same_features
 from benchmarks.mixed.workload import KINDS
 from f3nb.ir.entry import Family
 from f3nb.ir.operators import NEWEST
 
-AGGREGATES = [name for name, operator in NEWEST.items() if operator.family in (Family.AGGREGATE, Family.LIST)]
+# `is_first` takes no window. The grocer's benchmarks have it on a hot key.
+AGGREGATES = {name for name, op in NEWEST.items() if op.family in (Family.AGGREGATE, Family.LIST)} - {"is_first"}
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -24,7 +26,14 @@ def quick_collections():
 
 @pytest.mark.parametrize(
     ("benchmark", "subjects"),
-    [(mixed, [*KINDS, "all features"]), (flights, [*flights.KINDS, "all features"]), (hot_key, AGGREGATES)],
+    [
+        (mixed, [*KINDS, "all features"]),
+        (flights, [*flights.KINDS, "all features"]),
+        (hot_key, AGGREGATES),
+        (backfill, ["backfill"]),
+        (appends, appends.PLANS),
+        pytest.param(growth, growth.CASES, marks=pytest.mark.slow),
+    ],
 )
 def test_a_tiny_size_agrees_and_reports_every_subject(benchmark, subjects, capsys):
     benchmark.main(tiny=True)
