@@ -12,6 +12,7 @@ import pytest
 import f3nb as f3
 from f3nb.batch.cluster.cut import cut_plan
 from f3nb.batch.cluster.routes import NULL_SLOT, Routes, slots_of
+from f3nb.batch.cluster.streams import Stream, collect
 from f3nb.batch.packing import pack
 from f3nb.data import open_dataset
 from tests.batch.helpers import BIG, assert_same_bits, check, hours, link, write_folder
@@ -189,3 +190,10 @@ def test_a_float32_crosses_from_a_group_to_the_requests_at_its_precision():
     # A constant is rounded to the float32, and a whole number from the data is not, as in pandas.
     assert result["same"].tolist() == [True, False, False]
     assert result["whole"].tolist() == [False, True, False]
+
+
+def test_what_is_kept_lies_outside_the_pool_that_a_spill_cannot_shrink():
+    before = pa.total_allocated_bytes()
+    kept = Stream.of([b"x" * 10**7]).persist()
+    assert pa.total_allocated_bytes() - before < 10**6
+    assert collect([kept]) == [[b"x" * 10**7]]

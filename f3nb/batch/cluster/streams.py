@@ -81,7 +81,8 @@ class Stream:
         return stream
 
     def persist(self) -> Stream:
-        return Stream(self.frame.persist(), self.open)
+        """Of wrapped objects. Workers spill them to disk as they run short of memory."""
+        return Stream(self.frame.map_partitions(_spillable, meta=_stacked(wrap([])), enforce_metadata=False).persist())
 
 
 def shuffle(streams: Sequence[Stream], partitions: int) -> Stream:
@@ -117,6 +118,17 @@ def _opened_through(
 
 def _stacked(*partitions: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([partition[["content"]] for partition in partitions], ignore_index=True)
+
+
+def _spillable(partition: pd.DataFrame) -> pd.DataFrame:
+    """A copy in the system's memory.
+
+    Arrow's own pool keeps what another thread frees, so a spill would gain nothing and the worker would stay paused.
+    """
+    chunks = pa.chunked_array(pa.array(partition["content"])).chunks
+    contents = pa.concat_arrays([pa.array([], pa.large_binary()), *chunks], pa.system_memory_pool())
+    pa.default_memory_pool().release_unused()
+    return pd.DataFrame({"content": pd.arrays.ArrowExtensionArray(contents)})
 
 
 def _wrapping(function: Callable[..., Addressed], *arguments: Any) -> pd.DataFrame:
