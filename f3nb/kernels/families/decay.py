@@ -29,7 +29,7 @@ def _decay(state: Any, stream: Pointer, values: Pointer, times: Pointer, at: int
     for i in range(at, at + n):
         if not math.isnan(values[i]):
             # In two halves, so that a huge value survives a weight that would underflow.
-            half = math.exp(rate * np.uint64(now - times[i]))
+            half = math.exp(rate * (np.uint64(now) - np.uint64(times[i])))
             total += (values[i] * scale if scale else 1.0) * half * half
     return total, now
 
@@ -98,4 +98,4 @@ def decayed_mean(walk: Walk) -> Callable[..., float]:
 
 @each_row()
 def age_at(at: int, now: int, stream: Resource) -> float:
-    return float(np.uint64(now - ints(stream[WHEN])[at]) / 1e9) if at >= 0 else NULL
+    return float((np.uint64(now) - np.uint64(ints(stream[WHEN])[at])) / 1e9) if at >= 0 else NULL
