@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -12,6 +13,16 @@ def values_of(plan, requests, data):
     frame = f3.Runtime(plan, data).backfill(requests)
     columns = {name: pa.array(frame[name], from_pandas=True).to_pylist() for name in frame}
     return json.loads(json.dumps(columns, default=lambda time: pd.Timestamp(time).isoformat()))
+
+
+def assert_values(record, plan, requests, data):
+    assert (plan.id, list(plan.features)) == (record["plan_id"], list(record["values"]))
+    for name, values in values_of(plan, requests, data).items():
+        recorded = record["values"][name]
+        if plan.configs[name].type == "float":  # Their last bits may differ between versions and platforms.
+            np.testing.assert_allclose(np.array(values, float), np.array(recorded, float), rtol=1e-9, err_msg=name)
+        else:
+            assert values == recorded, name
 
 
 def record_of(registry, release):

@@ -13,14 +13,13 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import f3nb as f3
 from f3nb.export import read_export
 from f3nb.release.store.blobs import get_blob
 from f3nb.release.store.samples import Sample
-from tests.compatibility.reading import record_of, values_of
+from tests.compatibility.reading import assert_values, record_of
 
 V1 = Path(__file__).parent / "v1"
 RECORDED = json.loads((V1 / "recorded.json").read_bytes())
@@ -42,13 +41,7 @@ def registry(tmp_path):
 
 
 def assert_recorded_values(plan, requests=REQUESTS, data=DATA):
-    assert (plan.id, list(plan.features)) == (RECORDED["plan_id"], list(RECORDED["values"]))
-    for name, values in values_of(plan, requests, data).items():
-        recorded = RECORDED["values"][name]
-        if plan.configs[name].type == "float":  # Their last bits may differ between versions and platforms.
-            np.testing.assert_allclose(np.array(values, float), np.array(recorded, float), rtol=1e-9, err_msg=name)
-        else:
-            assert values == recorded, name
+    assert_values(RECORDED, plan, requests, data)
 
 
 def ship(registry, name, expr):
