@@ -19,7 +19,7 @@ from benchmarks.harness import duration, is_tiny, report, timed
 
 PLANS = {"one join": ["produce_spend_28d"], "one gap": ["category_overdue"], "all features": None}
 # The size of a batch, and how many of them are timed.
-_BATCHES, _TINY_BATCHES = {1: 200, 100: 40, 10_000: 5}, {1: 4, 100: 2}
+_BATCHES, _TINY_BATCHES = {1: 200, 100: 40, 10_000: 15}, {1: 4, 100: 2}
 _FROM_WINDOWS = "basket_value", "basket_lines", "gap", "price_before", "category_gap"
 _FROM_TABLES = "department", "category", "is_private", "is_treat", "is_in_ounces", "income", "has_kids"
 
@@ -119,7 +119,7 @@ def main(tiny: bool) -> None:
     tables = load(5_000 if tiny else None)
     print(f"Grocer: appends to {len(tables.lines):,} lines")
     in_order(tables, _TINY_BATCHES if tiny else _BATCHES)
-    corrections(tables, 1 if tiny else 4)
+    corrections(tables, 1 if tiny else 9)
     late_in_a_sum(tables, 1 if tiny else 5)
 
 
