@@ -13,8 +13,7 @@ import f3nb as f3
 from f3nb.data import open_dataset
 from f3nb.ir.node import Node
 from f3nb.kernels import interpreter
-from f3nb.kernels.families.statistics import std
-from f3nb.kernels.opcodes import NONE, OPCODE, OUT, VALUE, A, D
+from f3nb.kernels.opcodes import NONE, OP_NAMED, OPCODE, OUT, VALUE, A, D
 from f3nb.plan.program import Stage
 from f3nb.runtime.stages import store
 
@@ -43,7 +42,7 @@ def executed(runtime: f3.Runtime, requests: pd.DataFrame, nodes: Iterable[Node])
 def _means_within_std(linked: Any, ran: np.ndarray) -> set[int]:
     """A std takes its window's mean as a step. Unless something else reads that, no mean node has run."""
     rows = linked.graph.instructions[ran]
-    is_std = rows[:, OPCODE] == std
+    is_std = rows[:, OPCODE] == OP_NAMED["std"]
     return set(rows[is_std, D].tolist()).difference(rows[~is_std, A : D + 1].flat, linked._results[:, 1])
 
 

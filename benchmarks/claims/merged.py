@@ -45,7 +45,7 @@ def merged_plan(definitions: Mapping[str, Definition]) -> f3.Plan:
             gives = NEWEST[op].gives
             type_ = gives if isinstance(gives, str) else gives(params, [operand.type for operand in operands])
             inputs, scope = tuple(operand.id for operand in operands), scope_of(NEWEST[op], operands)
-            node = nodes[expression] = Node(str(len(nodes)), NEWEST[op], params, inputs, type_, operands, *scope)
+            node = nodes[expression] = Node(str(len(nodes)), NEWEST[op], params, inputs, type_, operands, *scope, 0)
         return node
 
     return f3.link([make_config(name, node_for(_expand(definition))) for name, definition in definitions.items()])

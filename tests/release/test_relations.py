@@ -7,7 +7,7 @@ from f3nb.cli import main
 from f3nb.ir.config import make_config
 from f3nb.release.checks.standard import run_checks
 from f3nb.release.store.samples import Sample
-from f3nb.runtime.derived.levels import Level
+from f3nb.runtime.derived.first_pass import FirstPass
 from tests.release.helpers import (
     ADS,
     DATA,
@@ -102,8 +102,8 @@ def test_a_derived_value_is_priced_once_with_its_memory():
 
 
 def test_a_derived_scan_that_costs_too_much_is_never_computed(monkeypatch):
-    computed, compute = set(), Level.compute
-    monkeypatch.setattr(Level, "compute", lambda self, *rest: computed.update(self.nodes) or compute(self, *rest))
+    computed, derive = set(), FirstPass.derive
+    monkeypatch.setattr(FirstPass, "derive", lambda self, nodes, at: computed.update(nodes) or derive(self, nodes, at))
     derived = f3.derive(log, usual=log.by().window().median(log.price))
     checks = check(derived.by("user").window("1d").last(derived.usual), max_added_cost=500)
     assert not_passed(checks) == {"cost": "fail"}
