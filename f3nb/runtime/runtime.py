@@ -10,7 +10,7 @@ import pandas as pd
 
 from f3nb.concurrency import Turn, Turns
 from f3nb.data import open_dataset
-from f3nb.data.columns.copies import private_columns
+from f3nb.data.inputs import open_copy
 from f3nb.errors import ConfigError, DataError, F3Error, brief, did_you_mean
 from f3nb.plan.linked import Linked
 from f3nb.plan.plan import Plan, linked
@@ -203,7 +203,7 @@ class Runtime:
         if not isinstance(log, Log):
             unknown = f"There is no source {source!r} to append to. {did_you_mean(source, binding.logs)}"
             raise DataError(str(log) if log else unknown)
-        batch = open_dataset(private_columns(rows), name=f"the rows appended to {source!r}")
+        batch = open_copy(rows, f"the rows appended to {source!r}")
         commit = binding.prepare_append(source, log, batch) if len(batch) else None
         log.tidy()
         if before_commit:
@@ -221,7 +221,7 @@ class Runtime:
         logs: dict[str, Log | DataError] = {}
         for name, rows in data.items():
             try:
-                logs[name] = Log(open_dataset(private_columns(rows, self._copy_each), name=f"source {name!r}"))
+                logs[name] = Log(open_copy(rows, f"source {name!r}", self._copy_each))
             except DataError as error:
                 if not self._isolate:
                     raise

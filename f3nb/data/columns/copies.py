@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -28,26 +28,16 @@ def private_copy(data: Any) -> Any:
     if isinstance(data, pa.Table | pa.RecordBatch):
         return pa.Table.from_arrays(list(map(_arrow, data.columns)), data.schema.names) if data.num_columns else data
     if isinstance(data, Mapping):
-        return {name: _column(values) for name, values in data.items()}
+        return {name: private_column(values) for name, values in data.items()}
     if isinstance(data, list | tuple):
         # Opening gathers the rows' values into columns of its own.
         values = itertools.chain.from_iterable(row.values() for row in data if isinstance(row, dict | Mapping))
         return _cells(data) if _any_mutable(values) else data
     if is_polars(data) and hasattr(data, "lazy"):
-        return {series.name: _column(series) for series in (data.collect() if hasattr(data, "collect") else data)}
+        return {
+            series.name: private_column(series) for series in (data.collect() if hasattr(data, "collect") else data)
+        }
     return data
-
-
-def private_columns(data: Any, each: Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]] = map) -> Any:
-    """For a reader of columns alone. Building a frame again would take as long as the rest of a small append.
-
-    `each` copies a frame's columns, and may share them out among threads.
-    """
-    # A repeated label and a named index each have an error of their own, which needs the frame.
-    if isinstance(data, pd.DataFrame) and data.columns.is_unique and not data.empty and data.index.names == [None]:
-        columns = dict(data.items())
-        return dict(zip(columns, each(_column, list(columns.values())), strict=True))
-    return private_copy(data)
 
 
 def _frame(original: pd.DataFrame) -> pd.DataFrame:
@@ -55,13 +45,13 @@ def _frame(original: pd.DataFrame) -> pd.DataFrame:
     for position, dtype in enumerate(original.dtypes.tolist()):
         # What pandas' deep copy still shares.
         if isinstance(dtype, pd.CategoricalDtype | pd.StringDtype | pd.ArrowDtype):
-            frame.isetitem(position, _column(original.iloc[:, position].array))
+            frame.isetitem(position, private_column(original.iloc[:, position].array))
         elif isinstance(dtype, np.dtypes.ObjectDType) and _any_mutable(cells := original.iloc[:, position].to_numpy()):
-            frame.isetitem(position, _column(cells))
+            frame.isetitem(position, private_column(cells))
     return frame
 
 
-def _column(values: Any) -> Any:
+def private_column(values: Any) -> Any:
     if isinstance(values, np.ndarray):
         copied = values.copy()
         if values.dtype == object and values.ndim == 1 and _any_mutable(values):
@@ -70,19 +60,19 @@ def _column(values: Any) -> Any:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return _arrow(values)
     if isinstance(values, pd.Series | pd.Index):
-        return _column(values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array)
+        return private_column(values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array)
     if isinstance(values, pd.arrays.ArrowExtensionArray):
         chunks = _arrow(values.__arrow_array__())
         is_string = isinstance(values.dtype, pd.StringDtype)
         return values.dtype.__from_arrow__(chunks) if is_string else pd.arrays.ArrowExtensionArray(chunks)
     if isinstance(values, pd.Categorical):
         used = values.remove_unused_categories() if len(values.categories) > len(values) else values
-        categories = pd.Index(_column(used.categories), used.categories.dtype, copy=False, tupleize_cols=False)
+        categories = pd.Index(private_column(used.categories), used.categories.dtype, copy=False, tupleize_cols=False)
         return pd.Categorical.from_codes(used.codes.copy(), categories, used.ordered, validate=False)
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return values.copy()
     if is_polars(values) and hasattr(values, "to_list"):
-        return _column(polars_values(values))
+        return private_column(polars_values(values))
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return _cells(values) if _any_mutable(values) else list(values)
     return values
