@@ -32,8 +32,8 @@ from f3nb.kernels.layout import BUCKET_MASK, BUCKETS, DIRECT, DIRECT_PARENTS, DI
 
 NO_KEY = -1
 AHEAD = 24
-# The places where so many keys are filled in all stay in the cache.
-_FEW_KEYS = 4096
+# Rows whose places are asked for together, before any is filled in.
+_BLOCK = 256
 
 
 class _Direct(NamedTuple):
@@ -148,15 +148,16 @@ def order_by_code(
         next_place[code + 2] += 1
     for code in range(1, len(ends)):
         next_place[code] += next_place[code - 1]
-    is_scattered = len(ends) > _FEW_KEYS
-    for i in range(len(rows)):
-        if is_scattered:
-            coming = rows[np.uint64(min(i + AHEAD, len(rows) - 1))]
-            prefetch(integer(order.ctypes.data) + 4 * next_place[code_of[coming] + 1])
-        row = rows[np.uint64(i)]
-        at = code_of[row] + 1
-        placed[next_place[at]] = row
-        next_place[at] += 1
+    places = np.empty(_BLOCK, np.int32)
+    for first in range(0, len(rows), _BLOCK):
+        block = rows[first : first + _BLOCK]
+        for i in range(len(block)):
+            at = code_of[block[i]] + 1
+            places[i] = place = next_place[at]
+            next_place[at] = place + 1
+            prefetch(integer(order.ctypes.data) + 4 * place)
+        for i in range(len(block)):
+            placed[places[i]] = block[i]
 
 
 @kernel(reads("int32"), writes("int32"))

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.intrinsics import address_of, int32s, ints, lowest_bit, pick, prefetch
+from f3nb.kernels.intrinsics import Pointer, address_of, int32s, ints, lowest_bit, pick, prefetch
 from f3nb.kernels.jit import INT, inline, kernel, reads, writes
 from f3nb.kernels.layout import CAPACITY, LENGTH, SEGMENT_SIZE, SEGMENTS, START, TIMES
+
+_AHEAD = 96
 
 
 @kernel(reads("int64"), writes("int32"))
@@ -49,6 +51,11 @@ def lay_out(rows: NDArray[np.int32], codes: NDArray[np.int32], segments: NDArray
     return used
 
 
+@inline
+def _fetch_ahead(values: Pointer, rows: NDArray[np.int32], i: int) -> None:
+    prefetch(address_of(values) + 8 * rows[np.uint64(min(i + _AHEAD, len(rows) - 1))])
+
+
 @kernel(reads("int32", 2), reads("int32"), reads("int64"), writes("int64"))
 def fill(
     segments: NDArray[np.int32], rows: NDArray[np.int32], values: NDArray[np.int64], column: NDArray[np.int64]
@@ -64,6 +71,7 @@ def fill(
             key += 1
         if len(values):
             for i in range(stop - start):
+                _fetch_ahead(source, rows, done + i)
                 target[start + i] = source[rows[np.uint64(done + i)]]
         else:
             for i in range(stop - start):
@@ -154,7 +162,7 @@ def scatter(values: NDArray[np.int64], rows: NDArray[np.int32], out: NDArray[np.
     """`out[rows] = values`."""
     source, target = ints(values.ctypes.data), ints(out.ctypes.data)
     for i in range(len(rows)):
-        prefetch(address_of(target) + 8 * rows[np.uint64(min(i + 32, len(rows) - 1))])
+        _fetch_ahead(target, rows, i)
         target[rows[i]] = source[i]
 
 

@@ -48,14 +48,14 @@ def _rank(rows: Rows, weights: int, room: Pointer, positions: Pointer, results: 
     tournament, counts = np.empty((2, 2 * power_of_two(size)), np.int64), np.empty(size, np.int32)
     scores, seen, sums = floats(tournament[0].ctypes.data), ints(tournament[1].ctypes.data), np.empty(0, np.int64)
     # The values that a row's moves have changed enter the tournament once each, afterwards.
-    changed, is_changed, newest = np.empty(size, np.int32), np.empty(size, np.bool_), np.empty(size, np.int64)
+    changed, is_changed, newest = np.empty(size + 1, np.int32), np.empty(size, np.bool_), np.empty(size, np.int64)
     while first < rows.n:
         run = run_from(rows, first)
         list_moves(rows, run, moves, ends)
         stream, weight, different = run.stream, floats(weights + 8 * run.start), label_values(run, labels, buckets)
         lowest, width = digits_for(weight, run.length) if weights else (0, 0)
         sums = sums if len(sums) >= different * width else np.empty(2 * different * width, np.int64)
-        leaves, done = power_of_two(different), 0
+        leaves, done, delayed = power_of_two(different), 0, is_delayed(stream)
         for i in range(2 * leaves):
             scores[i], seen[i] = -math.inf, -1
         for i in range(different):
@@ -69,20 +69,20 @@ def _rank(rows: Rows, weights: int, room: Pointer, positions: Pointer, results: 
                 label = labels[event]
                 if label < 0 or (weights and math.isnan(weight[event])):
                     continue
-                if not is_changed[label]:
-                    changed[waiting], waiting, is_changed[label] = label, waiting + 1, True
+                changed[waiting], waiting, is_changed[label] = label, waiting + (not is_changed[label]), True
                 counts[label] += change
                 if weights:
                     add_term(ints(sums.ctypes.data + 8 * width * label), lowest, change * weight[event])
-                if counts[label] == 0:
-                    newest[label] = -1
-                elif change > 0 and _is_newer(stream, run.start + event, newest[label]):
+                if not delayed:
+                    newest[label] = max(newest[label], run.start + event)
+                elif change > 0 and (counts[label] == 1 or is_older(stream, newest[label], run.start + event)):
                     newest[label] = run.start + event
             for label in changed[:waiting]:
                 score, is_changed[label] = float(counts[label]), False
                 if weights:
                     score = rounded(ints(sums.ctypes.data + 8 * width * label), lowest, width)
-                _enter(stream, scores, seen, leaves + label, score if counts[label] else -math.inf, newest[label])
+                score, at = (score, newest[label]) if counts[label] else (-math.inf, -1)
+                _enter(stream, scores, seen, leaves + label, score, at)
             done, found = ends[row], room[2 * row]
             while found < room[2 * row + 1] and seen[1] >= 0:
                 positions[found], results[found], found = seen[1], scores[1], found + 1
