@@ -30,12 +30,13 @@ from f3nb.kernels.scalars import EARLIEST, LATEST, NULL
 from f3nb.kernels.trees import TREE_SHARE
 
 # After the two descriptors: the trees as bits, the pools of text, the start of the key that the nodes are of, how many
-# are in use, the address of each further field of the nodes, and one block of values.
+# are in use, the address of each further field of the nodes, one block of values, and a walk's last piece.
 _TREES, _TEXTS, _KEY, _USED = range(2 * DESCRIPTOR_SIZE, 2 * DESCRIPTOR_SIZE + 4)
 # How many events are inside, the latest time before the window, the earliest after it, and the node's relatives.
 _INSIDE, _BEFORE, _AFTER, _CHILDREN, _PARENT = _FIELDS = tuple(range(_USED + 1, _USED + 6))
 _VALUES = _PARENT + 1
-_HEADER = _VALUES + WIDTH
+_PIECE = _VALUES + WIDTH
+_HEADER = _PIECE + 4
 _EMPTY, _ROOT, _UNSET = 0, 1, -1
 _MOST_LEVELS = 11
 
@@ -74,6 +75,11 @@ def attach(work: Pointer, stream: Pointer) -> None:
         if not kept >> field & 1:
             nodes[field] = stream[field]
     work[_KEY] = _UNSET
+
+
+@inline
+def piece_of(work: Pointer) -> Pointer:
+    return ints(address_of(work) + 8 * _PIECE)
 
 
 @inline

@@ -59,6 +59,8 @@ class Op(int):
     trees: tuple[int, ...]
     # Whether it slides one state along rows in key and time order, and so gains from long blocks.
     sweeps: bool
+    # The fields of what it calls among `trees.BUILDERS`, besides its trees.
+    calls: tuple[int, ...] = ()
 
 
 OPS: list[Op] = []
@@ -70,7 +72,7 @@ LOOPS = np.zeros(1024, np.int64)
 def load_loops(codes: Iterable[int]) -> None:
     for code in codes:
         if not LOOPS[code] and (unit := OPS[code].unit):
-            load_builders(OPS[code].trees)
+            load_builders([*OPS[code].trees, *OPS[code].calls])
             LOOPS[code] = unit.load()
 
 

@@ -7,13 +7,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numba
+
 from f3nb.kernels.delays import Span, block_at, delayed_span, has_begun, holds, largest_block
-from f3nb.kernels.intrinsics import WIDTH, Pointer, floats, integer, ints, lowest_bit, truth
-from f3nb.kernels.jit import inline, subroutine
-from f3nb.kernels.layout import COUNT_TREE, EARLIEST_TREE, HIGH, LATEST_TREE, NODES, WHEN
-from f3nb.kernels.masks import count_inside, node_of
+from f3nb.kernels.intrinsics import WIDTH, Pointer, call_at, floats, integer, ints, lowest_bit, truth
+from f3nb.kernels.jit import INT, callee, inline, subroutine
+from f3nb.kernels.layout import BUILDERS, COUNT_TREE, EARLIEST_TREE, HIGH, LATEST_TREE, NODES, WHEN
+from f3nb.kernels.masks import count_inside, node_of, piece_of
 from f3nb.kernels.scalars import EARLIEST, LATEST
-from f3nb.kernels.trees import Step
+from f3nb.kernels.trees import Step, share
 
 # What a walk wants: whole blocks where it can, or else single events, or only those with a value.
 BLOCKS, EVENTS, VALUES = range(3)
@@ -24,15 +26,10 @@ def _may_hold(span: Span, earliest: int, latest: int, last: int) -> bool:
     return (earliest < span.until) & has_begun(span, latest, last)
 
 
-@subroutine
-def next_piece(
+@inline
+def _find_piece(
     stream: Pointer, window: Span, span: Span, at: int, forward: bool, wanted: int
 ) -> tuple[int, int, int, int]:
-    """The next of a span's events from a position, in either direction. The span is the window, or a part of it.
-
-    Returns the position to go on from, then either a block and how many events it has, or else a position and a mask
-    of the events from there. The last is 0 for a block, and both are 0 when nothing is left. A node comes as `~node`.
-    """
     while at < span.hi if forward else at > span.lo:
         room = span.hi - at if forward else at - span.lo
         size, is_passed = largest_block(span, at, room), False
@@ -61,6 +58,30 @@ def next_piece(
         if mask:
             return at, first, 0, mask
     return at, 0, 0, 0
+
+
+def _step(arguments: Any) -> None:
+    piece = piece_of(arguments[0])
+    piece[0], piece[1], piece[2], piece[3] = _find_piece(*arguments)
+
+
+# Compiled once and reached by address, since it is most of the code of every loop that walks such a window.
+_SPAN = numba.types.NamedUniTuple(INT, len(Span._fields), Span)
+share(NODES, callee(_step, numba.types.Tuple([numba.types.CPointer(INT), _SPAN, _SPAN, INT, numba.boolean, INT])))
+
+
+@inline
+def next_piece(
+    stream: Pointer, window: Span, span: Span, at: int, forward: bool, wanted: int
+) -> tuple[int, int, int, int]:
+    """The next of a span's events from a position, in either direction. The span is the window, or a part of it.
+
+    Returns the position to go on from, then either a block and how many events it has, or else a position and a mask
+    of the events from there. The last is 0 for a block, and both are 0 when nothing is left. A node comes as `~node`.
+    """
+    call_at(ints(stream[BUILDERS])[NODES], (stream, window, span, integer(at), forward, integer(wanted)))
+    piece = piece_of(stream)
+    return piece[0], piece[1], piece[2], piece[3]
 
 
 @inline

@@ -92,6 +92,11 @@ def builds(tree: int) -> Callable[[Callable[[Pointer, int, int, bool, Pointer], 
     return define
 
 
+def share(field: int, unit: Unit) -> None:
+    """Lists among the builders a function that loops call through a field which is not a tree."""
+    _builders[field] = unit
+
+
 def load_builders(trees: Iterable[int]) -> None:
     for tree in _builders.keys() & trees:
         BUILDERS[tree] = _builders[tree].load()

@@ -10,6 +10,7 @@ import numpy as np
 from f3nb.kernels.delays import BLOCK_TIMES, Span, capacity_of, delayed_span, plain_span
 from f3nb.kernels.intrinsics import WIDTH, Pointer, address_of, floats, integer, ints, lowest_bit
 from f3nb.kernels.jit import inline
+from f3nb.kernels.layout import NODES
 from f3nb.kernels.masks import attach, new_workspace, tree_bits
 from f3nb.kernels.opcodes import Op, Rows, each_row, loop, row_loop
 from f3nb.kernels.pieces import delayed_folding
@@ -61,7 +62,9 @@ def _delayed_loop(name: str, run: Callable[[Rows], None], summaries: tuple[int, 
             inner(Rows(count, *slots, ints(resource.ctypes.data), integer(0), rows.texts))
         work[0] = resource[0]  # Only pointers to them were used above, so they would otherwise be freed too early.
 
-    return loop(name, trees=(*summaries, *trees, *BLOCK_TIMES), sweeps=True)(masked)
+    op = loop(name, trees=(*summaries, *trees, *BLOCK_TIMES), sweeps=True)(masked)
+    op.calls = (NODES,)
+    return op
 
 
 def each_delayed(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from f3nb.kernels.delays import BLOCK_TIMES, IS_CUT, Span, between, capacity_of, delayed_span, is_older
 from f3nb.kernels.intrinsics import Pointer, int32s, integer, ints, lowest_bit, truth
 from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
-from f3nb.kernels.layout import COUNT_TREE, WHEN
+from f3nb.kernels.layout import COUNT_TREE, NODES, WHEN
 from f3nb.kernels.masks import attach, new_workspace
 from f3nb.kernels.opcodes import Resource, each_row
 from f3nb.kernels.pieces import BLOCKS, EVENTS, VALUES, extent, next_piece
@@ -146,6 +146,9 @@ def delayed_nth_last_at(place: int, start: int, end: int, n: int, stream: Resour
 @each_row(trees=(COUNT_TREE, *BLOCK_TIMES))
 def delayed_last_k(slot: int) -> int:
     return slot
+
+
+delayed_last_k.calls = (NODES,)
 
 
 @kernel(*[reads("int64")] * 6, INT, writes("int64"), writes("int32"))
