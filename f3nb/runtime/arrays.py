@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,21 @@ def gathered(values: Ints, rows: Rows) -> Ints:
     result = np.empty(len(rows), np.int64)
     gather(values, rows, result)
     return result
+
+
+def shared(array: NDArray[Any]) -> NDArray[Any]:
+    """Makes it read-only, so that each of its holders takes a copy with `owned` before changing it."""
+    array.flags.writeable = False
+    return array
+
+
+def owned(array: NDArray[Any]) -> NDArray[Any]:
+    return array if array.flags.writeable else array.copy()
+
+
+def bytes_of(arrays: Iterable[NDArray[Any]]) -> int:
+    """Counts a shared array once."""
+    return sum({address(array): array.nbytes for array in arrays}.values())
 
 
 def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:

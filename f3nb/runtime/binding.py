@@ -15,6 +15,7 @@ from f3nb.kernels.jit import load_units
 from f3nb.plan.linked import Linked
 from f3nb.plan.resources import Keying
 from f3nb.runtime.appending import Append
+from f3nb.runtime.arrays import bytes_of
 from f3nb.runtime.derived.corrections import Corrections
 from f3nb.runtime.derived.first_pass import FirstPass
 from f3nb.runtime.derived.store import Store
@@ -70,8 +71,8 @@ class Binding:
 
     @property
     def nbytes(self) -> int:
-        parts: list[TextPool | Index | Store] = [self.texts, *self._indexes.values(), *self._stores.values()]
-        return sum(part.nbytes for part in parts)
+        parts: list[Index | Store] = [*self._indexes.values(), *self._stores.values()]
+        return self.texts.nbytes + bytes_of(array for part in parts for array in part.arrays)
 
     def prepare_append(self, name: str, log: Log, rows: Dataset) -> Callable[[], None]:
         """Checks the rows. What it returns appends them, while nothing reads the index."""

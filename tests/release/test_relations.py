@@ -93,7 +93,10 @@ def test_a_derived_value_is_priced_once_with_its_memory():
     feature = user.window("1d").mean(chained.gap)
     alone = check(feature)["cost"].figures
     plain = user.window("1d").mean(log.price)
-    sizes = [f3.Runtime(f3.link([f3.compile("f", it)]), DATA).index_bytes / len(LOG) for it in (feature, plain)]
+    runtimes = [f3.Runtime(f3.link([f3.compile("f", it)]), DATA) for it in (feature, plain)]
+    for runtime in runtimes:
+        runtime.append("log", LOG.tail(1))  # As in production. Until then, the levels share arrays.
+    sizes = [runtime.index_bytes / len(LOG) for runtime in runtimes]
     assert alone["added_event_bytes"] == pytest.approx(sizes[0] - sizes[1], rel=0.5)
     assert alone["added_cost"] - alone["added_event_cost"] == 51  # A field, a key, a window and a mean.
     shared = check(user.window("1d").max(chained.gap), live={node.id for node in f3.compile("f", feature).nodes})

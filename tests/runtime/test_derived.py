@@ -142,6 +142,20 @@ class TestWork:
         assert computed(self.items.lookup("size"), "items", {"item": [7], "size": [2.0]}) == 40
 
 
+def test_levels_with_one_key_share_its_arrays_until_rows_come():
+    rows = frame([(f"k{step % 7}", step, 1.0) for step in range(7000)], "k ts x").assign(twin=lambda it: it.k)
+    log, late = f3.events("e", rows, time="ts"), pd.concat([rows[:1], rows[:1].assign(k="new", twin="new")])
+
+    def bound(key):
+        gaps = f3.derive(log, gap=log.by(key).window().time_since_last())
+        return f3.Runtime(plan_of(f=gaps.by("k").window().mean(gaps.gap)), {"e": rows})
+
+    same, apart = bound("k"), bound("twin")
+    assert same.index_bytes < apart.index_bytes - 16 * len(rows)
+    same.append("e", late)
+    assert_equals_rebuild(same, {"e": pd.concat([rows, late])}, asks(("k0", 9000), ("k1", 9000), ("new", 9000)))
+
+
 def test_a_batch_without_a_column_that_only_a_derived_value_reads_adds_nothing():
     rows, items = frame([(1, 1, 5)], "k ts item"), pd.DataFrame({"item": [5], "size": [2.0]})
     joined = f3.derive(f3.events("e", rows, time="ts"), size=f3.table("items", items, key="item").lookup("size"))

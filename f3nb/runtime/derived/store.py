@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from f3nb.data import Numbers
 from f3nb.data.values import NO_TIME
@@ -27,9 +29,9 @@ class Store:
         self.latest = {source: int(clocks.known.max(initial=NO_TIME)) for source, clocks in self._clocks.items()}
 
     @property
-    def nbytes(self) -> int:
-        arrays = [array for parts in [*self._values.values(), *self._clocks.values()] for array in parts]
-        return sum({id(array): array.nbytes for array in arrays if array is not None}.values())
+    def arrays(self) -> list[NDArray[Any]]:
+        pairs = [*self._values.values(), *self._clocks.values()]
+        return [array for pair in pairs for array in pair if array is not None]
 
     def take(self, rows: Ints | None = None) -> Columns:
         """A copy of these rows, or else a view of all."""

@@ -52,7 +52,7 @@ class Index:
         """Spares a new index the work that another with the same rows and keys has done."""
         self.codes, self.order = KeyCodes(twin.codes.tables), twin.order
         if () in twin.streams and () in needs:
-            self.streams[()] = twin.streams[()].copied(parts_of(needs[()]))
+            self.streams[()] = twin.streams[()].twin(parts_of(needs[()]))
 
     def lacking(self, needs: Needs) -> Needs:
         """The streams that cannot be served without reading the log."""
@@ -123,9 +123,9 @@ class Index:
         return self._batch(evaluated, order, recipe, threads)
 
     @property
-    def nbytes(self) -> int:
-        parts: list[KeyTable | Stream | Rows] = [*self.codes.tables, *self.streams.values(), *(self.order or ())]
-        return sum(part.nbytes for part in parts)
+    def arrays(self) -> list[Ints | Rows]:
+        parts: list[KeyTable | Stream] = [*self.codes.tables, *self.streams.values()]
+        return [*(self.order or ()), *[array for part in parts for array in part.arrays]]
 
     def _keyed(self, rows: Columns, recipe: Recipe, machine: Machine, threads: int) -> tuple[Evaluated, Touched]:
         evaluated, known = evaluate(rows, recipe, machine, threads), rows.clocks[self.keying.source].known

@@ -13,7 +13,7 @@ from f3nb.data.values import Mask
 from f3nb.kernels import keys as kernels
 from f3nb.kernels import layout
 from f3nb.kernels.buckets import BUCKET_SIZE
-from f3nb.runtime.arrays import Ints, Rows, address, descriptor, more_buckets
+from f3nb.runtime.arrays import Ints, Rows, address, descriptor, more_buckets, owned, shared
 
 _NO_LOWS = np.empty(0)
 # A direct array takes four bytes for each possible key, and may have this many for each row that it is made for.
@@ -41,6 +41,8 @@ class KeyTable:
         )
 
     def add(self, codes: Rows, values: Numbers) -> None:
+        if not self._direct.flags.writeable:
+            self._move(owned(self._direct), owned(self._buckets))
         done, before, lows = 0, self.count, _NO_LOWS if values.low is None else values.low
         while True:
             self.count, done = kernels.add_keys(self.descriptor, self.count, codes, values.high, lows, done)
@@ -50,9 +52,9 @@ class KeyTable:
             is_rushing = done < 2 * (self.count - before) and len(codes) > 4 * done
             self._move(self._direct, more_buckets(self._buckets, 4 if is_rushing else 2))
 
-    def copy(self) -> KeyTable:
+    def twin(self) -> KeyTable:
         other = copy.copy(self)
-        other._move(self._direct.copy(), self._buckets.copy())
+        other._move(shared(self._direct), shared(self._buckets))
         return other
 
     def _move(self, direct: Rows, buckets: Ints) -> None:
@@ -61,15 +63,15 @@ class KeyTable:
         self._direct, self._buckets, self.descriptor = direct, buckets, moved
 
     @property
-    def nbytes(self) -> int:
-        return int(self._direct.nbytes + self._buckets.nbytes)
+    def arrays(self) -> list[Ints | Rows]:
+        return [self._direct, self._buckets]
 
 
 class KeyCodes:
     """Codes for whole keys. A key of no columns is one column of zeros."""
 
     def __init__(self, tables: Sequence[KeyTable] = ()) -> None:
-        self.tables = [table.copy() for table in tables]
+        self.tables = [table.twin() for table in tables]
 
     def __len__(self) -> int:
         return self.tables[-1].count

@@ -18,7 +18,7 @@ from f3nb.kernels.intrinsics import WIDTH
 from f3nb.kernels.keys import NO_KEY
 from f3nb.kernels.layout import LENGTH, PADDING, START
 from f3nb.plan.resources import WIDE
-from f3nb.runtime.arrays import Ints, Rows, address, descriptor, with_room
+from f3nb.runtime.arrays import Ints, Rows, address, descriptor, owned, shared, with_room
 from f3nb.runtime.index.bitmaps import all_of, rows_of
 from f3nb.runtime.texts import Encoder
 
@@ -92,11 +92,11 @@ class Stream:
         self._trees: dict[Reading, dict[int, Ints]] = {}
         self.descriptors: dict[Reading, Ints] = {}
 
-    def copied(self, parts: Iterable[Part]) -> Stream:
-        """For another index, which must make it serve. It has those of these parts that this one has."""
+    def twin(self, parts: Iterable[Part]) -> Stream:
+        """For another index, which must make it serve. It shares those of these parts that this one has."""
         other = copy.copy(self)
-        other._segments, other.wanted, other._trees = self._segments.copy(), {}, {}
-        other.parts = {part: self.parts[part].copy() for part in parts if part in self.parts}
+        other._segments, other.wanted, other._trees = shared(self._segments), {}, {}
+        other.parts = {part: shared(self.parts[part]) for part in parts if part in self.parts}
         return other
 
     def serving(self, wanted: Wanted, batch: Batch | None, rows: Rows | None, texts: Encoder) -> Stream:
@@ -127,7 +127,7 @@ class Stream:
 
     def append(self, batch: Batch, rows: Rows, texts: Encoder) -> bool:
         """Returns whether any descriptor changed."""
-        before = self._segments
+        was_shared, before = self._own(), self._segments
         self._segments = with_room(before, batch.keys)
         needed = kernels.room_needed(self._segments, rows, batch.codes)
         if moved := self._used + needed > self._size:
@@ -138,7 +138,7 @@ class Stream:
         arrays = batch.codes, batch.origins_of(rows), self._sources(batch), self._addresses
         self._used, changed = kernels.insert(self._segments, self._used, rows, *arrays, ties, changes)
         _update_trees(self._table, changes[:changed], texts)
-        return moved
+        return moved or was_shared
 
     def revise(self, batch: Batch, rows: Rows, before: Rows, texts: Encoder) -> bool:
         """For rows of the source that have changed: `rows` now pass, and `before` has the codes that all had.
@@ -146,6 +146,7 @@ class Stream:
         Returns whether any descriptor changed.
         """
         assert batch.origins is not None
+        was_shared = self._own()
         positions, after = np.empty(len(before), np.int64), np.full(len(before), NO_KEY, np.int32)
         revisions.locate(
             self.descriptors[None, 0], before, batch.parts[layout.TIMES], batch.parts[layout.ROWS], positions
@@ -161,7 +162,7 @@ class Stream:
         changed = revisions.remove(self._segments, before[leaving], positions[leaving], self._addresses, changes)
         _update_trees(self._table, changes[:changed], texts)
         coming = rows[~stays[origins]]
-        return bool(len(coming)) and self.append(batch, coming, texts)
+        return (bool(len(coming)) and self.append(batch, coming, texts)) or was_shared
 
     @property
     def longest(self) -> int:
@@ -169,9 +170,17 @@ class Stream:
         return int(self._segments[:, LENGTH].max(initial=0))
 
     @property
-    def nbytes(self) -> int:
+    def arrays(self) -> list[Ints | Rows]:
         summaries = [tree for group in self._trees.values() for tree in group.values()]
-        return self._segments.nbytes + sum(array.nbytes for array in [*self.parts.values(), *summaries])
+        return [self._segments, *self.parts.values(), *summaries]
+
+    def _own(self) -> bool:
+        """Copies what it shares with a twin. Returns whether there was any."""
+        if self._segments.flags.writeable:
+            return False
+        self._segments, self.parts = owned(self._segments), {part: owned(it) for part, it in self.parts.items()}
+        self._describe()
+        return True
 
     def _sources(self, batch: Batch) -> Ints:
         return np.array([batch.addresses[part] for part in self.parts])
@@ -201,12 +210,12 @@ class Stream:
 
     def _describe(self) -> None:
         addresses = {part: address(column) for part, column in self.parts.items()}
-        shared = {layout.SEGMENTS: address(self._segments), layout.KEY_COUNT: len(self._segments)}
-        shared |= {layout.WHEN: addresses[layout.TIMES], layout.BUILDERS: _BUILDERS}
-        shared |= {part: at for part, at in addresses.items() if isinstance(part, int)}
+        common = {layout.SEGMENTS: address(self._segments), layout.KEY_COUNT: len(self._segments)}
+        common |= {layout.WHEN: addresses[layout.TIMES], layout.BUILDERS: _BUILDERS}
+        common |= {part: at for part, at in addresses.items() if isinstance(part, int)}
         self.descriptors = {}
         for (value, half_life), summaries in self._trees.items():
-            fields = {**shared, **{tree: address(a) for tree, a in summaries.items()}}
+            fields = {**common, **{tree: address(a) for tree, a in summaries.items()}}
             if value:
                 fields |= {layout.HIGH: addresses[value, 0], layout.LOW: addresses.get((value, 1), 0)}
                 fields[layout.DETAIL] = layout.IS_TEXT if value.type == types.STR else half_life
