@@ -19,7 +19,7 @@ from f3nb.data.columns.to_arrow import arrow_to_pandas, to_arrow_array
 from f3nb.data.context import NO_OPTIONS, Context, TimeOptions
 from f3nb.data.rows import Rows
 from f3nb.data.times.instants import require_all
-from f3nb.data.values import Numbers, Texts, Times
+from f3nb.data.values import Cast, Times
 from f3nb.errors import DataError, did_you_mean
 from f3nb.ir.types import DATETIME, FLOAT
 from f3nb.names import folded
@@ -111,7 +111,12 @@ class Dataset:
         owner, position = self._place(name)
         return owner._open(position)[0]
 
-    def column(self, name: str, type: str) -> Numbers | Texts:
+    def context_of(self, name: str) -> Context:
+        """For errors about a column's rows."""
+        owner, position = self._place(name)
+        return owner._context(position)
+
+    def column(self, name: str, type: str) -> Cast:
         """The column cast to a type, without loss."""
         owner, position = self._place(name)
         column, context = owner._open(position)

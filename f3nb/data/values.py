@@ -1,4 +1,4 @@
-"""The two forms in which columns reach the runtime."""
+"""The forms in which columns reach the runtime."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ MAX_TIME: Final = 2**63 - 1
 # From here on, a float64 no longer tells neighbouring integers apart.
 EXACT_LIMIT: Final = 2**53
 _SHORT: Final = 1024
+_PIECE: Final = 2**20
 
 
 class Numbers(NamedTuple):
@@ -47,6 +48,40 @@ class Texts(NamedTuple):
         """Each row's position among the distinct values, or -1 for null, and those values."""
         encoded = self.strings.dictionary_encode()
         return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+
+
+# Numbers that stay as narrow as they were stored, with NaN and the infinities for null.
+Raw: TypeAlias = NDArray[np.floating[Any] | np.int8 | np.uint8]
+
+
+class Lists(NamedTuple):
+    """List i has the items from `offsets[i]` to `offsets[i + 1]`. They start at 0, and a null list has none."""
+
+    offsets: NDArray[np.int64]
+    null: Mask | None
+    items: Numbers | Texts | Raw
+    # Of a `top_k`.
+    scores: Floats | None = None
+
+    def with_nulls(self) -> Mask:
+        """Whether each list, of numbers, holds a null."""
+        assert not isinstance(self.items, Texts)
+        values = self.items.high if isinstance(self.items, Numbers) else self.items
+        found = np.zeros(len(self.offsets) - 1, np.bool_)
+        # In pieces, because a mask of all the items would be a quarter of an embedding table's size.
+        for start in range(0, len(values), _PIECE):
+            nulls = start + np.flatnonzero(~np.isfinite(values[start : start + _PIECE]))
+            found[self.offsets.searchsorted(nulls, "right") - 1] = True
+        return found
+
+
+Cast: TypeAlias = Numbers | Texts | Lists
+
+
+def offsets_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
 
 
 def split_integers(integers: NDArray[Any], null: Mask | None = None) -> Numbers:

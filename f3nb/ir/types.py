@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Sequence
-from typing import Final, Self
+from typing import Any, Final, Self, get_args, get_origin
 
 from f3nb.errors import DefinitionError, brief
 
@@ -51,9 +51,45 @@ class ListOf(str):
         return ListOf, (self.item, self.is_scored)
 
 
+class _Vector(ListOf):
+    def __new__(cls) -> Self:
+        type_ = str.__new__(cls, "vector")
+        type_.item, type_.is_scored = FLOAT, False
+        return type_
+
+    def __reduce__(self) -> Any:
+        return _Vector, ()
+
+
+# Lists of floats that must all have one length. Aggregates that go element by element read a column as this type, so
+# that two lengths fail only them. No feature has it.
+VECTOR: Final = _Vector()
+# What a column holds whose lists have no values. It fits any list, and no node has it.
+EMPTY_LISTS: Final = ListOf("null")
+# Real lists reach 10,000 elements, and vectors 4,096.
+MAX_LENGTH: Final = 2**14
+
+NUMBER_LISTS: Final = frozenset({VECTOR, *map(ListOf, NUMERIC)})
+PLAIN_LISTS: Final = frozenset({VECTOR, *map(ListOf, SCALARS)})
+SCORED_LISTS: Final = frozenset(ListOf(item, is_scored=True) for item in SCALARS)
+LISTS: Final = PLAIN_LISTS | SCORED_LISTS
+VALUES: Final = SCALARS | LISTS
+_BY_SPELLING: Final = {type_: type_ for type_ in VALUES}
+
+
+def named(spelling: str) -> str:
+    """The type of a value, from its plain text."""
+    return _BY_SPELLING[spelling]
+
+
 def item_type(type_: str) -> str:
     """The type of a list's items. That of a single value is its own."""
     return type_.item if isinstance(type_, ListOf) else type_
+
+
+def with_items(type_: str, item: str) -> str:
+    """The type of that shape, single value or list, with other items."""
+    return ListOf(item, type_.is_scored) if isinstance(type_, ListOf) else item
 
 
 def of_last_input(_: object, inputs: Sequence[str]) -> str:
@@ -65,20 +101,26 @@ def is_feature_type(type_: str) -> bool:
 
 
 def kind(type_: str) -> str:
-    """Values can be compared exactly when their kinds are equal."""
-    return NUMBER if type_ in NUMERIC else type_
+    """Values can be compared or take each other's place exactly when their kinds are equal."""
+    return with_items(type_, NUMBER) if item_type(type_) in NUMERIC else type_
 
 
 def in_words(type_: str) -> str:
     if isinstance(type_, ListOf):
-        return "a list"
+        items = {STR: " of text", DATETIME: " of times", NUMBER: " of numbers"}.get(kind(type_.item), "")
+        return "a list of IDs with scores" if type_.is_scored else f"a list{items}"
     return {STR: "text", DATETIME: "a time", BOOL: "a condition"}.get(type_, "a number" if type_ in NUMERIC else type_)
 
 
 def column_type(spelling: object) -> str:
-    """The type that a user wrote as `float` or `"float"`."""
-    if isinstance(spelling, str) and spelling in COLUMN_TYPES:
-        return spelling
+    """The type that a user wrote as `float`, `"float"`, `list[float]` or `"list[float]"`."""
+    if isinstance(spelling, str) and spelling in {*COLUMN_TYPES, *map(ListOf, COLUMN_TYPES)}:
+        return named(spelling)
     if isinstance(spelling, type) and spelling in _PYTHON_TYPES:
         return _PYTHON_TYPES[spelling]
-    raise DefinitionError(f"{brief(spelling)} is not a column type. Use bool, int, float, str or datetime.")
+    if get_origin(spelling) is list and (items := [it for it in _PYTHON_TYPES if (it,) == get_args(spelling)]):
+        return ListOf(_PYTHON_TYPES[items[0]])
+    raise DefinitionError(
+        f"{brief(spelling)} is not a column type. Use bool, int, float, str or datetime, or a list of one, as in "
+        "list[int]."
+    )

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from f3nb.data.columns.lists import packed_cells, packed_chunks
 from f3nb.data.columns.storage import is_polars, polars_values
 
 _MUTABLE: Final = (Mapping, list, bytearray, np.ndarray)
@@ -53,9 +54,12 @@ def _frame(original: pd.DataFrame) -> pd.DataFrame:
 
 def private_column(values: Any) -> Any:
     if isinstance(values, np.ndarray):
+        if values.dtype != object or values.ndim != 1 or not _any_mutable(values):
+            return values.copy()
+        if not isinstance(values, np.ma.MaskedArray) and (lists := packed_cells(values)) is not None:
+            return pd.arrays.ArrowExtensionArray(lists)
         copied = values.copy()
-        if values.dtype == object and values.ndim == 1 and _any_mutable(values):
-            np.asarray(copied)[:] = np.fromiter(_cells(np.asarray(values)), object)
+        np.asarray(copied)[:] = np.fromiter(_cells(np.asarray(values)), object)
         return copied
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return _arrow(values)
@@ -74,7 +78,9 @@ def private_column(values: Any) -> Any:
     if is_polars(values) and hasattr(values, "to_list"):
         return private_column(polars_values(values))
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
-        return _cells(values) if _any_mutable(values) else list(values)
+        if not _any_mutable(values):
+            return list(values)
+        return _cells(values) if (lists := packed_cells(values)) is None else lists
     return values
 
 
@@ -82,6 +88,8 @@ def _arrow(values: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     """Takes only the memory that these rows need, even if they are a slice of many."""
     stored, is_ = values.type, pa.types
     chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    if (lists := packed_chunks(chunks)) is not None:
+        return pa.chunked_array([lists])
     can_decode = is_.is_dictionary(stored) and not is_.is_string_view(stored.value_type)
     if can_decode and sum(len(chunk.dictionary) for chunk in chunks) > len(values):
         return _arrow(pa.chunked_array([chunk.dictionary_decode() for chunk in chunks]))

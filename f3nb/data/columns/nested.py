@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, ValuesView
-from typing import Any, Final, NamedTuple, NoReturn
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from f3nb.data.columns.stored import ArrowColumn, Column
 from f3nb.data.context import Context
-from f3nb.data.values import Numbers, Texts, Times
+from f3nb.data.values import Lists, Numbers, Texts, Times, offsets_of
 from f3nb.errors import DataError, brief
+from f3nb.ir.types import ListOf
 
 MAX_DEPTH: Final = 100
 # What Arrow descends into, by recursion and without a limit.
@@ -87,7 +88,7 @@ def _holds_fields(names: Iterable[str], context: Context) -> DataError:
 
 
 class ObjectColumn(Column):
-    """Python objects that no feature reads, such as lists, beside any others. Not all are null."""
+    """Python objects that no feature reads, such as sets, beside any others. Not all are null."""
 
     survives_arrow = True
 
@@ -96,7 +97,7 @@ class ObjectColumn(Column):
         super().__init__(len(values))
         self._values, self._row = values, row
 
-    def type(self, context: Context) -> NoReturn:
+    def type(self, context: Context) -> str | None:
         require_shallow(self._values[self._row : self._row + 1], context)
         raise self._refusal(context)
 
@@ -185,6 +186,11 @@ class SparseColumn(Column):
 
     def times(self, context: Context) -> Times:
         return self._present.times(context.within(self._rows))[self._places()]
+
+    def lists(self, type_: ListOf, context: Context) -> Lists:
+        lists, places = self._present.lists(type_, context.within(self._rows)), self._places()
+        assert lists.null is not None
+        return Lists(offsets_of(np.diff(lists.offsets)[places]), lists.null[places], lists.items)
 
     def fields(self, context: Context) -> Mapping[str, Any] | None:
         if (fields := self._present.fields(context.within(self._rows))) is None:

@@ -20,6 +20,8 @@ from f3nb.data.values import (
     Floats,
     Mask,
     Numbers,
+    Raw,
+    Texts,
     Times,
     finite_floats,
     first_true,
@@ -30,6 +32,7 @@ from f3nb.ir.types import BOOL, FLOAT, INT, MAX_INT, MIN_INT, NUMBER
 
 TOO_BIG: Final = "which does not fit in 64 bits. Store such IDs as text."
 _NUMPY_TYPES: Final = {"b": BOOL, "i": INT, "u": INT, "f": FLOAT}
+_RAW: Final = frozenset(map(np.dtype, ["float64", "float32", "float16", "int8", "uint8"]))
 
 
 class NumberColumn(Column):
@@ -64,6 +67,12 @@ class NumberColumn(Column):
         if type_ == INT and (row := first_true((high > np.floor(high)) | (np.abs(high) >= EXACT_LIMIT))) is not None:
             raise _not_an_integer(row, float(high[row]), context)
         return Numbers(high, epsilons_of(self._values) if type_ in (FLOAT, NUMBER) else None)
+
+    def as_items(self, type_: str, context: Context) -> Numbers | Texts | Raw:
+        """Not copied if kernels can read them as they are, which spares an embedding table a second, wider self."""
+        if self._values.dtype in _RAW and self._null is None and type_ in (FLOAT, NUMBER):
+            return np.require(self._values, requirements=["C", "A"])
+        return super().as_items(type_, context)
 
     def times(self, context: Context) -> Times:
         numbers = self.numbers(NUMBER, context)

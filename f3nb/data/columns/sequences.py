@@ -15,8 +15,8 @@ from f3nb.data.columns.narrow_floats import epsilons_of
 from f3nb.data.columns.storage import to_column
 from f3nb.data.context import Context
 from f3nb.data.times.instants import require_all
-from f3nb.data.values import EXACT_LIMIT, MAX_TIME, Numbers, Texts, Times, finite_floats, split_integers
-from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, NUMBER, STR
+from f3nb.data.values import EXACT_LIMIT, MAX_TIME, Cast, Numbers, Texts, Times, finite_floats, split_integers
+from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, LISTS, NUMBER, STR
 
 _EPOCH: Final = datetime.datetime(1970, 1, 1)
 _EPOCH_UTC: Final = _EPOCH.replace(tzinfo=datetime.UTC)
@@ -33,7 +33,7 @@ _FEW: Final = 8
 _MANY: Final = 1000
 
 
-def column_from_values(values: Any, type: str, *, name: str) -> Numbers | Texts:
+def column_from_values(values: Any, type: str, *, name: str) -> Cast:
     """Casts a list, ndarray, Series or Arrow array. Errors call it `name`, such as "the request's field 'ad_id'"."""
     class_ = values.__class__
     if class_ is np.ndarray and values.ndim == 1 and type in _NUMBERS:
@@ -68,7 +68,7 @@ def _from_plain(values: Sequence[Any], type_: str) -> Numbers | Texts | None:
     classes = set(map(type, values))
     if type_ == STR:
         return _plain_texts(values) if classes <= _TEXT_CLASSES else None
-    if not classes <= _NUMBER_CLASSES:
+    if type_ in LISTS or not classes <= _NUMBER_CLASSES:
         return None
     try:
         high = np.array(values, np.float64)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from f3nb.data.columns.lists import LIST_CLASSES, ArrowListColumn, ObjectListColumn, from_matrix, is_list_type
 from f3nb.data.columns.meanings import DURATIONS, RICH_CLASSES, RichColumn, plain_array, plain_value, seconds
 from f3nb.data.columns.narrow_floats import EPSILONS
 from f3nb.data.columns.nested import DictColumn, Field, ObjectColumn, SparseColumn, StructColumn
@@ -84,8 +85,10 @@ def _from_field(field: Field, context: Context) -> Column:
 
 
 def _from_numpy(array: NDArray[Any], context: Context) -> Column:
+    if array.ndim == 2:
+        return to_column(from_matrix(array), context)
     if array.ndim != 1:
-        raise context.error(f"must be a flat array of values, not one of shape {array.shape}.")
+        raise context.error(f"must be a flat array of values, or a matrix of vectors, not one of shape {array.shape}.")
     if isinstance(array, np.ma.MaskedArray):
         masked = zip(array.data, np.ma.getmaskarray(array), strict=True)
         return from_objects([None if hidden else value for value, hidden in masked], context)
@@ -130,6 +133,8 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
     if isinstance(array, pa.ChunkedArray):
         if array.num_chunks > 1 and pa.types.is_string(array.type):
             array = array.cast(pa.large_string())  # Together, the chunks may pass 2 GB.
+        elif array.num_chunks > 1 and pa.types.is_list(array.type):
+            array = array.cast(pa.large_list(array.type.value_field))
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     stored, is_ = array.type, pa.types
     if _is_text(stored):
@@ -147,6 +152,8 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
         return RichColumn(array, SecondsColumn(seconds(array.to_numpy(zero_copy_only=False))))
     if (plain := plain_array(array)) is not None:
         return RichColumn(array, from_arrow(plain))
+    if is_list_type(stored):
+        return ArrowListColumn(array, to_column)
     if is_.is_struct(stored) or (is_.is_map(stored) and _is_text(stored.key_type)):
         return StructColumn(array)
     if is_.is_dictionary(stored):
@@ -203,6 +210,9 @@ def _from_others(values: Sequence[Any], classes: set[type], text_may_be_dates: b
     if _any_of(classes, Mapping):
         row = next(row for row, value in enumerate(values) if isinstance(value, Mapping))
         return DictColumn(values, row, text_may_be_dates=text_may_be_dates)
+    if _any_of(classes, LIST_CLASSES):
+        row = next(row for row, value in enumerate(values) if isinstance(value, LIST_CLASSES))
+        return ObjectListColumn(values, row, to_column)
     row = next(row for row, value in enumerate(values) if value is not None and _type_of_class(type(value)) == _OTHER)
     return ObjectColumn(values, row)
 

@@ -18,7 +18,10 @@ from f3nb.data.times.time_text import are_times, as_written, parse_times
 from f3nb.data.values import (
     MAX_TIME,
     NO_TIME,
+    Cast,
+    Lists,
     Numbers,
+    Raw,
     Texts,
     Times,
     decoded,
@@ -27,7 +30,7 @@ from f3nb.data.values import (
     to_mask,
 )
 from f3nb.errors import DataError
-from f3nb.ir.types import BOOL, DATETIME, NUMBER, STR, in_words
+from f3nb.ir.types import BOOL, DATETIME, NUMBER, STR, VECTOR, ListOf, in_words, named
 
 
 class Column(ABC):
@@ -49,13 +52,30 @@ class Column(ABC):
     @abstractmethod
     def to_arrow(self, context: Context) -> pa.Array: ...
 
-    def cast(self, type_: str, context: Context) -> Numbers | Texts:
+    def cast(self, type_: str, context: Context) -> Cast:
+        if not isinstance(type_ := named(type_), ListOf):
+            return self._singles(type_, context)
+        lists = self.lists(type_, context)
+        if type_ == VECTOR:
+            require_one_length(lists, context)
+        return lists
+
+    def as_items(self, type_: str, context: Context) -> Numbers | Texts | Raw:
+        """As the elements of lists."""
+        return self._singles(type_, context)
+
+    def _singles(self, type_: str, context: Context) -> Numbers | Texts:
         if type_ == STR:
             return self.texts(context)
         if type_ == DATETIME:
             stamps = self.times(context)
             return split_integers(stamps, stamps == NO_TIME)
         return self.numbers(type_, context)
+
+    def lists(self, type_: ListOf, context: Context) -> Lists:
+        self._require_empty(type_, context)
+        items = ArrowColumn(pa.nulls(0)).as_items(type_.item, context)
+        return Lists(np.zeros(len(self) + 1, np.int64), np.ones(len(self), np.bool_), items)
 
     def numbers(self, type_: str, context: Context) -> Numbers:
         self._require_empty(type_, context)
@@ -99,13 +119,28 @@ class Column(ABC):
         if (row := first_true(to_mask(present))) is not None:
             stored = self.type(context)
             found = "true or false" if stored == BOOL else in_words(str(stored))
-            needed = "true or false" if wanted == BOOL else in_words(wanted)
-            value = array[row : row + 1]
-            raise context.bad_value(
-                row,
-                value.to_numpy(zero_copy_only=False)[0] if stored == DATETIME else value[0].as_py(),
-                f"which is {found}, where {needed} is needed. Convert the values, or declare the type that they have.",
-            )
+            cell = array[row : row + 1]
+            value = cell.to_numpy(zero_copy_only=False)[0] if stored == DATETIME else cell[0].as_py()
+            raise self._unfit(row, value, found, wanted, context)
+
+    @staticmethod
+    def _unfit(row: int, value: object, found: str, wanted: str, context: Context) -> DataError:
+        needed = "true or false" if wanted == BOOL else in_words(wanted)
+        fix = "Convert the values, or declare the type that they have."
+        return context.bad_value(row, value, f"which is {found}, where {needed} is needed. {fix}")
+
+
+def require_one_length(lists: Lists, context: Context, length: int | None = None) -> int | None:
+    """Of the lists that aggregates of vectors do not skip. Returns it; earlier rows may have settled it as `length`."""
+    lengths = np.diff(lists.offsets)
+    rows = np.flatnonzero((lengths > 0) & ~lists.with_nulls())
+    usual = length or (int(np.bincount(lengths[rows]).argmax()) if len(rows) else None)
+    if (odd := first_true(lengths[rows] != usual)) is not None:
+        raise context.error(
+            f"has a vector of {lengths[rows[odd]]:,} numbers in {context.locate(int(rows[odd]))}, but of {usual:,} in "
+            "other rows. Vectors that are added up need one length. Correct that row, or make it null."
+        )
+    return usual
 
 
 class DelegatingColumn(Column):
@@ -129,6 +164,9 @@ class DelegatingColumn(Column):
 
     def times(self, context: Context) -> Times:
         return self._by_kind.get(DATETIME, self._own).times(context)
+
+    def lists(self, type_: ListOf, context: Context) -> Lists:
+        return self._own.lists(type_, context)
 
     def time_array(self, context: Context) -> pa.Array:
         return self._by_kind.get(DATETIME, self._own).time_array(context)
@@ -165,7 +203,7 @@ def times_to_arrow(stamps: Times) -> pa.Array:
 
 
 class ArrowColumn(Column):
-    """An Arrow array that holds no column type: all null, or lists and the like."""
+    """An Arrow array that holds no column type: all null, or maps and the like."""
 
     survives_arrow = True
 
@@ -177,7 +215,8 @@ class ArrowColumn(Column):
         if pa.types.is_null(self._array.type):
             return None
         raise context.error(
-            f"holds {self._array.type}, which features cannot read. Turn it into bool, int, float, str or datetime."
+            f"holds {self._array.type}, which features cannot read. Turn it into bool, int, float, str or datetime, "
+            "or a list of one."
         )
 
     def to_arrow(self, context: Context) -> pa.Array:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from f3nb.data.columns.lists import as_arrow
 from f3nb.data.columns.narrow_floats import as_stored
-from f3nb.data.values import Numbers, Texts, decoded
-from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT
+from f3nb.data.values import Cast, Lists, Texts, decoded
+from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, item_type, named
 
 # What pandas 3 calls "str". pandas 2.2 has it under another name.
 _TEXT: Final = (
@@ -18,8 +19,12 @@ _TEXT: Final = (
 )
 
 
-def to_arrow_array(values: Numbers | Texts, type: str) -> pa.Array:
-    """The inverse of a cast to one of the five column types."""
+def to_arrow_array(values: Cast, type: str) -> pa.Array:
+    """The inverse of a cast to a column type."""
+    if isinstance(values, Lists):
+        items, item = values.items, item_type(named(type))
+        array = pa.array(items, from_pandas=True) if isinstance(items, np.ndarray) else to_arrow_array(items, item)
+        return as_arrow(values.offsets, values.null, array)
     if isinstance(values, Texts):
         return values.strings
     high, low = values

@@ -1,0 +1,178 @@
+"""Columns whose cells are lists. Their elements are one flat column, and so follow the rules of any other."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from f3nb.data.columns.nested import ObjectColumn, require_shallow
+from f3nb.data.columns.stored import ArrowColumn, Column
+from f3nb.data.context import Context
+from f3nb.data.values import Lists, Mask, first_true, offsets_of, to_mask
+from f3nb.errors import DataError
+from f3nb.ir.types import EMPTY_LISTS, MAX_LENGTH, ListOf
+
+LIST_CLASSES: Final = (list, tuple, np.ndarray)
+Opener = Callable[[Any, Context], Column]
+
+
+class Flat(NamedTuple):
+    # A null list is empty.
+    offsets: NDArray[np.int64]
+    null: Mask | None
+    # Anything that `to_column` takes.
+    items: Any
+
+
+class ListColumn(Column):
+    """It is taken apart only when it is read, since a column that no feature reads may hold anything."""
+
+    _open: Opener
+    _opened: tuple[Flat, Column] | None = None
+
+    def type(self, context: Context) -> str | None:
+        flat, items, inner = self._parts(context)
+        if item := items.type(inner):
+            return ListOf(item)
+        return None if flat.null is not None and flat.null.all() else EMPTY_LISTS
+
+    def lists(self, type_: ListOf, context: Context) -> Lists:
+        flat, items, inner = self._parts(context)
+        return Lists(flat.offsets, flat.null, items.as_items(type_.item, inner))
+
+    @abstractmethod
+    def _flatten(self, context: Context) -> Flat: ...
+
+    def _parts(self, context: Context) -> tuple[Flat, Column, Context]:
+        flat, items = self._opened or (self._flatten(context), None)
+
+        def locate(at: int) -> str:
+            return context.locate(int(flat.offsets.searchsorted(at, "right")) - 1)
+
+        inner = context._replace(locate=locate)
+        if items is None:
+            items = self._open(flat.items, inner)
+            if isinstance(items, ListColumn):
+                raise context.error("holds lists of lists, which features cannot read. Flatten each into one list.")
+            self._opened = flat, items
+        return flat, items, inner
+
+
+class ArrowListColumn(ListColumn, ArrowColumn):
+    def __init__(self, array: pa.Array, open_: Opener) -> None:
+        super().__init__(array)
+        self._open = open_
+
+    def _flatten(self, context: Context) -> Flat:
+        lengths, null, items = _taken_apart(self._array)
+        return Flat(_checked_offsets(lengths, context), null, items)
+
+
+class ObjectListColumn(ListColumn, ObjectColumn):
+    """Python lists, tuples and NumPy arrays."""
+
+    def __init__(self, values: Sequence[Any], row: int, open_: Opener) -> None:
+        super().__init__(values, row)
+        self._open = open_
+
+    def to_arrow(self, context: Context) -> pa.Array:
+        require_shallow(self._values, context, filled=True)
+        # Arrow alone would round or refuse large integers, and refuse arrays of different types.
+        with contextlib.suppress(DataError):
+            flat, items, inner = self._parts(context)
+            items.type(inner)
+            return as_arrow(flat.offsets, flat.null, items.to_arrow(inner))
+        return super().to_arrow(context)
+
+    def _require_empty(self, wanted: str, context: Context) -> None:
+        raise self._unfit(self._row, self._values[self._row], "a list", wanted, context)
+
+    def _flatten(self, context: Context) -> Flat:
+        for row, cell in enumerate(self._values):
+            if cell is not None and not (isinstance(cell, LIST_CLASSES) and getattr(cell, "ndim", 1) > 0):
+                problem = f"but a list in {context.locate(self._row)}. Make each value a list, or null."
+                raise context.bad_value(row, cell, problem)
+        offsets = _checked_offsets(_lengths(self._values), context)
+        cells = [cell for cell in self._values if cell is not None and len(cell)]
+        joined, null = _one_array(cells), np.array([cell is None for cell in self._values])
+        items = list(itertools.chain.from_iterable(cells)) if joined is None else joined
+        return Flat(offsets, null if null.any() else None, items)
+
+
+def is_list_type(stored: pa.DataType) -> bool:
+    is_ = pa.types
+    if isinstance(stored, pa.FixedShapeTensorType):
+        return len(stored.shape) == 1
+    kinds = is_.is_list, is_.is_large_list, is_.is_fixed_size_list, is_.is_list_view, is_.is_large_list_view
+    return any(is_kind(stored) for is_kind in kinds)
+
+
+def as_arrow(offsets: NDArray[np.int64], null: Mask | None, items: pa.Array) -> pa.Array:
+    return pa.LargeListArray.from_arrays(offsets, items, mask=None if null is None else pa.array(null))
+
+
+def from_matrix(matrix: NDArray[Any]) -> Sequence[Any] | pa.Array:
+    """A list for each row."""
+    if matrix.dtype.kind not in "biuf" or isinstance(matrix, np.ma.MaskedArray):
+        return list(matrix)
+    items = np.ascontiguousarray(matrix, matrix.dtype.newbyteorder("=")).reshape(-1)
+    return as_arrow(np.arange(len(matrix) + 1) * matrix.shape[1], None, pa.array(items))
+
+
+def packed_chunks(chunks: Sequence[pa.Array]) -> pa.Array | None:
+    """A copy of lists of numbers, in the one form that a runtime reads in place. None for other values."""
+    if not chunks or not is_list_type(chunks[0].type):
+        return None
+    stored = getattr(chunks[0].type, "value_type", pa.null())
+    if not (pa.types.is_floating(stored) or pa.types.is_integer(stored)):
+        return None
+    lengths, _, items = zip(*map(_taken_apart, chunks), strict=True)
+    null = np.concatenate([to_mask(chunk.is_null()) for chunk in chunks])
+    return as_arrow(offsets_of(np.concatenate(lengths)), null if null.any() else None, pa.concat_arrays(items))
+
+
+def packed_cells(cells: Sequence[Any] | NDArray[np.object_]) -> pa.Array | None:
+    """As `packed_chunks`, for NumPy arrays of one type or lists of floats, beside nulls."""
+    null = np.array([cell is None or (isinstance(cell, float) and np.isnan(cell)) for cell in cells])
+    present = list(itertools.compress(cells, ~null))
+    items = _one_array(present)
+    if set(map(type, present)) == {list} and set(map(type, itertools.chain.from_iterable(present))) == {float}:
+        items = np.fromiter(itertools.chain.from_iterable(present), np.float64)
+    if items is None:
+        return None
+    lengths = np.zeros(len(cells), np.int64)
+    lengths[~null] = _lengths(present)
+    return as_arrow(offsets_of(lengths), null if null.any() else None, pa.array(items))
+
+
+def _taken_apart(array: pa.Array) -> tuple[NDArray[np.int64], Mask | None, pa.Array]:
+    array = getattr(array, "storage", array)
+    lengths = array.value_lengths().fill_null(0).to_numpy().astype(np.int64)
+    return lengths, to_mask(array.is_null()) if array.null_count else None, array.flatten()
+
+
+def _lengths(cells: Sequence[Any]) -> NDArray[np.int64]:
+    return np.array([0 if cell is None else len(cell) for cell in cells], np.int64)
+
+
+def _one_array(cells: Sequence[Any]) -> NDArray[Any] | None:
+    """NumPy arrays of one type of number, joined."""
+    if set(map(type, cells)) != {np.ndarray} or len({(cell.dtype, cell.ndim) for cell in cells}) > 1:
+        return None
+    return np.concatenate(cells) if cells[0].ndim == 1 and cells[0].dtype.kind in "iuf" else None
+
+
+def _checked_offsets(lengths: NDArray[np.int64], context: Context) -> NDArray[np.int64]:
+    if (row := first_true(lengths > MAX_LENGTH)) is not None:
+        raise context.error(
+            f"has a list of {lengths[row]:,} elements in {context.locate(row)}, over the limit of {MAX_LENGTH:,}. "
+            "Shorten it, or give its elements as rows of an event log."
+        )
+    return offsets_of(lengths)
