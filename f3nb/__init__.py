@@ -10,7 +10,19 @@ from f3nb.errors import F3Error
 from f3nb.ir.config import Config
 from f3nb.language.derived import derive, is_first
 from f3nb.language.expr import Expr
-from f3nb.language.functions import compile, concat, cross, distance_km, maximum, minimum, now, request, where
+from f3nb.language.functions import (
+    compile,
+    concat,
+    cosine,
+    cross,
+    distance_km,
+    dot,
+    maximum,
+    minimum,
+    now,
+    request,
+    where,
+)
 from f3nb.language.sources import events, table
 from f3nb.plan import Plan, link
 
@@ -37,9 +49,11 @@ __all__ = [
     "backfill_dask",
     "compile",
     "concat",
+    "cosine",
     "cross",
     "derive",
     "distance_km",
+    "dot",
     "events",
     "fit",
     "is_first",

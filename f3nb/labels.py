@@ -15,7 +15,7 @@ from f3nb.fitting import with_declared
 from f3nb.ir.config import make_config
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name, time_column, walk
-from f3nb.ir.outcomes import as_known, is_complete
+from f3nb.ir.outcomes import as_known
 from f3nb.language.expr import Expr
 from f3nb.language.unfinished import kind_and_fix
 from f3nb.plan import link
@@ -55,18 +55,13 @@ def label(
     }
 
     known = {f"label_{at}": root for at, root in enumerate(as_known(roots, ends))}
-    # A list cannot be made null by an operator.
-    tests = {name: is_complete(root) for name, root in known.items() if root.family is Family.LIST}
-    computed = known | {f"has_{name}": test for name, test in tests.items()}
-    plan = link(make_config(name, root, is_label=True) for name, root in computed.items())
+    plan = link(make_config(name, root, is_label=True) for name, root in known.items())
     frame = Runtime(plan, rows, errors="isolate").backfill(requests, time=time)
     for name, given_name in zip(known, labels, strict=True):
         if reason := frame.attrs["failures"].get(name):
             raise DataError(f"Label {given_name!r} cannot be computed. {reason}")
-        if name in tests:
-            frame[name] = frame[name].where(frame[f"has_{name}"].to_numpy(bool))
     frame.attrs.clear()
-    return frame[list(known)].set_axis(list(labels), axis="columns")
+    return frame.set_axis(list(labels), axis="columns")
 
 
 def _last_known(rows: Dataset, source: Node) -> int:

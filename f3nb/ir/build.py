@@ -110,21 +110,32 @@ def _check_inputs(operator: Operator, operands: Sequence[Node]) -> None:
 
 
 def _wrong_type(operator: Operator, operand: Node, allowed: set[str]) -> DefinitionError:
-    if isinstance(operand.type, types.ListOf):
-        fix = "A list can only be a feature's result."
-    elif allowed == {types.BOOL}:
-        fix = "Compare it with something, as in (x == 1); & and | need brackets around each comparison."
-    elif allowed == types.NUMERIC and operand.type == types.DATETIME:
-        fix = "Subtract two times to get seconds, as in (f3.now - time) < 3600. To move a time, add a timedelta."
-    elif allowed == types.NUMERIC and operand.type == types.STR:
-        fix = "Count, compare, hash or f3.concat text; if the column holds numbers, declare that with types=."
-    else:
-        fix = "Give it a value of that type."
     wanted = "a number" if allowed == types.NUMERIC else " or ".join(sorted(set(map(types.in_words, allowed))))
     if allowed.issuperset(types.COLUMN_TYPES):
         wanted = "a single value"
+    elif allowed == types.PLAIN_LISTS:
+        wanted = "a list"
     found = f"{spell(operand)} is {types.in_words(operand.type)}"
-    return DefinitionError(f"{operator.title} needs {wanted}, but {found}. {fix}")
+    return DefinitionError(f"{operator.title} needs {wanted}, but {found}. {_fix(operand.type, allowed)}")
+
+
+def _fix(type_: str, allowed: set[str]) -> str:
+    if allowed == types.SCORED_LISTS:
+        return "Only top_k() gives one."
+    if type_ in types.SCORED_LISTS:
+        return "Take its .list.ids(), or one .list.score(x)."
+    if allowed <= types.LISTS:
+        split = "Split text with .str.split(by). " if type_ == types.STR else ""
+        return f"{split}Lists come from last_k(), top_k(), and columns and fields of a type such as list[float]."
+    if type_ in types.LISTS:
+        return "Read it with a method of .list, such as .list.get(0) or .list.contains(x), or with f3.cosine."
+    if allowed == {types.BOOL}:
+        return "Compare it with something, as in (x == 1); & and | need brackets around each comparison."
+    if allowed == types.NUMERIC and type_ == types.DATETIME:
+        return "Subtract two times to get seconds, as in (f3.now - time) < 3600. To move a time, add a timedelta."
+    if allowed == types.NUMERIC and type_ == types.STR:
+        return "Count, compare, hash or f3.concat text; if the column holds numbers, declare that with types=."
+    return "Give it a value of that type."
 
 
 def _canonical_params(operator: Operator, given: Mapping[str, Any]) -> dict[str, Any]:

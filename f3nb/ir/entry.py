@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from f3nb.ir.params import Check
+from f3nb.ir.types import ListOf
 
 if TYPE_CHECKING:
     from f3nb.ir.node import Node
@@ -33,7 +34,10 @@ class Family(enum.Enum):
     SELECTION = enum.auto()
     LOOKUP = enum.auto()
     AGGREGATE = enum.auto()
+    # Makes a list of a window's values.
     LIST = enum.auto()
+    # Reads the elements of a list.
+    ELEMENTS = enum.auto()
     ARITHMETIC = enum.auto()
     LOGIC = enum.auto()
     NORMALISE = enum.auto()
@@ -59,6 +63,10 @@ class Work(enum.StrEnum):
 
 def format_2(_: Node) -> int:
     return 2
+
+
+def format_2_on_lists(node: Node) -> int:
+    return 2 if any(isinstance(each.type, ListOf) for each in (node, *node.operands)) else 1
 
 
 def format_2_with(*params: str) -> Callable[[Node], int]:

@@ -12,21 +12,21 @@ from f3nb.ir.node import Node, walk
 
 
 def as_known(roots: Sequence[Node], until: Mapping[Node, int]) -> list[Node]:
-    """`until` has the moment for each source with time. A list is left for the caller to test with `is_complete`."""
+    """`until` has the moment for each source with time."""
 
     def change(node: Node, operands: list[Node]) -> Node | None:
         if node in until:
             return make_node(node.operator, **node.params, until=until[node])
-        if node.family is not Family.AGGREGATE or node.is_derived:
+        if node.family not in (Family.AGGREGATE, Family.LIST) or node.is_derived:
             return None
         value = make_node(node.operator, *operands, **node.params)
-        return make_node("where", is_complete(value), value, make_node("constant", type=value.type))
+        return make_node("where", _is_complete(value), value, make_node("constant", type=value.type))
 
     new = rewritten(walk(roots), change)
     return [new[root.id] for root in roots]
 
 
-def is_complete(aggregate: Node) -> Node:
+def _is_complete(aggregate: Node) -> Node:
     """The condition that its window has closed."""
     window = aggregate.operands[0]
     assert window.source is not None

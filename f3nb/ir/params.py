@@ -53,7 +53,7 @@ def one_of(*choices: str) -> Check:
     def check(value: object) -> str:
         if not isinstance(value, str) or value not in choices:
             raise DefinitionError(f"must be one of {', '.join(map(repr, choices))}, not {brief(value)}.")
-        return value
+        return str.__str__(value)
 
     return check
 
@@ -165,6 +165,10 @@ def literal(value: object) -> object:
 def typed_literal(value: object, type_: str) -> object:
     if value is None:
         return None
+    if isinstance(kind := types.named(type_), types.ListOf):
+        if kind.is_scored or not isinstance(value, list | tuple) or len(value) > types.MAX_LENGTH:
+            raise DefinitionError(f"must be a list of up to {types.MAX_LENGTH:,} constants, not {brief(value)}.")
+        return tuple(typed_literal(item, kind.item) for item in value)
     if type_ == types.BOOL:
         if not isinstance(value, bool):
             raise DefinitionError(f"must be true or false, not {brief(value)}.")

@@ -11,7 +11,8 @@ from f3nb.ir.entry import READERS, ROWS, Family
 from f3nb.ir.node import Node, conditions, key_pairs, known_column, source_name, time_column
 
 # Of two ways to read one column, data that suits the earlier also suits the later.
-_STRICTEST_FIRST = (types.BOOL, types.INT, types.NUMBER, types.FLOAT, types.DATETIME, types.STR)
+_STRICTEST_FIRST: tuple[str, ...] = (types.BOOL, types.INT, types.NUMBER, types.FLOAT, types.DATETIME, types.STR)
+_STRICTEST_FIRST += (*map(types.ListOf, _STRICTEST_FIRST), types.VECTOR, *sorted(types.SCORED_LISTS))
 
 
 class Layout(NamedTuple):

@@ -132,6 +132,17 @@ def _prefetch(builder: Any, address: Any) -> Any:
     return address
 
 
+def _from_python(name: str, result: Any) -> Callable[..., Any]:
+    """Calls one of Python's raw allocators, which need no GIL. Addresses and sizes are alike to the processor."""
+
+    def emit(builder: Any, *arguments: Any) -> Any:
+        signature = ir.FunctionType(result, [_I64] * len(arguments))
+        returned = builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+        return returned if result == _I64 else arguments[0]
+
+    return emit
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def call_at(_: Any, address: Any, argument: Any) -> Any:
     """Calls the `jit.callee` at this address. What that raises, the caller raises."""
@@ -150,6 +161,8 @@ def call_at(_: Any, address: Any, argument: Any) -> Any:
 floats = _pointer_from_address(_float, _F64)
 ints = _pointer_from_address(_int, _I64)
 int32s = _pointer_from_address(types.int32, _I32)
+int16s = _pointer_from_address(types.int16, ir.IntType(16))
+float32s = _pointer_from_address(types.float32, ir.FloatType())
 octets = _pointer_from_address(types.uint8, _I8)
 address_of = _instruction(_int(_ints), lambda builder, pointer: builder.ptrtoint(pointer, _I64))
 # These widen a constant to its type. Otherwise a subroutine is compiled once more for each constant that it is given.
@@ -161,6 +174,9 @@ lowest_bit = _instruction(_int(_int), lambda builder, value: builder.cttz(value,
 # pick(condition, yes, no) is never compiled to a branch, which would be mispredicted half of the time.
 pick = _instruction(_int(types.boolean, _int, _int), _pick)
 prefetch = _instruction(_int(_int), _prefetch)
+# reallocate(address or 0, bytes) gives the new address, or 0 if there is no memory.
+reallocate = _instruction(_int(_int, _int), _from_python("PyMem_RawRealloc", _I64))
+free = _instruction(_int(_int), _from_python("PyMem_RawFree", ir.VoidType()))
 # The two halves of the full product, one xor the other.
 folded_product = _instruction(_int(_int, _int), _folded_product)
 

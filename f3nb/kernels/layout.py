@@ -12,7 +12,9 @@ LOW, CENTRE_TREE, SPREAD_TREE, MIN_AT_TREE, MAX_AT_TREE, LATEST_TREE, DECAY_TREE
 WHEN, ROWS, EARLIEST_TREE, GAP_TREE, WEIGHT_TREE = range(16, 21)
 # The address of `trees.BUILDERS`, and in a workspace of `masks`, that of the descriptor of its nodes.
 BUILDERS, NODES = range(21, 23)
-# DETAIL is the half-life in nanoseconds of a decayed column, or this for text.
+# Whether its values are the codes of lists.
+HOLDS_LISTS = 23
+# DETAIL is the half-life in nanoseconds of a decayed column, or this for text and lists of it.
 IS_TEXT = -1
 
 # A key's segment of a stream, in int32.
@@ -31,3 +33,6 @@ FIRST_ARRAY, SECOND_ARRAY, THIRD_ARRAY, TABLE_LENGTH = range(4)
 UTF8, TEXT_OFFSETS, TEXT_BUCKETS, TEXT_MASK, UTF8_ROOM, TEXT_COUNT = range(6)
 POOL_SIZE = 6
 KNOWN, EXTRA = 0, POOL_SIZE
+# Where lists are made, the pools are followed by the buffer's range of addresses, the first block of the lists in the
+# buffer and of those in full columns, and the bytes that blocks may still take.
+BUFFER_START, BUFFER_END, IN_BUFFER, IN_COLUMNS, LIST_ROOM = range(2 * POOL_SIZE, 2 * POOL_SIZE + 5)

@@ -1,8 +1,8 @@
 """The instruction set. A loop in `families` gets its opcode by being defined, and no opcode leaves the process.
 
-Every value is one 64-bit slot. Numbers, bools and the codes of text are floats, with NaN for null. An integer or a
-time takes two: `high`, the nearest float, and `low`, the exact remainder. A float that is compared has the epsilon of
-its narrow type there, if it had one. Positions, key codes, hash states and the request's time are int64.
+Every value is one 64-bit slot. Numbers, bools and the codes of text and of lists are floats, with NaN for null. An
+integer or a time takes two: `high`, the nearest float, and `low`, the exact remainder. A float that is compared has
+the epsilon of its narrow type there, if it had one. Positions, key codes, hash states and the request's time are int64.
 """
 
 from __future__ import annotations
@@ -59,6 +59,8 @@ class Op(int):
     trees: tuple[int, ...]
     # Whether it slides one state along rows in key and time order, and so gains from long blocks.
     sweeps: bool
+    # Whether its results are lists that it makes, as `making` describes.
+    makes_lists: bool = False
     # The fields of what it calls among `trees.BUILDERS`, besides its trees.
     calls: tuple[int, ...] = ()
 
@@ -77,13 +79,15 @@ def load_loops(codes: Iterable[int]) -> None:
 
 
 def loop(
-    name: str = "", *, trees: tuple[int, ...] = (), sweeps: bool = False
+    name: str = "", *, trees: tuple[int, ...] = (), sweeps: bool = False, makes_lists: bool = False
 ) -> Callable[[Callable[[Rows], None]], Op]:
     """Makes an opcode of a function that works through `Rows`."""
 
     def define(function: Callable[[Rows], None]) -> Op:
         function.__name__ = name or function.__name__
-        return _add(function.__name__.removesuffix("_"), callee(function, _ROWS), trees, sweeps)
+        op = _add(function.__name__.removesuffix("_"), callee(function, _ROWS), trees, sweeps)
+        op.makes_lists = makes_lists
+        return op
 
     return define
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from f3nb.kernels.intrinsics import Pointer, bits_of, from_bits, ints, octets
 from f3nb.kernels.jit import inline
 from f3nb.kernels.layout import EXTRA, KNOWN, TEXT_OFFSETS, UTF8
@@ -38,6 +40,18 @@ def narrowed(x: float, epsilon: float) -> float:
     # The sum has no room for the bits that the narrow type lacks.
     large = math.copysign(power * epsilon * 2.0**52, x)
     return (x + large) - large
+
+
+@inline
+def at_shared_precision(x: float, x_low: float, y: float, y_low: float) -> tuple[float, float, float, float]:
+    """So that a float32 0.1 equals 0.1. An integer keeps its digits."""
+    if is_narrow(x_low) | is_narrow(y_low):
+        epsilon = max(x_low if x_low < 1 else 0.0, y_low if y_low < 1 else 0.0)
+        if is_narrow(x_low) | (x != np.floor(x)):
+            x, x_low = narrowed(x, epsilon), 0.0
+        if is_narrow(y_low) | (y != np.floor(y)):
+            y, y_low = narrowed(y, epsilon), 0.0
+    return x, x_low, y, y_low
 
 
 @inline

@@ -42,7 +42,7 @@ PLAIN, DELAYED = Walk("", folding, plain_span), Walk("delayed_", delayed_folding
 Aggregate = Callable[[Pointer, int, int, int, int], float]
 
 
-def _delayed_loop(name: str, run: Callable[[Rows], None], summaries: tuple[int, ...], trees: tuple[int, ...]) -> Op:
+def delayed_loop(name: str, run: Callable[[Rows], None], summaries: tuple[int, ...], trees: tuple[int, ...]) -> Op:
     """Makes an opcode of a loop whose first slot is a place, and which gets a workspace of `masks` for its stream.
 
     `summaries` are the trees that it reads of nodes as well, and `trees` those that it reads only of the stream.
@@ -70,8 +70,8 @@ def _delayed_loop(name: str, run: Callable[[Rows], None], summaries: tuple[int, 
 def each_delayed(
     *, summaries: tuple[int, ...] = (), trees: tuple[int, ...] = ()
 ) -> Callable[[Callable[..., float]], Op]:
-    """A `_delayed_loop` of a function of one row, as for `each_row`."""
-    return lambda function: _delayed_loop(function.__name__, row_loop(function), summaries, trees)
+    """A `delayed_loop` of a function of one row, as for `each_row`."""
+    return lambda function: delayed_loop(function.__name__, row_loop(function), summaries, trees)
 
 
 def on_both_walks(*trees: int) -> Callable[[Callable[[Walk], Callable[..., float]]], None]:
@@ -99,7 +99,7 @@ def each_window(over_nothing: float, *trees: int) -> Callable[[Callable[[Walk], 
                 window = ints(rows.a)[i], ints(rows.b)[i], ints(rows.c)[i]
                 floats(rows.out)[i] = aggregate(ints(rows.resources[i * rows.step]), *window, rows.d + 8 * i)
 
-        _delayed_loop(function.__name__, run, trees, ())
+        delayed_loop(function.__name__, run, trees, ())
 
     return define
 

@@ -74,8 +74,6 @@ def is_first(*values: Expr, within: Duration | None = None) -> Expr:
 def _column(source: Events, name: str, value: Expr, siblings: list[str]) -> Expr:
     declaration, own = source._f3_declaration, value._readings.own
     require_past(walk([own]), f"The derived column {name!r}")
-    if isinstance(own.type, t.ListOf):
-        raise DefinitionError(f"The derived column {name!r} is a list. A list can only be a feature's result.")
     if own.source not in (None, declaration.node):
         other = source_name(own)
         origin = f"another declaration of {other!r}" if other == declaration.name else repr(other)

@@ -6,8 +6,8 @@ import datetime
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Final, NoReturn
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Final, NoReturn, cast
 
 import numpy as np
 
@@ -16,12 +16,14 @@ from f3nb.ir import params
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.durations import format_duration, parse_duration
+from f3nb.ir.operators import NEWEST
 from f3nb.ir.text import spell
 from f3nb.language.declaration import Declarations, newest
 from f3nb.language.foreign import call_numpy, refusal_of, refuse_pandas_function
 from f3nb.language.hints import EXPRESSION_HINTS, hint, refusal
+from f3nb.language.lists import ListMethods
 from f3nb.language.mappings import map_parameters
-from f3nb.language.readings import Readings, choice, literal, plain, shared_type
+from f3nb.language.readings import Readings, choice, listed, literal, plain, shared_type
 from f3nb.language.texts import TextMethods
 from f3nb.language.unfinished import needs_brackets
 
@@ -146,8 +148,13 @@ class Expr:
     __pos__ = _refused("unary +", "Leave it out.")
     __float__ = _refused("value until they run", "Instead of float(x) or math.log(x), use x itself or x.log().")
     __int__ = _refused("value until they run", "Instead of int(x), use x itself; a bool counts as 0 or 1.")
-    __contains__ = _refused("`in`", "To look for x among constants, write x.isin([...]).")
-    __getitem__ = _refused("items", "For the newest value, use last(x); to choose events, use .where(condition).")
+    __contains__ = _refused(
+        "`in`", "To look for x among constants, write x.isin([...]); in a list, items.list.contains(x)."
+    )
+    __getitem__ = _refused(
+        "items",
+        "Of a list, use .list.get(i). For the newest value, use last(x); to choose events, use .where(condition).",
+    )
 
     def __array_ufunc__(self, function: Any, _: str, *operands: Any, **__: Any) -> Any:
         name, left = function.__name__, operands[0]
@@ -400,7 +407,16 @@ class Expr:
     def __repr__(self) -> str:
         return spell(self._readings.own)
 
-    # Last, because from here on the class has another meaning for the name.
+    # Last, because from here on the class has other meanings for these names.
+    @property
+    def list(self) -> ListMethods:
+        """The methods of lists.
+
+        >>> show(f3.request("tags", list[str]).list.get(0), tags=[["new", "sale"], []])
+        ['new', nan]
+        """
+        return ListMethods(self, on_lists)
+
     @property
     def str(self) -> TextMethods:
         """The methods of text.
@@ -415,6 +431,18 @@ def lift(value: object) -> Expr:
     return value if isinstance(value, Expr) else Expr(literal(value), {})
 
 
+def _lift_list(value: object) -> Expr:
+    """Only beside a list does a sequence stand for a constant. Elsewhere it is more likely meant as a column."""
+    is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    return Expr(listed(cast("Sequence[object]", value)), {}) if is_list else lift(value)
+
+
+def on_lists(build: Callable[..., Readings], /, *operands: object) -> Expr:
+    """What `build` makes of the operands' readings."""
+    exprs = list(map(_lift_list, operands))
+    return Expr(build(*[expr._readings for expr in exprs]), newest([expr._sources for expr in exprs]))
+
+
 def apply(op: str, read_as: str, /, *operands: object, **parameters: Any) -> Expr:
     """An operator whose result has one type, over operands that are all read as `read_as`."""
     exprs = [lift(operand) for operand in operands]
@@ -424,9 +452,12 @@ def apply(op: str, read_as: str, /, *operands: object, **parameters: Any) -> Exp
 
 def either(op: str, a: object, b: object, condition: Expr | None = None) -> Expr:
     """An operator that returns a value of `a` or of `b`."""
-    exprs = [lift(a), lift(b), *([] if condition is None else [condition])]
+    has_list = any(isinstance(it, Expr) and it._readings.type in t.LISTS for it in (a, b))
+    exprs = [*map(_lift_list if has_list else lift, (a, b)), *([] if condition is None else [condition])]
     lead = [] if condition is None else [condition._readings.read(t.BOOL)]
-    readings = choice(lambda x, y: make_node(op, *lead, x, y), exprs[0]._readings, exprs[1]._readings)
+    readings = choice(
+        lambda x, y: make_node(op, *lead, x, y), exprs[0]._readings, exprs[1]._readings, NEWEST[op].inputs["a"]
+    )
     return Expr(readings, newest([expr._sources for expr in exprs]))
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 
 from f3nb.errors import DefinitionError
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.config import Config, check_feature_name, make_config
-from f3nb.language.expr import Expr, apply, either, lift
+from f3nb.language.expr import Expr, apply, either, lift, on_lists
+from f3nb.language.lists import of_vectors
 from f3nb.language.readings import Readings
 from f3nb.language.unfinished import kind_and_fix
 
@@ -20,8 +22,8 @@ now = Expr(Readings.only(make_node("now")), {})
 """
 
 
-def request(name: str, dtype: type | str) -> Expr:
-    """A field of the request. `dtype` is bool, int, float, str or datetime.
+def request(name: str, dtype: object) -> Expr:
+    """A field of the request. `dtype` is bool, int, float, str or datetime, or a list such as `list[int]`.
 
     >>> show(f3.request("country", str) == "NZ", country=["NZ", "nz", None])
     [True, False, <NA>]
@@ -85,6 +87,24 @@ def distance_km(lat1: object, lon1: object, lat2: object, lon2: object) -> Expr:
     [111.0, 20015.0, nan]
     """
     return apply("distance_km", t.FLOAT, lat1, lon1, lat2, lon2)
+
+
+def dot(a: object, b: object) -> Expr:
+    """The dot product of two lists of numbers; null if their lengths differ or an element is null.
+
+    >>> show(f3.dot(vector, [1, 10]), vector=[[3, 4], [3], [3, None]])
+    [43.0, nan, nan]
+    """
+    return on_lists(functools.partial(of_vectors, "dot"), a, b)
+
+
+def cosine(a: object, b: object) -> Expr:
+    """The cosine of the angle between two lists of numbers; null as for `f3.dot`, and if either is all zeros.
+
+    >>> show(f3.cosine(vector, [1, 0]), vector=[[3, 4], [-2, 0], [0, 0]])
+    [0.6, -1.0, nan]
+    """
+    return on_lists(functools.partial(of_vectors, "cosine"), a, b)
 
 
 def compile(

@@ -23,6 +23,9 @@ EXPRESSION_HINTS: Final = {
     **dict.fromkeys(("is_between", "between"), "Write (x >= low) & (x <= high)."),
     **dict.fromkeys(("cast", "astype"), "Pin a column's type with types=. In arithmetic, a bool counts as 0 or 1."),
     **dict.fromkeys(("log2", "log10"), "Divide x.log() by the logarithm of the base."),
+    **{name: f"Write x.list.{name}(...)." for name in ("len", "get", "overlap")},
+    **{name: f"Write f3.{name}(a, b)." for name in ("dot", "cosine")},
+    "arr": "Lists and vectors have their methods under x.list.",
     "alias": "f3.compile(name, expr) names a feature.",
     "over": "Start from the source: source.by(...).window(...).mean(x).",
     "dt": "A time has .hour(), .weekday(), .day(), .month(), .year() and .floor(unit) itself.",
@@ -61,8 +64,19 @@ TEXT_HINTS: Final = {
     "len": "Use len_chars().",
     **dict.fromkeys(("match", "find"), "Use contains(pattern)."),
     "cat": "Use f3.concat(a, b).",
-    "split": 'For one part, use extract, as in extract("^([^,]*)").',
     "replace": "Use replace_all(pattern, value).",
+}
+LIST_HINTS: Final = {
+    **dict.fromkeys(("length", "lengths", "size"), "Use len()."),
+    "first": "Use get(0).",
+    "last": "Use get(-1).",
+    "count_matches": "Use count(x).",
+    **dict.fromkeys(("index_of", "position", "find"), "Use index(x)."),
+    **dict.fromkeys(("set_intersection", "intersection", "intersect"), "overlap(other) counts the common values."),
+    **dict.fromkeys(("explode", "n_unique", "unique"), "A window's n_unique, mode, entropy and top_k take elements."),
+    **dict.fromkeys(("head", "slice", "tail"), "Ask last_k or top_k for fewer, or take one element with get(i)."),
+    **{name: f"Write f3.{name}(a, b)." for name in ("dot", "cosine")},
+    "norm": "Write f3.dot(x, x).sqrt().",
 }
 # For the functions of NumPy and pandas.
 FUNCTION_HINTS: Final = {

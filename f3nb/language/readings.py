@@ -14,7 +14,7 @@ import math
 import numbers
 import sys
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,7 @@ import pandas as pd
 
 from f3nb.data.columns.meanings import plain_value
 from f3nb.data.values import MAX_TIME
-from f3nb.errors import DefinitionError
+from f3nb.errors import DefinitionError, brief
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.node import Node
@@ -44,16 +44,25 @@ class Readings:
     def of_leaf(cls, type_: str | None, build: Callable[[str], Node]) -> Readings:
         """A column or a request field, whose data is cast to whichever type is asked of it."""
         if type_ is None:
-            return cls(None, {each: build(each) for each in t.SCALARS})
-        return cls(type_, {each: build(each) for each in {type_, *(_WIDER if type_ in t.NUMERIC else ())}})
+            return cls(None, {each: build(each) for each in t.VALUES})
+        if type_ == t.EMPTY_LISTS:
+            return cls(_FLOATS, {each: build(each) for each in t.PLAIN_LISTS})
+        wider = [t.with_items(type_, item) for item in _WIDER if t.item_type(type_) in t.NUMERIC]
+        return cls(type_, {each: build(each) for each in {type_, *wider, *[t.VECTOR] * (type_ in t.NUMBER_LISTS)}})
 
     @property
     def own(self) -> Node:
         return self.nodes[self.type or t.FLOAT]
 
     def read(self, type_: str) -> Node:
-        """The node for that type if there is one. Otherwise its own, which the operator accepts or refuses."""
-        return self.nodes.get(type_) or self.own
+        """The node for that type, or for a list of it, if there is one. Otherwise its own, which may be refused."""
+        node = self.nodes.get(type_)
+        return node or self.nodes.get(t.with_items(self.type or type_, t.item_type(type_))) or self.own
+
+    def as_lists(self) -> Readings:
+        """For an operator that needs a list, which a column without values may be."""
+        is_open = self.type is None and _FLOATS in self.nodes
+        return Readings(_FLOATS, {each: self.nodes[each] for each in t.PLAIN_LISTS}) if is_open else self
 
     def widened(self, type_: str) -> Node:
         """Like `read`, but whatever is asked for as a float is one."""
@@ -76,32 +85,69 @@ class Readings:
         """The readings of an operator that returns one of this expression's values."""
         return Readings(self.type, {type_: build(node) for type_, node in self.nodes.items()})
 
+    def of_items(self, build: Callable[[Node], Node]) -> Readings:
+        """The readings of an operator that returns single values of this expression, or a list of them."""
+        types = [each for each in self.nodes if each != t.VECTOR] if self.type else t.SCALARS
+        shape = build(self.own).type
+        nodes = {t.with_items(shape, t.item_type(each)): build(self.nodes[each]) for each in types}
+        is_open = self.type is None and shape in t.SCALARS
+        return Readings(None if is_open else t.with_items(shape, t.item_type(self.type or t.FLOAT)), nodes)
+
 
 _WIDER = (t.FLOAT, t.NUMBER, t.INT)
+_FLOATS = t.ListOf(t.FLOAT)
 
 
 def shared_type(operands: Sequence[Readings]) -> str | None:
     """The type that holds the values of all operands. For operands that clash, the first one's."""
     known = [operand.type for operand in operands if operand.type]
-    if known and t.NUMERIC.issuperset(known):
-        return next(type_ for type_ in (t.FLOAT, t.INT, t.BOOL) if type_ in known)
+    if len(set(map(t.kind, known))) == 1 and t.NUMERIC.issuperset(items := list(map(t.item_type, known))):
+        return t.with_items(known[0], next(item for item in (t.FLOAT, t.INT, t.BOOL) if item in items))
     return known[0] if known else None
 
 
-def choice(build: Callable[[Node, Node], Node], a: Readings, b: Readings) -> Readings:
-    """The readings of an operator that returns a value of `a` or of `b`."""
-    type_ = shared_type([a, b])
+def choice(build: Callable[[Node, Node], Node], a: Readings, b: Readings, types: Collection[str]) -> Readings:
+    """The readings of an operator that returns a value of `a` or of `b`, and takes these types."""
+    # Lists without values take the type of the other side.
+    type_ = shared_type([it for it in (a, b) if not it.nodes.keys() >= t.PLAIN_LISTS] or [a, b])
     if type_ is None:
-        return Readings(None, {each: build(a.read(each), b.read(each)) for each in t.SCALARS})
+        return Readings(
+            None, {each: build(a.read(each), b.read(each)) for each in types if each in a.nodes.keys() & b.nodes.keys()}
+        )
     wanted = {type_}
-    if type_ in t.NUMERIC:
-        wanted |= {t.FLOAT, t.NUMBER} | ({t.INT} & a.nodes.keys() & b.nodes.keys())
+    if t.item_type(type_) in t.NUMERIC:
+        wanted |= {t.with_items(type_, item) for item in (t.FLOAT, t.NUMBER)}
+        wanted |= {t.with_items(type_, t.INT), t.VECTOR} & a.nodes.keys() & b.nodes.keys()
     return Readings(type_, {each: build(a.widened(each), b.widened(each)) for each in wanted})
 
 
 def literal(value: object) -> Readings:
     """The readings of a Python, NumPy or pandas scalar."""
     return _constant(*plain(value))
+
+
+def listed(values: Sequence[object]) -> Readings:
+    """The readings of a list of constants."""
+    if len(values) > t.MAX_LENGTH:
+        raise DefinitionError(f"A list may have up to {t.MAX_LENGTH:,} elements. For more, use isin() or a table.")
+    if any(hasattr(value, "_readings") for value in values):
+        raise DefinitionError("A list in square brackets holds constants, not expressions. Use each by itself.")
+    constants = [plain(value) for value in values]
+    types = {type_ for type_, _ in constants if type_}
+    if len(set(map(t.kind, types))) > 1:
+        raise DefinitionError(f"The list {brief(values)} mixes types. Give all its elements one.")
+    item = next((each for each in (t.FLOAT, t.INT, *types) if each in types), None)
+    items = [value for _, value in constants]
+    is_whole = all(value is None or (value == int(value) and abs(value) < 2**53) for value in items if item == t.FLOAT)
+
+    def build(type_: str) -> Node:
+        as_int = type_ == t.ListOf(t.INT) and is_whole
+        elements = [int(value) if as_int and value is not None else value for value in items]
+        return make_node(
+            "constant", type=_FLOATS if t.item_type(type_) == t.INT and not as_int else type_, value=elements
+        )
+
+    return Readings.of_leaf(t.ListOf(item) if item else t.EMPTY_LISTS, build)
 
 
 def plain(value: object) -> tuple[str | None, Any]:

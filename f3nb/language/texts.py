@@ -106,6 +106,14 @@ class TextMethods(Unfinished):
         """
         return self._apply("replace_all", pattern=pattern, value=value, literal=literal)
 
+    def split(self, by: str) -> Expr:
+        """The list of its parts between each occurrence of the plain text `by`.
+
+        >>> show(email.str.split("@"), email=["a@b.org", ""])
+        [['a', 'b.org'], ['']]
+        """
+        return self._apply("split", by=by)
+
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)

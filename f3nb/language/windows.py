@@ -171,20 +171,20 @@ class Window(_Selection):
         return self._aggregate("count") if x is None else self._aggregate("count_values", x)
 
     def sum(self, x: Expr) -> Expr:
-        """The total; 0 over no values.
+        """The total; 0 over no values. Of vectors it goes element by element, and is null over none.
 
         >>> show(day.sum(log.price))
         [12.0, 1.0, 0.0]
         """
-        return self._aggregate("sum", x)
+        return self._total("sum", x)
 
     def mean(self, x: Expr) -> Expr:
-        """The average; null over no values.
+        """The average, of vectors element by element; null over no values.
 
         >>> show(day.mean(log.price))
         [6.0, 1.0, nan]
         """
-        return self._aggregate("mean", x)
+        return self._total("mean", x)
 
     def var(self, x: Expr) -> Expr:
         """The variance, over n - 1; null with fewer than two values.
@@ -240,7 +240,7 @@ class Window(_Selection):
         >>> show(day.decayed_sum(log.price, "1h"))  # For user 1, 8 / 2**3 + 4 / 2**1.
         [3.0, 0.707107, 0.0]
         """
-        return self._aggregate("decayed_sum", x, half_life=half_life)
+        return self._total("decayed_sum", x, half_life=half_life)
 
     def decayed_mean(self, x: Expr, half_life: Duration) -> Expr:
         """The mean under the weights of `decayed_sum`, however old the events are; null over no values.
@@ -248,7 +248,7 @@ class Window(_Selection):
         >>> show(day.decayed_mean(log.price, "1h"))  # For user 1, (8 / 4 + 4) / (1 / 4 + 1).
         [4.8, 1.0, nan]
         """
-        return self._aggregate("decayed_mean", x, half_life=half_life)
+        return self._total("decayed_mean", x, half_life=half_life)
 
     def time_since_last(self) -> Expr:
         """Seconds from the newest event to the request's time.
@@ -264,7 +264,7 @@ class Window(_Selection):
         >>> show(day.min(log.ad))
         [10, 11, <NA>]
         """
-        return self._select("min", x)
+        return self._of_items("min", x)
 
     def max(self, x: Expr) -> Expr:
         """The greatest value, in its own type.
@@ -272,7 +272,7 @@ class Window(_Selection):
         >>> show(day.max(log.ad))
         [11, 11, <NA>]
         """
-        return self._select("max", x)
+        return self._of_items("max", x)
 
     def first(self, x: Expr) -> Expr:
         """The oldest value that is not null.
@@ -305,7 +305,7 @@ class Window(_Selection):
         >>> show(day.mode(log.category))
         ['hats', 'shoes', nan]
         """
-        return self._select("mode", x)
+        return self._of_items("mode", x)
 
     def arg_min(self, x: Expr, by: Expr) -> Expr:
         """`x`, even if null, of the event with the least `by`. On a tie, of the newest.
@@ -331,7 +331,7 @@ class Window(_Selection):
         >>> show(day.last_k(log.ad, 2))
         [[10, 11], [11], []]
         """
-        return self._list("last_k", x, k=k, keep_nulls=keep_nulls)
+        return self._of_items("last_k", x, k=k, keep_nulls=keep_nulls)
 
     def top_k(self, x: Expr, k: int, weight: Expr | None = None) -> Expr:
         """An ID-score list of the `k` most frequent values with their counts. On a tie, the one seen last leads.
@@ -343,12 +343,25 @@ class Window(_Selection):
         >>> show(day.top_k(log.category, 1, weight=log.price))[0]
         [{'id': 'hats', 'score': 12.0}]
         """
-        return self._list("top_k", x, k=k) if weight is None else self._list("weighted_top_k", x, weight, k=k)
+        return self._of_items("top_k", x, k=k) if weight is None else self._of_items("weighted_top_k", x, weight, k=k)
 
     def _aggregate(self, op: str, *x: Expr, read_as: str = t.FLOAT, **params: object) -> Expr:
         arguments, sources = self._arguments(op, x)
         node = make_node(op, self._node, *[argument.read(read_as) for argument in arguments], **params)
         return Expr(Readings.only(node), sources)
+
+    def _total(self, op: str, x: Expr, **params: object) -> Expr:
+        """Of numbers, or element by element of vectors."""
+        if not (isinstance(x, Expr) and x._readings.type in t.LISTS):
+            return self._aggregate(op, x, read_as=t.FLOAT, **params)
+        total = self._aggregate(f"vector_{op}", x, read_as=t.VECTOR, **params)
+        if t.VECTOR not in x._readings.nodes:
+            raise DefinitionError(
+                f"{op}() adds up vectors of one length, which {x!r} need not have. For one number from each list, "
+                "take its .list.sum() or .list.mean() first."
+            )
+        own = total._readings.own
+        return Expr(Readings(own.type, {own.type: own, t.VECTOR: own}), total._sources)
 
     def _select(self, op: str, *x: Expr, **params: object) -> Expr:
         """Gives a value of its first argument, and compares the others."""
@@ -356,10 +369,11 @@ class Window(_Selection):
         window, compared = self._node, [other.read(t.NUMBER) for other in others]
         return Expr(chosen.select(lambda node: make_node(op, window, node, *compared, **params)), sources)
 
-    def _list(self, op: str, *x: Expr, **params: object) -> Expr:
-        (items, *weights), sources = self._arguments(op, x)
-        node = make_node(op, self._node, items.own, *[weight.read(t.FLOAT) for weight in weights], **params)
-        return Expr(Readings.only(node), sources)
+    def _of_items(self, op: str, *x: Expr, **params: object) -> Expr:
+        """Gives one or some of its first argument's values or, of a list, elements. Any other is their weight."""
+        (items, *others), sources = self._arguments(op, x)
+        window, weights = self._node, [other.read(t.FLOAT) for other in others]
+        return Expr(items.of_items(lambda node: make_node(op, window, node, *weights, **params)), sources)
 
     def _arguments(self, op: str, given: tuple[object, ...]) -> tuple[list[Readings], Declarations]:
         for x in given:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from f3nb.concurrency import Turn, cached_property
 from f3nb.ir import types
 from f3nb.ir.config import Config
-from f3nb.ir.entry import Family
 from f3nb.ir.node import Node
 from f3nb.kernels.families.arithmetic import whole
 from f3nb.kernels.opcodes import INPUT, NONE, OPCODE, OPS, RESOURCE, Op
@@ -23,12 +22,10 @@ from f3nb.plan.tape import Graph, Tape
 
 
 class Typed(NamedTuple):
-    """A feature that is not a float. Its values start at this column; a list has the resources that it reads."""
+    """A feature that is not a float. Its values start at this column."""
 
     node: Node
     column: int
-    resource: int
-    weights: int
 
 
 class Linked(Layout):
@@ -66,13 +63,10 @@ class Linked(Layout):
         for position in np.flatnonzero(~is_float).tolist():
             config = self.configs[name := self.names[position]]
             values = (tape.null, tape.zero) if name in failed else tape.values_of[config.id]
-            resources = self.graph.instructions[:, RESOURCE]
-            self.typed[name] = Typed(
-                config.nodes[-1], len(others), int(resources[values[1]]), int(resources[values[0]])
-            )
+            self.typed[name] = Typed(config.nodes[-1], len(others))
             others += values
         roots = np.append(firsts[is_float], np.array(others, np.int32))
-        self.lists = {name: feature for name, feature in self.typed.items() if feature.node.family is Family.LIST}
+        self.lists = [name for name, feature in self.typed.items() if feature.node.type in types.LISTS]
         self.scheduler, self.computed_keys = self.schedule(roots, len(self.dense_names))
         self.for_request = functools.lru_cache(maxsize=16)(self.scheduler.for_request)
 

@@ -41,6 +41,10 @@ class Stage:
         """The positions of the instructions that the interpreter cannot run."""
         return list(np.flatnonzero(self.code[:, OPCODE] == TEXT).tolist())
 
+    @cached_property
+    def makes_lists(self) -> bool:
+        return any(OPS[op].makes_lists for op in np.flatnonzero(np.bincount(self.code[:, OPCODE])))
+
 
 @dataclass(frozen=True)
 class Program:

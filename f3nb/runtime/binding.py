@@ -16,6 +16,7 @@ from f3nb.plan.linked import Linked
 from f3nb.plan.resources import Keying
 from f3nb.runtime.appending import Append
 from f3nb.runtime.arrays import bytes_of
+from f3nb.runtime.blocks import Block, Kept
 from f3nb.runtime.derived.corrections import Corrections
 from f3nb.runtime.derived.first_pass import FirstPass
 from f3nb.runtime.derived.store import Store
@@ -49,7 +50,12 @@ class Binding:
         self.descriptors, self.schedule = self._needs.descriptors, self._needs.schedule
         self._indexes: dict[Keying, Index] = {}
         self._stores: dict[str, Store] = {}
-        self._build(previous)
+        self._lists: Kept = Kept(previous._lists if previous else None)
+        blocks: list[Block] = []
+        with texts.collecting(blocks):
+            self._build(previous)
+        self._lists.add(blocks)
+        self._sweep()
 
     @property
     def is_whole(self) -> bool:
@@ -72,7 +78,7 @@ class Binding:
     @property
     def nbytes(self) -> int:
         parts: list[Index | Store] = [*self._indexes.values(), *self._stores.values()]
-        return self.texts.nbytes + bytes_of(array for part in parts for array in part.arrays)
+        return self.texts.nbytes + self._lists.nbytes + bytes_of(array for part in parts for array in part.arrays)
 
     def prepare_append(self, name: str, log: Log, rows: Dataset) -> Callable[[], None]:
         """Checks the rows. What it returns appends them, while nothing reads the index."""
@@ -83,10 +89,13 @@ class Binding:
         if is_derived_from:
             load_units("revisions.", "interpreter.")
         first = self._stores[name].length if name in self._stores else 0
-        new, batch = Columns(range(first, first + len(rows))), Log(rows)
+        new, batch = Columns(range(first, first + len(rows))), Log(rows, log)
         own = [keying for keying in self._indexes if source_name(keying.source) == name]
         read = [node for keying in own for node in (keying.source, *needs.whole_recipe(keying).columns)]
-        if reasons := new.load(batch, [*read, *needs.stored.get(name, ())], self.texts, self._threads):
+        blocks: list[Block] = []
+        with self.texts.collecting(blocks):
+            reasons = new.load(batch, [*read, *needs.stored.get(name, ())], self.texts, self._threads)
+        if reasons:
             raise DataError(f"{next(iter(reasons.values()))} No row was appended.")
         changing = {*own, *(needs.deriving if is_derived_from else ())}
 
@@ -97,12 +106,21 @@ class Binding:
             self._stores = {} if is_derived_from else stores
             indexes = {keying: index for keying, index in whole.items() if keying in changing}
             corrections = {source: Corrections(store) for source, store in stores.items() if is_derived_from}
-            Append(needs, name, new, indexes, corrections, self.machine(self.texts), self._threads).run()
-            log.add(rows)
+            with self.texts.collecting(blocks):
+                Append(needs, name, new, indexes, corrections, self.machine(self.texts), self._threads).run()
+            is_due = self._lists.add(blocks)
+            log.add(batch)
             self._stores = stores
             self._indexes = whole
+            if is_due:
+                self._sweep()
 
         return commit
+
+    def _sweep(self) -> None:
+        streams = [stream for index in self._indexes.values() for stream in index.streams.values()]
+        holders: list[Stream | Store] = [*streams, *self._stores.values()]
+        self._lists.sweep([codes for holder in holders for codes in holder.list_codes] if self._lists.nbytes else [])
 
     def _build(self, previous: Binding | None) -> None:
         needs, stale = self._needs, self._stale(previous)

@@ -12,6 +12,7 @@ from f3nb.kernels.keys import NO_KEY
 from f3nb.kernels.opcodes import NONE, OPCODE, OPS, OUT, A, D
 from f3nb.plan.program import Program, Stage
 from f3nb.runtime.arrays import Floats, Ints, Rows
+from f3nb.runtime.blocks import Block, outside
 from f3nb.runtime.index.keys import key_order, time_order
 from f3nb.runtime.stages import Machine, block_rows, store
 from f3nb.runtime.threads import each, split, threads_for
@@ -78,6 +79,7 @@ class _Chunk:
         self._machine, self._outputs, self._offset, self._columns = machine, outputs, offset, columns
         self._rows, self._threads = columns.shape[1], threads
         self._orders = [np.arange(self._rows, dtype=np.int32)]
+        self._blocks: list[Block] = []
         self._order_of = np.zeros(len(outputs) + len(columns), np.int64)
 
     def run(self, program: Program, times: Ints, sweep: int) -> None:
@@ -89,10 +91,14 @@ class _Chunk:
             self._order_of[written] = order
             self._run_stage(stage, sweep if sweep and _sweeps(stage) else 0)
         self._reorder(np.arange(program.roots), 0)
+        # The lists that only went from one stage to another end with the chunk.
+        self._machine.texts.blocks.extend(outside(self._blocks, self._columns[program.roots - program.outputs :]))
 
     def _run_stage(self, stage: Stage, block: int) -> None:
         def run(rows: range) -> None:
-            self._machine.run_rows(stage, self._outputs, self._columns, rows, output_offset=self._offset, block=block)
+            self._machine.run_rows(
+                stage, self._outputs, self._columns, rows, output_offset=self._offset, block=block, blocks=self._blocks
+            )
 
         threads = threads_for(self._rows * len(stage.code), self._threads)
         # Several pieces for each thread, because hot keys make some rows dearer than others.

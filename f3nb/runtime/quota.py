@@ -25,8 +25,16 @@ def limit(values: int) -> Iterator[None]:
         _left.reset(token)
 
 
+def left() -> int | None:
+    return _left.get()
+
+
+def exceeded() -> QuotaError:
+    return QuotaError("The result is over its limit. Ask for fewer rows or features.")
+
+
 def charge(values: int) -> None:
-    if (left := _left.get()) is not None:
-        if values > left:
-            raise QuotaError("The result is over its limit. Ask for fewer rows or features.")
-        _left.set(left - values)
+    if (before := left()) is not None:
+        if values > before:
+            raise exceeded()
+        _left.set(before - values)

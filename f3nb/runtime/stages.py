@@ -14,6 +14,7 @@ from f3nb.kernels.opcodes import LOOPS, NONE, OUT, RESOURCE, A, D
 from f3nb.plan.program import Input, Stage
 from f3nb.plan.resources import Resource, TextStep
 from f3nb.runtime.arrays import Floats, Ints, Rows
+from f3nb.runtime.blocks import Block, Maker
 from f3nb.runtime.text_steps import TextSteps
 from f3nb.runtime.texts import Encoder
 
@@ -36,10 +37,15 @@ class Machine:
 
     def run_single(self, stage: Stage, slots: Floats) -> None:
         where = slots, _NO_MATRIX, 0, _NO_MATRIX, _NO_MATRIX, NONE, 0
-        if stage.text_steps:
-            self._run_with_text(stage, where, lambda slot: slots[slot : slot + 1])
-        else:
-            self._run(stage.code, where)
+        maker = Maker(None, self.texts.blocks) if stage.makes_lists else None
+        try:
+            if stage.text_steps:
+                self._run_with_text(stage, where, maker, lambda slot: slots[slot : slot + 1])
+            else:
+                self._run(stage.code, where, maker)
+        finally:
+            if maker:
+                maker.close()
 
     def run_rows(
         self,
@@ -51,37 +57,49 @@ class Machine:
         output_offset: int = 0,
         block: int = 0,
         shared: Floats = _NO_ROW,
+        blocks: list[Block] | None = None,
     ) -> None:
-        """Works through the rows with one buffer, whose width is at least `block`."""
+        """Works through the rows with one buffer, whose width is at least `block`.
+
+        The lists that it leaves in full columns last as long as its texts, unless `blocks` is given to hold them.
+        """
         width = min(max(block, block_rows(stage)), max(len(rows), 1))
         buffer = np.empty((stage.buffer_slots, width))
-        if not stage.text_steps:
-            self._run(stage.code, (shared, outputs, output_offset, columns, buffer, rows.start, rows.stop))
-            return
-        for start in range(rows.start, rows.stop, width):
-            stop = min(start + width, rows.stop)
-            areas = (
-                outputs[:, output_offset + start : output_offset + stop],
-                columns[:, start:stop],
-                buffer[:, : stop - start],
-            )
-            where = shared, outputs, output_offset, columns, buffer, start, stop
-            self._run_with_text(stage, where, functools.partial(_slot, areas))
+        maker = Maker(buffer, self.texts.blocks if blocks is None else blocks) if stage.makes_lists else None
+        try:
+            if not stage.text_steps:
+                self._run(stage.code, (shared, outputs, output_offset, columns, buffer, rows.start, rows.stop), maker)
+                return
+            for start in range(rows.start, rows.stop, width):
+                stop = min(start + width, rows.stop)
+                areas = (
+                    outputs[:, output_offset + start : output_offset + stop],
+                    columns[:, start:stop],
+                    buffer[:, : stop - start],
+                )
+                where = shared, outputs, output_offset, columns, buffer, start, stop
+                self._run_with_text(stage, where, maker, functools.partial(_slot, areas))
+        finally:
+            if maker:
+                maker.close()
 
-    def _run(self, code: Rows, where: tuple[Any, ...]) -> None:
+    def _run(self, code: Rows, where: tuple[Any, ...], maker: Maker | None) -> None:
         pools = self.texts.published
-        interpreter.run(LOOPS, code, self._constants, self._descriptors, pools.addresses, *where)
+        state = maker.after(pools.addresses) if maker else pools.addresses
+        interpreter.run(LOOPS, code, self._constants, self._descriptors, state, *where)
 
-    def _run_with_text(self, stage: Stage, where: tuple[Any, ...], values_in: Callable[[int], Floats]) -> None:
+    def _run_with_text(
+        self, stage: Stage, where: tuple[Any, ...], maker: Maker | None, values_in: Callable[[int], Floats]
+    ) -> None:
         done = 0
         for at in stage.text_steps:
-            self._run(stage.code[done:at], where)
+            self._run(stage.code[done:at], where, maker)
             instruction, done = stage.code[at].tolist(), at + 1
             step = self._resources[instruction[RESOURCE]]
             assert isinstance(step, TextStep)
             operands = [values_in(slot) for slot in instruction[A : D + 1] if slot != NONE]
             values_in(instruction[OUT])[:] = self._text_steps.apply(step, operands)
-        self._run(stage.code[done:], where)
+        self._run(stage.code[done:], where, maker)
 
 
 def _slot(areas: Sequence[Floats], slot: int) -> Floats:

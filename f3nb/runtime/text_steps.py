@@ -11,12 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from f3nb.data import Texts
+from f3nb.data import Lists, Texts
+from f3nb.data.values import offsets_of, to_mask
 from f3nb.ir import patterns
 from f3nb.ir.operators.texts import MAX_GROWN_TEXT
+from f3nb.ir.types import MAX_LENGTH
 from f3nb.kernels.texts import recall, remember
 from f3nb.plan.resources import TextStep
 from f3nb.runtime.arrays import Floats, Ints, Rows
+from f3nb.runtime.coding import encoded
 from f3nb.runtime.texts import Encoder
 
 _TEXT = pa.large_string()
@@ -69,6 +72,9 @@ class TextSteps:
         else:
             texts = [self._texts.decode(codes, is_result=False) for codes in operands]
             result = _STEPS[step.name](*texts, *step.params)
+        if pa.types.is_list(result.type):
+            with self._lock:
+                return encoded(_as_lists(result), self._texts).high
         if result.type != _TEXT:
             return np.asarray(result.cast(pa.float64()).fill_null(np.nan))
         with self._lock:
@@ -76,8 +82,15 @@ class TextSteps:
 
 
 def _distinct(codes: Floats) -> tuple[Floats, Rows]:
-    encoded = pa.array(codes).dictionary_encode()
-    return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
+    found = pa.array(codes).dictionary_encode()
+    return found.dictionary.to_numpy(), found.indices.to_numpy()
+
+
+def _as_lists(parts: pa.Array) -> Lists:
+    """Null where a text has more parts than a list may."""
+    parts = pc.if_else(pc.greater(parts.value_lengths(), MAX_LENGTH), None, parts)
+    offsets = offsets_of(parts.value_lengths().fill_null(0).to_numpy())
+    return Lists(offsets, to_mask(parts.is_null()), Texts(parts.flatten()))
 
 
 def _pair(a: Floats, a_low: Floats, b: Floats, b_low: Floats) -> pa.Array:
@@ -152,5 +165,6 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "slice": _slice,
     "extract": _extract,
     "replace_all": _replace_all,
+    "split": pc.split_pattern,
     "concat": lambda a, b, separator: _bounded(pc.binary_join_element_wise(a, b, pa.scalar(separator, _TEXT)), a, b),
 }

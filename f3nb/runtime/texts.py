@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from f3nb.kernels.layout import EXTRA, KNOWN, POOL_SIZE, TEXT_COUNT
 from f3nb.kernels.opcodes import NONE
 from f3nb.runtime import quota
 from f3nb.runtime.arrays import Floats, Ints, address, more_buckets, with_room
+from f3nb.runtime.blocks import Block
 from f3nb.runtime.threads import each, split
 
 # Fewer rows than this are encoded by one thread.
@@ -55,12 +58,13 @@ class Pools(NamedTuple):
 
 
 class Encoder:
-    """Adds the texts that it has not seen to one of its two pools."""
+    """Adds the texts that it has not seen to one of its two pools. `blocks` has the lists that got codes here."""
 
-    __slots__ = ("_pools", "_side")
+    __slots__ = ("_pools", "_side", "blocks")
 
     def __init__(self, pools: Pools, side: int) -> None:
         self._pools, self._side = pools, side
+        self.blocks: list[Block] = []
 
     @property
     def published(self) -> Pools:
@@ -131,6 +135,15 @@ class TextPool(Encoder):
         self._publish()
         return codes
 
+    @contextlib.contextmanager
+    def collecting(self, blocks: list[Block]) -> Iterator[None]:
+        """Meanwhile, lists go there. The pool outlives them, so it keeps none itself."""
+        before, self.blocks = self.blocks, blocks
+        try:
+            yield
+        finally:
+            self.blocks = before
+
     def _publish(self) -> None:
         self._published = self._pools._replace(addresses=self._pools.addresses.copy())
 
@@ -150,3 +163,4 @@ class CallTexts(Encoder):
 
     def __init__(self, known: TextPool) -> None:
         self._pools, self._side = known.published, EXTRA
+        self.blocks = []

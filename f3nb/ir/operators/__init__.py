@@ -1,7 +1,7 @@
 """The operator table, a file for each family. What an operator computes is in `f3nb.kernels.families`."""
 
 from f3nb.ir.entry import Operator
-from f3nb.ir.operators import aggregates, categorical, leaves, logic, numbers, rows, texts, times, windows
+from f3nb.ir.operators import aggregates, categorical, leaves, lists, logic, numbers, rows, texts, times, windows
 
 # Every version that was ever released.
 OPERATORS: dict[tuple[str, int], Operator] = {}
@@ -15,6 +15,6 @@ def register(operator: Operator) -> None:
     NEWEST[operator.name] = max(NEWEST.get(operator.name, operator), operator, key=lambda each: each.version)
 
 
-for _family in (leaves, rows, windows, aggregates, numbers, times, logic, categorical, texts):
+for _family in (leaves, rows, windows, aggregates, numbers, times, logic, categorical, texts, lists):
     for _operator in _family.ENTRIES:
         register(_operator)

@@ -8,13 +8,13 @@ from typing import Any
 from f3nb.errors import DefinitionError
 from f3nb.ir import params as p
 from f3nb.ir import types as t
-from f3nb.ir.entry import Family, Operator, format_2_with
+from f3nb.ir.entry import Family, Operator, format_2_on_lists, format_2_with
 from f3nb.ir.node import Node, known_column, source_name
 from f3nb.ir.text import spell, spell_column, spell_value
 
 
 def _declared(params: Mapping[str, Any], _: Sequence[str]) -> str:
-    return str(params["type"])
+    return t.named(params["type"])
 
 
 def _source(name: str, params: Mapping[str, p.Check], optional: Sequence[str] = ()) -> Operator:
@@ -47,7 +47,7 @@ def _check_column(operands: Sequence[Node], _: object) -> None:
         raise DefinitionError("column must read a source directly.")
 
 
-_TYPE = p.one_of(*sorted(t.SCALARS))
+_TYPE = p.one_of(*sorted(t.VALUES))
 
 ENTRIES = (
     _source(t.EVENTS, {}),
@@ -62,6 +62,7 @@ ENTRIES = (
         check=_check_column,
         spelling=lambda node, _: spell_column(node, node.params["name"]),
         label=lambda node: node.params["name"],
+        format=format_2_on_lists,
     ),
     Operator(
         "request",
@@ -72,6 +73,7 @@ ENTRIES = (
         params={"name": p.name, "type": _TYPE},
         spelling=lambda node, _: f"request({node.params['name']!r})",
         label=lambda node: f"request {node.params['name']}",
+        format=format_2_on_lists,
     ),
     Operator(
         "constant",
@@ -81,8 +83,9 @@ ENTRIES = (
         lambda node, _: spell(node),
         params={"type": _TYPE, "value": p.literal},
         defaults={"value": None},
-        spelling=lambda node, _: spell_value(node.param("value"), node.type),
+        spelling=lambda node, _: spell_value(node.param("value"), t.item_type(node.type)),
         label=spell,
+        format=format_2_on_lists,
     ),
     Operator("now", Family.CLOCK, {}, t.DATETIME, "the request's time", spelling=lambda *_: "now", label=spell),
 )

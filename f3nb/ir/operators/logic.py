@@ -6,10 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from f3nb.ir import types as t
-from f3nb.ir.entry import Family, Operator
+from f3nb.ir.entry import Family, Operator, format_2_on_lists
 from f3nb.ir.text import as_function
 
 _PAIR = {"a": t.SCALARS, "b": t.SCALARS}
+_ANY_PAIR = {"a": t.VALUES, "b": t.VALUES}
 _BOOL = (t.BOOL,)
 
 
@@ -37,13 +38,16 @@ def _of_either(_: Mapping[str, Any], inputs: Sequence[str]) -> str:
     choices = set(inputs[-2:])
     if len(choices) == 1:
         return inputs[-1]
+    if isinstance(inputs[-1], t.ListOf):
+        items = set(map(t.item_type, choices))
+        return t.with_items(inputs[-1], next(item for item in (t.NUMBER, t.FLOAT, t.INT) if item in items))
     if t.NUMBER in choices or choices == {t.INT, t.FLOAT}:
         return t.NUMBER
     return t.FLOAT if t.FLOAT in choices else t.INT
 
 
 def _choice(name: str, family: Family, inputs: Mapping[str, Collection[str]], phrase: str, **details: Any) -> Operator:
-    return Operator(name, family, inputs, _of_either, phrase, alike=("a", "b"), **details)
+    return Operator(name, family, inputs, _of_either, phrase, alike=("a", "b"), format=format_2_on_lists, **details)
 
 
 ENTRIES = (
@@ -54,11 +58,16 @@ ENTRIES = (
     _connective("and", "&"),
     _connective("or", "|"),
     Operator("not", Family.LOGIC, {"x": _BOOL}, t.BOOL, "it is false that {x}", symbol="~"),
-    Operator("is_null", Family.LOGIC, {"x": t.SCALARS}, t.BOOL, "{x} is null"),
+    Operator("is_null", Family.LOGIC, {"x": t.VALUES}, t.BOOL, "{x} is null", format=format_2_on_lists),
     _choice(
-        "where", Family.LOGIC, {"test": _BOOL, **_PAIR}, "{a} if {test}, else {b}", spelling=as_function, is_loose=True
+        "where",
+        Family.LOGIC,
+        {"test": _BOOL, **_ANY_PAIR},
+        "{a} if {test}, else {b}",
+        spelling=as_function,
+        is_loose=True,
     ),
-    _choice("fill_null", Family.LOGIC, _PAIR, "{a}, or {b} if that is null", is_loose=True),
+    _choice("fill_null", Family.LOGIC, _ANY_PAIR, "{a}, or {b} if that is null", is_loose=True),
     _choice("minimum", Family.ARITHMETIC, _PAIR, "the lesser of {a} and {b}", commutative=True, spelling=as_function),
     _choice("maximum", Family.ARITHMETIC, _PAIR, "the greater of {a} and {b}", commutative=True, spelling=as_function),
 )

@@ -180,7 +180,7 @@ ENTRIES = (
     Operator(
         "lookup",
         Family.LOOKUP,
-        {"row": (t.ROW,), "x": t.SCALARS},
+        {"row": (t.ROW,), "x": t.VALUES},
         t.of_last_input,
         "the {x} in {row}",
         spelling=_spell_lookup,

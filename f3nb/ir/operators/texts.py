@@ -29,6 +29,12 @@ def _argument(value: object) -> str:
     return text
 
 
+def _separator(value: object) -> str:
+    if not (text := _argument(value)):
+        raise DefinitionError('must not be empty. Give the text between the parts, such as ",".')
+    return text
+
+
 def _method(name: str, gives: str, phrase: str | Callable[[Node], str], **details: Any) -> Operator:
     """The phrase, or the one that it chooses for a node, shows its constants in quotes."""
 
@@ -109,6 +115,7 @@ ENTRIES = (
         defaults={"literal": False},
         check=_check_pattern,
     ),
+    _method("split", t.ListOf(t.STR), "{x} split at each {by}", params={"by": _separator}, is_loose=True),
     Operator(
         "concat",
         Family.TEXT,

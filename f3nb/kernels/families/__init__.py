@@ -6,13 +6,17 @@ from f3nb.kernels.families import (
     categorical,
     decay,
     delayed,
+    lists,
     logic,
+    membership,
     rankings,
     selections,
     sessions,
     statistics,
     sweeps,
     times,
+    vector_sums,
+    vectors,
 )
 
 __all__ = [
@@ -21,11 +25,15 @@ __all__ = [
     "categorical",
     "decay",
     "delayed",
+    "lists",
     "logic",
+    "membership",
     "rankings",
     "selections",
     "sessions",
     "statistics",
     "sweeps",
     "times",
+    "vector_sums",
+    "vectors",
 ]

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from f3nb.kernels.delays import BLOCK_TIMES, IS_CUT, Span, between, capacity_of, delayed_span, is_older
-from f3nb.kernels.intrinsics import Pointer, int32s, integer, ints, lowest_bit, truth
-from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
-from f3nb.kernels.layout import COUNT_TREE, NODES, WHEN
-from f3nb.kernels.masks import attach, new_workspace
-from f3nb.kernels.opcodes import Resource, each_row
+from f3nb.kernels.delays import IS_CUT, Span, between, delayed_span, is_older
+from f3nb.kernels.families.selections import listing, repeats_window
+from f3nb.kernels.intrinsics import Pointer, floats, int32s, integer, ints, lowest_bit, truth
+from f3nb.kernels.jit import inline, subroutine
+from f3nb.kernels.layout import COUNT_TREE, WHEN
+from f3nb.kernels.making import begin, finish
+from f3nb.kernels.opcodes import Resource, Rows, each_row
 from f3nb.kernels.pieces import BLOCKS, EVENTS, VALUES, extent, next_piece
-from f3nb.kernels.windows import each_delayed
+from f3nb.kernels.windows import delayed_loop, each_delayed
 
 # Among more events than this, finding the outermost time first spares more than it costs.
 _MANY = 1024
@@ -143,39 +143,24 @@ def delayed_nth_last_at(place: int, start: int, end: int, n: int, stream: Resour
     return _nth_newest(stream, delayed_span(stream, place, start, end), integer(VALUES), n)
 
 
-@each_row(trees=(COUNT_TREE, *BLOCK_TIMES))
-def delayed_last_k(slot: int) -> int:
-    return slot
-
-
-delayed_last_k.calls = (NODES,)
-
-
-@kernel(*[reads("int64")] * 6, INT, writes("int64"), writes("int32"))
-def newest_values(
-    order: NDArray[np.int64],
-    descriptor: NDArray[np.int64],
-    places: NDArray[np.int64],
-    starts: NDArray[np.int64],
-    ends: NDArray[np.int64],
-    room: NDArray[np.int64],
-    skips_nulls: int,
-    lengths: NDArray[np.int64],
-    positions: NDArray[np.int32],
-) -> None:
-    """As `selections.newest_values` does for other sources, visiting the rows in this order."""
-    capacity = integer(0)
-    for place in places:
-        capacity = max(capacity, capacity_of(ints(descriptor.ctypes.data), place >> 32))
-    work = new_workspace(capacity, integer(0), ints(0))
-    stream = ints(work.ctypes.data)
-    attach(stream, ints(descriptor.ctypes.data))
-    for row in order:
-        span = delayed_span(stream, places[row], starts[row], ends[row])
-        heap, wanted = int32s(positions.ctypes.data + 4 * room[row]), VALUES if skips_nulls else EVENTS
-        lengths[row] = _newest(stream, span, integer(wanted), heap, room[row + 1] - room[row])
-        for size in range(lengths[row] - 1, 0, -1):
+def _last_k(rows: Rows) -> None:
+    """As `selections.last_k`."""
+    out, stream, k = floats(rows.out), ints(rows.resources[0]), ints(rows.d)[0]
+    positions, chain = np.empty(abs(k), np.int32), begin(rows)
+    heap = int32s(positions.ctypes.data)
+    for i in range(rows.n):
+        if repeats_window(rows, i):
+            out[i] = out[i - 1]
+            continue
+        span = delayed_span(stream, ints(rows.a)[i], ints(rows.b)[i], ints(rows.c)[i])
+        count = _newest(stream, span, integer(VALUES if k > 0 else EVENTS), heap, abs(k))
+        for size in range(count - 1, 0, -1):
             oldest = heap[0]
             _sink(stream, heap, size, 0, heap[size])
             heap[size] = oldest
-    work[0] = 0  # Only a pointer to it was used above, so it would otherwise be freed too early.
+        out[i] = listing(rows, chain, stream, heap, count)
+    finish(rows, chain)
+    positions[0] = 0  # Only a pointer to it was used above, so it would otherwise be freed too early.
+
+
+delayed_loop("delayed_last_k", _last_k, (), (COUNT_TREE,)).makes_lists = True

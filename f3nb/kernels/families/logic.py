@@ -5,24 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from f3nb.kernels.intrinsics import floats
 from f3nb.kernels.jit import inline
 from f3nb.kernels.opcodes import Op, Rows, Texts, each_row, loop
-from f3nb.kernels.scalars import NULL, clean, is_below, is_narrow, narrowed, order_of_texts
-
-
-@inline
-def _at_shared_precision(x: float, x_low: float, y: float, y_low: float) -> tuple[float, float, float, float]:
-    """So that a float32 0.1 equals 0.1. An integer keeps its digits."""
-    if is_narrow(x_low) | is_narrow(y_low):
-        epsilon = max(x_low if x_low < 1 else 0.0, y_low if y_low < 1 else 0.0)
-        if is_narrow(x_low) | (x != np.floor(x)):
-            x, x_low = narrowed(x, epsilon), 0.0
-        if is_narrow(y_low) | (y != np.floor(y)):
-            y, y_low = narrowed(y, epsilon), 0.0
-    return x, x_low, y, y_low
+from f3nb.kernels.scalars import NULL, at_shared_precision, clean, is_below, is_narrow, order_of_texts
 
 
 def _comparison(function: Callable[[float, float, float, float], bool]) -> Op:
@@ -36,7 +22,7 @@ def _comparison(function: Callable[[float, float, float, float], bool]) -> Op:
         for i in range(rows.n):
             has_narrow |= is_narrow(a_low[i]) | is_narrow(b_low[i])
         for i in range(rows.n if has_narrow else 0):
-            x, x_low, y, y_low = _at_shared_precision(a[i], a_low[i], b[i], b_low[i])
+            x, x_low, y, y_low = at_shared_precision(a[i], a_low[i], b[i], b_low[i])
             out[i] = NULL if math.isnan(x) | math.isnan(y) else 1.0 if holds(x, x_low, y, y_low) else 0.0
         for i in range(0 if has_narrow else rows.n):
             is_true = holds(a[i], a_low[i], b[i], b_low[i])

@@ -5,14 +5,20 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from f3nb.kernels.delays import is_delayed, is_older
+from f3nb.kernels.elements import open_run, room_for_runs
 from f3nb.kernels.exact_sums import add_term, digits_for, rounded
-from f3nb.kernels.intrinsics import Pointer, floats, int32s, integer, ints
-from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
-from f3nb.kernels.opcodes import Rows, each_row, loop
-from f3nb.kernels.runs import label_values, list_moves, longest_run, power_of_two, run_from
+from f3nb.kernels.intrinsics import Pointer, address_of, floats, integer, ints
+from f3nb.kernels.jit import inline, subroutine
+from f3nb.kernels.layout import HIGH, LOW
+from f3nb.kernels.lists import SCORED
+from f3nb.kernels.making import begin, finish, made, room
+from f3nb.kernels.opcodes import Resource, Rows, each_row, loop
+from f3nb.kernels.runs import label_values, power_of_two
+from f3nb.kernels.scalars import clean
+
+_K_BITS = 14
 
 
 @inline
@@ -36,13 +42,18 @@ def _enter(stream: Pointer, scores: Pointer, seen: Pointer, node: int, score: fl
             return
 
 
-@subroutine
-def _rank(rows: Rows, weights: int, room: Pointer, positions: Pointer, results: Pointer) -> None:
-    """Lists each row's best values from `room[2 * row]` up to `room[2 * row + 1]`, which then says where they end.
+@inline
+def _with_same_weights(rows: Rows, first: int) -> Rows:
+    """The rows up to where a run must end. On a single row, alike instructions may weigh one stream differently."""
+    end = first + 1 if rows.step else rows.n
+    return Rows(end, rows.out, rows.a, rows.b, rows.c, rows.d, rows.resources, rows.step, rows.texts)
 
-    `weights` is the address of the events' weights, or 0 to count them.
-    """
-    size, first = longest_run(rows), integer(0)
+
+@subroutine
+def _rank(rows: Rows, chain: Pointer) -> None:
+    """Makes a list of each row's best values. Without a chain to make it in, gives the position of the best."""
+    (size, work), first = room_for_runs(rows), integer(0)
+    best, results = np.empty(size, np.int64), np.empty(size)
     moves, ends = np.empty(2 * size, np.uint32), np.empty(rows.n, np.int64)
     labels, buckets = np.empty(size, np.int32), np.empty(power_of_two(2 * size), np.int32)
     tournament, counts = np.empty((2, 2 * power_of_two(size)), np.int64), np.empty(size, np.int32)
@@ -50,9 +61,9 @@ def _rank(rows: Rows, weights: int, room: Pointer, positions: Pointer, results: 
     # The values that a row's moves have changed enter the tournament once each, afterwards.
     changed, is_changed, newest = np.empty(size + 1, np.int32), np.empty(size, np.bool_), np.empty(size, np.int64)
     while first < rows.n:
-        run = run_from(rows, first)
-        list_moves(rows, run, moves, ends)
-        stream, weight, different = run.stream, floats(weights + 8 * run.start), label_values(run, labels, buckets)
+        weights, k = ints(rows.d)[first] >> _K_BITS << 3, ints(rows.d)[first] & (1 << _K_BITS) - 1
+        run, weight = open_run(_with_same_weights(rows, first), first, weights, moves, ends, work)
+        stream, different = run.stream, label_values(run, labels, buckets)
         lowest, width = digits_for(weight, run.length) if weights else (0, 0)
         sums = sums if len(sums) >= different * width else np.empty(2 * different * width, np.int64)
         leaves, done, delayed = power_of_two(different), 0, is_delayed(stream)
@@ -83,46 +94,43 @@ def _rank(rows: Rows, weights: int, room: Pointer, positions: Pointer, results: 
                     score = rounded(ints(sums.ctypes.data + 8 * width * label), lowest, width)
                 score, at = (score, newest[label]) if counts[label] else (-math.inf, -1)
                 _enter(stream, scores, seen, leaves + label, score, at)
-            done, found = ends[row], room[2 * row]
-            while found < room[2 * row + 1] and seen[1] >= 0:
-                positions[found], results[found], found = seen[1], scores[1], found + 1
-                if found < room[2 * row + 1]:
+            done, found = ends[row], 0
+            if not address_of(chain):
+                ints(rows.out)[row] = seen[1]
+                continue
+            if row > first and not waiting:
+                floats(rows.out)[row] = floats(rows.out)[row - 1]
+                continue
+            while found < k and seen[1] >= 0:
+                best[found], results[found], found = seen[1], scores[1], found + 1
+                if found < k:
                     _enter(stream, scores, seen, leaves + labels[seen[1] - run.start], -math.inf, -1)
-            room[2 * row + 1] = found
-            for i in range(room[2 * row], found):
-                _enter(stream, scores, seen, leaves + labels[positions[i] - run.start], results[i], positions[i])
+            values = room(rows, chain, SCORED * found)
+            for i in range(found):
+                _enter(stream, scores, seen, leaves + labels[best[i] - run.start], results[i], best[i])
+                values[3 * i], values[3 * i + 2] = floats(stream[HIGH])[best[i]] + 0.0, clean(results[i])
+                values[3 * i + 1] = floats(stream[LOW])[best[i]] + 0.0 if stream[LOW] else 0.0
+            floats(rows.out)[row] = made(chain, found, SCORED)
         first = run.end
-    tournament[0, :0] = sums[:0]  # Only pointers to them were used above, so they would otherwise be freed too early.
+    # Only pointers to them were used above, so they would otherwise be freed too early.
+    tournament[0, :0] = work[:0] = sums[:0]
 
 
 @loop(sweeps=True)
 def mode_at(rows: Rows) -> None:
-    room, positions, scores = np.empty(2 * rows.n, np.int64), np.empty(rows.n, np.int32), np.empty(rows.n)
-    for row in range(rows.n):
-        room[2 * row], room[2 * row + 1] = row, row + 1
-    _rank(rows, integer(0), ints(room.ctypes.data), int32s(positions.ctypes.data), floats(scores.ctypes.data))
-    for row in range(len(scores)):
-        ints(rows.out)[row] = positions[row] if room[2 * row + 1] > row else -1
+    """Takes the fourth operand of `top_k`."""
+    _rank(rows, ints(0))
+
+
+@loop(sweeps=True, makes_lists=True)
+def top_k(rows: Rows) -> None:
+    """The fourth operand is k, or what `weighted` makes of that."""
+    chain = begin(rows)
+    _rank(rows, chain)
+    finish(rows, chain)
 
 
 @each_row()
-def top_k(slot: int) -> int:
-    """Passes a part of the window on to `top_values`, which runs after the program and needs the stream."""
-    return slot
-
-
-@kernel(reads("int64"), reads("int64", 2), INT, writes("int64", 2), writes("int32"), writes("float64"))
-def top_values(
-    descriptor: NDArray[np.int64],
-    windows: NDArray[np.int64],
-    weights: int,
-    room: NDArray[np.int64],
-    positions: NDArray[np.int32],
-    scores: NDArray[np.float64],
-) -> None:
-    """`windows` has a row for each of the three slots. The rest is as for `_rank`."""
-    resource, zero = np.full(1, integer(descriptor.ctypes.data)), integer(0)
-    a, b, c = integer(windows[0].ctypes.data), integer(windows[1].ctypes.data), integer(windows[2].ctypes.data)
-    rows = Rows(len(room), zero, a, b, c, zero, ints(resource.ctypes.data), zero, ints(zero))
-    _rank(rows, weights, ints(room.ctypes.data), int32s(positions.ctypes.data), floats(scores.ctypes.data))
-    resource[0] = 0  # Only its address was used above.
+def weighted(k: int, weights: Resource) -> int:
+    """An instruction has one resource, so the address of a second stream's values travels above k."""
+    return int(weights[HIGH] >> 3 << _K_BITS | k)

@@ -7,17 +7,20 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from f3nb.kernels.delays import is_older
 from f3nb.kernels.families.statistics import count_known
-from f3nb.kernels.intrinsics import WIDTH, Pointer, floats, int32s, ints, prefetch
-from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
+from f3nb.kernels.intrinsics import WIDTH, Pointer, floats, int32s, ints, prefetch, truth
+from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.layout import COUNT_TREE, DETAIL, HIGH, IS_TEXT, LOW, MAX_AT_TREE, MIN_AT_TREE
-from f3nb.kernels.opcodes import Resource, Texts, each_row
+from f3nb.kernels.lists import FLOAT64, PAIR
+from f3nb.kernels.making import begin, finish, made, room
+from f3nb.kernels.opcodes import Resource, Rows, Texts, each_row, loop
 from f3nb.kernels.scalars import NULL, clean, order_of_texts
 from f3nb.kernels.trees import builds
 from f3nb.kernels.windows import Walk, on_both_walks
+
+_AHEAD = 12
 
 
 # The position of the least or greatest value, and on a tie the newest. State: that position, the tree and the texts.
@@ -138,35 +141,49 @@ def take_low(at: int, stream: Resource) -> float:
     return clean(floats(stream[LOW])[at]) if at >= 0 else NULL
 
 
-@each_row(trees=(COUNT_TREE,))
-def last_k(slot: int) -> int:
-    """Passes a part of the window on to `newest_values`, which runs after the program and needs the stream."""
-    return slot
+@inline
+def listing(rows: Rows, chain: Pointer, stream: Pointer, positions: Pointer, count: int) -> float:
+    """Makes a list of the stream's values at these positions. It has low parts only if one needs them."""
+    highs, lows, has_lows = floats(stream[HIGH]), floats(stream[LOW]), False
+    for i in range(count if stream[LOW] else 0):
+        has_lows |= lows[positions[i]] != 0
+    values = room(rows, chain, (PAIR if has_lows else FLOAT64) * count)
+    for i in range(count):
+        if has_lows:
+            values[2 * i], values[2 * i + 1] = clean(highs[positions[i]]), clean(lows[positions[i]])
+        else:
+            values[i] = clean(highs[positions[i]])
+    return made(chain, count, PAIR if has_lows else FLOAT64)
 
 
-@kernel(*[reads("int64")] * 5, INT, writes("int64"), writes("int32"))
-def newest_values(
-    descriptor: NDArray[np.int64],
-    keys: NDArray[np.int64],
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    room: NDArray[np.int64],
-    skips_nulls: int,
-    lengths: NDArray[np.int64],
-    positions: NDArray[np.int32],
-) -> None:
-    """Lists each window's newest values, in the part of `positions` that `room` gives its row."""
-    stream, found = ints(descriptor.ctypes.data), int32s(positions.ctypes.data)
-    values = floats(stream[HIGH])
-    for row in range(len(keys)):
-        coming = stream[HIGH] + 8 * stops[min(row + 12, len(keys) - 1)]
-        prefetch(coming - 8)
-        prefetch(coming - 72)
-        first, wanted, at, nulls = room[row], room[row + 1] - room[row], stops[row], 0
-        for i in range(wanted):
-            found[first + i] = at - 1 - i
-            nulls += math.isnan(values[at - 1 - i])
-        lengths[row] = wanted
-        for i in range(wanted if nulls and skips_nulls else 0):
-            at = found[first + i] = _known_at(stream, keys[row], starts[row], max(at, starts[row]), bool(nulls))
-            lengths[row] -= at < 0
+@inline
+def repeats_window(rows: Rows, i: int) -> bool:
+    a, b, c = ints(rows.a), ints(rows.b), ints(rows.c)
+    return bool(i > 0 and not rows.step and a[i] == a[i - 1] and b[i] == b[i - 1] and c[i] == c[i - 1])
+
+
+@loop(trees=(COUNT_TREE,), makes_lists=True)
+def last_k(rows: Rows) -> None:
+    """The fourth operand is k, or minus k to keep nulls."""
+    out, keys, starts, stops, ks = floats(rows.out), ints(rows.a), ints(rows.b), ints(rows.c), ints(rows.d)
+    most = 0
+    for i in range(rows.n):
+        most = max(most, min(abs(ks[i]), stops[i] - starts[i]))
+    positions, chain = np.empty(most, np.int32), begin(rows)
+    for i in range(rows.n):
+        if repeats_window(rows, i):
+            out[i] = out[i - 1]
+            continue
+        stream, coming = ints(rows.resources[i * rows.step]), min(i + _AHEAD, rows.n - 1)
+        end = ints(rows.resources[coming * rows.step])[HIGH] + 8 * stops[coming]
+        prefetch(end - 8)
+        prefetch(end - 72)
+        count, at, wanted = 0, stops[i] - 1, min(abs(ks[i]), stops[i] - starts[i])
+        while count < wanted and at >= starts[i]:
+            if ks[i] > 0 and math.isnan(floats(stream[HIGH])[at]):
+                at = _known_at(stream, keys[i], starts[i], at, truth(True))
+            else:
+                positions[count], count, at = at, count + 1, at - 1
+        out[i] = listing(rows, chain, stream, int32s(positions.ctypes.data), count)
+    finish(rows, chain)
+    positions[:0] = 0  # Only a pointer to it was used above, so it would otherwise be freed too early.

@@ -7,6 +7,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from f3nb.kernels.elements import open_run, room_for_runs
 from f3nb.kernels.intrinsics import floats, integer, ints
 from f3nb.kernels.jit import inline
 from f3nb.kernels.layout import HIGH
@@ -17,13 +18,12 @@ from f3nb.kernels.scalars import NULL, clean
 
 @loop(sweeps=True)
 def n_unique(rows: Rows) -> None:
-    size, out, first = longest_run(rows), floats(rows.out), integer(0)
+    (size, work), out, first = room_for_runs(rows), floats(rows.out), integer(0)
     moves, ends = np.empty(2 * size, np.uint32), np.empty(rows.n, np.int64)
     labels, counts = np.empty(size, np.int32), np.empty(size, np.int32)
     buckets = np.empty(power_of_two(2 * size), np.int32)
     while first < rows.n:
-        run = run_from(rows, first)
-        list_moves(rows, run, moves, ends)
+        run, _ = open_run(rows, first, integer(0), moves, ends, work)
         for label in range(label_values(run, labels, buckets)):
             counts[label] = 0
         done = present = 0
@@ -36,6 +36,7 @@ def n_unique(rows: Rows) -> None:
                     present += (before == 0) - (after == 0)
             out[row], done = present, ends[row]
         first = run.end
+    work[:0] = 0  # Only pointers to it were used above, so it would otherwise be freed too early.
 
 
 @inline
@@ -55,7 +56,7 @@ def _entropy(total: int, most: int, coarse: int, fine: int) -> float:
 
 @loop(sweeps=True)
 def entropy(rows: Rows) -> None:
-    size, out, first = longest_run(rows), floats(rows.out), integer(0)
+    (size, work), out, first = room_for_runs(rows), floats(rows.out), integer(0)
     moves, ends = np.empty(2 * size, np.uint32), np.empty(rows.n, np.int64)
     labels, buckets = np.empty(size, np.int32), np.empty(power_of_two(2 * size), np.int32)
     # How often each value occurs, and for each count how many values have more.
@@ -64,8 +65,7 @@ def entropy(rows: Rows) -> None:
     weights, reached = np.empty((size + 1, 2), np.int64), 0
     weights[0, 0] = weights[0, 1] = 0
     while first < rows.n:
-        run = run_from(rows, first)
-        list_moves(rows, run, moves, ends)
+        run, _ = open_run(rows, first, integer(0), moves, ends, work)
         label_values(run, labels, buckets)
         for i in range(run.length):
             counts[i] = above[i] = 0
@@ -86,6 +86,7 @@ def entropy(rows: Rows) -> None:
                     fine += weights[before + change, 1] - weights[before, 1]
             out[row], done = _entropy(total, most, coarse, fine) if total else NULL, ends[row]
         first = run.end
+    work[:0] = 0  # Only pointers to it were used above.
 
 
 @inline

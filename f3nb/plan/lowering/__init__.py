@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from f3nb.ir.node import Node
-from f3nb.plan.lowering import aggregates, derived, leaves, logic, rows, scalars
+from f3nb.plan.lowering import aggregates, derived, leaves, lists, logic, rows, scalars
 from f3nb.plan.lowering.rules import Values, apply_rule
 from f3nb.plan.tape import Tape
 
-__all__ = ["aggregates", "leaves", "logic", "lower", "rows", "scalars"]
+__all__ = ["aggregates", "leaves", "lists", "logic", "lower", "rows", "scalars"]
 
 
 def lower(tape: Tape, nodes: Sequence[Node]) -> Values:

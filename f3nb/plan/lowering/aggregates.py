@@ -7,8 +7,9 @@ from f3nb.ir.build import make_node
 from f3nb.ir.durations import parse_duration
 from f3nb.ir.entry import Family, Operator, Work
 from f3nb.ir.node import Node, known_column, time_column
-from f3nb.kernels.families import bounds, decay, delayed, rankings, selections, statistics
+from f3nb.kernels.families import bounds, decay, delayed, rankings, selections, statistics, vector_sums
 from f3nb.kernels.opcodes import OP_NAMED, TEXT, Op
+from f3nb.plan.lowering.lists import element
 from f3nb.plan.lowering.rows import series
 from f3nb.plan.lowering.rules import Values, lowers, lowers_rest_of, own_name, own_op
 from f3nb.plan.resources import WIDE, TextStep
@@ -78,7 +79,7 @@ def _extreme(tape: Tape, node: Node, window: Values, x: Values) -> Values | int:
     return (_plain if node.type in (types.FLOAT, types.BOOL) else _chosen)(tape, node, window, x)
 
 
-@lowers("first", "last", "nth_last", "mode")
+@lowers("first", "last", "nth_last")
 def _chosen(tape: Tape, node: Node, window: Values, _: Values) -> Values:
     parameters = map(tape.integer, node.params.values())
     at = tape.add(_op(node, f"{node.op}_at"), *window, *parameters, resource=_stream(tape, node))
@@ -96,20 +97,32 @@ def _lookup(tape: Tape, node: Node, row: Values, _: Values) -> Values:
     return _value_at(tape, node, _newest_row(tape, node, row))
 
 
+@lowers("mode")
+def _mode(tape: Tape, node: Node, window: Values, _: Values) -> Values:
+    one, stream = tape.integer(1), _stream(tape, node)
+    if node.input("x").type in types.LISTS:
+        return element(tape, node, tape.add(rankings.top_k, *window, one, resource=stream), tape.zero)
+    return _value_at(tape, node, tape.add(rankings.mode_at, *window, one, resource=stream))
+
+
 @lowers("last_k")
-def _last_k(tape: Tape, node: Node, window: Values, _: Values) -> Values:
-    """The window's slots, of which the second names the stream, and how many events it has."""
-    named = tape.add(_op(node), window[1], resource=_stream(tape, node))
-    return window[0], named, window[2], _count(tape, node, window)
+def _last_k(tape: Tape, node: Node, window: Values, _: Values) -> int:
+    k = -node.params["k"] if node.param("keep_nulls") else node.params["k"]
+    return tape.add(_op(node), *window, tape.integer(k), resource=_stream(tape, node))
 
 
 @lowers("top_k", "weighted_top_k")
-def _top_k(tape: Tape, node: Node, window: Values, _: Values, *weighted: Values) -> Values:
-    """As for `last_k`. The first slot names the stream of the weights, if there are any."""
-    key, start, stop = window
-    if weighted:
-        key = tape.add(rankings.top_k, key, resource=series(tape, node.input("window"), node.input("weight")))
-    return key, tape.add(rankings.top_k, start, resource=_stream(tape, node)), stop, _count(tape, node, window)
+def _top_k(tape: Tape, node: Node, window: Values, _: Values, *weight: Values) -> int:
+    k = tape.integer(node.params["k"])
+    if weight:
+        k = tape.add(rankings.weighted, k, resource=series(tape, node.input("window"), node.input("weight")))
+    return tape.add(rankings.top_k, *window, k, resource=_stream(tape, node))
+
+
+@lowers("vector_sum", "vector_mean", "vector_decayed_sum", "vector_decayed_mean")
+def _of_vectors(tape: Tape, node: Node, window: Values, _: Values) -> int:
+    as_of = {"vector_sum": tape.zero, "vector_decayed_sum": tape.time}.get(node.op, tape.integer(vector_sums.MEAN))
+    return tape.add(vector_sums.vector_total, *window, as_of, resource=_stream(tape, node))
 
 
 def _newest_row(tape: Tape, reader: Node, values: Values) -> int:

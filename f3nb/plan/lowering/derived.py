@@ -38,7 +38,7 @@ def _influence(tape: Tape, reader: Node) -> Influence:
     newest, value = last or reader.operator.newest(reader), None
     if newest and not last and selection.type == types.WINDOW and reader.inputs[1:]:
         value = reader.input("x")
-    if _rounds_by_position(reader) and (is_delayed or not 0 < last <= WIDTH):
+    if _rounds_by_position(reader) and (is_delayed or reader.type in types.LISTS or not 0 < last <= WIDTH):
         reach, newest = math.inf, 0
     if is_delayed or known_column(asker):
         # Neither is in the order of time, but the first of some events stays the first to become known.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from f3nb.ir import types
 from f3nb.ir.node import Node
-from f3nb.kernels.families import categorical
+from f3nb.kernels.families import categorical, lists
 from f3nb.plan.lowering.rules import Values, lowers
 from f3nb.plan.lowering.scalars import time_parts
 from f3nb.plan.resources import WIDE, Constants, split
@@ -26,6 +26,8 @@ def _constant(tape: Tape, node: Node) -> Values | int:
     value = node.param("value")
     if value is None:
         return tape.null
+    if node.type in types.LISTS:
+        return tape.add(lists.constant_list, resource=tape.resource(Constants(value, is_searched=False)))
     if node.type == types.STR:
         return tape.add(categorical.text, resource=tape.resource(Constants((value,))))
     return tuple(map(tape.number, split(value)))

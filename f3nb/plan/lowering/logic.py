@@ -5,7 +5,7 @@ from __future__ import annotations
 from f3nb.ir import types
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node
-from f3nb.kernels.families import logic
+from f3nb.kernels.families import lists, logic
 from f3nb.plan.lowering.rules import Values, lowers, own_op
 from f3nb.plan.tape import Tape
 
@@ -23,13 +23,15 @@ def _ordering(tape: Tape, node: Node, a: Values, b: Values) -> int:
 
 
 @lowers("where")
-def _where(tape: Tape, _: Node, test: Values, a: Values, b: Values) -> Values:
+def _where(tape: Tape, node: Node, test: Values, a: Values, b: Values) -> Values:
+    if node.type in types.LISTS:
+        return tape.add(lists.choose_list, test[0], a[0], b[0]), tape.zero
     return _choose(tape, logic.where, test[0], a, b)
 
 
 @lowers("fill_null")
-def _fill_null(tape: Tape, _: Node, a: Values, b: Values) -> Values:
-    return _choose(tape, logic.where, tape.add(logic.is_null, a[0]), b, a)
+def _fill_null(tape: Tape, node: Node, a: Values, b: Values) -> Values:
+    return _where(tape, node, (tape.add(logic.is_null, a[0]),), b, a)
 
 
 @lowers("minimum")

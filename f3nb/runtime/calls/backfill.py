@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from f3nb.data import Dataset, Numbers, Texts
+from f3nb.data import Dataset, Numbers
 from f3nb.errors import DataError
 from f3nb.kernels.opcodes import NONE
 from f3nb.plan.linked import Linked
@@ -12,6 +12,7 @@ from f3nb.plan.program import Program
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.scores import Values
 from f3nb.runtime.chunks import Progress, run_in_chunks
+from f3nb.runtime.coding import encoded
 from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.texts import CallTexts
 
@@ -24,15 +25,14 @@ def backfill(
     fields = _read_fields(program, requests, texts, threads)
     sweep = max([binding.stream(number).longest for number, op in linked.uses if op.sweeps], default=0)
     outputs, kept = run_in_chunks(binding.machine(texts), program, fields, [times], sweep, threads, progress)
-    return Values.computed(linked, binding, outputs, kept, texts, threads)
+    return Values.computed(linked, outputs, kept, texts, threads)
 
 
 def _read_fields(program: Program, requests: Dataset, texts: CallTexts, threads: int) -> list[Numbers]:
     fields, reasons = [], {}
     for node, *_ in program.inputs:
         try:
-            values = requests.column(node.params["name"], node.type)
-            fields.append(Numbers(texts.encode(values, threads), None) if isinstance(values, Texts) else values)
+            fields.append(encoded(requests.column(node.params["name"], node.type), texts, threads))
         except DataError as error:
             reasons[node.id] = str(error)
     if reasons:

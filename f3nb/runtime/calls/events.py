@@ -12,8 +12,8 @@ from f3nb.ir import types
 from f3nb.ir.node import Node, source_name
 from f3nb.runtime.arrays import Ints
 from f3nb.runtime.binding import Binding
-from f3nb.runtime.calls.lists import typed_array
 from f3nb.runtime.chunks import filled_columns
+from f3nb.runtime.coding import typed_array
 from f3nb.runtime.index.logs import Clocks, Log
 from f3nb.runtime.index.streams import parts_of_value
 from f3nb.runtime.texts import CallTexts
@@ -23,13 +23,13 @@ def event_values(binding: Binding, source: Node, nodes: Sequence[Node], rows: In
     """Columns, derived values and expressions of them that are in the plan, at these rows of the source or at all."""
     log, parts = _log(binding, source), [part for node in nodes for part in parts_of_value(node)]
     program, total = binding.schedule(parts), len(log if rows is None else rows)
+    texts = CallTexts(binding.texts)
 
     def stored(node: Node) -> Numbers:
-        high, low = values = binding.derived(node) if node.is_derived else log.column(node, binding.texts, 1)
+        high, low = values = binding.derived(node) if node.is_derived else log.column(node, texts, 1)
         return values if rows is None else Numbers(high[rows], None if low is None else low[rows])
 
     columns = filled_columns(program, [stored(target.node) for target in program.inputs], [], slice(0, total))
-    texts = CallTexts(binding.texts)
     binding.machine(texts).run_rows(program.stages[0], columns[:0], columns, range(total))
     found = dict(zip(parts, columns, strict=False))
     return [_array(Numbers(found[node, 0], found.get((node, 1))), node.type, texts) for node in nodes]

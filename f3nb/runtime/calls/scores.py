@@ -17,9 +17,8 @@ from f3nb.ir.text import spell
 from f3nb.plan.layout import Layout
 from f3nb.plan.linked import Linked
 from f3nb.runtime.arrays import Floats
-from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.frames import frame_of_blocks
-from f3nb.runtime.calls.lists import list_array, typed_array
+from f3nb.runtime.coding import typed_array
 from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.texts import CallTexts
 from f3nb.runtime.threads import each, threads_for
@@ -39,24 +38,23 @@ class Values:
         self.layout, self.outputs, self._typed = layout, outputs, typed
 
     @classmethod
-    def computed(
-        cls, linked: Linked, binding: Binding, outputs: Floats, columns: Floats, texts: CallTexts, threads: int = 1
-    ) -> Values:
+    def computed(cls, linked: Linked, outputs: Floats, columns: Floats, texts: CallTexts, threads: int = 1) -> Values:
         """`columns` are the program's roots that are not float features."""
         if linked.computed_keys:
             _check_keys(linked, columns)
         lists: dict[str, pa.Array] = {}
-        if linked.lists:
-            threads = threads_for(4 * columns.size, threads)
-            arrays = each(lambda it: list_array(binding, it, columns, texts), list(linked.lists.values()), threads)
-            lists.update(zip(linked.lists, arrays, strict=True))
 
         def typed(name: str) -> pa.Array:
             if name in lists:
                 return lists[name]
-            node, column, *_ = linked.typed[name]
+            node, column = linked.typed[name]
             return typed_array(Numbers(*columns[column : column + 2]), node.type, texts)
 
+        if linked.lists:
+            # Now, while the memory that their codes point into is sure to be there.
+            arrays = each(typed, linked.lists, threads_for(4 * columns.size, threads))
+            lists.update(zip(linked.lists, arrays, strict=True))
+        texts.blocks.clear()
         return cls(linked, outputs, typed)
 
     def __reduce__(self) -> tuple[type[Values], tuple[object, ...]]:

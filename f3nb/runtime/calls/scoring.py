@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from f3nb.data import Dataset, Numbers, Texts, column_from_values, open_dataset, times_from_values
+from f3nb.data import Cast, Dataset, column_from_values, open_dataset, times_from_values
 from f3nb.errors import DataError, did_you_mean
 from f3nb.ir import types
 from f3nb.kernels.opcodes import NONE
@@ -16,6 +16,7 @@ from f3nb.names import folded
 from f3nb.plan.linked import Linked
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.scores import Values
+from f3nb.runtime.coding import encoded
 from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.stages import store
 from f3nb.runtime.texts import CallTexts
@@ -55,7 +56,7 @@ class Request:
     def time_varies(self) -> bool:
         return self.varies(self._time)
 
-    def column(self, name: str, type_: str) -> Numbers | Texts:
+    def column(self, name: str, type_: str) -> Cast:
         return column_from_values(self._values(name, type_), type_, name=f"the request's field {name!r}")
 
     def times(self) -> np.ndarray:
@@ -118,18 +119,17 @@ def score(binding: Binding, linked: Linked, request: Request) -> Values:
         except DataError as error:
             reasons[target.node.id] = str(error)
             continue
-        numbers = Numbers(texts.encode(values), None) if isinstance(values, Texts) else values
-        store(columns if request.varies(name) else single, target, numbers, _ALL)
+        store(columns if request.varies(name) else single, target, encoded(values, texts), _ALL)
     if reasons:
         raise UnusableError(reasons)
 
     machine = binding.machine(texts)
     machine.run_single(program.stages[0], shared)
     if rows == 1:
-        return Values.computed(linked, binding, shared[:first, None], shared[first:roots, None], texts)
+        return Values.computed(linked, shared[:first, None], shared[first:roots, None], texts)
     outputs = np.empty((first, rows))
     machine.run_rows(program.stages[1], outputs, columns, range(rows), shared=shared)
-    return Values.computed(linked, binding, outputs, columns, texts)
+    return Values.computed(linked, outputs, columns, texts)
 
 
 def _as_mapping(fields: Any, what: str) -> Mapping[str, Any]:
@@ -145,7 +145,10 @@ def _as_columns(candidates: Any) -> Mapping[str, Any]:
         return {name: candidates.stored(name) for name in candidates.names}
     columns = _as_mapping(candidates, "candidates")
     for name, values in columns.items():
-        is_sequence = isinstance(values, Sized) and getattr(values, "ndim", 1) == 1
+        is_sequence = isinstance(values, Sized) and getattr(values, "ndim", 1) in (
+            1,
+            1 + isinstance(values, np.ndarray),
+        )
         if not is_sequence or isinstance(values, str | bytes | set | frozenset | dict):
             raise DataError(
                 f"The candidates' field {name!r} must be a sequence with one value per candidate, not a "

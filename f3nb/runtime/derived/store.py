@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from f3nb.data import Numbers
 from f3nb.data.values import NO_TIME
+from f3nb.ir import types
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node
 from f3nb.runtime.arrays import Floats, Ints, with_room
@@ -32,6 +33,10 @@ class Store:
     def arrays(self) -> list[NDArray[Any]]:
         pairs = [*self._values.values(), *self._clocks.values()]
         return [array for pair in pairs for array in pair if array is not None]
+
+    @property
+    def list_codes(self) -> list[Floats]:
+        return [values.high for node, values in self._values.items() if node.type in types.LISTS]
 
     def take(self, rows: Ints | None = None) -> Columns:
         """A copy of these rows, or else a view of all."""

@@ -64,9 +64,9 @@ class Columns:
             except DataError as error:
                 reasons[node.id] = str(error)
 
-        # Only one thread can add texts.
-        alone = [node for node in wanted if node.type == types.STR]
-        each(read, [node for node in wanted if node.type != types.STR], threads_for(len(self), threads))
+        # Only one thread can add texts, and two would each flatten a column of lists.
+        alone = [node for node in wanted if node.type == types.STR or node.type in types.LISTS]
+        each(read, [node for node in wanted if node not in alone], threads_for(len(self), threads))
         each(read, alone, 1)
         return {node.id: reasons[node.id] for node in wanted if node.id in reasons}
 

@@ -9,17 +9,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from f3nb.data import Dataset, Numbers, Texts, open_dataset
+from f3nb.data import Dataset, Lists, Numbers, open_dataset
+from f3nb.data.columns.lists import is_list_type
+from f3nb.data.columns.stored import require_one_length
 from f3nb.data.values import EXACT_LIMIT, NO_TIME, join_numbers
 from f3nb.errors import DataError
 from f3nb.ir.node import Node, known_column, time_column
+from f3nb.ir.types import VECTOR
 from f3nb.names import folded
 from f3nb.runtime.arrays import Ints
-from f3nb.runtime.texts import TextPool
+from f3nb.runtime.coding import encoded
+from f3nb.runtime.texts import Encoder
 
 _MERGE_EVERY = 256
 # Batches that would fill more cells than this gain little by merging, and may be mostly nulls afterwards.
 _MOST_MERGED_CELLS = 2**22
+# Lists are read where they lie, so merging would leave two copies of them.
+_MOST_LIST_BYTES = 2**20
 
 
 class Clocks(NamedTuple):
@@ -32,8 +38,11 @@ class Clocks(NamedTuple):
 class Log:
     """The rows that a source was bound to, then each batch appended since."""
 
-    def __init__(self, first: Dataset) -> None:
+    def __init__(self, first: Dataset, before: Log | None = None) -> None:
+        """`before` is the log that these rows are to be added to."""
         self.first = first
+        # The length of each column's vectors, once a row has one.
+        self._lengths: dict[str, int | None] = dict(before._lengths) if before else {}
         self._batches = [first]
         # The batches before this one will not be merged again.
         self._settled = 1
@@ -41,8 +50,9 @@ class Log:
     def __len__(self) -> int:
         return sum(map(len, self._batches))
 
-    def add(self, batch: Dataset) -> None:
-        self._batches.append(batch)
+    def add(self, later: Log) -> None:
+        self._lengths = later._lengths
+        self._batches.append(later.first)
 
     def tidy(self) -> None:
         """Changes how the rows are held, but no row, even if it is cut short."""
@@ -67,12 +77,14 @@ class Log:
             known = np.where(known > source.params["until"], NO_TIME, known)
         return Clocks(known, happened)
 
-    def column(self, node: Node, texts: TextPool, threads: int) -> Numbers:
+    def column(self, node: Node, texts: Encoder, threads: int) -> Numbers:
         name, parts = node.params["name"], []
         for batch in self._batches:
             if self._reads(batch, name):
                 values = batch.column(name, node.type)
-                parts.append(Numbers(texts.encode(values, threads), None) if isinstance(values, Texts) else values)
+                if isinstance(values, Lists) and node.type == VECTOR:
+                    self._lengths[name] = require_one_length(values, batch.context_of(name), self._lengths.get(name))
+                parts.append(encoded(values, texts, threads))
             else:
                 parts.append(Numbers(np.full(len(batch), np.nan), None))
         return join_numbers(parts)
@@ -96,6 +108,11 @@ def _merge(batches: list[Dataset]) -> list[Dataset]:
     with contextlib.suppress(DataError, pa.ArrowException):
         if all(batch.survives_arrow() for batch in batches):
             tables = [batch.to_arrow() for batch in batches]
+            if (
+                sum(column.nbytes for table in tables for column in table if is_list_type(column.type))
+                > _MOST_LIST_BYTES
+            ):
+                return batches
             floats = {field.name for table in tables for field in table.schema if pa.types.is_float64(field.type)}
             table = pa.concat_tables([_as_floats(table, floats) for table in tables], promote_options="default")
             return [open_dataset(table.combine_chunks(), name=batches[0].name)]

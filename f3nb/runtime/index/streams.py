@@ -174,6 +174,10 @@ class Stream:
         summaries = [tree for group in self._trees.values() for tree in group.values()]
         return [self._segments, *self.parts.values(), *summaries]
 
+    @property
+    def list_codes(self) -> list[Ints]:
+        return [codes for part, codes in self.parts.items() if isinstance(part, tuple) and part[0].type in types.LISTS]
+
     def _own(self) -> bool:
         """Copies what it shares with a twin. Returns whether there was any."""
         if self._segments.flags.writeable:
@@ -218,7 +222,8 @@ class Stream:
             fields = {**common, **{tree: address(a) for tree, a in summaries.items()}}
             if value:
                 fields |= {layout.HIGH: addresses[value, 0], layout.LOW: addresses.get((value, 1), 0)}
-                fields[layout.DETAIL] = layout.IS_TEXT if value.type == types.STR else half_life
+                fields[layout.DETAIL] = layout.IS_TEXT if types.item_type(value.type) == types.STR else half_life
+                fields[layout.HOLDS_LISTS] = value.type in types.LISTS
             self.descriptors[value, half_life] = descriptor(fields)
         self._addresses = np.array(list(addresses.values()))
         self._table = self._summarised(list(self._trees))
