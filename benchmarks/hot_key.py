@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import f3nb as f3
 from benchmarks.harness import alternate, duration, is_tiny, report, require_agreement
@@ -54,6 +55,7 @@ class Seen(NamedTuple):
 class Operator(NamedTuple):
     define: Callable[[Any, f3.Expr], f3.Expr]
     expect: Callable[[Seen], Any]
+    takes_lists: bool = False
 
 
 def _statistic(function: Callable[[np.ndarray], Any], least: int = 1) -> Callable[[Seen], float]:
@@ -107,6 +109,21 @@ OPERATORS = {
 }
 
 
+def _on_lists(name: str, of_result: Callable[[f3.Expr], f3.Expr]) -> Operator:
+    """Each value twice in a list, which changes no aggregate that is tried here. Over no vectors, all are null."""
+    define, expect, _ = OPERATORS[name]
+    return Operator(
+        lambda w, lists: of_result(define(w, lists)),
+        lambda seen: expect(seen) if len(seen.values) or name == "n_unique" else np.nan,
+        takes_lists=True,
+    )
+
+
+OPERATORS["n_unique of lists"] = _on_lists("n_unique", lambda count: count)
+for _name in ("sum", "mean", "decayed_sum", "decayed_mean"):
+    OPERATORS[f"vector_{_name}"] = _on_lists(_name, lambda vector: vector.list.get(1))
+
+
 def generate(size: int, seed: int = 11) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Events in time order, and as many requests in no order."""
     rng = np.random.default_rng(seed)
@@ -145,16 +162,21 @@ class Trial:
 
     def __init__(self, case: Case, events: pd.DataFrame, requests: pd.DataFrame) -> None:
         self._case, self._events, self._requests = case, events, requests
-        self._log = f3.events("events", events, time="ts", known_at=case.known_at)
+        values = events[case.column].to_numpy(float, na_value=np.nan)
+        lists = pa.FixedSizeListArray.from_arrays(values.repeat(2), 2, mask=pa.array(np.isnan(values)))
+        self._with_lists = events.assign(lists=pd.arrays.ArrowExtensionArray(lists))
+        self._log = f3.events("events", self._with_lists, time="ts", known_at=case.known_at)
         self._windows = [_seen(case, events, time) for time in requests["ts"].head(_CHECKED_ROWS)]
 
     def checked_backfill(self, name: str) -> Callable[[], pd.DataFrame]:
         size = f"{self._case.days}d" if self._case.days else None
         window = self._log.by("key").window(size, last=self._case.last(len(self._events)))
-        plan = f3.link([f3.compile("feature", OPERATORS[name].define(window, self._log[self._case.column]))])
+        define, _, takes_lists = OPERATORS[name]
+        column, events = ("lists", self._with_lists) if takes_lists else (self._case.column, self._events)
+        plan = f3.link([f3.compile("feature", define(window, self._log[column]))])
 
         def backfill() -> pd.DataFrame:
-            return f3.Runtime(plan, {"events": self._events}).backfill(self._requests)
+            return f3.Runtime(plan, {"events": events}).backfill(self._requests)
 
         _require_correct(name, backfill()["feature"].head(_CHECKED_ROWS), self._windows)
         return backfill

@@ -31,6 +31,8 @@ ULP, ACCURACY = Fraction(1, 2**52), Fraction(1, 10**9)
 # Operators whose results are a `Near`.
 ROUNDED = {"sum", "mean", "var", "std", "quantile", "decayed_sum", "time_since_last", "seconds_between"}
 ROUNDED |= {"power", "log", "log1p", "exp", "sin", "boxcox", "entropy", "cos", "distance_km", "decayed_mean"}
+ROUNDED |= {"vector_sum", "vector_mean", "vector_decayed_sum", "vector_decayed_mean"}
+ROUNDED |= {"list_sum", "list_mean", "list_score", "dot", "cosine"}
 _DIGITS = Context(prec=60, Emin=-5000, Emax=5000, traps=[])
 
 
@@ -75,7 +77,7 @@ class Oracle:
         """A value for each request or, given a source, for each of its rows."""
         rows = self._requests if source is None else self._sources[source]
         if node.op == "constant":
-            return [node.param("value")] * len(next(iter(rows.values())))
+            return [_cast(node.param("value"), node.type)] * len(next(iter(rows.values())))
         if node.op == "now":
             return rows["ts"]
         if node.op in ("request", "column"):
@@ -88,7 +90,7 @@ class Oracle:
     def _plain_values(self, node, source=None):
         if (source is None or node.is_derived) and node.id in self._settled:
             return self._settled[node.id]
-        return [value.rounded() if isinstance(value, Near) else value for value in self.expected(node, source)]
+        return list(map(_rounded, self.expected(node, source)))
 
     def _clocks(self, source):
         """When each row happened, and when it became known or else None. Without a source, those of the requests."""
@@ -157,6 +159,8 @@ class Oracle:
             keys = self._keys(selection.operands[0])
             return [None if None in key else not rows for key, rows in zip(keys, selected, strict=True)]
         columns = [self._values(argument, source_name(selection)) for argument in arguments] or [times]
+        if node.op in ("n_unique", "entropy", "mode", "top_k", "weighted_top_k") and "[" in arguments[0].type:
+            columns, selected = _exploded(columns, selected)
         values, results = columns[0], []
         for rows, now in zip(selected, self.clocks(selection.asker)[0], strict=True):
             known = [row for row in rows if all(column[row] is not None for column in columns)]
@@ -169,18 +173,48 @@ class Oracle:
                 results.append(values[best(ranked, key=columns[1].__getitem__)] if ranked else None)
             elif not known and node.op in _NULL_WITHOUT_VALUES:
                 results.append(None)
-            elif node.op in ("decayed_sum", "decayed_mean"):
-                half_life, is_mean = parse_duration(node.params["half_life"]), node.op == "decayed_mean"
-                ages = [(times[known[-1]] if is_mean else now) - times[row] for row in known]
-                units = [_decayed(values[row], age, half_life) for row, age in zip(known, ages, strict=True)]
-                weight = sum(_decayed(1.0, age, half_life) for age in ages) * SMALLEST if is_mean else 1
-                results.append(_total(units, over=weight))
+            elif node.op.startswith("vector_"):
+                whole = [row for row in known if values[row] and None not in values[row]]
+                when, op = [times[row] for row in whole], node.op.removeprefix("vector_")
+                dimensions = zip(*[values[row] for row in whole], strict=True)
+                results.append([_added(op, each, when, now, **node.params) for each in dimensions] or None)
+            elif node.op in ("sum", "mean", "decayed_sum", "decayed_mean"):
+                when = [times[row] for row in known]
+                results.append(_added(node.op, [values[row] for row in known], when, now, **node.params))
             elif node.op in ("n_unique", "weighted_top_k"):
                 results.append(_AGGREGATES[node.op]([tuple(it[row] for it in columns) for row in known], **node.params))
             else:
                 kept = rows if node.params.get("keep_nulls") else known
                 results.append(_AGGREGATES[node.op]([values[row] for row in kept], **node.params))
         return results
+
+
+def _rounded(value):
+    """A score stays as it is, for `list_score`."""
+    if isinstance(value, list):
+        return list(map(_rounded, value))
+    return value.rounded() if isinstance(value, Near) else value
+
+
+def _exploded(columns, selected):
+    """The same with a row for each element of the first column."""
+    pairs = [(row, element) for row, elements in enumerate(columns[0]) for element in elements or ()]
+    places = defaultdict(list)
+    for place, (row, _) in enumerate(pairs):
+        places[row].append(place)
+    others = [[column[row] for row, _ in pairs] for column in columns[1:]]
+    return [[element for _, element in pairs], *others], [
+        [at for row in rows for at in places[row]] for rows in selected
+    ]
+
+
+def _added(op, values, times, now, half_life=None):
+    if half_life is None:
+        return _total([*map(_units, values)], over=len(values) if op == "mean" else 1)
+    half_life, is_mean = parse_duration(half_life), op == "decayed_mean"
+    ages = [(times[-1] if is_mean else now) - time for time in times]
+    units = [_decayed(value, age, half_life) for value, age in zip(values, ages, strict=True)]
+    return _total(units, over=sum(_decayed(1.0, age, half_life) for age in ages) * SMALLEST if is_mean else 1)
 
 
 def _session_start(times, now, gap):
@@ -192,6 +226,8 @@ def _session_start(times, now, gap):
 
 
 def _cast(value, type_):
+    if isinstance(value, list | tuple) and type_:
+        return [_cast(element, type_.item) for element in value]
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return None
     return float(value) if type_ == "float" else value
@@ -245,14 +281,19 @@ def _top_k(values, k):
     return [{"id": value, "score": count} for value, count in Counter(reversed(values)).most_common(k)]
 
 
+def _nearest(exact):
+    try:
+        return float(exact)
+    except OverflowError:
+        return math.inf if exact > 0 else -math.inf
+
+
 def _weighted_top_k(pairs, k):
     sums = defaultdict(int)
     for value, weight in reversed(pairs):
         sums[value] += _units(weight) * SMALLEST
     # Sums that round to one float tie, and so do those that overflow.
-    order = sorted(
-        sums, key=lambda it: -float(sums[it]) if abs(sums[it]) <= LARGEST else -math.inf * (1 if sums[it] > 0 else -1)
-    )
+    order = sorted(sums, key=lambda it: -_nearest(sums[it]))
     return [{"id": value, "score": Near(sums[value], abs(sums[value]) * ULP)} for value in order[:k]]
 
 
@@ -260,8 +301,6 @@ _NULL_WITHOUT_VALUES = {"mode", "decayed_mean", "mean", "entropy", "quantile", "
 _AGGREGATES = {
     "count": len,
     "count_values": len,
-    "sum": lambda values: _total([*map(_units, values)]),
-    "mean": lambda values: _total([*map(_units, values)], over=len(values)),
     "var": _var,
     "std": _std,
     "n_unique": lambda values: len(set(values)),
@@ -281,11 +320,17 @@ _AGGREGATES = {
 
 def _scalar(node, arguments):
     if node.op in _NULL_AWARE:
-        return _NULL_AWARE[node.op](*arguments)
+        chosen = _NULL_AWARE[node.op](*arguments)
+        return _cast(chosen, node.type) if node.type == "list[float]" else chosen
     if None in arguments:
         return None
     if node.op == "hash":
         return bucket_of(arguments, [operand.type for operand in node.operands], node.params["buckets"])
+    if node.op in _OF_LISTS:
+        return _OF_LISTS[node.op](*arguments)
+    if node.op == "list_hash":
+        sort = [node.operands[0].type.item]
+        return [None if it is None else bucket_of([it], sort, node.params["buckets"]) for it in arguments[0]]
     if node.type == "float" and node.op not in ("minimum", "maximum", "seconds_between", "map"):
         arguments = map(float, arguments)
     try:
@@ -393,6 +438,44 @@ def _whole(x):
     return int(x)
 
 
+def _known(elements):
+    return [element for element in elements if element is not None]
+
+
+def _products(a, b):
+    return [Fraction(float(x)) * Fraction(float(y)) for x, y in zip(a, b, strict=True)]
+
+
+def _dot(a, b):
+    if len(a) != len(b) or None in a + b:
+        return None
+    return Near(sum(_products(a, b)), sum(map(abs, _products(a, b))) * ACCURACY + len(a) * SMALLEST)
+
+
+def _cosine(a, b):
+    if _dot(a, b) is None or not any(a) or not any(b):
+        return None
+    both = sum(_products(a, b))
+    square = both**2 / sum(_products(a, a)) / sum(_products(b, b))
+    return Near(Fraction(math.sqrt(square)) * (1 if both > 0 else -1), Fraction(1, 10**12))
+
+
+_OF_LISTS = {
+    "list_len": len,
+    "list_get": lambda items, i: items[int(i)] if i == int(i) and -len(items) <= i < len(items) else None,
+    "list_contains": operator.contains,
+    "list_count": list.count,
+    "list_index": lambda items, x: items.index(x) if x in items else None,
+    "list_overlap": lambda a, b: len(set(_known(a)) & set(b)),
+    "list_sum": lambda items: _added("sum", [*map(float, _known(items))], None, None),
+    "list_mean": lambda items: _added("mean", [*map(float, _known(items))], None, None) if _known(items) else None,
+    "list_min": lambda items: min(_known(items), default=None),
+    "list_max": lambda items: max(_known(items), default=None),
+    "list_ids": lambda scored: [each["id"] for each in scored],
+    "list_score": lambda scored, x: next((each["score"] for each in scored if each["id"] == x), 0),
+    "dot": _dot,
+    "cosine": _cosine,
+}
 _NULL_AWARE = {
     "and": lambda a, b: False if False in (a, b) else None if None in (a, b) else True,
     "or": lambda a, b: True if True in (a, b) else None if None in (a, b) else False,
@@ -437,6 +520,7 @@ _STRICT = {
     "slice": _slice,
     "extract": lambda text, pattern, group_index=1: (found := _pattern(pattern).search(text)) and found[group_index],
     "replace_all": lambda text, value, **pattern: _pattern(**pattern).sub(lambda _: value, text),
+    "split": lambda text, by: text.split(by),
     "concat": lambda *texts, separator="": separator.join(texts),
     "equal": operator.eq,
     "not_equal": operator.ne,

@@ -10,6 +10,7 @@ from benchmarks.grocer import appends, backfill, growth
 from benchmarks.mixed import __main__ as mixed
 from benchmarks.mixed.contest import require_same_features
 from benchmarks.mixed.workload import KINDS
+from benchmarks.sequences import footprint, score
 from f3nb.ir.entry import Family
 from f3nb.ir.operators import NEWEST
 
@@ -32,6 +33,8 @@ def quick_collections():
         (hot_key, AGGREGATES),
         (backfill, ["backfill"]),
         (appends, appends.PLANS),
+        (score, ["cosine", "50 history features"]),
+        pytest.param(footprint, ["memory"], marks=pytest.mark.slow),
         pytest.param(growth, growth.CASES, marks=pytest.mark.slow),
     ],
 )

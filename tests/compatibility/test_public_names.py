@@ -11,6 +11,7 @@ from pathlib import Path
 import f3nb as f3
 from f3nb import cli
 from f3nb.export import Snapshot
+from f3nb.language.lists import ListMethods
 from f3nb.language.sources import Events, Table
 from f3nb.language.texts import TextMethods
 from f3nb.language.windows import KeyedEvents, Window
@@ -23,7 +24,20 @@ from f3nb.serving.periodic import Chore
 from f3nb.serving.settings import Settings as ServerSettings
 
 # Users get these from the public names, but never import them.
-RETURNED = (Events, Table, KeyedEvents, Window, TextMethods, Workspace, Check, Model, Transition, Snapshot, Settings)
+RETURNED = (
+    Events,
+    Table,
+    KeyedEvents,
+    Window,
+    TextMethods,
+    ListMethods,
+    Workspace,
+    Check,
+    Model,
+    Transition,
+    Snapshot,
+    Settings,
+)
 CONSTRUCTED = ("Registry", "Runtime")
 
 

@@ -139,13 +139,14 @@ def test_a_column_without_values_fits_any_type(values, type_):
         ([None, True], "datetime", "row 1, which is true or false"),
         (["a", "\ud800"], "str", "row 1, which is not valid Unicode"),
         ([1, object()], "int", "row 1, a.* object"),
-        ([[1], [2]], "int", "holds list"),
+        ([[1], [2]], "int", "row 0, which is a list, where a number is needed"),
         (np.array([1], "timedelta64[M]"), "float", "no fixed length"),
         ([np.timedelta64(1, "Y")], "float", "no fixed length"),
         ([None, datetime.timedelta(1)], "datetime", "a duration in row 1"),
         ([datetime.time(1)], "str", "holds time"),
         (pa.array([Decimal(10**30)], pa.decimal128(38, 0)), "number", "does not fit in 64 bits"),
-        (np.zeros((2, 2)), "float", "flat array"),
+        (np.zeros((2, 2)), "float", "row 0, which is a list of numbers, where a number is needed"),
+        (np.zeros((2, 2, 2)), "float", "flat array"),
     ],
 )
 def test_lossy_casts_are_refused(values, type_, message):

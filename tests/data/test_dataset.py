@@ -87,10 +87,10 @@ def test_names():
 
 
 def test_types():
-    dataset = open_dataset({"none": [None], "nan": np.array([np.nan]), "flag": [True], "list": [[1]]})
+    dataset = open_dataset({"none": [None], "nan": np.array([np.nan]), "flag": [True], "set": [{1}]})
     assert [dataset.type_of(name) for name in ("none", "nan", "flag")] == [None, "float", "bool"]
-    with pytest.raises(DataError, match=r"'list'.*holds list"):
-        dataset.type_of("list")
+    with pytest.raises(DataError, match=r"'set'.*holds set"):
+        dataset.type_of("set")
 
 
 def test_reopening():

@@ -83,6 +83,8 @@ FORMAT_1 = {
 }
 joined = f3.derive(log, cost=ads.lookup("price"), half=ads.lookup("price", ad=f3.request("price", float) / 2))
 late = f3.events("late", ROWS.assign(seen=ROWS.ts), time="ts", known_at="seen")
+baskets = f3.events("baskets", ROWS.assign(tags=[["a"]], vector=[[0.5, 1.0]]), time="ts")
+baskets_day, ids, vector = baskets.by("user").window("1d"), f3.request("ids", list[int]), f3.request("v", list[float])
 FORMAT_2 = {
     "at_events": day.sum(joined.cost),
     "whole_or_null": day.sum(joined.half),
@@ -121,6 +123,26 @@ FORMAT_2 = {
     "extract": word.str.extract("(a)(b+)", 2),
     "replace_all": word.str.replace_all("[0-9]+", "#"),
     "concat": f3.concat(word, "b", word, separator="/"),
+    "split": word.str.split("|"),
+    "vector_sum": baskets_day.sum(baskets.vector),
+    "vector_mean": baskets_day.mean(baskets.vector),
+    "vector_decayed_sum": baskets_day.decayed_sum(baskets.vector, "6h"),
+    "vector_decayed_mean": baskets_day.decayed_mean(baskets.vector, "6h"),
+    "list_len": ids.list.len(),
+    "list_get": ids.list.get(-1),
+    "list_contains": day.last_k(log.ad, 10).list.contains(n),
+    "list_count": ids.list.count(2**53 + 1),
+    "list_index": word.str.split(" ").list.index("é"),
+    "list_overlap": ids.list.overlap([1, None, 2]),
+    "list_sum": ids.list.sum(),
+    "list_mean": vector.list.mean(),
+    "list_min": ids.list.min(),
+    "list_max": vector.list.max(),
+    "list_ids": day.top_k(log.ad, 3).list.ids(),
+    "list_score": day.top_k(log.word, 3).list.score(word),
+    "list_hash": ids.list.hash(1000),
+    "dot": f3.dot(vector, [0.5, 1]),
+    "cosine": f3.cosine(vector, baskets_day.last(baskets.vector)),
 }
 # Released operators, with what they take from format 2 on.
 FORMAT_2_FORMS = {
@@ -129,6 +151,10 @@ FORMAT_2_FORMS = {
     "a computed key": f3.derive(log, half=log.ad // 2).by(half=n).window().count(),
     "n_unique of several": day.n_unique(log.ad, log.word),
     "last_k with nulls": day.last_k(log.ad, 10, keep_nulls=True),
+    "a list field": ids,
+    "a list column": baskets_day.n_unique(baskets.tags),
+    "a choice of lists": f3.where(a, day.last_k(log.ad, 2), day.last_k(log.user, 2)),
+    "a null list": day.last_k(log.ad, 2).is_null(),
 }
 EXAMPLES = FORMAT_1 | FORMAT_2 | FORMAT_2_FORMS
 

@@ -8,6 +8,7 @@ import xxhash
 
 import f3nb as f3
 from f3nb.ir.operators import NEWEST
+from f3nb.language.lists import ListMethods
 from f3nb.language.texts import TextMethods
 from f3nb.language.windows import Window
 from tests.docs.pages import page, table_after
@@ -25,7 +26,9 @@ def test_hash_vectors(row):
 
 
 def test_every_method_is_in_the_reference():
-    methods = [name for name in [*dir(f3.Expr), *dir(Window), *dir(TextMethods)] if not name.startswith("_")]
+    methods = [
+        name for name in [*dir(f3.Expr), *dir(Window), *dir(TextMethods), *dir(ListMethods)] if not name.startswith("_")
+    ]
     assert [name for name in methods if not re.search(rf"[`.]{name}[(`]", page(LANGUAGE))] == []
 
 

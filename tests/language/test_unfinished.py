@@ -16,8 +16,10 @@ import f3nb as f3
 from tests.ir import examples
 from tests.ir.examples import ads, day, log, word, x
 
-OWNERS = [x, log, ads, log.by("user"), day, word.str]
-METHODS = [(owner, name) for owner in OWNERS for name in dir(type(owner)) if name[0] != "_" and name != "str"]
+OWNERS = [x, log, ads, log.by("user"), day, word.str, word.list]
+METHODS = [
+    (owner, name) for owner in OWNERS for name in dir(type(owner)) if name[0] != "_" and name not in ("str", "list")
+]
 USES = [
     *[f"it {symbol} 3" for symbol in ("==", "!=", "<", ">=", "+", "-", "*", "/", "**", "%", "//", "&", "|")],
     *["3 == it", "3 < it", "3 * it", "True & it", "it == True", "it != 'a'", "it == f3.now.hour", "it in [5, 6]"],

@@ -14,17 +14,24 @@ from tests.runtime.worlds import EXTREMES, SECOND, SIGNED, SPAN, START, USERS, W
 
 NUMBER, TEXT, TIME, CONDITION, LIST = "number", "text", "time", "condition", "list"
 SCALARS = (NUMBER, NUMBER, NUMBER, TEXT, TIME, CONDITION)
+NUMBERS, TEXTS, VECTOR = LISTS = "numbers", "texts", "vector"
 _FIELDS = {
     NUMBER: dict.fromkeys(["x", "spiky", "scaled", "flat", "sparse"], float) | dict.fromkeys(["n", "big", "user"], int),
     TEXT: {"word": str},
     TIME: {"ts": datetime.datetime, "seen": datetime.datetime},
     CONDITION: {"flag": bool},
+    NUMBERS: {"ids": list[int], "vector": list[float]},
+    TEXTS: {"tags": list[str]},
+    VECTOR: {"vector": list[float]},
 }
 _CONSTANTS = {
     NUMBER: [0, 1, 2, -1, 0.5, 1.0, 3, 0, 1, 2, *SIGNED[::3], *USERS[2:6], *EXTREMES[::3]],
     TEXT: [*WORDS, "in no column"],
     TIME: [pd.Timestamp(START + seconds * SECOND, tz="UTC") for seconds in range(0, SPAN, 600)],
     CONDITION: [True, False],
+    NUMBERS: [[], [1, 2, None, 2**53 + 1], [0.5, 1]],
+    TEXTS: [[], ["a", None, "in no column", "é"]],
+    VECTOR: [[], [1, -2, 0.5]],
 }
 _ZONES = ["UTC", "America/New_York"]
 _CLOSED = ["left", "right", "both", "none"]
@@ -52,6 +59,35 @@ class Scope:
             return self.derived(kind)
         ops = _OF_EVENTS if self.of_events else self.pick([_OF_ROWS, _OF_VALUES])
         return self.build(self.pick([op for op in ops if kind in RECIPES[op][0]]), kind)
+
+    def listed(self, kind=None):
+        """A list of values of this kind, which may be a `top_k`."""
+        kind = kind or self.pick(SCALARS)
+        if kind in (NUMBER, TEXT) and (self.rng.random() < 0.6 or (self.of_events and self.depth <= 0)):
+            return self.value(NUMBERS if kind == NUMBER else TEXTS)
+        return self.of_window(self.pick(["last_k", "last_k", "top_k", "weighted_top_k"]), kind)
+
+    def of_window(self, op, kind):
+        feature = RECIPES[op][1](Scope(self.world, self.rng, self.depth - 1), kind)
+        return f3.derive(self.log, value=feature).value if self.of_events else feature
+
+    def plain(self, kind=None):
+        found = self.listed(kind)
+        return found.list.ids() if found._readings.own.type.is_scored else found
+
+    def counted(self, kind=None):
+        """A value of each event, or a list of such values."""
+        kind = kind or self.pick(SCALARS)
+        has_lists = kind in (NUMBER, TEXT) or self.depth > 0
+        return self.events().plain(kind) if has_lists and self.rng.random() < 0.3 else self.events().value(kind)
+
+    def sought(self, kind):
+        return self.pick([self.value(kind), self.leaf(kind), self.pick(_CONSTANTS[kind])])
+
+    def vector(self):
+        """Only here is it float32, whose comparisons the oracle does not know."""
+        narrow = self.log.narrow if self.of_events else self.world.ads.lookup("narrow")
+        return narrow if self.rng.random() < 0.3 else self.value(VECTOR)
 
     def derived(self, kind):
         if kind == CONDITION and self.rng.random() < 0.5:
@@ -141,13 +177,36 @@ def _statistic(method, *choices):
     return (NUMBER,), lambda s, _: getattr(s.window(), method)(s.events().number(), *map(s.pick, choices))
 
 
-def _selection(method, *more):
-    return SCALARS, lambda s, kind: getattr(s.window(), method)(s.events().value(kind), *[draw(s) for draw in more])
+def _of_vectors(method, *choices):
+    return (VECTOR,), lambda s, _: getattr(s.window(), method)(s.events().vector(), *map(s.pick, choices))
+
+
+def _search(gives, method):
+    def recipe(s, _):
+        kind = s.pick(SCALARS)
+        return getattr(s.listed(kind).list, method)(s.sought(kind))
+
+    return (gives,), recipe
+
+
+def _overlap(s, _):
+    kind, lists = s.pick([(NUMBER, NUMBERS), (TEXT, TEXTS)])
+    return s.listed(kind).list.overlap(s.pick([s.listed(kind), s.listed(kind), s.pick(_CONSTANTS[lists])]))
+
+
+def _score(s, _):
+    kind = s.pick(SCALARS)
+    return s.of_window(s.pick(["top_k", "weighted_top_k"]), kind).list.score(s.sought(kind))
+
+
+def _selection(method, *more, kinds=SCALARS + LISTS):
+    return kinds, lambda s, kind: getattr(s.window(), method)(s.events().value(kind), *[draw(s) for draw in more])
 
 
 def _list(method, *more):
-    def recipe(s, _):
-        return getattr(s.window(), method)(s.events().value(), s.pick([1, 3, 20, 10_000]), *[draw(s) for draw in more])
+    def recipe(s, kind):
+        x = (s.counted if method == "top_k" else s.events().value)(None if kind == LIST else kind)
+        return getattr(s.window(), method)(x, s.pick([1, 3, 20, 10_000]), *[draw(s) for draw in more])
 
     return (LIST,), recipe
 
@@ -174,8 +233,8 @@ def _binary(gives, takes, *functions):
     return (gives,), lambda s, _: s.pick(functions)(*s.pair(takes))
 
 
-def _choice(function):
-    return SCALARS, lambda s, kind: function(s, *s.pair(kind))
+def _choice(function, kinds=SCALARS):
+    return kinds, lambda s, kind: function(s, *s.pair(kind))
 
 
 def _isin(s, _):
@@ -188,7 +247,7 @@ def _hash(s, _):
     return s.pick([s.value().hash(buckets), f3.cross(s.value(), *s.pair(), buckets=buckets)])
 
 
-_LOOKUP = SCALARS, Scope.lookup
+_LOOKUP = SCALARS + LISTS, Scope.lookup
 # For each operator: the kinds that it can give, and how to draw an expression of such a kind that uses it.
 RECIPES = {
     **dict.fromkeys(["events", "by", "window", "count"], ((NUMBER,), lambda s, _: s.window(start="size").count())),
@@ -197,26 +256,30 @@ RECIPES = {
     "whole": ((NUMBER,), lambda s, _: s.window(s.log.by(n=s.computed_key() * 1)).count()),
     "window_since": ((NUMBER,), lambda s, _: s.window(start="since").count()),
     "session": ((NUMBER,), lambda s, _: s.window(start="session").count()),
-    "at_events": (SCALARS, lambda s, kind: s.window().last(s.events().derived(kind))),
+    "at_events": (SCALARS + LISTS, lambda s, kind: s.window().last(s.events().derived(kind))),
     **dict.fromkeys(["earlier", "is_first"], ((NUMBER,), lambda s, _: s.window().mean(s.is_first()))),
     "whole_or_null": (
         (NUMBER,),
         lambda s, _: s.window(f3.derive(s.log, half=s.log.n / 2).by(half=s.computed_key())).count(),
     ),
-    "request": ((NUMBER, TEXT, CONDITION), Scope.leaf),
+    "request": ((NUMBER, TEXT, CONDITION, *LISTS), Scope.leaf),
     "constant": (SCALARS, lambda s, kind: f3.where(s.leaf(CONDITION), *s.constants(kind, 1), None)),
     "now": ((TIME,), lambda s, _: f3.now),
-    "count_values": ((NUMBER,), lambda s, _: s.window().count(s.events().value())),
+    "count_values": ((NUMBER,), lambda s, _: s.window().count(s.events().value(s.pick(SCALARS + LISTS)))),
     "n_unique": (
         (NUMBER,),
-        lambda s, _: s.window().n_unique(*[s.events().value() for _ in range(s.pick([1, 1, 2, 3]))]),
+        lambda s, _: s.window().n_unique(*[s.events().value() for _ in range(s.pick([0, 0, 2, 3]))] or [s.counted()]),
     ),
-    "entropy": ((NUMBER,), lambda s, _: s.window().entropy(s.events().value())),
+    "entropy": ((NUMBER,), lambda s, _: s.window().entropy(s.counted())),
     **{op: _statistic(op) for op in ["sum", "mean", "var", "std"]},
     "quantile": _statistic("quantile", [0, 0.1, 0.5, 0.75, 0.999, 1]),
     **{op: _statistic(op, ["1ns", "10s", "15m", "30d"]) for op in ["decayed_sum", "decayed_mean"]},
     "time_since_last": ((NUMBER,), lambda s, _: s.window().time_since_last()),
-    **{op: _selection(op) for op in ["min", "max", "first", "last", "mode"]},
+    **{f"vector_{op}": _of_vectors(op) for op in ["sum", "mean"]},
+    **{f"vector_{op}": _of_vectors(op, ["1ns", "10s", "15m", "30d"]) for op in ["decayed_sum", "decayed_mean"]},
+    **{op: _selection(op, kinds=SCALARS) for op in ["min", "max"]},
+    **{op: _selection(op) for op in ["first", "last"]},
+    "mode": (SCALARS, lambda s, kind: s.window().mode(s.counted(kind))),
     "nth_last": _selection("nth_last", lambda s: s.pick([2, 3, 20])),
     **{op: _selection(op, lambda s: s.events().value()) for op in ["arg_min", "arg_max"]},
     "last_k": _list("last_k", lambda s: s.pick([False, True])),
@@ -256,6 +319,25 @@ RECIPES = {
     "replace_all": _text(TEXT, "replace_all", _PATTERNS, ["", r"\1", "$0é"], [False, False, True]),
     "concat": ((TEXT,), lambda s, _: f3.concat(*s.pair(TEXT), *s.constants(TEXT, 2)[1:], separator=s.pick(["", "/"]))),
     "hash": ((NUMBER,), _hash),
+    "split": ((TEXTS,), lambda s, _: s.value(TEXT).str.split(s.pick(["a", " ", "ng", "é"]))),
+    "list_len": ((NUMBER,), lambda s, _: s.listed().list.len()),
+    "list_get": (SCALARS, lambda s, kind: s.listed(kind).list.get(s.pick([0, 1, -1, -3, s.leaf(NUMBER)]))),
+    "list_contains": _search(CONDITION, "contains"),
+    "list_count": _search(NUMBER, "count"),
+    "list_index": _search(NUMBER, "index"),
+    "list_overlap": ((NUMBER,), _overlap),
+    "list_sum": ((NUMBER,), lambda s, _: s.plain(NUMBER).list.sum()),
+    "list_mean": ((NUMBER,), lambda s, _: s.plain(NUMBER).list.mean()),
+    "list_min": (SCALARS, lambda s, kind: s.plain(kind).list.min()),
+    "list_max": (SCALARS, lambda s, kind: s.plain(kind).list.max()),
+    "list_hash": ((NUMBERS,), lambda s, _: s.listed().list.hash(s.pick([1, 10, 2**53]))),
+    "list_ids": (
+        (NUMBERS, TEXTS),
+        lambda s, kind: s.of_window("top_k", NUMBER if kind == NUMBERS else TEXT).list.ids(),
+    ),
+    "list_score": ((NUMBER,), _score),
+    "dot": ((NUMBER,), lambda s, _: f3.dot(s.vector(), s.pick([s.vector(), s.vector(), s.plain(NUMBER)]))),
+    "cosine": ((NUMBER,), lambda s, _: f3.cosine(s.vector(), s.pick([s.vector(), s.vector(), s.plain(NUMBER)]))),
     "equal": _binary(CONDITION, None, operator.eq),
     "not_equal": _binary(CONDITION, None, operator.ne),
     "less": _binary(CONDITION, None, operator.lt, operator.gt),
@@ -263,12 +345,12 @@ RECIPES = {
     "and": _binary(CONDITION, CONDITION, operator.and_),
     "or": _binary(CONDITION, CONDITION, operator.or_),
     "not": ((CONDITION,), lambda s, _: ~s.value(CONDITION)),
-    "is_null": ((CONDITION,), lambda s, _: s.value().is_null()),
+    "is_null": ((CONDITION,), lambda s, _: s.value(s.pick(SCALARS + LISTS)).is_null()),
     "isin": ((CONDITION,), _isin),
-    "where": _choice(lambda s, a, b: f3.where(s.value(CONDITION), a, b)),
+    "where": _choice(lambda s, a, b: f3.where(s.value(CONDITION), a, b), SCALARS + LISTS),
     "minimum": _choice(lambda _, a, b: f3.minimum(a, b)),
     "maximum": _choice(lambda _, a, b: f3.maximum(a, b)),
-    "fill_null": _choice(lambda _, a, b: a.fill_null(b) if isinstance(a, f3.Expr) else b.fill_null(a)),
+    "fill_null": _choice(lambda _, a, b: a.fill_null(b) if isinstance(a, f3.Expr) else b.fill_null(a), SCALARS + LISTS),
 }
 _OF_VALUES = list(RECIPES)[list(RECIPES).index("add") :]
 _OF_ROWS = [op for op in RECIPES if op not in _OF_VALUES]

@@ -10,6 +10,7 @@ from f3nb.ir.config import make_config
 from f3nb.ir.text import spell
 from f3nb.kernels import cache
 from f3nb.kernels.warming import load_kernels
+from f3nb.runtime.coding import typed_array
 from tests.oracle import ROUNDED, Oracle, agrees
 
 
@@ -76,8 +77,9 @@ def assert_matches_oracle(world, configs):
     steps = f3.Runtime(f3.link(rounded), world.data).backfill(world.requests)
     runtime = f3.Runtime(plan, world.data)
     features, settled = runtime.backfill(world.requests), {config.id: listed(steps[config.name]) for config in rounded}
+    binding = runtime._state.binding
     derived = [node for node in plan.nodes if node.is_derived and node.op in ROUNDED]
-    settled |= {node.id: listed(runtime._state.binding.derived(node).high) for node in derived}
+    settled |= {node.id: listed(typed_array(binding.derived(node), node.type, binding.texts)) for node in derived}
     oracle = Oracle(world.rows, world.asked, settled)
     for node in derived:
         rows = zip(settled[node.id], oracle.expected(node), oracle.clocks(node.source)[1], strict=True)

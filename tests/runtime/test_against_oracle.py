@@ -49,6 +49,8 @@ def test_hot_keys(seed, source):
             exprs += [window.n_unique(column), window.last_k(column, 5), window.top_k(column, 5)]
             exprs += [window.nth_last(column, 4), window.arg_max(log.x, column), window.top_k(column, 3, log.scaled)]
         exprs += [window.decayed_mean(log.sparse, "1s"), window.decayed_mean(log.scaled, "1h")]
+        exprs += [window.sum(log.vector), window.mean(log.narrow), window.decayed_mean(log.vector, "1m")]
+        exprs += [window.entropy(log.ids), window.top_k(log.tags, 3, log.x)]
     exprs += [log.by().window(session=gap).count() for gap in ["5s", "10s", "1m", "10m"]]
     assert assert_matches_oracle(world, [f3.compile(f"f{n}", expr) for n, expr in enumerate(exprs)]) > 300
 
@@ -57,11 +59,17 @@ def test_rounded_functions_give_the_same_bits_inside_an_aggregate(world):
     functions = {"power": lambda x: x**1.5, "boxcox": lambda x: x.boxcox(0.3)}
     functions |= {op: getattr(f3.Expr, op) for op in ["log", "log1p", "exp", "sin", "cos"]}
     functions["distance_km"] = lambda x: f3.distance_km(x, 1, 2, x)
-    assert functions.keys() == ROUNDED - {"seconds_between", *AGGREGATES}
-    newest, x = world.log.by().window(last=1), world.log.x
+    functions |= {"dot": lambda it: f3.dot(it, [1, 2, 3]), "cosine": lambda it: f3.cosine(it, [1, 2, 3])}
+    functions |= {"list_sum": lambda it: it.list.sum(), "list_mean": lambda it: it.list.mean()}
+    assert functions.keys() == ROUNDED - {"seconds_between", "list_score", *AGGREGATES}
+    newest = world.log.by().window(last=1)
 
     def run(build):
-        plan = f3.link([f3.compile(op, build(function)) for op, function in functions.items()])
+        columns = {
+            op: world.log.vector if "list" in NEWEST[op].inputs or op in ("dot", "cosine") else world.log.x
+            for op in functions
+        }
+        plan = f3.link([f3.compile(op, build(function, columns[op])) for op, function in functions.items()])
         return bits(f3.Runtime(plan, world.data).backfill(world.requests))
 
-    assert run(lambda function: newest.last(function(x))) == run(lambda function: function(newest.last(x)))
+    assert run(lambda function, x: newest.last(function(x))) == run(lambda function, x: function(newest.last(x)))

@@ -27,7 +27,7 @@ def second(number):
 
 def test_every_aggregate_ahead_matches_the_oracle(seed):
     world, rng, configs = make_world(seed), random.Random(seed), []
-    for number, op in enumerate([op for op in AGGREGATES if op not in READ_AGES] * 4):
+    for number, op in enumerate([op for op in AGGREGATES if op.removeprefix("vector_") not in READ_AGES] * 4):
         scope, (kinds, recipe) = Scope(world, rng, depth=1), RECIPES[op]
         scope.window = lambda *_, scope=scope, **__: scope.ahead()
         configs.append(make_config(f"{op}_{number}", recipe(scope, rng.choice(kinds))._readings.own, is_label=True))

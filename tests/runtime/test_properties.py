@@ -28,6 +28,10 @@ VALUES = {
     "word": st.sampled_from(WORDS),
     "seen": TIMES,
     **dict.fromkeys(["x", "spiky", "scaled", "flat", "sparse"], FLOATS),
+    "ids": st.lists(st.sampled_from([None, 0, 1, *SIGNED]), max_size=3),
+    "tags": st.lists(st.sampled_from([None, *WORDS]), max_size=3),
+    "vector": st.just([]) | st.lists(FLOATS, min_size=3, max_size=3),
+    "narrow": st.lists(st.floats(width=32), min_size=3, max_size=3),
 }
 ROW = st.fixed_dictionaries({"ts": TIMES, **{name: st.one_of(values, st.none()) for name, values in VALUES.items()}})
 

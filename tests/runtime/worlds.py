@@ -42,6 +42,8 @@ class World:
 
 _STORED = {"user": pa.uint64(), "ad": pa.int32(), "n": pa.int8(), "big": pa.int64(), "flag": pa.bool_()}
 _STORED |= {"word": pa.string(), "ts": TIME, "seen": TIME}
+_STORED |= {"ids": pa.list_(pa.int64()), "tags": pa.large_list(pa.string())}
+_STORED |= {"vector": pa.list_(pa.float64()), "narrow": pa.list_(pa.float32())}
 
 
 def as_arrow(rows):
@@ -89,6 +91,25 @@ def _rows(rng, count, tick):
         "scaled": column(lambda: rng.uniform(-1, 1) * scale, NULLS),
         "flat": column(lambda: centre * (1 + rng.randrange(3) * spread)),
         "sparse": column(rng.random),
+        **_lists(random.Random(f"{scale} {count}"), count, rare),
+    }
+
+
+def _lists(rng, count, rare):
+    def column(draw, lengths, nulls=(None,)):
+        def element():
+            return rng.choice(nulls) if rng.random() < 0.04 else draw()
+
+        return [None if rng.random() < 0.08 else [element() for _ in range(rng.choice(lengths))] for _ in range(count)]
+
+    def number():
+        return rng.choice([-1, 1]) * rng.choice(EXTREMES) if rng.random() < rare else round(rng.gauss(0, 2), 1)
+
+    return {
+        "ids": column(lambda: rng.choice(SIGNED) if rng.random() < 0.3 else rng.randint(-1, 4), [0, 1, 2, 3, 12]),
+        "tags": column(lambda: rng.choice(WORDS), [0, 1, 2, 5]),
+        "vector": column(number, [0, *[3] * 9], NULLS),
+        "narrow": column(lambda: rng.randint(-999, 999) / 64, [0, *[3] * 9], NULLS),
     }
 
 

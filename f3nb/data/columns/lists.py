@@ -92,6 +92,7 @@ class ObjectListColumn(ListColumn, ObjectColumn):
         return super().to_arrow(context)
 
     def _require_empty(self, wanted: str, context: Context) -> None:
+        require_shallow(self._values[self._row : self._row + 1], context)
         raise self._unfit(self._row, self._values[self._row], "a list", wanted, context)
 
     def _flatten(self, context: Context) -> Flat:

@@ -1,0 +1,1 @@
+"""Histories and embeddings against candidates, beside hand-written NumPy."""
