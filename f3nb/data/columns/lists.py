@@ -27,7 +27,7 @@ class Flat(NamedTuple):
     # A null list is empty.
     offsets: NDArray[np.int64]
     null: Mask | None
-    # Anything that `to_column` takes.
+    # Anything that `to_column` takes. Once a column has opened them, it may leave them out.
     items: Any
 
 
@@ -35,7 +35,7 @@ class ListColumn(Column):
     """It is taken apart only when it is read, since a column that no feature reads may hold anything."""
 
     _open: Opener
-    _opened: tuple[Flat, Column] | None = None
+    _items: Column | None = None
 
     def type(self, context: Context) -> str | None:
         flat, items, inner = self._parts(context)
@@ -51,18 +51,18 @@ class ListColumn(Column):
     def _flatten(self, context: Context) -> Flat: ...
 
     def _parts(self, context: Context) -> tuple[Flat, Column, Context]:
-        flat, items = self._opened or (self._flatten(context), None)
+        flat = self._flatten(context)
 
         def locate(at: int) -> str:
             return context.locate(int(flat.offsets.searchsorted(at, "right")) - 1)
 
         inner = context._replace(locate=locate)
-        if items is None:
+        if self._items is None:
             items = self._open(flat.items, inner)
             if isinstance(items, ListColumn):
                 raise context.error("holds lists of lists, which features cannot read. Flatten each into one list.")
-            self._opened = flat, items
-        return flat, items, inner
+            self._items = items
+        return flat, self._items, inner
 
 
 class ArrowListColumn(ListColumn, ArrowColumn):
@@ -101,7 +101,7 @@ class ObjectListColumn(ListColumn, ObjectColumn):
                 problem = f"but a list in {context.locate(self._row)}. Make each value a list, or null."
                 raise context.bad_value(row, cell, problem)
         offsets = _checked_offsets(_lengths(self._values), context)
-        cells = [cell for cell in self._values if cell is not None and len(cell)]
+        cells = [] if self._items is not None else [cell for cell in self._values if cell is not None and len(cell)]
         joined, null = _one_array(cells), np.array([cell is None for cell in self._values])
         items = list(itertools.chain.from_iterable(cells)) if joined is None else joined
         return Flat(offsets, null if null.any() else None, items)
@@ -128,15 +128,18 @@ def from_matrix(matrix: NDArray[Any]) -> Sequence[Any] | pa.Array:
 
 
 def packed_chunks(chunks: Sequence[pa.Array]) -> pa.Array | None:
-    """A copy of lists of numbers, in the one form that a runtime reads in place. None for other values."""
+    """A copy of lists of numbers, in a form that a runtime reads in place. None for other values."""
     if not chunks or not is_list_type(chunks[0].type):
         return None
     stored = getattr(chunks[0].type, "value_type", pa.null())
     if not (pa.types.is_floating(stored) or pa.types.is_integer(stored)):
         return None
-    lengths, _, items = zip(*map(_taken_apart, chunks), strict=True)
+    lengths, _, parts = zip(*map(_taken_apart, chunks), strict=True)
     null = np.concatenate([to_mask(chunk.is_null()) for chunk in chunks])
-    return as_arrow(offsets_of(np.concatenate(lengths)), null if null.any() else None, pa.concat_arrays(items))
+    if any(part.null_count for part in parts):
+        return _packed(np.concatenate(lengths), null, pa.concat_arrays(parts))
+    # NumPy asks for huge pages, which halve the time of a look-up in a large table.
+    return _packed(np.concatenate(lengths), null, pa.array(np.concatenate([part.to_numpy() for part in parts])))
 
 
 def packed_cells(cells: Sequence[Any] | NDArray[np.object_]) -> pa.Array | None:
@@ -150,7 +153,13 @@ def packed_cells(cells: Sequence[Any] | NDArray[np.object_]) -> pa.Array | None:
         return None
     lengths = np.zeros(len(cells), np.int64)
     lengths[~null] = _lengths(present)
-    return as_arrow(offsets_of(lengths), null if null.any() else None, pa.array(items))
+    return _packed(lengths, null, pa.array(items))
+
+
+def _packed(lengths: NDArray[np.int64], null: Mask, items: pa.Array) -> pa.Array:
+    if len(items) and (lengths == lengths[0]).all():
+        return pa.FixedSizeListArray.from_arrays(items, int(lengths[0]))
+    return as_arrow(offsets_of(lengths), null if null.any() else None, items)
 
 
 def _taken_apart(array: pa.Array) -> tuple[NDArray[np.int64], Mask | None, pa.Array]:

@@ -118,7 +118,7 @@ class Column(ABC):
         present = pc.is_finite(array) if pa.types.is_floating(array.type) else array.is_valid()
         if (row := first_true(to_mask(present))) is not None:
             stored = self.type(context)
-            found = "true or false" if stored == BOOL else in_words(str(stored))
+            found = "true or false" if stored == BOOL else in_words(stored or "")
             cell = array[row : row + 1]
             value = cell.to_numpy(zero_copy_only=False)[0] if stored == DATETIME else cell[0].as_py()
             raise self._unfit(row, value, found, wanted, context)
