@@ -171,16 +171,6 @@ def sorted_codes(ends: NDArray[np.int32], codes: NDArray[np.int32]) -> None:
         code = codes[i] = code + codes[i]
 
 
-@kernel(reads("int32"), reads("int32"), writes("int32"))
-def place_rows(rows: NDArray[np.int32], codes: NDArray[np.int32], places: NDArray[np.int32]) -> None:
-    """For rows in the order of their codes, how many different codes come before each row's."""
-    place = 0
-    for i in range(len(rows)):
-        prefetch(integer(places.ctypes.data) + 4 * rows[np.uint64(min(i + AHEAD, len(rows) - 1))])
-        place += codes[i] != codes[np.uint64(max(i - 1, 0))]
-        places[np.uint32(rows[i])] = place
-
-
 @kernel(reads("float64"))
 def extremes(values: NDArray[np.float64]) -> tuple[float, float]:
     """The least and the greatest that are not null, in one pass."""

@@ -44,9 +44,11 @@ class Binding:
         texts: TextPool,
         previous: Binding | None,
         threads: int,
+        changing: frozenset[str] = frozenset(),
     ) -> None:
         self.linked, self.logs, self.texts, self._threads = linked, logs, texts, threads
-        self._needs: PlanNeeds = PlanNeeds(linked, texts, previous._needs if previous else None)
+        self._changing: frozenset[str] = changing | previous._changing if previous else changing
+        self._needs: PlanNeeds = PlanNeeds(linked, texts, previous._needs if previous else None, self._changing)
         self.descriptors, self.schedule = self._needs.descriptors, self._needs.schedule
         self._indexes: dict[Keying, Index] = {}
         self._stores: dict[str, Store] = {}
@@ -64,6 +66,12 @@ class Binding:
 
     def repaired(self) -> Binding:
         return Binding(self.linked, self.logs, self.texts, self, self._threads)
+
+    def appendable(self, name: str) -> Binding:
+        """One that can take rows of that source, which is mostly this one."""
+        if name not in self._needs.still:
+            return self
+        return Binding(self.linked, self.logs, self.texts, self, self._threads, frozenset([name]))
 
     def machine(self, texts: Encoder) -> Machine:
         return Machine(self.linked.graph.constants, self.descriptors, self.linked.tape.resources, texts)

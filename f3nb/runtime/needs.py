@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from f3nb.ir.entry import Family
-from f3nb.ir.node import Node, known_column, source_name, walk
+from f3nb.ir.node import Node, known_column, source_name, time_column, walk
 from f3nb.kernels import layout
 from f3nb.kernels.opcodes import Op, load_loops
 from f3nb.plan.linked import Linked, resource_uses
@@ -23,9 +23,13 @@ from f3nb.runtime.texts import TextPool
 
 
 class PlanNeeds:
-    """Its tables of constants are built here, or taken over from `previous`."""
+    """Its tables of constants are built here, or taken over from `previous`.
 
-    def __init__(self, linked: Linked, texts: TextPool, previous: PlanNeeds | None) -> None:
+    Correcting the events that looked up a table's row takes an index of them by its key. Most tables without time never
+    change, so only those that are `changing` get one.
+    """
+
+    def __init__(self, linked: Linked, texts: TextPool, previous: PlanNeeds | None, changing: Collection[str]) -> None:
         self._linked, self._texts = linked, texts
         self.descriptors = np.zeros((len(linked.tape.resources), layout.DESCRIPTOR_SIZE), np.int64)
         self._tables: dict[Constants | Zone, Table] = {}
@@ -42,10 +46,16 @@ class PlanNeeds:
         self.around_derived = walk(read)
         self.derived_from = {source_name(node) for node in self.around_derived if node.family is Family.SOURCE}
         self.levels = levels_of(linked, [node for node in self.around_derived if node.is_derived])
+        # The tables that cannot be appended to for lack of that index.
+        self.still: set[str] = set()
         for level in self.levels:
             self._note(level.scheduler.opcodes(), level.uses)
             for influence in level.influences:
-                self._want(Series(influence.askers, ()), [layout.ROWS])
+                table = influence.series.keying.source
+                if time_column(table) or source_name(table) in changing:
+                    self._want(Series(influence.askers, ()), [layout.ROWS])
+                else:
+                    self.still.add(source_name(table))
         # For each index that reads derived values, what brings its streams that do up to date with a correction.
         self.revisions: dict[Keying, Recipe] = {}
         for keying, needs in self._needs.items():

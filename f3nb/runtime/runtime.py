@@ -198,7 +198,9 @@ class Runtime:
 
     def _append(self, source: str, rows: Any, before_commit: Callable[[], object] | None) -> None:
         state = self._repair()
-        binding = state.binding
+        binding = state.binding.appendable(source)
+        if binding is not state.binding:
+            state = self._state = _State(state.plan, binding, state.failures, state.null)
         log = binding.logs.get(source)
         if not isinstance(log, Log):
             unknown = f"There is no source {source!r} to append to. {did_you_mean(source, binding.logs)}"

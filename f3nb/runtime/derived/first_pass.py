@@ -1,7 +1,6 @@
 """Derived values for all of a source's rows. Most need no sort, and no search for their key.
 
-An event that asks for its own key already has its code and its place in that key's index. A table without time gives
-one answer to all the events of a key.
+An event that asks for its own key already has its code and its place in that key's index.
 """
 
 from __future__ import annotations
@@ -13,14 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from f3nb.data import Numbers
-from f3nb.ir.node import Node, known_column, time_column
+from f3nb.ir.node import Node, known_column
 from f3nb.kernels import segments
-from f3nb.kernels.keys import NO_KEY
 from f3nb.kernels.opcodes import NONE
 from f3nb.plan.linked import Linked, resource_uses
 from f3nb.plan.program import Scheduler
 from f3nb.plan.resources import Keying
-from f3nb.runtime.arrays import Floats, gathered
 from f3nb.runtime.chunks import filled_columns
 from f3nb.runtime.derived.levels import Level, roots_of, values_of
 from f3nb.runtime.index.columns import Columns
@@ -43,39 +40,19 @@ class FirstPass:
 
     def derive(self, nodes: Sequence[Node], indexes: Mapping[Keying, Index]) -> dict[Node, Numbers]:
         """The nodes are of one source and depth."""
-        groups: dict[tuple[Callable[[list[Node], Index], dict[Node, Numbers]], Keying], list[Node]] = defaultdict(list)
+        groups: dict[Keying, list[Node]] = defaultdict(list)
         others = []
         for node in nodes:
             influence = self.linked.tape.derivations[node.id].influence
-            read, askers = influence.series.keying, influence.askers
-            if indexes[askers].order and not time_column(read.source):
-                groups[self._once_a_key, askers].append(node)
-            elif indexes[askers].order and read == askers and not known_column(read.source):
-                groups[self._in_key_order, askers].append(node)
+            read = influence.series.keying
+            if read == influence.askers and indexes[read].order and not known_column(read.source):
+                groups[read].append(node)
             else:
                 others.append(node)
         values = Level(self.linked, others).compute(self.log, self.machine, self.stream, self.threads) if others else {}
-        for (compute, askers), group in groups.items():
-            values |= compute(group, indexes[askers])
+        for keying, group in groups.items():
+            values |= self._in_key_order(group, indexes[keying])
         return values
-
-    def _once_a_key(self, nodes: list[Node], askers: Index) -> dict[Node, Numbers]:
-        level, order = Level(self.linked, nodes), askers.order
-        assert order is not None
-        firsts, places = order.distinct()
-        answers = level.compute(self.log.take(firsts, level.columns), self.machine, self.stream, self.threads)
-        has_keyless = NO_KEY in order.codes[:1]
-
-        def spread(part: Floats, null: float) -> Floats:
-            # Rows that are never known have no code either, and one of those may have stood for the rest.
-            part[: int(has_keyless)] = null
-            return gathered(part.view(np.int64), places).view(np.float64)
-
-        def for_rows(values: Numbers) -> Numbers:
-            return Numbers(spread(values.high, np.nan), None if values.low is None else spread(values.low, 0.0))
-
-        spread_out = each(for_rows, list(answers.values()), threads_for(len(self.log), self.threads))
-        return dict(zip(answers, spread_out, strict=True))
 
     def _in_key_order(self, nodes: list[Node], index: Index) -> dict[Node, Numbers]:
         linked, log, order = self.linked, self.log, index.order

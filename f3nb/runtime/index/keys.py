@@ -104,13 +104,6 @@ class Sorted(NamedTuple):
         keyless = self.codes.searchsorted(np.int32(0))
         return Sorted(self.rows[keyless:], self.codes[keyless:]) if keyless else self
 
-    def distinct(self) -> tuple[Ints, Rows]:
-        """One row for each code, and for each of all rows the place of its own among those."""
-        firsts = np.append(0, np.flatnonzero(self.codes[1:] != self.codes[:-1]) + 1)[: len(self.rows)]
-        places = np.empty(len(self.rows), np.int32)
-        kernels.place_rows(self.rows, self.codes, places)
-        return self.rows[firsts].astype(np.int64), places
-
 
 def key_order(codes: Rows | Ints, keys: int, rows: Rows) -> Rows:
     """These rows by code and otherwise in the order given. Rows without a key come first."""

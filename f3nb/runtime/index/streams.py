@@ -53,9 +53,10 @@ class Batch:
 
     @cached_property
     def zeros(self) -> set[Part]:
-        """The low parts that no value needs, which is usual."""
+        """The low parts that no value needs, which is usual, and the times of a table without. They take no memory."""
         lows = [part for part in self.parts if isinstance(part, tuple) and part[1]]
-        return {part for part in lows if not np.count_nonzero(self.parts[part])}
+        times = [] if self.parts[layout.TIMES][:1].any() else [layout.TIMES]
+        return {part for part in [*lows, *times] if not np.count_nonzero(self.parts[part])}
 
     def passing(self, conditions: tuple[Node, ...]) -> Rows:
         return rows_of(all_of(self.bitmaps, conditions)) if conditions else np.arange(len(self.codes), dtype=np.int32)
