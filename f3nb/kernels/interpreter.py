@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from f3nb.kernels.intrinsics import Pointer, call_at, int32s, ints, prefetch
 from f3nb.kernels.jit import INT, inline, kernel, reads, writes
-from f3nb.kernels.layout import DESCRIPTOR_SIZE
+from f3nb.kernels.layout import DESCRIPTOR_SIZE, LIST_ROOM
 from f3nb.kernels.opcodes import (
     CONSTANT,
     INSTRUCTION_SIZE,
@@ -142,6 +142,8 @@ def run(
     else:
         block = buffer.shape[1]
         for row in range(start, stop, block):
+            if row > start and len(texts) > LIST_ROOM and texts[LIST_ROOM] < 0:
+                break
             areas = (
                 *(int(np.int64(outputs.ctypes.data)) + 8 * (output_offset + row), 8 * outputs.shape[1], len(outputs)),
                 *(int(np.int64(columns.ctypes.data)) + 8 * row, 8 * columns.shape[1], len(outputs) + len(columns)),

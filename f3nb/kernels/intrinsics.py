@@ -73,6 +73,13 @@ def _load_first(builder: Any, pointer: Any, at: Any, count: Any, rest: Any) -> A
     return builder.select(_first(builder, count), _load(builder, pointer, at, _FLOATS), _splat(builder, rest))
 
 
+def _load_narrow(builder: Any, pointer: Any, at: Any) -> Any:
+    narrow = ir.VectorType(ir.FloatType(), WIDTH)
+    return builder.fpext(
+        builder.load(builder.bitcast(builder.gep(pointer, [at]), narrow.as_pointer()), align=4), _FLOATS
+    )
+
+
 def _count_below(builder: Any, pointer: Any, at: Any, count: Any, limit: Any) -> Any:
     below = builder.icmp_signed("<", _load(builder, pointer, at, _INTS), _splat(builder, limit))
     return builder.ctpop(builder.zext(builder.bitcast(builder.and_(below, _first(builder, count)), _I8), _I64))
@@ -183,6 +190,8 @@ folded_product = _instruction(_int(_int, _int), _folded_product)
 splat = _instruction(_lanes(_float), _splat)
 # load(pointer, at, count, rest): `count` values from pointer[at], then `rest` in the other lanes.
 load = _instruction(_lanes(_floats, _int, _int, _float), _load_first)
+# load_narrow(pointer, at): eight float32 from pointer[at].
+load_narrow = _instruction(_lanes(types.CPointer(types.float32), _int), _load_narrow)
 # count_below(pointer, at, count, limit): how many of up to eight integers from pointer[at] are below the limit.
 count_below = _instruction(_int(_ints, _int, _int, _int), _count_below)
 # same_length(keys, at): how many of eight keys from keys[at] on equal the first, without a break.

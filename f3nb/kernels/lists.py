@@ -12,7 +12,19 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.intrinsics import WIDTH, Pointer, float32s, floats, from_bits, int16s, integer, ints, octets, prefetch
+from f3nb.kernels.intrinsics import (
+    WIDTH,
+    Pointer,
+    float32s,
+    floats,
+    from_bits,
+    int16s,
+    integer,
+    ints,
+    lowest_bit,
+    octets,
+    prefetch,
+)
 from f3nb.kernels.jit import INT, inline, kernel, reads, subroutine, writes
 from f3nb.kernels.scalars import NULL, clean
 
@@ -32,7 +44,8 @@ def place_of(code: float) -> tuple[int, int, int]:
         return 0, 0, FLOAT64
     offsets = ints(int(code))
     start, kind = offsets[0] & ADDRESS, offsets[0] >> KIND_SHIFT & 63
-    return start, integer(np.uint32((offsets[1] & ADDRESS) - start) // np.uint32(kind & 31)), kind
+    length = (offsets[1] & ADDRESS) - start >> lowest_bit(kind)
+    return start, length // 3 if kind == SCORED else length, kind
 
 
 @inline
@@ -51,13 +64,22 @@ def fetch(code: float) -> None:
 @subroutine
 def room_for(codes: Pointer, count: int) -> int:
     """How many floats hold the longest of these lists, with room for a vector load past its end."""
-    for i in range(count):
-        prefetch(int(codes[i]) if codes[i] > 0 else 0)
-    longest = 0
-    for i in range(count):
+    longest = changes = 0
+    for i in range(1, count):
+        changes += codes[i] != codes[i - 1]
+    for i in range(count if changes else min(count, 1)):
         if not i or codes[i] != codes[i - 1]:
             longest = max(longest, length_of(codes[i]))
     return longest + WIDTH
+
+
+@inline
+def steadier_first(a: Pointer, b: Pointer, count: int) -> tuple[Pointer, Pointer]:
+    """Of two slots, first the one whose list changes less often from row to row."""
+    lead = 0
+    for i in range(1, count):
+        lead += (a[i] != a[i - 1]) - (b[i] != b[i - 1])
+    return (b, a) if lead > 0 else (a, b)
 
 
 @inline

@@ -2,6 +2,9 @@
 
 A block belongs to the slot that has its codes. In the buffer it is freed when that slot next gets lists, so a list
 lives as long as any other value. The blocks of full columns are left for the runtime to keep or free.
+
+Once the blocks have used up LIST_ROOM, all further lists are null, and the runtime raises. An error that was raised
+here would leak every array that the interpreter holds.
 """
 
 from __future__ import annotations
@@ -11,23 +14,27 @@ from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.layout import BUFFER_END, BUFFER_START, IN_BUFFER, IN_COLUMNS, LIST_ROOM
 from f3nb.kernels.lists import IS_MADE, KIND_SHIFT
 from f3nb.kernels.opcodes import Rows
+from f3nb.kernels.scalars import NULL
 
-# A block's head: the next block of its chain, its slot's address, its bytes, those in use, and its lists so far.
-NEXT, SLOT, SIZE, _USED, _COUNT = range(5)
-HEAD = 5
+# A block's head: the next block of its chain, its slot's address, its bytes, those in use, its lists so far, and
+# whether it takes no more.
+NEXT, SLOT, SIZE, _USED, _COUNT, _IS_FULL = range(6)
+HEAD = 6
 _FIRST_ROOM = 1024
+_FOR_GOOD = -(2**62)
 
 
 @inline
 def _resize(state: Pointer, chain: Pointer, block: int, size: int) -> Pointer:
     """Of the first block of a chain, or of a new one if that is 0."""
     state[LIST_ROOM] -= size - (ints(block)[SIZE] if block else 0)
-    moved = reallocate(block, size) if state[LIST_ROOM] >= 0 else 0
+    state[LIST_ROOM] = state[LIST_ROOM] if state[LIST_ROOM] >= 0 else _FOR_GOOD
+    moved = reallocate(block, size)
     if not moved:
         raise MemoryError("The lists of these rows do not fit in memory. Ask for shorter ones, or for fewer rows.")
     if not block:
         ints(moved)[NEXT] = chain[0]
-    ints(moved)[SIZE], chain[0] = size, moved
+    ints(moved)[SIZE], ints(moved)[_IS_FULL], chain[0] = size, state[LIST_ROOM] < 0, moved
     return ints(moved)
 
 
@@ -53,7 +60,7 @@ def begin(rows: Rows) -> Pointer:
 
 @subroutine
 def _grow(state: Pointer, chain: Pointer, needed: int) -> None:
-    _resize(state, chain, chain[0], 2 * needed)
+    _resize(state, chain, chain[0], needed + max(min(needed, state[LIST_ROOM] - needed + ints(chain[0])[SIZE]), 0))
 
 
 @inline
@@ -69,6 +76,8 @@ def room(rows: Rows, chain: Pointer, size: int) -> Pointer:
 def made(chain: Pointer, length: int, kind: int) -> float:
     """Ends the list in `room`. Returns what stands for it in the slot, until `finish` knows where the block stays."""
     block = ints(chain[0])
+    if block[_IS_FULL]:
+        return NULL
     block[HEAD + block[_COUNT]] = block[_USED] | kind << KIND_SHIFT | IS_MADE
     block[_USED] += length * kind
     block[_COUNT] += 1

@@ -67,7 +67,7 @@ class Maker:
         self._take(IN_BUFFER)
         self._kept += self._take(IN_COLUMNS)
         if self._state[LIST_ROOM] < 0:
-            raise quota.exceeded() from None
+            raise quota.exceeded()
 
     def _take(self, chain: int) -> list[Block]:
         blocks: list[Block] = []

@@ -183,7 +183,7 @@ def _of_vectors(method, *choices):
 
 def _search(gives, method):
     def recipe(s, _):
-        kind = s.pick(SCALARS)
+        kind = s.pick([*SCALARS, TEXT, TEXT, CONDITION])
         return getattr(s.listed(kind).list, method)(s.sought(kind))
 
     return (gives,), recipe

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.intrinsics import Pointer, bits_of, floats, int32s, integer, ints
+from f3nb.kernels.intrinsics import WIDTH, Pointer, bits_of, floats, int16s, integer, ints, pick, same_length
 from f3nb.kernels.jit import inline, subroutine
-from f3nb.kernels.lists import SCORED, place_of, read_parts, room_for
+from f3nb.kernels.lists import SCORED, place_of, read_parts, room_for, steadier_first
 from f3nb.kernels.opcodes import Rows, each_row, loop
 from f3nb.kernels.runs import power_of_two
 from f3nb.kernels.scalars import NULL, at_shared_precision, is_narrow
@@ -20,13 +20,15 @@ _NO_ANSWER = -1
 _ONE_MORE = 2**32
 # From so many rows with one list on, a table is quicker than a scan for each.
 _WORTH_A_TABLE = 6
-# Buckets for each element. Most searches then end at an empty one, and the processor learns to expect that.
-_SPARSE = 8
+# Buckets for each element. Few then overflow.
+_SPARSE = 16
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+# A bucket has a value's first position plus one, or 0. Its sign is set if another value had to go on to the next.
+_PLACE, _OVERFLOWS = 2**15 - 1, -(2**15)
 
 
 class _Table(NamedTuple):
-    """A list's elements. A bucket has the first position of a value, or -1; `notes` has one word for each position."""
+    """A list's elements, with a word of notes for each. At position -1, which an empty bucket gives, is a null."""
 
     highs: Pointer
     lows: Pointer
@@ -36,23 +38,32 @@ class _Table(NamedTuple):
 
 @inline
 def _workspace(size: int) -> NDArray[np.int64]:
-    return np.empty(3 * size + power_of_two(_SPARSE * size) // 2, np.int64)
+    return np.empty(3 * size + power_of_two(_SPARSE * size) // 4, np.int64)
 
 
 @inline
 def _table_in(work: int, size: int) -> _Table:
-    return _Table(floats(work), floats(work + 8 * size), ints(work + 16 * size), int32s(work + 24 * size))
+    table = _Table(floats(work + 8), floats(work + 8 * size + 8), ints(work + 16 * size + 8), int16s(work + 24 * size))
+    table.highs[-1], table.lows[-1], table.notes[-1] = NULL, 0.0, 0
+    return table
 
 
 @inline
-def _bucket(table: _Table, mask: int, high: float, low: float) -> int:
-    """The one that has this value, or else the empty one where it belongs."""
+def _home(mask: int, high: float, low: float) -> int:
     bits = bits_of(high + 0.0) + (bits_of(low + 0.0) >> 32)
-    bucket = ((bits ^ bits >> 32) * _GOLDEN) >> 40 & mask
+    return int(((bits ^ bits >> 32) * _GOLDEN) >> 44 & mask)
+
+
+@inline
+def _position(table: _Table, mask: int, high: float, low: float) -> int:
+    """The value's first, or -1. Only an overflow, which is rare, takes a branch."""
+    bucket = _home(mask, high, low)
     while True:
-        at = table.buckets[bucket]
-        if at < 0 or ((table.highs[at] == high) & (table.lows[at] == low)):
-            return int(bucket)
+        entry = integer(table.buckets[bucket])
+        at = (entry & _PLACE) - 1
+        found = pick((table.highs[at] == high) & (table.lows[at] == low), at, -1)
+        if entry & found >= 0:
+            return int(found)
         bucket = (bucket + 1) & mask
 
 
@@ -61,14 +72,22 @@ def _fill(table: _Table, length: int) -> int:
     """Notes at each value's first position what a search for it finds. Returns the mask of the buckets."""
     mask = power_of_two(_SPARSE * length) - 1
     for bucket in range(mask + 1):
-        table.buckets[bucket] = -1
+        table.buckets[bucket] = 0
     for at in range(length):
-        if not math.isnan(table.highs[at]):
-            table.lows[at] = np.trunc(table.lows[at])  # Without the fraction that marks a narrow float.
-            bucket = _bucket(table, mask, table.highs[at], table.lows[at])
-            if table.buckets[bucket] < 0:
-                table.buckets[bucket] = table.notes[at] = at
-            table.notes[table.buckets[bucket]] += _ONE_MORE
+        # Without the fraction that marks a narrow float.
+        table.lows[at], table.notes[at] = np.trunc(table.lows[at]), at
+    for at in range(length):
+        high, low = table.highs[at], table.lows[at]
+        bucket = _home(mask, high, low)
+        while not math.isnan(high):
+            entry = integer(table.buckets[bucket])
+            entry = pick(entry == 0, at + 1, entry)
+            first = (entry & _PLACE) - 1
+            if (table.highs[first] == high) & (table.lows[first] == low):
+                table.buckets[bucket] = entry
+                table.notes[first] += _ONE_MORE
+                break
+            table.buckets[bucket], bucket = entry | _OVERFLOWS, (bucket + 1) & mask
     return mask
 
 
@@ -99,17 +118,20 @@ def find_element(rows: Rows) -> None:
     table = _table_in(integer(work.ctypes.data), size)
     while first < rows.n:
         end, length = first + 1, read_parts(codes[first], table.highs, table.lows)
-        while end < rows.n and codes[end] == codes[first]:
+        while end + WIDTH < rows.n and same_length(ints(rows.a), end - 1) == WIDTH:
+            end += WIDTH - 1
+        while end < rows.n and ints(rows.a)[end] == ints(rows.a)[first]:
             end += 1
-        if end - first < _WORTH_A_TABLE or _any_narrow(table.lows, 0, length) or _any_narrow(lows, first, end):
+        if math.isnan(codes[first]):
             for i in range(first, end):
-                is_null = math.isnan(codes[i]) or math.isnan(highs[i])
-                out[i] = _NO_ANSWER if is_null else _scan(table, length, highs[i], lows[i])
+                out[i] = _NO_ANSWER
+        elif end - first < _WORTH_A_TABLE or _any_narrow(table.lows, 0, length) or _any_narrow(lows, first, end):
+            for i in range(first, end):
+                out[i] = _NO_ANSWER if math.isnan(highs[i]) else _scan(table, length, highs[i], lows[i])
         else:
             mask = _fill(table, length)
             for i in range(first, end):
-                at = table.buckets[_bucket(table, mask, highs[i], lows[i])]
-                out[i] = table.notes[at] if at >= 0 else _NO_ANSWER if math.isnan(highs[i]) else 0
+                out[i] = pick(math.isnan(highs[i]), _NO_ANSWER, table.notes[_position(table, mask, highs[i], lows[i])])
         first = end
     work[0] = 0  # Only pointers to it were used above, so it would otherwise be freed too early.
 
@@ -136,19 +158,9 @@ def list_score(found: int, code: float) -> float:
     return float(floats(place_of(code)[0] + SCORED * (found & (_ONE_MORE - 1)))[2])
 
 
-@inline
-def _changes(codes: Pointer, count: int) -> int:
-    changes = 0
-    for i in range(1, count):
-        changes += codes[i] != codes[i - 1]
-    return changes
-
-
 @loop()
 def list_overlap(rows: Rows) -> None:
-    out, steady, other = floats(rows.out), floats(rows.a), floats(rows.b)
-    if _changes(steady, rows.n) > _changes(other, rows.n):
-        steady, other = other, steady
+    out, (steady, other) = floats(rows.out), steadier_first(floats(rows.a), floats(rows.b), rows.n)
     size, mask, tabled = room_for(steady, rows.n), 0, NULL
     work, sought = _workspace(size), np.empty((2, room_for(other, rows.n)))
     table = _table_in(integer(work.ctypes.data), size)
@@ -163,7 +175,7 @@ def list_overlap(rows: Rows) -> None:
                 tabled, mask = steady[i], _fill(table, read_parts(steady[i], table.highs, table.lows))
             common = 0
             for element in range(read_parts(other[i], highs, lows)):
-                at = table.buckets[_bucket(table, mask, highs[element], np.trunc(lows[element]))]
+                at = _position(table, mask, highs[element], np.trunc(lows[element]))
                 if at >= 0:
                     # Its note now says which row has counted it.
                     common, table.notes[at] = common + (table.notes[at] != i), i

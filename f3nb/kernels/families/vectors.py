@@ -6,15 +6,15 @@ import math
 
 import numpy as np
 
-from f3nb.kernels.intrinsics import WIDTH, Pointer, floats, lanes_sum, load, splat
+from f3nb.kernels.intrinsics import WIDTH, Pointer, float32s, floats, lanes_sum, load, load_narrow, prefetch, splat
 from f3nb.kernels.jit import inline, subroutine
-from f3nb.kernels.lists import fetch, read_highs, room_for
+from f3nb.kernels.lists import FLOAT32, fetch, place_of, read_highs, room_for, steadier_first, widen
 from f3nb.kernels.opcodes import Rows, loop
 from f3nb.kernels.scalars import NULL, clean
 
 DOT, COSINE = range(2)
 # Rows. An embedding table is far larger than the cache.
-_AHEAD = 8
+_AHEAD = 16
 # Between these, a product of two squared norms loses no digits.
 _LEAST, _MOST = 1e-140, 1e140
 
@@ -55,28 +55,52 @@ def _rescaled(a: Pointer, b: Pointer, length: int, measure: int) -> float:
     return _cosine(both, first, second) if measure == COSINE else clean(math.ldexp(both, exponent))
 
 
+@inline
+def _with_narrow(a: Pointer, b: Pointer, length: int) -> tuple[float, float]:
+    """Of a with b and of b with b, as `_products` gives them, for whole lanes of float32 that need no copy."""
+    both = second = splat(0.0)
+    for at in range(0, length, WIDTH):
+        y = load_narrow(b, at)
+        both, second = both + load(a, at, WIDTH, 0.0) * y, second + y * y
+    return lanes_sum(both), lanes_sum(second)
+
+
+@inline
+def _usual(both: float, first: float, second: float, measure: int) -> float:
+    """Or null if a product has left the range in which it is accurate, or is null itself."""
+    if measure == DOT:
+        return clean(both)
+    return _cosine(both, first, second) if _LEAST < first < _MOST and _LEAST < second < _MOST else NULL
+
+
 @loop()
 def similarity(rows: Rows) -> None:
-    """The third operand is the measure."""
-    out, left, right, n = floats(rows.out), floats(rows.a), floats(rows.b), rows.n
-    work = np.empty((2, max(room_for(left, n), room_for(right, n))))
+    """The third operand is the measure. Swapping the first two changes no bit."""
+    out, n, measures = floats(rows.out), rows.n, floats(rows.c)
+    steady, other = steadier_first(floats(rows.a), floats(rows.b), n)
+    work = np.empty((2, room_for(steady, n)))
     a, b = floats(work[0].ctypes.data), floats(work[1].ctypes.data)
-    in_a, in_b, a_length, b_length = NULL, NULL, 0, 0
-    for i in range(n):
-        for codes in (left, right):
-            if i + _AHEAD < n and codes[i + _AHEAD] != codes[i + _AHEAD - 1]:
-                fetch(codes[i + _AHEAD])
-        if left[i] != in_a:
-            in_a, a_length = left[i], read_highs(left[i], a)
-        if right[i] != in_b:
-            in_b, b_length = right[i], read_highs(right[i], b)
-        out[i] = NULL
-        if a_length == b_length and not math.isnan(in_a + in_b):
-            (both, first, second), measure = _products(a, b, a_length), int(floats(rows.c)[i])
-            if measure == DOT and abs(both) < math.inf:
-                out[i] = both + 0.0
-            elif measure == COSINE and _LEAST < first < _MOST and _LEAST < second < _MOST:
-                out[i] = _cosine(both, first, second)
-            elif not math.isnan(first + second):
-                out[i], in_a, in_b = _rescaled(a, b, a_length, measure), NULL, NULL
+    in_a, length, first = NULL, 0, 0.0
+    for i in range(-2 * _AHEAD, n):
+        if i + 2 * _AHEAD < n and other[i + 2 * _AHEAD] > 0:
+            prefetch(int(other[i + 2 * _AHEAD]))
+        if 0 <= i + _AHEAD < n:
+            fetch(other[i + _AHEAD])
+        if i < 0:
+            continue
+        (start, own_length, kind), measure, out[i] = place_of(other[i]), int(measures[i]), NULL
+        if steady[i] != in_a:
+            in_a, length = steady[i], read_highs(steady[i], a)
+            first = _products(a, a, length)[0]
+        if own_length != length or math.isnan(in_a + other[i] + first):
+            continue
+        if kind == FLOAT32 and not length % WIDTH:
+            both, second = _with_narrow(a, float32s(start), length)
+            out[i] = _usual(both, first, second, measure)
+        if math.isnan(out[i]):
+            widen(start, length, kind, b)
+            both, _, second = _products(a, b, length)
+            out[i] = _usual(both, first, second, measure)
+            if math.isnan(out[i]) and not math.isnan(second):
+                out[i], in_a = _rescaled(a, b, length, measure), NULL
     work[0, 0] = 0  # Only pointers to it were used above, so it would otherwise be freed too early.
