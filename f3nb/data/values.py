@@ -74,6 +74,21 @@ class Lists(NamedTuple):
             found[self.offsets.searchsorted(nulls, "right") - 1] = True
         return found
 
+    def vector_lengths(self) -> NDArray[np.int64]:
+        """0 for the lists that aggregates of vectors skip."""
+        return np.where(self.with_nulls(), 0, np.diff(self.offsets))
+
+
+class Gathered(NamedTuple):
+    """Lists that stay in several pieces, each at its own width. Joining them would copy an embedding table."""
+
+    pieces: Sequence[Lists]
+    # Each row's position among the lists of all the pieces, or -1 for null.
+    rows: NDArray[np.int64]
+
+    def vector_lengths(self) -> NDArray[np.int64]:
+        return np.concatenate([*map(Lists.vector_lengths, self.pieces), np.zeros(1, np.int64)])[self.rows]
+
 
 Cast: TypeAlias = Numbers | Texts | Lists
 

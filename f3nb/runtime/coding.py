@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from f3nb.data import Cast, Lists, Numbers, Texts, to_arrow_array
 from f3nb.data.columns.lists import as_arrow
+from f3nb.data.values import Gathered
 from f3nb.ir import types
 from f3nb.kernels import lists as kernels
 from f3nb.plan.resources import WIDE
@@ -19,9 +20,12 @@ from f3nb.runtime.blocks import Block
 from f3nb.runtime.texts import Encoder
 
 
-def encoded(values: Cast, texts: Encoder, threads: int = 1) -> Numbers:
+def encoded(values: Cast | Gathered, texts: Encoder, threads: int = 1) -> Numbers:
     if isinstance(values, Numbers):
         return values
+    if isinstance(values, Gathered):
+        codes = [_codes(piece, texts, threads) for piece in values.pieces]
+        return Numbers(np.concatenate([*codes, [np.nan]])[values.rows], None)
     return Numbers(texts.encode(values, threads) if isinstance(values, Texts) else _codes(values, texts, threads), None)
 
 

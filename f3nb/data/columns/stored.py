@@ -19,6 +19,7 @@ from f3nb.data.values import (
     MAX_TIME,
     NO_TIME,
     Cast,
+    Gathered,
     Lists,
     Numbers,
     Raw,
@@ -30,7 +31,7 @@ from f3nb.data.values import (
     to_mask,
 )
 from f3nb.errors import DataError
-from f3nb.ir.types import BOOL, DATETIME, NUMBER, STR, VECTOR, ListOf, in_words, named
+from f3nb.ir.types import BOOL, DATETIME, NUMBER, STR, VECTOR, ListOf, in_words, kind, named
 
 
 class Column(ABC):
@@ -59,6 +60,10 @@ class Column(ABC):
         if type_ == VECTOR:
             require_one_length(lists, context)
         return lists
+
+    def cast_in_place(self, type_: str, context: Context) -> Cast | Gathered:
+        """For a runtime, which needs no lists joined."""
+        return self.cast(type_, context)
 
     def as_items(self, type_: str, context: Context) -> Numbers | Texts | Raw:
         """As the elements of lists."""
@@ -130,10 +135,10 @@ class Column(ABC):
         return context.bad_value(row, value, f"which is {found}, where {needed} is needed. {fix}")
 
 
-def require_one_length(lists: Lists, context: Context, length: int | None = None) -> int | None:
+def require_one_length(lists: Lists | Gathered, context: Context, length: int | None = None) -> int | None:
     """Of the lists that aggregates of vectors do not skip. Returns it; earlier rows may have settled it as `length`."""
-    lengths = np.diff(lists.offsets)
-    rows = np.flatnonzero((lengths > 0) & ~lists.with_nulls())
+    lengths = lists.vector_lengths()
+    rows = np.flatnonzero(lengths)
     usual = length or (int(np.bincount(lengths[rows]).argmax()) if len(rows) else None)
     if (odd := first_true(lengths[rows] != usual)) is not None:
         raise context.error(
@@ -166,7 +171,7 @@ class DelegatingColumn(Column):
         return self._by_kind.get(DATETIME, self._own).times(context)
 
     def lists(self, type_: ListOf, context: Context) -> Lists:
-        return self._own.lists(type_, context)
+        return self._by_kind.get(kind(type_), self._own).lists(type_, context)
 
     def time_array(self, context: Context) -> pa.Array:
         return self._by_kind.get(DATETIME, self._own).time_array(context)

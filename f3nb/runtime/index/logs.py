@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from f3nb.data import Dataset, Lists, Numbers, open_dataset
 from f3nb.data.columns.lists import is_list_type
 from f3nb.data.columns.stored import require_one_length
-from f3nb.data.values import EXACT_LIMIT, NO_TIME, join_numbers
+from f3nb.data.values import EXACT_LIMIT, NO_TIME, Gathered, join_numbers
 from f3nb.errors import DataError
 from f3nb.ir.node import Node, known_column, time_column
 from f3nb.ir.types import VECTOR
@@ -81,8 +81,8 @@ class Log:
         name, parts = node.params["name"], []
         for batch in self._batches:
             if self._reads(batch, name):
-                values = batch.column(name, node.type)
-                if isinstance(values, Lists) and node.type == VECTOR:
+                values = batch.stored(name).cast_in_place(node.type, batch.context_of(name))
+                if isinstance(values, Lists | Gathered) and node.type == VECTOR:
                     self._lengths[name] = require_one_length(values, batch.context_of(name), self._lengths.get(name))
                 parts.append(encoded(values, texts, threads))
             else:
