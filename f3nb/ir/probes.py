@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from f3nb.ir import types
 from f3nb.ir.build import make_node
-from f3nb.ir.entry import Family
+from f3nb.ir.entry import Family, Work
 from f3nb.ir.node import Node, key_pairs, time_column
 from f3nb.ir.params import MAX_BUCKETS
 
@@ -127,6 +127,18 @@ def makes_null(step: Node) -> Node:
 
 def changes_input(step: Node) -> Node:
     return make_node("not_equal", step, step.operands[0])
+
+
+def length(list_: Node) -> Node:
+    return make_node("list_len", list_)
+
+
+def visited_lists(node: Node) -> list[Node]:
+    """The inputs of which it goes through every element. Lookups and the like pass a list on unread."""
+    visits = node.family in (Family.ELEMENTS, Family.HASH) or node.operator.work is Work.SCAN
+    if not visits or node.op in ("list_len", "list_get"):
+        return []
+    return [operand for operand in node.operands if operand.type in types.LISTS]
 
 
 def without_collisions(hashed: Node) -> Node:
