@@ -12,7 +12,7 @@ from f3nb.ir.node import Node, conditions, key_pairs, known_column, source_name,
 
 # Of two ways to read one column, data that suits the earlier also suits the later.
 _STRICTEST_FIRST: tuple[str, ...] = (types.BOOL, types.INT, types.NUMBER, types.FLOAT, types.DATETIME, types.STR)
-_STRICTEST_FIRST += (*map(types.ListOf, _STRICTEST_FIRST), types.VECTOR, *sorted(types.SCORED_LISTS))
+_STRICTEST_FIRST += (*map(types.ListOf, _STRICTEST_FIRST), *sorted(types.SCORED_LISTS))
 
 
 class Layout(NamedTuple):
@@ -104,5 +104,9 @@ def _ages_of_askers(nodes: Sequence[Node]) -> dict[str, float]:
 
 
 def strictest(read_as: Mapping[str, set[str]]) -> dict[str, str]:
-    """One type for each column or field, sorted by name."""
-    return {name: min(read_as[name], key=_STRICTEST_FIRST.index) for name in sorted(read_as)}
+    """One type for each column or field, sorted by name. It does not say that vectors need one length."""
+    floats = types.ListOf(types.FLOAT)
+    return {
+        name: min((floats if it == types.VECTOR else it for it in read_as[name]), key=_STRICTEST_FIRST.index)
+        for name in sorted(read_as)
+    }

@@ -256,3 +256,29 @@ def test_loading_needs_no_database_library(tmp_path):
     export(tmp_path, a=1)
     code = "import sys, f3nb; f3nb.load(sys.argv[1]); sys.exit('sqlalchemy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, tmp_path]).returncode == 0
+
+
+def test_the_manifest_names_lists_as_users_declare_them(tmp_path):
+    rows = ROWS.assign(vector=[[0.5, 1]], counts=[[1, 2]], seen=[[3]], tags=[["a"]])
+    log = f3.events("log", rows, time="ts")
+    day = log.by("user").window("1d")
+    exprs = {
+        "near": f3.cosine(day.mean(log.vector), f3.request("query", list[float])),
+        "counts": day.last(log.counts).fill_null([2**64 - 1, None]),
+        "totals": day.sum(log.counts),
+        "seen": day.last(log.seen).list.contains(3),
+        "tags": day.top_k(log.tags, 3),
+    }
+    configs = {name: f3.compile(name, exprs[name]) for name in sorted(exprs)}
+    written = write_export(tmp_path, lambda: Snapshot(configs, {}, dict.fromkeys(configs, 1), {}))
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    lists = {"vector": "list[float]", "counts": "list[int]", "seen": "list[number]", "tags": "list[str]"}
+    assert manifest["sources"]["log"]["columns"] == {"user": "int", **lists}
+    assert manifest["request_fields"] == {"query": "list[float]", "user": "int"}
+    assert manifest["features"]["totals"]["type"] == "list[float]"
+    assert read_export(tmp_path) == written
+    request = {"user": 1, "ts": "2026-01-01T01:00", "query": [1, 2]}
+    loaded, own = (
+        f3.Runtime(it, {"log": rows}).score(request).to_arrow() for it in (f3.load(tmp_path), written.plan())
+    )
+    assert (loaded, own["totals"].to_pylist()) == (own, [[1, 2]])
