@@ -22,6 +22,8 @@ pytestmark = [
 ]
 JSON = "application/json"
 SPARE = 400 * 2**20
+# The lists that one call makes may take 800 MB.
+SPARE_FOR_LISTS = 900 * 2**20
 FEATURES = {
     "n": week.count(),
     "ads": week.last_k(clicks.ad_id, 10_000),
@@ -29,6 +31,10 @@ FEATURES = {
     "device": week.last(clicks.device),
     "devices": week.last_k(clicks.device, 5),
     "echo": f3.request("text", str),
+    "query": f3.request("query", list[float]),
+    "hashed": f3.request("query", list[float]).list.hash(1000),
+    "made": week.last_k(clicks.ad_id, 10_000).list.hash(1000).list.max(),
+    "words": f3.request("text", str).str.split(" "),
     "twice": f3.request("x", float) * 2,
 }
 
@@ -46,7 +52,7 @@ def server(tmp_path_factory):
         server.post([click(1, ad_id=ad) for ad in range(10_000)]).raise_for_status()
         server.post([click(2, device="x" * 1_000_000)]).raise_for_status()
         cap = psutil.Process(server.process.pid).memory_info().data + SPARE
-        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, resource.RLIM_INFINITY))
         yield server
     finally:
         server.close()
@@ -98,6 +104,9 @@ def test_objects_that_differ_in_their_fields_make_no_table(server):
         ("device", {"user_id": 2}, ARROW),
         ("devices", {"user_id": 2}, JSON),
         ("echo", {"text": "x" * 1_000_000}, JSON),
+        ("query", {"query": [0.5] * 4096}, JSON),
+        ("hashed", {"query": [0.5] * 4096}, ARROW),
+        ("words", {"text": "x" * 1_000_000}, ARROW),
     ],
 )
 def test_lists_and_text_count_against_the_limit_of_a_reply(server, feature, shared, accept):
@@ -110,6 +119,17 @@ def test_a_reply_within_the_limit_but_beyond_the_memory_is_a_clear_503(server):
     response = score(server, "echo", {"text": "\x01" * 15_000}, {"x": [1] * 10_000})
     assert (response.status_code, "memory" in response.json()["error"]) == (503, True)
     assert server.score(features=["n"])["features"] == {"n": [2]}
+
+
+@pytest.mark.parametrize(("feature", "status"), [("ads", 413), ("made", 200)])
+def test_lists_that_are_made_for_each_candidate_stay_within_the_memory_and_are_freed(server, feature, status):
+    cap, hard = resource.prlimit(server.process.pid, resource.RLIMIT_DATA)
+    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap - SPARE + SPARE_FOR_LISTS, hard))
+    try:
+        for _ in range(3):
+            assert score(server, feature, {}, {"user_id": [1, 7] * 5000}, ARROW).status_code == status
+    finally:
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, hard))
 
 
 def test_lists_count_for_what_they_hold(server):

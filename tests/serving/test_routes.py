@@ -202,7 +202,7 @@ def test_appended_rows_count_at_once_and_a_retry_does_not(server):
         ({"price": "free"}, "price"),
         ({"ts": None}, "row 1"),
         ({"user_id": 1.5}, "user_id"),
-        ({"tags": [1]}, "tags"),
+        ({"tags": [[1]]}, "tags"),
         ({"price": {"amount": 1}}, "object for 'price'"),
         ({"User_ID": {}}, "object for 'User_ID'"),
     ],

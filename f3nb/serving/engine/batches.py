@@ -8,12 +8,12 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from f3nb.data import Dataset, open_dataset, to_arrow_array
-from f3nb.data.columns.stored import times_to_arrow
+from f3nb.data import Dataset, Lists, open_dataset, to_arrow_array
+from f3nb.data.columns.stored import require_one_length, times_to_arrow
 from f3nb.data.values import NO_TIME
 from f3nb.errors import DataError
 from f3nb.ir.reads import SourceReads
-from f3nb.ir.types import DATETIME, FLOAT, INT, kind
+from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, VECTOR, ListOf, kind, with_items
 from f3nb.names import folded, resembling
 from f3nb.serving.engine.arrivals import stamped_columns, stamps, with_notes, without_notes
 from f3nb.serving.engine.fields import MAX_COLUMNS, Row, refuse_scattered, spellings
@@ -50,7 +50,11 @@ def to_batch(rows: list[Row], source: Source, working: SourceReads, wanted: Sour
         if column in given:
             stored = source.type_of(column)
             types = read_as.get(column) or ({DATETIME} if column in times else set())
-            types = types or ({kind(stored)} if stored else wanted_as.get(column, set()))
+            waiting = wanted_as.get(column, set())
+            types = types or _types_to_keep(batch, given[column], stored, waiting)
+            # Also for a feature that cannot run yet, which a second length would keep from ever running.
+            if VECTOR in types or (VECTOR in waiting and source.vector_length(column)):
+                _require_length(batch, given[column], source.vector_length(column))
             if column in times and types == {DATETIME}:
                 arrays[column] = times_to_arrow(times[column])
             else:
@@ -106,20 +110,39 @@ def _time_columns(source: Source, wanted: SourceReads) -> list[str]:
     return sorted({source.spelling(layout.time) for layout in source.layouts or wanted.layouts if layout.time})
 
 
+def _types_to_keep(batch: Dataset, name: str, stored: str | None, waiting: set[str]) -> set[str]:
+    """For a column that no running feature reads."""
+    if stored == EMPTY_LISTS:
+        own = batch.type_of(name)
+        is_filled = isinstance(own, ListOf) and own != EMPTY_LISTS
+        return waiting or (set() if is_filled else {ListOf(FLOAT)})
+    return {kind(stored)} if stored else waiting
+
+
+def _require_length(batch: Dataset, name: str, length: int | None) -> None:
+    lists = batch.column(name, ListOf(FLOAT))
+    assert isinstance(lists, Lists)
+    require_one_length(lists, batch.context_of(name), length)
+
+
 def _to_array(batch: Dataset, name: str, types: set[str], stored: str | None) -> pa.Array:
-    if types == {DATETIME}:
-        return batch.array(name, DATETIME)  # Unlike the cast, it keeps the date of a far time.
+    if types in ({DATETIME}, {ListOf(DATETIME)}):
+        return batch.array(name, *types)  # Unlike the cast, it keeps the date of a far time.
     casts = {type_: batch.column(name, type_) for type_ in sorted(types)}
     own = batch.type_of(name)
     if own is None:
         return pa.nulls(len(batch))
-    if own == FLOAT and (INT in types or stored == INT):
+    if own == EMPTY_LISTS:
+        return batch.array(name)
+    ints, floats = with_items(own, INT), with_items(own, FLOAT)
+    if own == floats and (ints in types or stored == ints):
         # Through floats, the 64-bit IDs of a batch that also spells one as 7.0 would be rounded.
         with contextlib.suppress(DataError):
-            own, casts[INT] = INT, batch.column(name, INT)
+            own, casts[ints] = ints, batch.column(name, ints)
     array = to_arrow_array(casts.get(own) or batch.column(name, own), own)
-    if own == INT and stored == FLOAT and pa.types.is_integer(array.type):
+    is_list = isinstance(own, ListOf)
+    if own == ints and stored == floats and pa.types.is_integer(array.type.value_type if is_list else array.type):
         # A second storage type would double the column once batches are merged. This cast refuses to round.
         with contextlib.suppress(pa.ArrowInvalid):
-            return array.cast(pa.float64())
+            return array.cast(pa.large_list(pa.float64()) if is_list else pa.float64())
     return array

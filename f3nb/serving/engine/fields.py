@@ -43,7 +43,7 @@ def _leaves(fields: Row, prefix: str, read: set[str]) -> Iterator[tuple[str, Any
         if not isinstance(value, dict):
             yield sys.intern(prefix + name), value
         elif folded(prefix + name) in read:
-            raise DataError(f"A row has an object for {prefix + name!r}, which features read. Send a single value.")
+            raise DataError(f"A row has an object for {prefix + name!r}, which features read. Send a value or a list.")
         else:
             yield from _leaves(value, f"{prefix}{name.strip()}.", read)
 

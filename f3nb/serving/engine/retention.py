@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from f3nb.data import Dataset, Texts
+from f3nb.data import Dataset, Lists, Texts
 from f3nb.data.values import NO_TIME, Mask
 from f3nb.ir.config import Config
 from f3nb.ir.durations import SECOND, format_duration
@@ -69,6 +69,7 @@ def _last_of_each_key(rows: Dataset, layout: Layout, oldest_first: NDArray[np.in
     parts: list[NDArray[Any] | None] = []
     for name, type_ in layout.keys:
         column = rows.column(name, type_)
+        assert not isinstance(column, Lists)
         parts += [column.distinct()[0]] if isinstance(column, Texts) else column
     keys = pd.DataFrame(dict(enumerate(part[oldest_first] for part in parts if part is not None)))
     last: NDArray[np.intp] = oldest_first[~keys.duplicated(keep="last").to_numpy()]

@@ -9,14 +9,17 @@ from http import HTTPStatus
 from typing import Final
 
 from f3nb.errors import did_you_mean
+from f3nb.ir import types
 from f3nb.ir.entry import Family, Work
 from f3nb.ir.node import Node, known_column
+from f3nb.ir.probes import visited_lists
 from f3nb.ir.reads import SourceReads
 from f3nb.plan import Plan
 from f3nb.serving.engine.retention import Reach
 from f3nb.serving.errors import RequestError
 
 _FEW_NODES: Final = 2000
+_FEW_ELEMENTS: Final = 2**16
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,12 @@ class Served:
     def is_quick(self) -> bool:
         """Whether one row takes next to no time, whatever the data."""
         nodes = self.plan.nodes
-        return len(nodes) <= _FEW_NODES and not any(map(_can_be_slow, nodes))
+        if len(nodes) > _FEW_NODES or any(map(_can_be_slow, nodes)):
+            return False
+        lists = [each for node in nodes if node.source is None for each in visited_lists(node)]
+        if any(types.item_type(each.type) == types.STR for each in lists):
+            return False
+        return sum(each.operator.length(each) or types.MAX_LENGTH for each in lists) <= _FEW_ELEMENTS
 
     def selection(self, features: Sequence[str] | None, model: str | None) -> tuple[str, ...] | None:
         """The features that a call asks for. None is all of them."""

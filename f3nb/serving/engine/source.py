@@ -11,12 +11,12 @@ from typing import Any, Final
 import numpy as np
 import pyarrow as pa
 
-from f3nb.data import Dataset, Texts, open_dataset
+from f3nb.data import Dataset, Lists, Texts, open_dataset
 from f3nb.data.columns.stored import times_to_arrow
 from f3nb.data.values import Mask
 from f3nb.errors import DataError
 from f3nb.ir.reads import Layout
-from f3nb.ir.types import DATETIME, FLOAT, INT
+from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, NUMBER_LISTS, ListOf
 from f3nb.names import folded
 from f3nb.serving.engine.arrivals import count_unstamped, stamped_columns, stamps, without_notes
 from f3nb.serving.engine.retention import current_rows, rows_to_keep
@@ -26,6 +26,7 @@ from f3nb.serving.journal.runs import Run, layers
 from f3nb.serving.journal.store import Journal, Receipt
 
 _MERGE_EVERY: Final = 256
+_WIDENINGS: Final = ((INT, FLOAT), (ListOf(INT), ListOf(FLOAT)))
 
 
 class Source:
@@ -45,6 +46,9 @@ class Source:
         self._file, self._journal, self._read_options = file, journal, read_options
         self._kept_of_file: Mask | None = None
         self._appended_types: dict[str, str] = {}
+        # The lengths of the vectors in each column that holds lists of numbers.
+        self._appended_lengths: dict[str, set[int]] = {}
+        self._file_lengths: dict[str, set[int]] = {}
         self._rewriting = threading.Lock()
         # How many batches were stored since the start, and how many of those have been through a merge.
         self._stored = self._merged = 0
@@ -74,10 +78,19 @@ class Source:
 
     def type_of(self, column: str) -> str | None:
         """What the stored values are, if there are any that a feature could read."""
+        appended = self._appended_types.get(column)
         if self._file is not None and holds(self._file, column):
             with contextlib.suppress(DataError):
-                return self._file.type_of(column) or self._appended_types.get(column)
-        return self._appended_types.get(column)
+                own = self._file.type_of(column)
+                return appended or own if own in (None, EMPTY_LISTS) else own
+        return appended
+
+    def vector_length(self, column: str) -> int | None:
+        """That of the stored vectors, if they have just one."""
+        if self._file is not None and holds(self._file, column) and column not in self._file_lengths:
+            self._file_lengths[column] = _vector_lengths(self._file, column)
+        lengths = self._file_lengths.get(column, set()) | self._appended_lengths.get(column, set())
+        return lengths.pop() if len(lengths) == 1 else None
 
     @cached_property
     def full_time_columns(self) -> list[str]:
@@ -185,8 +198,18 @@ class Source:
         self._add_columns(columns)
         for column in columns:
             known, found = self._appended_types.get(column), stored.type_of(column)
-            if found is not None and (known is None or (known, found) == (INT, FLOAT)):
+            if found is not None and (known in (None, EMPTY_LISTS) or (known, found) in _WIDENINGS):
                 self._appended_types[column] = found
+            if found in NUMBER_LISTS:
+                self._appended_lengths.setdefault(column, set()).update(_vector_lengths(stored, column))
+
+
+def _vector_lengths(rows: Dataset, column: str) -> set[int]:
+    with contextlib.suppress(DataError):
+        lists = rows.column(column, ListOf(FLOAT))
+        assert isinstance(lists, Lists)
+        return set(np.unique(lists.vector_lengths()).tolist()) - {0}
+    return set()
 
 
 def _has_unique_keys(rows: Dataset, layout: Layout) -> bool:
@@ -194,5 +217,6 @@ def _has_unique_keys(rows: Dataset, layout: Layout) -> bool:
     is_fine = current_rows(rows, layout)
     for name, type_ in layout.keys:
         column = rows.column(name, type_)
+        assert not isinstance(column, Lists)
         is_fine |= column.distinct()[0] < 0 if isinstance(column, Texts) else np.isnan(column.high)
     return bool(is_fine.all())

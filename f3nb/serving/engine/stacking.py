@@ -9,12 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from f3nb.data import Dataset, Numbers, Texts, to_arrow_array
+from f3nb.data import Cast, Dataset, Lists, Numbers, Texts, to_arrow_array
 from f3nb.data.columns.stored import Column
 from f3nb.data.context import NO_OPTIONS, Context
 from f3nb.data.rows import Rows
-from f3nb.data.values import MAX_TIME, NO_TIME, Mask, Times
-from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
+from f3nb.data.values import MAX_TIME, NO_TIME, Gathered, Mask, Times
+from f3nb.ir.types import BOOL, DATETIME, EMPTY_LISTS, FLOAT, INT, STR, VECTOR, ListOf
+
+_WIDEST_FIRST: tuple[str, ...] = (STR, DATETIME, FLOAT, INT, BOOL)
+_WIDEST_FIRST = (*map(ListOf, _WIDEST_FIRST), EMPTY_LISTS, *_WIDEST_FIRST)
 
 
 def holds(rows: Dataset, column: str) -> bool:
@@ -54,11 +57,29 @@ class _Stacked(Column):
 
     def type(self, context: Context) -> str | None:
         found = [layer.type_of(self._name) for part in self._parts for layer in part.having(self._name)]
-        return next((type_ for type_ in (STR, DATETIME, FLOAT, INT, BOOL) if type_ in found), None)
+        return next((type_ for type_ in _WIDEST_FIRST if type_ in found), None)
 
     def to_arrow(self, context: Context) -> pa.Array:
         type_ = self.type(context)
         return pa.nulls(len(self)) if type_ is None else to_arrow_array(self.cast(type_, context), type_)
+
+    def cast_in_place(self, type_: str, context: Context) -> Cast | Gathered:
+        if not isinstance(type_, ListOf):
+            return self.cast(type_, context)
+        # The runtime checks the lengths of vectors, among the rows that are kept.
+        type_ = ListOf(FLOAT) if type_ == VECTOR else type_
+        pieces: list[Lists] = []
+        rows, before = np.full(len(self), -1), 0
+        for place, part, layer in self._places():
+            found = _gathered(layer.stored(self._name).cast_in_place(type_, layer.context_of(self._name)))
+            own = found.rows[part.selection]
+            np.copyto(rows[place], before + own, where=own >= 0)
+            pieces += found.pieces
+            before += sum(len(piece.offsets) - 1 for piece in found.pieces)
+        return Gathered(pieces, rows)
+
+    def lists(self, type_: ListOf, context: Context) -> Lists:
+        raise TypeError("Stacked lists are read in place, since their parts may differ in width.")
 
     def numbers(self, type_: str, context: Context) -> Numbers:
         high = np.full(len(self), np.nan)
@@ -99,3 +120,11 @@ class _Stacked(Column):
                 places += [(slice(start, start + length), part, layer) for layer in part.having(self._name)]
             start += length
         return places
+
+
+def _gathered(lists: Cast | Gathered) -> Gathered:
+    if isinstance(lists, Gathered):
+        return lists
+    assert isinstance(lists, Lists)
+    rows = np.arange(len(lists.offsets) - 1)
+    return Gathered([lists], rows if lists.null is None else np.where(lists.null, -1, rows))

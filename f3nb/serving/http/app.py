@@ -196,7 +196,7 @@ def _receipt(key: str, rows: object) -> Receipt:
         return Receipt(key, hashlib.sha256(orjson.dumps(rows, option=orjson.OPT_SORT_KEYS)).digest())
     except orjson.JSONEncodeError:
         raise DataError(
-            "The rows are nested too deeply. Give each field a number, text, true, false or null."
+            "The rows are nested too deeply. Give each field a number, text, true, false, null or a list of them."
         ) from None
 
 

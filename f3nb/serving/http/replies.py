@@ -68,9 +68,21 @@ def _json_values(array: pa.Array) -> orjson.Fragment:
     """A few rows at a time, since as Python objects they take many times their size."""
     step = max(len(array) * _AT_ONCE // max(array.get_total_buffer_size(), 1), 1)
     if step >= len(array):
-        return orjson.Fragment(_dumps(array.to_pylist()))
-    pieces = (_dumps(array[start : start + step].to_pylist())[1:-1] for start in range(0, len(array), step))
+        return orjson.Fragment(_dumps(_cells(array)))
+    pieces = (_dumps(_cells(array[start : start + step]))[1:-1] for start in range(0, len(array), step))
     return orjson.Fragment(b"[%s]" % b",".join(pieces))
+
+
+def _cells(array: pa.Array) -> Any:
+    """Lists of numbers as NumPy views, which spares a Python object for each element. orjson writes NaN as null."""
+    items = array.flatten() if pa.types.is_large_list(array.type) else None
+    if items is None or not (
+        pa.types.is_float64(items.type) or (pa.types.is_integer(items.type) and not items.null_count)
+    ):
+        return array.to_pylist()
+    values, lengths = items.to_numpy(zero_copy_only=False), array.value_lengths()
+    ends = lengths.fill_null(0).to_numpy().cumsum().tolist()
+    return [None if n is None else values[end - n : end] for n, end in zip(lengths.to_pylist(), ends, strict=True)]
 
 
 def _dumps(content: object) -> bytes:

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Final, Literal
 from fastapi import Header, Path
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
+from f3nb.ir.types import MAX_LENGTH
 from f3nb.serving.settings import MAX_KEY
 
 _SCALARS: Final = [{"type": name} for name in ("string", "number", "boolean", "null")]
+_LIST: Final = {"type": "array", "items": {"anyOf": _SCALARS}, "maxItems": MAX_LENGTH}
 # The runtime checks values, since only it knows each field's type.
-Value = Annotated[Any, WithJsonSchema({"anyOf": _SCALARS})]
-Nested = Annotated[Any, WithJsonSchema({"anyOf": [*_SCALARS, {"type": "object"}]})]
+Value = Annotated[Any, WithJsonSchema({"anyOf": [*_SCALARS, _LIST]})]
+Nested = Annotated[Any, WithJsonSchema({"anyOf": [*_SCALARS, _LIST, {"type": "object"}]})]
 _PLAN_ID: Final = "5f0c2a9d41be7a3386d1c07e92f4b615"
 _FAILURES: Final = "Why a feature is null, is an earlier version or leaves out old rows, by feature name."
 _KEY: Final = "A header that names the batch, so that a retry is not counted twice."
@@ -25,9 +27,14 @@ def _example(**fields: Any) -> ConfigDict:
 class ScoreRequest(BaseModel):
     model_config = _example(request={"user_id": 7, "ts": "now"}, candidates={"ad_id": [3, 9]})
 
-    request: dict[str, Value] = Field(description='The fields that all rows share. The time is ISO 8601 or "now".')
+    request: dict[str, Value] = Field(
+        description='The fields that all rows share. The time is ISO 8601 or "now". A list or a vector is an array '
+        f"of up to {MAX_LENGTH:,} values."
+    )
     candidates: dict[str, list[Value]] | None = Field(
-        default=None, description="The other fields, as lists of equal length with one value for each row."
+        default=None,
+        description="The other fields, as lists of equal length with one value for each row. "
+        "A field of lists or vectors has an array or null for each row.",
     )
     features: Annotated[list[str], Field(fail_fast=True)] | None = Field(
         default=None, description="Computes only these features, in this order."
@@ -41,7 +48,9 @@ class ScoreReply(BaseModel):
     model_config = _example(plan_id=_PLAN_ID, features={"ad_ctr_7d": [0.031, None]}, failures={})
 
     plan_id: str = Field(description="The one plan that computed every value.")
-    features: dict[str, list[Any]] = Field(description="Each feature's values, one for each row.")
+    features: dict[str, list[Any]] = Field(
+        description="Each feature's values, one for each row. A list is an array, or null."
+    )
     failures: dict[str, str] = Field(description=_FAILURES)
 
 
@@ -53,7 +62,7 @@ class EventsRequest(BaseModel):
     rows: list[dict[str, Nested]] = Field(
         fail_fast=True,
         description="Events or table rows, without derived columns. A field that a row lacks is null, but the "
-        "source's known_at is then the time of arrival.",
+        "source's known_at is then the time of arrival. A list or a vector is an array.",
     )
 
 

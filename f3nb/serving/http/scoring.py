@@ -67,7 +67,8 @@ class Scorer:
         except quota.QuotaError:
             message = (
                 f"The reply would be over the limit of {limit:,} values: rows times features, and one more for each "
-                "item of a list and each 8 bytes of text. Send fewer candidates, or name features or a model."
+                "item of a list and each 8 bytes of text. Lists that features make on the way count too. "
+                "Send fewer candidates, or name features or a model."
             )
             raise ReplyTooLargeError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message, "candidates") from None
 

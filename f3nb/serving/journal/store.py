@@ -17,10 +17,12 @@ from typing import Final, NamedTuple
 
 import pyarrow as pa
 
+from f3nb.data.columns.lists import is_list_type
 from f3nb.serving.errors import StateError
 from f3nb.serving.journal.runs import RUN_BYTES, Batch, Run, join_batches, layers
 
-# A file starts in format 1, which earlier versions read. It has format 2 once a batch repeats a column, as runs may.
+# A file starts in format 1, which earlier versions read. It has format 2 once a batch holds lists, or repeats
+# a column, as runs may.
 FORMAT: Final = 2
 FILE: Final = "events.sqlite"
 _LEAST_FREE_BYTES: Final = 2**20
@@ -108,6 +110,8 @@ class Journal:
         try:
             with self._transaction() as database:
                 database.execute("INSERT INTO batches (source, arrow) VALUES (?, ?)", (source, arrow))
+                if any(map(is_list_type, table.schema.types)):
+                    database.execute(f"PRAGMA user_version = {FORMAT}")
                 if receipt is not None:
                     database.execute("INSERT INTO receipts VALUES (?, ?, ?, ?)", (source, *receipt, time.time()))
         except StateError:
