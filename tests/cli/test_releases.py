@@ -40,6 +40,20 @@ def save(*configs):
         Path(f"configs/{config.name}.json").write_text(config.to_json())
 
 
+def test_lists_from_files_to_an_export(run):
+    rows = LOG.head(200).assign(ids=[[1, 2**53 + 1], None, [], [3, 4]] * 50, vector=[[0.5, 1], None] * 100)
+    rows.to_parquet("log.parquet")
+    rows.to_json("requests.jsonl", orient="records", lines=True, date_format="iso")
+    log = f3.events("log", rows, time="ts")
+    day = log.by("user").window("1d")
+    shared = day.last(log.ids).list.overlap(f3.request("ids", list[int]))
+    save(f3.compile("taste", day.mean(log.vector)), f3.compile("shared", shared))
+    sample = "--requests requests.jsonl --data log=log.parquet"
+    assert run(f"submit configs --registry team.db --wait {sample}").count(" live ") == 2
+    assert "2 features" in run("export out --registry team.db")
+    assert f3.load("out").configs["taste"].type == "list[float]"
+
+
 def test_from_files_to_an_export_without_python(run):
     save(version("a"), version("b"))
     for name, rows in [("log", LOG), ("requests", REQUESTS)]:

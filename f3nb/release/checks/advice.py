@@ -97,14 +97,26 @@ def check_normalisation(trial: Trial, values: pd.Series, settings: Settings) -> 
 def check_lists(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
     if not isinstance(trial.config.type, types.ListOf):
         return None
-    lengths = pc.list_value_length(pa.array(values)).fill_null(0).to_numpy()
+    # Null lists are judged by the check of values.
+    if not len(lengths := pc.list_value_length(pa.array(values)).drop_null().to_numpy()):
+        return None
     mean, empty = float(lengths.mean()), float(np.mean(lengths == 0))
+    root = trial.config.nodes[-1]
+    has_k = bool(root.operator.length(root))
+    # An embedding is as long as its model made it.
+    is_vector = not has_k and trial.config.type.item == types.FLOAT and len(np.unique(lengths[lengths > 0])) == 1
+    found = (
+        f"Its vectors have {lengths.max():,} numbers."
+        if is_vector
+        else f"Its lists hold {mean:,.1f} values on average."
+    )
+    fix = "Lower k." if has_k else "Shorten them, or raise max_mean_length."
     problems = [
-        mean > settings.max_mean_length and f"Its lists hold {mean:,.0f} IDs on average. Lower k.",
+        mean > settings.max_mean_length and not is_vector and f"{found} {fix}",
         empty > settings.max_empty_share and f"{empty:.1%} of its lists are empty. Check the column that it lists.",
     ]
     figures = {"mean_length": mean, "max_length": int(lengths.max()), "empty_share": empty}
-    return _verdict("lists", problems, f"Its lists hold {mean:,.1f} IDs on average.", figures)
+    return _verdict("lists", problems, found, figures)
 
 
 def check_hashes(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:

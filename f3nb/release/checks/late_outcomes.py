@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from f3nb.data import Dataset, Texts
+from f3nb.data import Dataset, Lists, Numbers, Texts
 from f3nb.data.values import NO_TIME, Mask, Times
 from f3nb.errors import DataError
 from f3nb.ir import probes, types
@@ -158,17 +158,19 @@ def _tie(rows: Dataset, column: Node, time: str) -> tuple[str, ...]:
 
 
 class _Values:
-    """Of a column that may hold an outcome."""
+    """Of a column that may hold an outcome. Lists count by their lengths, so an empty one is blank."""
 
     def __init__(self, rows: Dataset, name: str, type_: str | None) -> None:
-        values = rows.column(name, type_ or types.FLOAT)
+        values = rows.column(name, types.ListOf(types.FLOAT) if type_ == types.EMPTY_LISTS else type_ or types.FLOAT)
+        if isinstance(values, Lists):
+            values = Numbers(np.diff(values.offsets).astype(np.float64), None)
         is_text = isinstance(values, Texts)
         cells = values.strings.to_pandas() if isinstance(values, Texts) else pd.Series(values.high)
         codes, distinct = pd.factorize(cells)
         is_blank = (codes < 0) | cells.isin([""] if is_text else [0]).to_numpy()
         are_few = len(distinct) <= min(_MOST_CATEGORIES, len(cells) / _FEWEST_ROWS)
         self.words: list[str] = list(distinct) if is_text and are_few else []
-        self.are_flags = not is_text and bool(distinct.isin([0, 1]).all())
+        self.are_flags = not is_text and not isinstance(type_, types.ListOf) and bool(distinct.isin([0, 1]).all())
         # Whether they mark the rows to which something happened, as a flag or a mostly empty amount does.
         self.are_marks = self.are_flags or bool(is_blank.mean() > 0.5)
         self._groups: NDArray[np.intp] = codes + 1 if are_few else np.where(codes < 0, 0, 2 - is_blank)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from f3nb.data.values import MAX_TIME
@@ -55,13 +57,13 @@ class Trial:
         return self.means(list(map(finds_rows_if_asked, selections, starts)))
 
     def distinct(self, nodes: Sequence[Node]) -> list[float]:
-        """How many different values each node takes."""
+        """How many different values each node takes, or has as elements."""
         counts = self._measure(nodes, distinct=True)
         return [counts[node.id] for node in nodes]
 
     def _measure(self, nodes: Sequence[Node], *, distinct: bool) -> dict[str, float]:
         of_requests = {node.id: node for node in nodes if node.source is None}
-        measured = self._probe(of_requests, self.sample.requests, pd.Series.nunique if distinct else _mean)
+        measured = self._probe(of_requests, self.sample.requests, _count_distinct if distinct else _mean)
         # A value of events cannot run by itself, so it is aggregated over the whole log, for the last request.
         if of_events := {node.id: over_all_events(node, distinct=distinct) for node in nodes if node.source}:
             last = int(np.argmax(self.sample.requests.times(self.sample.time)))
@@ -88,6 +90,11 @@ def _is_of_events(node: Node) -> bool:
 
 def as_floats(values: pd.Series) -> NDArray[np.float64]:
     return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
+
+
+def _count_distinct(values: pd.Series) -> float:
+    array = pa.array(values)
+    return float(pc.count_distinct(pc.list_flatten(array) if pa.types.is_large_list(array.type) else array).as_py())
 
 
 def _mean(values: pd.Series) -> float:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from f3nb.data import Dataset
 from f3nb.errors import DataError, F3Error, did_you_mean
 from f3nb.ir import types
 from f3nb.ir.config import Config
@@ -62,12 +63,17 @@ def _check_columns(config: Config, sample: Sample) -> Check:
             raise DataError(f"The sample has no source {name!r}. {did_you_mean(name, sample.data)}")
         if source.time:
             sample.data[name].times(source.time)
-        for column, type_ in strictest(source.values).items():
-            sample.data[name].column(column, type_)
-    for field, type_ in strictest(needed.fields).items():
-        sample.requests.column(field, type_)
+        _cast_each(sample.data[name], source.values)
+    _cast_each(sample.requests, needed.fields)
     figures = {"sources": len(needed.sources), "request_fields": len(needed.fields)}
     return Check("columns", "pass", "The sample has its sources, columns and request fields, in its types.", figures)
+
+
+def _cast_each(rows: Dataset, read_as: Mapping[str, set[str]]) -> None:
+    """To every type, since none need imply the rest: vectors may hold fractions, and lists of integers be ragged."""
+    for name in sorted(read_as):
+        for type_ in sorted(read_as[name]):
+            rows.column(name, type_)
 
 
 def _check_parity(trial: Trial, values: pd.Series, rows: int) -> Check:
@@ -88,6 +94,8 @@ def _check_parity(trial: Trial, values: pd.Series, rows: int) -> Check:
 
 def _value_at(column: pa.Array, row: int) -> Any:
     """A float keeps its width, which a Python float would lose."""
+    if pa.types.is_large_list(column.type) and pa.types.is_floating(column.type.value_type) and column[row].is_valid:
+        return column[row].values.to_numpy(zero_copy_only=False)
     is_float = pa.types.is_floating(column.type)
     return column.slice(row, 1).to_numpy(zero_copy_only=False)[0] if is_float else column[row].as_py()
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from f3nb.errors import F3Error, require
+from f3nb.release.models.vectors import spread
 
 _LIGHTGBM_REGRESSIONS = ("regression", "huber", "fair", "poisson", "quantile", "mape", "gamma", "tweedie")
 
@@ -42,6 +43,8 @@ class Estimator:
         return model.predict(given) == self.classes[1]
 
     def _arranged(self, features: pd.DataFrame) -> Any:
+        if (len(self.names) or getattr(self._model, "n_features_in_", None)) != features.shape[1]:
+            features = spread(features, self.names)
         if not self.names:
             return _matrix(features)
         if set(self.names) == set(features.columns):  # The first version stored models in any order.

@@ -12,6 +12,7 @@ import pandas as pd
 
 from f3nb.data.sources.locations import is_url, without_secrets
 from f3nb.errors import F3Error, require
+from f3nb.release.models.vectors import spread
 
 _DTYPES: Final = {"float": np.float32, "double": np.float64, "string": object}
 
@@ -51,8 +52,11 @@ class OnnxModel:
         first, *others = self._inputs
         if others:
             names = self.names if set(self.names) <= set(features.columns) else features.columns
-            feed = {it.name: _tensor(features[[name]], it) for name, it in zip(names, self._inputs, strict=True)}
+            feed = {
+                it.name: _tensor(spread(features[[name]]), it) for name, it in zip(names, self._inputs, strict=True)
+            }
         else:
+            features = spread(features)
             feed = {first.name: _tensor(features, first)}
             if first.shape == [features.shape[1]] != [1]:  # One row, without an axis for the batch.
                 return np.concatenate([self._run({first.name: row}, 1) for row in feed[first.name]])

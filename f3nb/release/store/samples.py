@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from f3nb.data import open_dataset
 from f3nb.errors import DataError
-from f3nb.ir.types import FLOAT
+from f3nb.ir.types import FLOAT, ListOf
 from f3nb.release.store.blobs import blob_id
 from f3nb.release.store.stored_rows import from_parquet, read_as, to_parquet
 
@@ -34,8 +34,8 @@ class Sample:
             raise DataError("There are no request rows, so no check could fail. Give some.")
         # Refused now, since either would otherwise reject every release that is checked on this sample.
         self.requests.times(self.time)
-        if self.label is not None:
-            self.requests.type_of(self.label)
+        if self.label is not None and isinstance(self.requests.type_of(self.label), ListOf):
+            raise self.requests.context_of(self.label).error("holds lists. Name a label with one value for each row.")
 
     def field(self, name: str, type_: str | None = None) -> pa.Array:
         """A column of the requests, as a type or else as its own."""

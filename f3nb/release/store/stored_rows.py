@@ -20,7 +20,7 @@ from f3nb.data.columns.stored import Column, DelegatingColumn
 from f3nb.data.context import NO_OPTIONS, Context
 from f3nb.data.rows import Rows
 from f3nb.errors import DataError
-from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, NUMBER, STR, kind
+from f3nb.ir.types import BOOL, DATETIME, EMPTY_LISTS, FLOAT, INT, NUMBER, STR, ListOf, item_type, kind, with_items
 
 _METADATA = b"f3nb"
 # A dict with IDs for keys has many fields that are nearly all null, and each would take a cell for every row.
@@ -29,11 +29,12 @@ _MAX_RARE_CELLS = 50_000_000
 
 def read_as(dataset: Dataset, name: str, type_: str) -> pa.Array:
     """A column cast to a type. A "number" is whichever of int and float holds it exactly."""
-    if type_ != NUMBER:
+    if item_type(type_) != NUMBER:
         return dataset.array(name, type_)
-    floats = read_as(dataset, name, FLOAT)
-    with contextlib.suppress(DataError):
-        return read_as(dataset, name, INT) if pa.types.is_float64(floats.type) else floats
+    floats = dataset.array(name, with_items(type_, FLOAT))
+    if pa.types.is_float64(getattr(floats.type, "value_type", floats.type)):
+        with contextlib.suppress(DataError):
+            return dataset.array(name, with_items(type_, INT))
     return floats
 
 
@@ -81,12 +82,25 @@ def from_parquet(content: bytes) -> Dataset:
 def _readings(dataset: Dataset, name: str) -> dict[str, pa.Array]:
     """The column's own kind first."""
     own = dataset.type_of(name)
+    if isinstance(own, ListOf):
+        return _list_readings(dataset, name, own)
     first = read_as(dataset, name, own or STR)
     readings = {kind(own or STR): first if own else pa.nulls(len(first))}
     for type_ in (STR, DATETIME, NUMBER, BOOL):
         if kind(type_) not in readings and first.null_count < len(first):
             with contextlib.suppress(DataError):
                 readings[kind(type_)] = read_as(dataset, name, type_)
+    return readings
+
+
+def _list_readings(dataset: Dataset, name: str, own: ListOf) -> dict[str, pa.Array]:
+    """An embedding table is stored once, and as narrow as it came."""
+    item = FLOAT if own == EMPTY_LISTS else NUMBER if own.item == INT else own.item
+    readings = {kind(ListOf(item)): (first := read_as(dataset, name, ListOf(item)))}
+    # The options with which text and integers are read as times are not stored.
+    if dataset.context_of(name).options != NO_OPTIONS and first.type.value_type in (pa.large_string(), pa.int64()):
+        with contextlib.suppress(DataError):
+            readings[ListOf(DATETIME)] = read_as(dataset, name, ListOf(DATETIME))
     return readings
 
 
