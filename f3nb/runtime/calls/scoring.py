@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from f3nb.data import Cast, Dataset, column_from_values, open_dataset, times_from_values
+from f3nb.data.values import EXACT_LIMIT
 from f3nb.errors import DataError, did_you_mean
 from f3nb.ir import types
 from f3nb.kernels.opcodes import NONE
@@ -23,6 +24,8 @@ from f3nb.runtime.texts import CallTexts
 
 _ALL = slice(None)
 _NOTHING: frozenset[str] = frozenset()
+_NUMBERS = (types.INT, types.NUMBER, types.FLOAT)
+_MAPPINGS = (dict, Mapping)
 
 
 class Request:
@@ -37,15 +40,15 @@ class Request:
         self._given, self._candidates = candidates, {} if candidates is None else _as_columns(candidates)
         self._opened: list[Dataset] | None = None
         self._now: np.datetime64 | None = None
-        lengths = {name: len(values) for name, values in self._candidates.items()}
-        self.rows = next(iter(lengths.values()), 1)
-        if len(set(lengths.values())) > 1:
+        self.rows, *others = set(map(len, self._candidates.values())) or [1]
+        if others:
+            lengths = {name: len(values) for name, values in self._candidates.items()}
             raise DataError(f"The candidates' fields differ in length: {lengths}. Give each one value per candidate.")
         if both := self._shared.keys() & self._candidates.keys():
             raise DataError(f"Field {min(both)!r} is in both the request and its candidates. Keep it in one.")
 
     def varies(self, name: str) -> bool:
-        if self.rows == 1:
+        if self.rows == 1 or name in self._shared:
             return False
         found = self._find(name)
         if found is None and (rows := self._holder(name)) is not None:
@@ -55,6 +58,11 @@ class Request:
     @property
     def time_varies(self) -> bool:
         return self.varies(self._time)
+
+    def plain_number(self, name: str, type_: str) -> int | None:
+        """A shared field that is a small integer, as IDs mostly are, and so needs no cast."""
+        value = self._shared.get(name)
+        return value if value.__class__ is int and type_ in _NUMBERS and abs(value) < EXACT_LIMIT else None
 
     def column(self, name: str, type_: str) -> Cast:
         return column_from_values(self._values(name, type_), type_, name=f"the request's field {name!r}")
@@ -100,26 +108,31 @@ class Request:
 
 def score(binding: Binding, linked: Linked, request: Request) -> Values:
     rows, texts = request.rows, CallTexts(binding.texts)
-    if rows == 1:
-        program = linked.for_request(_NOTHING, False, False)
-    else:
-        program = linked.for_request(frozenset(filter(request.varies, linked.fields)), request.time_varies, True)
+    varying, time_varies = _NOTHING, request.time_varies
+    if rows != 1:
+        varying = frozenset(filter(request.varies, linked.fields))
+    program = linked.for_request(varying, time_varies, rows != 1)
     first, roots = program.outputs, program.roots
     shared = np.empty(first + program.columns + program.stages[0].buffer_slots)
     single = shared[first:, None]
     columns = single if rows == 1 else np.empty((program.columns, rows))
 
     if program.time_column != NONE:
-        (columns if request.time_varies else single)[program.time_column].view(np.int64)[:] = request.times()
+        (columns if time_varies else single)[program.time_column].view(np.int64)[:] = request.times()
     reasons = {}
     for target in program.inputs:
         name = target.node.params["name"]
+        if (number := request.plain_number(name, target.node.type)) is not None:
+            for column, part in zip(target[1:], (number, 0), strict=True):
+                if column != NONE:
+                    shared[first + column] = part
+            continue
         try:
             values = request.column(name, target.node.type)
         except DataError as error:
             reasons[target.node.id] = str(error)
             continue
-        store(columns if request.varies(name) else single, target, encoded(values, texts), _ALL)
+        store(columns if name in varying else single, target, encoded(values, texts), _ALL)
     if reasons:
         raise UnusableError(reasons)
 
@@ -133,7 +146,7 @@ def score(binding: Binding, linked: Linked, request: Request) -> Values:
 
 
 def _as_mapping(fields: Any, what: str) -> Mapping[str, Any]:
-    if isinstance(fields, dict | Mapping):
+    if isinstance(fields, _MAPPINGS):
         return fields
     if not hasattr(fields, "keys"):
         raise DataError(f"The {what} must map field names to values, not be a {type(fields).__name__}. Pass a dict.")
@@ -145,6 +158,8 @@ def _as_columns(candidates: Any) -> Mapping[str, Any]:
         return {name: candidates.stored(name) for name in candidates.names}
     columns = _as_mapping(candidates, "candidates")
     for name, values in columns.items():
+        if values.__class__ is list or (values.__class__ is np.ndarray and values.ndim == 1):
+            continue
         is_sequence = isinstance(values, Sized) and getattr(values, "ndim", 1) in (
             1,
             1 + isinstance(values, np.ndarray),

@@ -54,8 +54,8 @@ class Batch:
     @cached_property
     def zeros(self) -> set[Part]:
         """The low parts that no value needs, which is usual, and the times of a table without. They take no memory."""
-        lows = [part for part in self.parts if isinstance(part, tuple) and part[1]]
-        times = [] if self.parts[layout.TIMES][:1].any() else [layout.TIMES]
+        lows: list[Part] = [part for part in self.parts if isinstance(part, tuple) and part[1]]
+        times: list[Part] = [] if self.parts[layout.TIMES][:1].any() else [layout.TIMES]
         return {part for part in [*lows, *times] if not np.count_nonzero(self.parts[part])}
 
     def passing(self, conditions: tuple[Node, ...]) -> Rows:
