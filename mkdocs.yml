@@ -61,6 +61,7 @@ nav:
   - Reference:
       - reference/language.md
       - reference/derived.md
+      - reference/lists.md
       - reference/reading.md
       - reference/types.md
       - reference/notebook.md

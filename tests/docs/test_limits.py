@@ -8,7 +8,7 @@ from f3nb.data import dataset
 from f3nb.data.columns import nested
 from f3nb.data.csv import layout
 from f3nb.data.sources.unpacking import COLUMNAR, COMPRESSED
-from f3nb.ir import config, durations, params
+from f3nb.ir import config, durations, params, types
 from f3nb.ir.operators import texts
 from f3nb.release.changes import submission
 from f3nb.release.models import registration
@@ -27,6 +27,7 @@ ENFORCED = {
     "Characters in a feature's name": [config.MAX_NAME],
     "Characters in a description": [config.MAX_METADATA],
     "`k`": [params.MAX_K],
+    "Elements in a list": [types.MAX_LENGTH],
     "`last`": [params.MAX_LAST],
     "Values of `isin`": [params.MAX_VALUES],
     "Characters in a pattern": [texts.MAX_ARGUMENT],

@@ -29,7 +29,8 @@ def test_every_method_is_in_the_reference():
     methods = [
         name for name in [*dir(f3.Expr), *dir(Window), *dir(TextMethods), *dir(ListMethods)] if not name.startswith("_")
     ]
-    assert [name for name in methods if not re.search(rf"[`.]{name}[(`]", page(LANGUAGE))] == []
+    text = page(LANGUAGE) + page("reference/lists.md")
+    assert [name for name in methods if not re.search(rf"[`.]{name}[(`]", text)] == []
 
 
 def test_every_operator_is_listed_with_its_parameters():
