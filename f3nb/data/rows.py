@@ -29,6 +29,8 @@ class Rows:
     """How many values there are, if rows may leave columns out."""
     ranges: Mapping[str, bool] = field(default_factory=dict)
     """The indexes that pandas stored as a range, and whether that still fits the rows, and so is a column."""
+    schema: pa.Schema | None = None
+    """The columns' types, if they came from Arrow."""
 
     @classmethod
     def of(cls, columns: Mapping[str, Any], length: int, locate: Callable[[int], str] = row_number) -> Rows:
@@ -36,7 +38,7 @@ class Rows:
 
     @classmethod
     def of_arrow(cls, table: pa.Table | pa.RecordBatch) -> Rows:
-        return cls(table.schema.names, table.num_rows, lambda position, _: table.column(position))
+        return cls(table.schema.names, table.num_rows, lambda position, _: table.column(position), schema=table.schema)
 
     def loaded(self, context_of: Callable[[int], Context]) -> Rows:
         """Without closures, so that they can be pickled. A column that cannot be read keeps its error."""

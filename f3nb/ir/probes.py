@@ -29,6 +29,11 @@ def concrete(node: Node) -> Node:
     return make_node("add", node, _zero()) if node.type == types.NUMBER else node
 
 
+def as_type(node: Node, type_: str) -> Node:
+    """The same values under a wider type of their kind."""
+    return node if node.type == type_ else make_node("fill_null", node, make_node("constant", type=type_))
+
+
 def as_value(node: Node) -> Node:
     """A node that stands for rows is shown by how many events it holds, or by whether it finds a row."""
     if node.type in (types.KEYED_EVENTS, types.KEYED_TABLE):

@@ -30,6 +30,10 @@ class Flat(NamedTuple):
     # Anything that `to_column` takes. Once a column has opened them, it may leave them out.
     items: Any
 
+    def of_items(self, context: Context) -> Context:
+        """For errors that name an item's row."""
+        return context._replace(locate=lambda at: context.locate(int(self.offsets.searchsorted(at, "right")) - 1))
+
 
 class ListColumn(Column):
     """It is taken apart only when it is read, since a column that no feature reads may hold anything."""
@@ -52,11 +56,7 @@ class ListColumn(Column):
 
     def _parts(self, context: Context) -> tuple[Flat, Column, Context]:
         flat = self._flatten(context)
-
-        def locate(at: int) -> str:
-            return context.locate(int(flat.offsets.searchsorted(at, "right")) - 1)
-
-        inner = context._replace(locate=locate)
+        inner = flat.of_items(context)
         if self._items is None:
             items = self._open(flat.items, inner)
             if isinstance(items, ListColumn):
@@ -71,8 +71,8 @@ class ArrowListColumn(ListColumn, ArrowColumn):
         self._open = open_
 
     def _flatten(self, context: Context) -> Flat:
-        lengths, null, items = _taken_apart(self._array)
-        return Flat(_checked_offsets(lengths, context), null, items)
+        lengths, null, items = taken_apart(self._array)
+        return Flat(checked_offsets(lengths, context), null, items)
 
 
 class ObjectListColumn(ListColumn, ObjectColumn):
@@ -100,7 +100,7 @@ class ObjectListColumn(ListColumn, ObjectColumn):
             if cell is not None and not (isinstance(cell, LIST_CLASSES) and getattr(cell, "ndim", 1) > 0):
                 problem = f"but a list in {context.locate(self._row)}. Make each value a list, or null."
                 raise context.bad_value(row, cell, problem)
-        offsets = _checked_offsets(_lengths(self._values), context)
+        offsets = checked_offsets(_lengths(self._values), context)
         cells = [] if self._items is not None else [cell for cell in self._values if cell is not None and len(cell)]
         joined, null = _one_array(cells), np.array([cell is None for cell in self._values])
         items = list(itertools.chain.from_iterable(cells)) if joined is None else joined
@@ -134,7 +134,7 @@ def packed_chunks(chunks: Sequence[pa.Array]) -> pa.Array | None:
     stored = getattr(chunks[0].type, "value_type", pa.null())
     if not (pa.types.is_floating(stored) or pa.types.is_integer(stored)):
         return None
-    lengths, _, parts = zip(*map(_taken_apart, chunks), strict=True)
+    lengths, _, parts = zip(*map(taken_apart, chunks), strict=True)
     null = np.concatenate([to_mask(chunk.is_null()) for chunk in chunks])
     if any(part.null_count for part in parts):
         return _packed(np.concatenate(lengths), null, pa.concat_arrays(parts))
@@ -162,7 +162,7 @@ def _packed(lengths: NDArray[np.int64], null: Mask, items: pa.Array) -> pa.Array
     return as_arrow(offsets_of(lengths), null if null.any() else None, items)
 
 
-def _taken_apart(array: pa.Array) -> tuple[NDArray[np.int64], Mask | None, pa.Array]:
+def taken_apart(array: pa.Array) -> tuple[NDArray[np.int64], Mask | None, pa.Array]:
     array = getattr(array, "storage", array)
     lengths = array.value_lengths().fill_null(0).to_numpy().astype(np.int64)
     return lengths, to_mask(array.is_null()) if array.null_count else None, array.flatten()
@@ -179,7 +179,7 @@ def _one_array(cells: Sequence[Any]) -> NDArray[Any] | None:
     return np.concatenate(cells) if cells[0].ndim == 1 and cells[0].dtype.kind in "iuf" else None
 
 
-def _checked_offsets(lengths: NDArray[np.int64], context: Context) -> NDArray[np.int64]:
+def checked_offsets(lengths: NDArray[np.int64], context: Context) -> NDArray[np.int64]:
     if (row := first_true(lengths > MAX_LENGTH)) is not None:
         raise context.error(
             f"has a list of {lengths[row]:,} elements in {context.locate(row)}, over the limit of {MAX_LENGTH:,}. "

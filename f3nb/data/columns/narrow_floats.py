@@ -7,7 +7,7 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.data.values import Floats, Numbers
+from f3nb.data.values import Floats, Numbers, Raw, finite_floats
 
 EPSILONS: Final[dict[type, float]] = {np.float32: 2.0**-23, np.float16: 2.0**-10}
 
@@ -16,6 +16,10 @@ def epsilons_of(floats: NDArray[Any]) -> Floats | None:
     """The low parts of an array of floats."""
     epsilon = EPSILONS.get(floats.dtype.type)
     return None if epsilon is None else np.full(len(floats), epsilon)
+
+
+def widened(items: Numbers | Raw) -> Numbers:
+    return items if isinstance(items, Numbers) else Numbers(finite_floats(items), epsilons_of(items))
 
 
 def as_stored(numbers: Numbers) -> NDArray[Any]:

@@ -129,13 +129,18 @@ def _from_categories(array: pd.Categorical, context: Context) -> Column:
     return from_objects(array.tolist(), context) if stored == np.object_ else from_arrow(pa.array(array))
 
 
+def one_chunk(array: pa.ChunkedArray) -> pa.Array:
+    """A single chunk is not copied."""
+    if array.num_chunks > 1 and pa.types.is_string(array.type):
+        array = array.cast(pa.large_string())  # Together, the chunks may pass 2 GB.
+    elif array.num_chunks > 1 and pa.types.is_list(array.type):
+        array = array.cast(pa.large_list(array.type.value_field))
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
 def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
     if isinstance(array, pa.ChunkedArray):
-        if array.num_chunks > 1 and pa.types.is_string(array.type):
-            array = array.cast(pa.large_string())  # Together, the chunks may pass 2 GB.
-        elif array.num_chunks > 1 and pa.types.is_list(array.type):
-            array = array.cast(pa.large_list(array.type.value_field))
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+        array = one_chunk(array)
     stored, is_ = array.type, pa.types
     if _is_text(stored):
         return TextColumn(array)

@@ -141,11 +141,15 @@ def require_one_length(lists: Lists | Gathered, context: Context, length: int | 
     rows = np.flatnonzero(lengths)
     usual = length or (int(np.bincount(lengths[rows]).argmax()) if len(rows) else None)
     if (odd := first_true(lengths[rows] != usual)) is not None:
-        raise context.error(
-            f"has a vector of {lengths[rows[odd]]:,} numbers in {context.locate(int(rows[odd]))}, but of {usual:,} in "
-            "other rows. Vectors that are added up need one length. Correct that row, or make it null."
-        )
+        raise odd_vector(context, context.locate(int(rows[odd])), lengths[rows[odd]], usual)
     return usual
+
+
+def odd_vector(context: Context, place: str, length: int, usual: int | None) -> DataError:
+    return context.error(
+        f"has a vector of {length:,} numbers in {place}, but of {usual:,} in other rows. "
+        "Vectors that are added up need one length. Correct that row, or make it null."
+    )
 
 
 class DelegatingColumn(Column):
