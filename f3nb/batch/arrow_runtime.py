@@ -19,6 +19,11 @@ from f3nb.runtime.coding import typed_array
 from f3nb.runtime.texts import CallTexts
 
 
+def travelling_type(type_: str) -> str:
+    """Floats leave a runtime as float64. As exact numbers, they still tell the width that they were stored at."""
+    return types.ListOf(types.NUMBER) if type_ in (types.VECTOR, types.ListOf(types.FLOAT)) else type_
+
+
 class ArrowRuntime(Runtime):
     def values(self, requests: Dataset, time: str, features: Sequence[str] | None = None) -> Values:
         run = partial(backfill, requests=requests, time=time, threads=self._threads, progress=None)
@@ -29,7 +34,7 @@ class ArrowRuntime(Runtime):
         return {name: values.arrow(name) for name in values.layout.names}
 
     def derived(self, nodes: Mapping[str, Node], rows: int) -> Values:
-        """Derived values that the plan reads, in each row of their one source."""
+        """Derived values that the plan reads, in each row of their one source, as the types that they travel as."""
         binding = self._state.binding
         layout = Layout(tuple(nodes), np.array([node.type == types.FLOAT for node in nodes.values()]))
         floats, texts = np.empty((len(layout.dense_names), rows)), CallTexts(binding.texts)
@@ -38,6 +43,7 @@ class ArrowRuntime(Runtime):
 
         def typed(name: str) -> pa.Array:
             high, low = binding.derived(nodes[name])
-            return typed_array(Numbers(high, np.zeros(rows) if low is None else low), nodes[name].type, texts)
+            values = Numbers(high, np.zeros(rows) if low is None else low)
+            return typed_array(values, travelling_type(nodes[name].type), texts)
 
         return Values(layout, floats, typed)

@@ -1,11 +1,11 @@
-"""Features as Arrow columns: how wide they are, and which integer type holds all of their chunks."""
+"""Features as Arrow columns: the size of a chunk, and which integer type holds all chunks."""
 
 from __future__ import annotations
 
 import enum
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple
 
 import pandas as pd
@@ -18,7 +18,6 @@ from f3nb.ir.node import Node
 from f3nb.plan import Plan
 
 DEFAULT_CHUNK_BYTES: Final = 128 * 10**6
-_TEXT_BYTES: Final = 32
 
 
 class Chunk(NamedTuple):
@@ -34,16 +33,6 @@ def chunk_bytes(chunk_mb: float | None, default: int = DEFAULT_CHUNK_BYTES) -> i
     if not isinstance(chunk_mb, numbers.Real) or not 0 < chunk_mb < math.inf:
         raise F3Error(f"The chunk size must be a number of megabytes above zero, such as 64, not {chunk_mb!r}.")
     return math.ceil(chunk_mb * 10**6)
-
-
-def row_bytes(nodes: Iterable[Node]) -> int:
-    """About how much memory one row of these values takes."""
-    total = 0
-    for node in nodes:
-        size = _TEXT_BYTES if types.item_type(node.type) == types.STR else 8
-        is_scored = isinstance(node.type, types.ListOf) and node.type.is_scored
-        total += (size + 8 * is_scored) * (node.operator.length(node) or 1)
-    return total
 
 
 def roots(plan: Plan) -> list[Node]:

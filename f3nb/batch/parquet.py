@@ -12,7 +12,7 @@ from f3nb.batch.packing import Reads, pack
 from f3nb.data import Dataset, open_dataset
 from f3nb.data.context import Context, TimeOptions
 from f3nb.data.rows import Rows
-from f3nb.data.sources.columnar import open_parquet
+from f3nb.data.sources.columnar import empty_table, open_parquet
 from f3nb.data.sources.file import File, map_files
 from f3nb.data.sources.joining import PartitionColumn
 from f3nb.data.sources.mixed import CANNOT_HOLD, conform, shared_type
@@ -65,7 +65,7 @@ class ParquetInput:
         return [span for spans in by_file for span in spans] or [Span(readings[self._files[0].location], (), 0, 0, 0)]
 
     def no_rows(self, reads: Reads) -> pa.Table:
-        return self._stored()[0].empty_table()
+        return empty_table(self._stored()[0])
 
     def _check_partitions(self, name: str, type_: str) -> None:
         """A file that is read by itself cannot tell that its folder's name becomes equal to another's."""
@@ -244,7 +244,7 @@ class Span:
         reading, rows = self.reading, self._rows
         with open_parquet(reading.file) as parquet:
             if not rows:
-                yield reading.convert(parquet.schema.empty_table(), self.start)
+                yield reading.convert(empty_table(parquet.schema), self.start)
                 return
             parquet.spend(Allowance(), parquet.repeated_text(self.groups, reading.in_file))
             for start, run in parquet.runs(self.step, self.groups, reading.in_file, self.start, rows):

@@ -29,6 +29,7 @@ from tests.batch.helpers import (
     make_relations,
     write_folder,
 )
+from tests.batch.lists import make_list_features, make_list_world
 from tests.runtime import worlds
 from tests.runtime.features import random_configs
 
@@ -62,6 +63,16 @@ def test_dask_frames_give_the_single_machine_bits(client, world, features):
     expected = pd.concat([requests, f3.Runtime(plan, data).backfill(requests)], axis="columns")
     assert_same_bits(result.compute(), expected)
     assert result.dtypes.to_dict() == expected.dtypes.to_dict()
+
+
+@pytest.mark.parametrize(
+    "names", [["affinity", "wide_ids"], pytest.param(None, marks=pytest.mark.slow)], ids=["some", "all"]
+)
+def test_lists_give_the_single_machine_bits(client, tmp_path, names):
+    data, requests = make_list_world()
+    plan = link(make_list_features(data), names)
+    pq.write_table(data["log"], log := tmp_path / "log.parquet", row_group_size=200)
+    check(plan, data | {"log": log}, requests, chunk_mb=0.05)
 
 
 @pytest.mark.parametrize(

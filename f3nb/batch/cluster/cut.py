@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from f3nb.batch.cluster.groups import Group
-from f3nb.ir import probes
+from f3nb.ir import probes, types
 from f3nb.ir.build import make_node
 from f3nb.ir.config import make_config
 from f3nb.ir.entry import READERS, Family
@@ -40,7 +40,8 @@ def cut_plan(plan: Plan) -> Cut:
         for node in config.nodes:
             cutter.place(node, name)
         root = config.nodes[-1]
-        if root.id in cutter.homes:
+        # Lists travel packed, and the runtime above gives them their Arrow type.
+        if root.id in cutter.homes and root.type not in types.LISTS:
             copies[name] = cutter.answer(root)
         else:
             top.append(make_config(name, cutter.above(root)))
@@ -108,7 +109,9 @@ class _Cutter:
         selected = make_node(selection.operator, group.by(by, self._inside), *given, **selection.params)
         name = f"_{reader.id}"
         group.answers[name] = make_node(reader.operator, selected, *map(self._inside, arguments), **reader.params)
-        self._rewritten[reader.id] = probes.column(reader.source, name, reader.type)
+        # Only a source's own column must have vectors of one length.
+        type_ = types.ListOf(types.FLOAT) if reader.type == types.VECTOR else reader.type
+        self._rewritten[reader.id] = probes.column(reader.source, name, type_)
 
     def _place_selection(self, selection: Node, feature: str) -> None:
         """A start that a group of the same keys gives is read there. Any other travels with the questions."""

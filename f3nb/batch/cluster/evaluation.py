@@ -15,7 +15,7 @@ from f3nb.batch.cluster.parts import Part
 from f3nb.batch.cluster.payloads import Answers, Askers, Layout, Parcels
 from f3nb.batch.feature_columns import concatenate
 from f3nb.batch.local import row_from
-from f3nb.batch.packing import PackedColumn, Reads, field_reads, pack, unpack
+from f3nb.batch.packing import PackedColumn, Reads, field_reads, join, pack, unpack
 from f3nb.errors import DataError
 
 
@@ -94,10 +94,13 @@ def _in_order(parts: Sequence[Answers], layout: Layout, askers: Askers) -> dict[
     floats, highs, lows = np.split(columns, np.cumsum([len(layout.floats), len(layout.numbers)]))
     answers: dict[str, Any] = dict(zip(layout.floats, floats, strict=True))
     answers |= zip(layout.numbers, map(_exact, highs, lows), strict=True)
-    if layout.others:
+    if layout.others or layout.lists:
         order = np.argsort(np.concatenate([part.positions for part in parts]))
         for position, name in enumerate(layout.others):
             answers[name] = concatenate([part.others[position] for part in parts]).take(order)
+        if layout.lists:
+            lists = join([part.lists for part in parts]).take(order)
+            answers |= {name: PackedColumn.of(lists, name) for name in layout.lists}
     return answers
 
 

@@ -15,9 +15,9 @@ from f3nb.batch.cluster.parts import Part
 from f3nb.batch.cluster.routes import NULL_SLOT, Census, Routes
 from f3nb.batch.cluster.sources import Source
 from f3nb.batch.cluster.streams import Stream, collect, shuffle
-from f3nb.batch.feature_columns import row_bytes
 from f3nb.batch.inputs import REQUESTS
 from f3nb.batch.packing import source_reads
+from f3nb.batch.sizes import Sizes
 from f3nb.ir import types
 from f3nb.ir.entry import READERS
 from f3nb.ir.node import source_name
@@ -30,9 +30,15 @@ _PARTITIONS_PER_THREAD: Final = 2
 
 class Exchange:
     def __init__(
-        self, groups: Sequence[Group], sources: Mapping[str, Source], time: str, capacity: Capacity, budget: int
+        self,
+        groups: Sequence[Group],
+        sources: Mapping[str, Source],
+        time: str,
+        capacity: Capacity,
+        sizes: Sizes,
+        budget: int,
     ) -> None:
-        self._sources, self._capacity, self._budget = sources, capacity, budget
+        self._sources, self._capacity, self._sizes, self._budget = sources, capacity, sizes, budget
         self.assignments = {group: _assignment(number, group, time) for number, group in enumerate(groups)}
         self._events: dict[Group, Stream] = {}
         # Of each group's events.
@@ -73,11 +79,12 @@ class Exchange:
             rows[questions.rows == 0] = 0
         require_keys_fit(group, self._events[group], rows, events.row_bytes, self._capacity)
         held = rows * (events.row_bytes + self._index_bytes(group))
-        return self._balanced(held, questions.rows * (questions.row_bytes + row_bytes(group.answers.values())))
+        each = questions.row_bytes + self._sizes.row_bytes(group.answers.values())
+        return self._balanced(held, questions.rows * each)
 
     def _own_routes(self, group: Group, events: Stream, census: Census) -> Routes:
         """For events that are their own questions. Only those with a null key can be spread."""
-        rows, each = census.rows.copy(), census.row_bytes + row_bytes(group.answers.values())
+        rows, each = census.rows.copy(), census.row_bytes + self._sizes.row_bytes(group.answers.values())
         rows[NULL_SLOT] = 0
         require_keys_fit(group, events, rows, each, self._capacity)
         each += self._index_bytes(group)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 
+from f3nb.batch.arrow_runtime import travelling_type
 from f3nb.batch.cluster.payloads import Layout
 from f3nb.ir import probes, types
 from f3nb.ir.build import make_node
@@ -68,9 +69,13 @@ class Group:
     @property
     def layout(self) -> Layout:
         layout: dict[str, list[str]] = {types.FLOAT: [], types.NUMBER: [], "": []}
+        lists = {}
         for name, node in self.answers.items():
-            layout.get(node.type, layout[""]).append(name)
-        return Layout(*layout.values())
+            if isinstance(type_ := travelling_type(node.type), types.ListOf):
+                lists[name] = type_
+            else:
+                layout.get(type_, layout[""]).append(name)
+        return Layout(layout[types.FLOAT], layout[types.NUMBER], layout[""], lists)
 
     def _compute(self, position: int, key: Node) -> Node:
         self.computed[name := f"_{position}_{key.id}"] = key

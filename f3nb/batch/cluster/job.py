@@ -1,6 +1,6 @@
 """The steps of a backfill on Dask.
 
-1. Scan the inputs: check every cast, and count each key's rows.
+1. Scan the inputs: check every cast, measure the lists, and count each key's rows.
 2. For each level of derived values, have its groups answer the events, and keep the answers beside those.
 3. Cut the requests into the chunks of the result.
 4. For each stage of the cut plan, have its groups answer the requests, and shuffle the answers back to their chunks.
@@ -9,6 +9,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from operator import or_
@@ -28,9 +29,11 @@ from f3nb.batch.cluster.origins import Origin
 from f3nb.batch.cluster.parts import Part
 from f3nb.batch.cluster.sources import Source
 from f3nb.batch.cluster.streams import Stream, collect, shuffle, unwrap
-from f3nb.batch.feature_columns import Chunk, chunk_bytes, integer_features, roots, row_bytes
+from f3nb.batch.feature_columns import Chunk, chunk_bytes, integer_features, roots
 from f3nb.batch.inputs import REQUESTS, check_names, needed_sources, source_subject
-from f3nb.batch.packing import field_reads, request_reads, source_reads
+from f3nb.batch.packing import Reads, field_reads, request_reads, source_reads
+from f3nb.batch.sizes import Sizes
+from f3nb.batch.vector_lengths import require_one_length
 from f3nb.data.context import TimeOptions
 from f3nb.errors import ConfigError, DataError
 from f3nb.ir import types
@@ -63,18 +66,23 @@ class Job:
         cut = cut_plan(plan)
         self._plan, self._time, self._fields = plan, time, request_reads(plan.nodes, time)
         derived = {name: [it for it in plan.nodes if it.is_derived and source_name(it) == name] for name in reads}
-        self._sources = {name: Source(origins[name], reads[name], derived[name], self._budget) for name in reads}
+        self._sizes = sizes = Sizes(plan)
+        self._measure_lists(origins, reads)
+        self._sources = {name: Source(origins[name], reads[name], derived[name], sizes, self._budget) for name in reads}
         self._groups = [group for stage in cut.stages for group in stage]
         groups = [*self._groups, *[group for level in cut.levels for group in level]]
-        self._exchange = Exchange(groups, self._sources, time, capacity, self._budget)
+        self._exchange = Exchange(groups, self._sources, time, capacity, sizes, self._budget)
         blocks = self._origin.blocks(self._fields, self._budget, stored=True)
         plain = [group for group in groups if not derived[source_name(group.source)]]
-        [measured] = self._exchange.scan(plain, [blocks.map(tasks.measure_requests)])
+        [measured] = self._exchange.scan(plain, [blocks.map(tasks.measure_blocks, sizes.to_measure(self._fields))])
+        sizes.add(each.lists for each in measured)
+        for group in itertools.chain(*cut.levels, *cut.stages):
+            sizes.add_answers(group.answers)
         for level in cut.levels:
             self._derive(level)
 
-        width = row_bytes([*roots(cut.top), *[node for group in self._groups for node in group.answers.values()]])
-        state = self._cut_requests(blocks, measured, max(width, row_bytes(roots(plan))))
+        computed = [*roots(cut.top), *[node for group in self._groups for node in group.answers.values()]]
+        state = self._cut_requests(blocks, measured, max(map(sizes.row_bytes, [computed, roots(plan)])))
         for stage in cut.stages[:-1]:
             # Kept, because the next stage reads it twice: to count its keys and to send them.
             state = self._gather(self._with_answers(stage, state)).persist()
@@ -106,6 +114,16 @@ class Job:
                     waiting()
             yield from unwrap(future.result())
 
+    def _measure_lists(self, origins: Mapping[str, Origin], reads: Mapping[str, Reads]) -> None:
+        """A scan of their own, since their lengths decide the size of the blocks that the other scans read."""
+        sized = {name: some for name in reads if (some := self._sizes.to_measure(reads[name]))}
+        scans = [
+            origins[name].blocks(some, self._budget).map(tasks.measure_blocks, some) for name, some in sized.items()
+        ]
+        for measured in collect(scans):
+            require_one_length(each.vectors for each in sorted(measured))
+            self._sizes.add(each.lists for each in measured)
+
     def _derive(self, level: Sequence[Group]) -> None:
         assignments = self._exchange.assignments
         answers = dict(zip(level, self._exchange.ask(level, self._events_as_questions), strict=True))
@@ -125,7 +143,7 @@ class Job:
         step = max(1, self._budget // max(1, width))
         places = {}
         self.rows = self._chunks = 0
-        for place, length, _ in sorted(measured):
+        for place, length, *_ in sorted(measured):
             places[place] = (self._chunks, self.rows, length)
             self._chunks += max(1, -(-length // step))
             self.rows += length
@@ -149,6 +167,9 @@ class Job:
 
 
 def _gives_unsigned(node: Node) -> bool:
-    """Whether a constant, or a result of `map`, is too large for int64."""
-    values = [node.params.get("value"), *node.params.get("values", ())] if node.type == types.INT else []
+    """Whether a constant, its element, or a result of `map`, is too large for int64."""
+    if types.item_type(node.type) != types.INT:
+        return False
+    constant = node.params.get("value")
+    values = [*(constant if isinstance(constant, tuple) else [constant]), *node.params.get("values", ())]
     return any(value is not None and value >= 2**63 for value in values)

@@ -14,8 +14,9 @@ from f3nb.batch.cluster.payloads import Block
 from f3nb.batch.cluster.streams import Stream, unwrap
 from f3nb.batch.inputs import open_input
 from f3nb.batch.packing import Reads, pack
-from f3nb.data import open_dataset
+from f3nb.data import Dataset, open_dataset
 from f3nb.data.context import TimeOptions
+from f3nb.ir.types import LISTS, STR
 
 
 class Origin:
@@ -54,4 +55,14 @@ def _read_partition(
     name: str, options: TimeOptions, reads: Reads, stored: bool, partition: pd.DataFrame, number: int
 ) -> Iterator[Block]:
     dataset = open_dataset(partition, name=f"partition {number} of {name}", **asdict(options))
+    for column, type_ in reads:
+        if type_ in LISTS and dataset.has(column) and _is_text(dataset, column):
+            raise dataset.context_of(column).error(
+                "holds text, where lists are needed. Dask turns lists into text unless the frame is made under "
+                "dask.config.set({'dataframe.convert-string': False}). Set that, or pass the path of the Parquet files."
+            )
     yield Block((number, 0), pack(dataset, reads), partition if stored else None)
+
+
+def _is_text(dataset: Dataset, column: str) -> bool:
+    return dataset.type_of(column) == STR and dataset.array(column).null_count < len(dataset)

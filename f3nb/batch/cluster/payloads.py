@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from f3nb.batch.packing import Reads, hash_rows
+from f3nb.ir.types import ListOf
 
 
 class Block(NamedTuple):
@@ -55,6 +56,8 @@ class Answers(NamedTuple):
     # Floats travel as one matrix, since a parcel may have a few rows of thousands of columns.
     floats: NDArray[np.float64]
     others: Sequence[pa.Array]
+    # Packed columns, or None if the group has no lists.
+    lists: pa.Table | None
 
 
 # Chunks of askers, with the answers that they have so far.
@@ -67,7 +70,9 @@ class Layout(NamedTuple):
     floats: Sequence[str]
     numbers: Sequence[str]
     others: Sequence[str]
+    # With the types that they travel as.
+    lists: Mapping[str, ListOf]
 
     @property
     def names(self) -> list[str]:
-        return [*self.floats, *self.numbers, *self.others]
+        return [*self.floats, *self.numbers, *self.others, *self.lists]

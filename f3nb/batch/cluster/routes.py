@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias
 
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from f3nb.batch.packed_lists import high_parts
 from f3nb.batch.packing import Reads, hash_rows
 
 Integers: TypeAlias = NDArray[np.int64]
@@ -45,7 +47,9 @@ class Census:
 
 
 def may_be_unsigned(table: pa.Table) -> bool:
-    return any((table[label].to_numpy() >= 2.0**63).any() for label in table.schema.names if label.startswith("high:"))
+    singles = (table[label].to_numpy() for label in table.schema.names if label.startswith("high:"))
+    elements = (high_parts(table[label]) for label in table.schema.names if label.startswith("number_lists:"))
+    return any((high >= np.float64(2.0**63)).any() for high in itertools.chain(singles, elements))
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from f3nb.batch.cluster.origins import Origin
 from f3nb.batch.cluster.parts import Part
 from f3nb.batch.cluster.payloads import Layout
 from f3nb.batch.cluster.streams import Stream, shuffle, side_by_side
-from f3nb.batch.feature_columns import row_bytes
 from f3nb.batch.packing import Reads, field_reads
+from f3nb.batch.sizes import Sizes
 from f3nb.ir import probes
 from f3nb.ir.build import rewritten
 from f3nb.ir.entry import Family
@@ -24,15 +24,15 @@ class Source:
     Any other is read afresh for each use, and only the columns for that use.
     """
 
-    def __init__(self, origin: Origin, reads: Reads, derived: Collection[Node], budget: int) -> None:
+    def __init__(self, origin: Origin, reads: Reads, derived: Collection[Node], sizes: Sizes, budget: int) -> None:
         """`reads` is all that the plan reads of it."""
         self._origin, self._budget, self.subject = origin, budget, origin.head.name
         self._held: Stream | None = None
         # For each level, the answers, and the layouts of its groups by number.
         self._levels: list[tuple[Stream, Mapping[int, Layout]]] = []
         if derived:
-            own = 8 * len(reads)
-            blocks = origin.blocks(reads, max(1, budget * own // (own + row_bytes(derived))))
+            own = sizes.read_bytes(reads)
+            blocks = origin.blocks(reads, max(1, budget * own // (own + sizes.row_bytes(derived))))
             self._held = blocks.map(tasks.hold_events, reads).persist()
 
     def events(self, reads: Reads, computed: Mapping[str, Node]) -> Stream:

@@ -16,7 +16,10 @@ from f3nb.batch.cluster.payloads import Answers, Askers, Block, Layout, Parcels,
 from f3nb.batch.cluster.routes import Census, Routes, by_target, may_be_unsigned, slots_of
 from f3nb.batch.cluster.streams import Addressed
 from f3nb.batch.inputs import REQUESTS, cut, source_subject
+from f3nb.batch.packed_lists import from_result, pack_lists
 from f3nb.batch.packing import ROW_TIME, Reads, join, pack, source_reads, unpack
+from f3nb.batch.sizes import Lengths, measure
+from f3nb.batch.vector_lengths import VectorLengths
 from f3nb.data import Dataset, Numbers, open_dataset
 
 
@@ -28,10 +31,14 @@ class Measure(NamedTuple):
     place: tuple[int, int]
     length: int
     unsigned: bool
+    lists: Lengths
+    vectors: dict[bytes, VectorLengths]
 
 
-def measure_requests(blocks: Iterable[Block]) -> Addressed:
-    return [(0, Measure(block.place, len(block.packed), may_be_unsigned(block.packed))) for block in blocks]
+def measure_blocks(blocks: Iterable[Block], sized: Reads) -> Addressed:
+    for place, packed, _ in blocks:
+        lists, vectors = measure(packed, sized), VectorLengths.noted_in(packed)
+        yield 0, Measure(place, len(packed), may_be_unsigned(packed), lists, vectors)
 
 
 def cut_requests(
@@ -119,10 +126,14 @@ def answer(parcels: Iterable[Block | Questions], group: Assignment) -> Addressed
     floats, others = values.outputs.T, list(map(values.arrow, layout.others))
     if exact := list(map(values.arrow, layout.numbers)):
         floats = np.column_stack([floats, *[number.field(part) for part in Numbers._fields for number in exact]])
+    lists: dict[str, pa.Array] = {}
+    for name, type_ in layout.lists.items():
+        lists |= pack_lists(name, from_result(values.arrow(name), type_), type_.item)
     done = 0
     for chunk, stamp, positions, _ in asked:
         rows = np.arange(done, done := done + len(positions))
-        yield chunk, Answers(chunk, group.number, positions, stamp, floats[rows], [each.take(rows) for each in others])
+        own = floats[rows], [each.take(rows) for each in others], pa.table(lists).take(rows) if lists else None
+        yield chunk, Answers(chunk, group.number, positions, stamp, *own)
 
 
 def _events(blocks: Sequence[Block], group: Assignment) -> Dataset:

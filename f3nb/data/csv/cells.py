@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from f3nb.concurrency import cached_property
 from f3nb.data.columns.number_columns import NumberColumn
 from f3nb.data.columns.storage import from_arrow, from_numbers
-from f3nb.data.columns.stored import Column
+from f3nb.data.columns.stored import Column, TextColumn
 from f3nb.data.context import Context
+from f3nb.data.csv.list_text import FALSE_WORDS, TRUE_WORDS, are_quoted, split_lists, unquoted
 from f3nb.data.csv.number_text import FileHabits, all_match, are_numbers, is_numeric, plain_digits, without_ornaments
 from f3nb.data.times.time_text import are_times, as_written, parse_times, without_blanks
-from f3nb.data.values import EXACT_LIMIT, Numbers, Texts, Times, first_true, to_mask
-from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
+from f3nb.data.values import EXACT_LIMIT, Lists, Numbers, Texts, Times, first_true, to_mask
+from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR, ListOf
 
 _TRUE: Final = pa.array(["true", "t", "yes", "y", "1"])
 _FALSE: Final = pa.array(["false", "f", "no", "n", "0"])
@@ -91,6 +92,11 @@ class CellColumn(Column):
             parse_times(self._values, context) if self._spells_times(context) else self._numbers(context).times(context)
         )
 
+    def lists(self, type_: ListOf, context: Context) -> Lists:
+        flat = split_lists(without_blanks(self._cells), context)
+        inner = flat.of_items(context)
+        return Lists(flat.offsets, flat.null, _elements(flat.items, type_.item, inner).as_items(type_.item, inner))
+
     def _written_times(self, context: Context) -> NDArray[Any] | None:
         return as_written(self._values, context).stamps if self._spells_times(context) else None
 
@@ -115,6 +121,18 @@ class CellColumn(Column):
             else:
                 self._parsed = _from_digits(plain_digits(self._values, self.habits, context), context)
         return self._parsed
+
+
+def _elements(written: pa.Array, type_: str, context: Context) -> Column:
+    """Quotes make text, as in JSON, and no habit of the file changes what a number in a list means."""
+    if type_ == STR:
+        return TextColumn(unquoted(written, context))
+    if (is_text := are_quoted(written)).true_count:
+        return TextColumn(unquoted(written if type_ == DATETIME else pc.if_else(is_text, written, None), context))
+    for words, digit in ((TRUE_WORDS, "1"), (FALSE_WORDS, "0")):
+        if (is_word := pc.is_in(written, pa.array(words))).true_count:
+            written = pc.if_else(is_word, digit, written)
+    return _from_digits(written, context)
 
 
 def _from_digits(digits: pa.Array, context: Context) -> Column:

@@ -50,6 +50,11 @@ def read_arrow(content: bytes, subject: str, allowance: Allowance) -> pa.Table:
     return _with_index(table, _range_index(reader.schema), len(table), 0)
 
 
+def empty_table(schema: pa.Schema) -> pa.Table:
+    """Arrow's own way fails on tensors."""
+    return pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
 @contextlib.contextmanager
 def open_parquet(file: File) -> Iterator[Parquet]:
     with file.open() as source, _reporting(file.subject, "Parquet"):
@@ -73,8 +78,8 @@ class Parquet:
     @cached_property
     def schema(self) -> pa.Schema:
         """INT96 times are in microseconds here, and come in nanoseconds where they have some."""
-        rows = self._stored.empty_table()
-        fine = self._open(_WHOLE).schema_arrow.empty_table() if self.has_int96 else None
+        rows = empty_table(self._stored)
+        fine = empty_table(self._open(_WHOLE).schema_arrow) if self.has_int96 else None
         return self._finish(rows, fine, None, 0).schema
 
     def filled_schema(self) -> pa.Schema:

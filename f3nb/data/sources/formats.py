@@ -8,11 +8,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Final
+from typing import Any, Final
 
 import pyarrow as pa
 
-from f3nb.data.context import sentence_case
+from f3nb.data.columns.lists import is_list_type, packed_chunks
+from f3nb.data.columns.storage import one_chunk
+from f3nb.data.context import Context, sentence_case
 from f3nb.data.csv.delimited import open_delimited
 from f3nb.data.csv.encodings import to_utf8
 from f3nb.data.records import open_json
@@ -51,7 +53,22 @@ def _read(stored: Sequence[File]) -> Rows:
     files = [*itertools.chain.from_iterable(map_files(lambda file: _unpacked(file, allowance), stored))]
     parts = map_files(lambda file: _rows(file, allowance), files)
     _refuse_strangers(files, parts)
-    return join_files([replace(file, content=None) for file in files], parts)
+    rows = join_files([replace(file, content=None) for file in files], parts)
+    return _joined_now(rows) if any(is_list_type(field.type) for part in parts for field in part.schema or ()) else rows
+
+
+def _joined_now(rows: Rows) -> Rows:
+    """Lists are read where they lie. Joined only when they are read, an embedding table would stay in memory twice."""
+
+    def load(position: int, context: Context) -> Any:
+        if isinstance(values := rows.load(position, context), pa.ChunkedArray):
+            with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # No feature may ever read it.
+                # A null list may take up elements, which reading would leave out by a copy.
+                has_gaps = values.null_count and (values.num_chunks > 1 or pa.types.is_fixed_size_list(values.type))
+                return (packed_chunks(values.chunks) if has_gaps else None) or one_chunk(values)
+        return values
+
+    return replace(rows, load=replace(rows, load=load).loaded(lambda _: Context("", rows.locate)).load)
 
 
 def _refuse_strangers(files: Sequence[File], parts: Sequence[Rows]) -> None:

@@ -69,6 +69,8 @@ def join_files(files: Sequence[File], parts: Sequence[Rows]) -> Rows:
     )
     lengths = [part.length for part in parts]
     starts = [0, *itertools.accumulate(lengths)]
+    # Apart from the parts, so that naming a row does not keep their columns in memory.
+    locates = [part.locate for part in parts]
 
     def load(position: int, context: Context) -> Any:
         pieces = [
@@ -79,8 +81,8 @@ def join_files(files: Sequence[File], parts: Sequence[Rows]) -> Rows:
         return runs[0].values if len(runs) == 1 else MixedColumn(runs)
 
     def locate(row: int) -> str:
-        at = bisect.bisect_right(starts, row, hi=len(parts)) - 1
-        return files[at].locate(parts[at].locate(row - starts[at]))
+        at = bisect.bisect_right(starts, row, hi=len(files)) - 1
+        return files[at].locate(locates[at](row - starts[at]))
 
     values = sum(part.length * len(part.names) if part.values is None else part.values for part in parts)
     is_sparse = any(part.values is not None for part in parts)

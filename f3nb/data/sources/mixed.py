@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from f3nb.data.columns.narrow_floats import as_stored
+from f3nb.data.columns.lists import Flat, as_arrow, is_list_type, taken_apart
+from f3nb.data.columns.narrow_floats import as_stored, widened
 from f3nb.data.columns.storage import from_arrow, from_objects, to_column
 from f3nb.data.columns.stored import Column, times_to_arrow
+from f3nb.data.columns.to_arrow import to_arrow_array
 from f3nb.data.context import Context
 from f3nb.data.sources.names import Part, Source, align
-from f3nb.data.values import Numbers, Texts, Times, first_true, join_numbers, to_mask
+from f3nb.data.values import Lists, Numbers, Raw, Texts, Times, first_true, join_numbers, offsets_of, to_mask
 from f3nb.errors import DataError
-from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
+from f3nb.ir.types import BOOL, DATETIME, EMPTY_LISTS, FLOAT, INT, STR, ListOf
 
 CANNOT_HOLD: Final = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
@@ -46,9 +48,10 @@ class MixedColumn(Column):
             with contextlib.suppress(DataError):
                 self.times(context)
                 return DATETIME
-        if types <= {BOOL, INT, FLOAT}:
-            return next((widest for widest in (FLOAT, INT, BOOL) if widest in types), None)
-        return types.pop() if len(types) == 1 else STR
+        if lists := {each for each in types if isinstance(each, ListOf)}:
+            item = _widest({each.item for each in lists - {EMPTY_LISTS}})
+            return ListOf(item) if item else EMPTY_LISTS
+        return _widest(types)
 
     def numbers(self, type_: str, context: Context) -> Numbers:
         return join_numbers([piece.numbers(type_, own) for piece, own in self._each(context)])
@@ -59,6 +62,13 @@ class MixedColumn(Column):
     def times(self, context: Context) -> Times:
         return np.concatenate([piece.times(own) for piece, own in self._each(context)])
 
+    def lists(self, type_: ListOf, context: Context) -> Lists:
+        parts = [piece.lists(type_, own) for piece, own in self._each(context)]
+        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        null = np.concatenate([np.zeros(len(it.offsets) - 1, np.bool_) if it.null is None else it.null for it in parts])
+        items = _join_items([part.items for part in parts if part.offsets[-1]] or [parts[0].items])
+        return Lists(offsets_of(lengths), null if null.any() else None, items)
+
     def time_array(self, context: Context) -> pa.Array:
         arrays = [piece.time_array(own) for piece, own in self._each(context)]
         for unit in ("ns", "us"):  # Microseconds hold the years that nanoseconds cannot.
@@ -68,7 +78,7 @@ class MixedColumn(Column):
 
     def to_arrow(self, context: Context) -> pa.Array:
         type_ = None
-        with contextlib.suppress(DataError):  # Lists and the like have none.
+        with contextlib.suppress(DataError):  # Fields and the like have none.
             type_ = self.type(context)
         if type_ == STR:
             return self.texts(context).stored
@@ -79,6 +89,9 @@ class MixedColumn(Column):
                 return pa.concat_arrays([conform(array, shared, context) for array in arrays])
         if type_ == DATETIME:
             return self.time_array(context)
+        if isinstance(type_, ListOf) and type_ != EMPTY_LISTS:
+            with contextlib.suppress(DataError):
+                return to_arrow_array(self.lists(type_, context), type_)
         return from_objects([value for array in arrays for value in array.to_pylist()], context).to_arrow(context)
 
     def fields(self, context: Context) -> Mapping[str, Any] | None:
@@ -110,6 +123,20 @@ class MixedColumn(Column):
             start += length
 
 
+def _widest(types: Set[str | None]) -> str | None:
+    if types <= {BOOL, INT, FLOAT}:
+        return next((widest for widest in (FLOAT, INT, BOOL) if widest in types), None)
+    return next(iter(types)) if len(types) == 1 else STR
+
+
+def _join_items(parts: Sequence[Any]) -> Numbers | Texts | Raw:
+    if isinstance(parts[0], Texts):
+        return Texts(pa.concat_arrays([part.strings for part in parts]))
+    if all(isinstance(part, np.ndarray) and part.dtype == parts[0].dtype for part in parts):
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return join_numbers(list(map(widened, parts)))
+
+
 def with_room(type_: pa.DataType) -> pa.DataType:
     """pandas numbers up to 127 categories with one byte, which is too little for those of all files."""
     if not pa.types.is_dictionary(type_):
@@ -128,6 +155,10 @@ def shared_type(types: Iterable[pa.DataType]) -> pa.DataType | None:
         return distinct[0]
     if all(map(pa.types.is_struct, filled := [each for each in distinct if not pa.types.is_null(each)])):
         return _shared_struct(filled)
+    if all(map(is_list_type, filled)):
+        stored = [each.value_type for each in filled]
+        item = shared_type([each for each in stored if not pa.types.is_null(each)] or stored)
+        return None if item is None else filled[0] if len(filled) == 1 else pa.large_list(item)
     plain = [each.value_type if pa.types.is_dictionary(each) else each for each in distinct]
     # Arrow would join integers and narrow floats as narrow floats.
     plain = [pa.float64() if pa.types.is_floating(each) else each for each in plain]
@@ -166,6 +197,10 @@ def conform(array: pa.Array, type_: pa.DataType, context: Context) -> pa.Array:
             for at, field in enumerate(type_)
         ]
         return pa.StructArray.from_arrays(fields, fields=list(type_), mask=array.is_null())
+    if is_.is_large_list(type_) and is_list_type(array.type):
+        lengths, null, items = taken_apart(array)
+        offsets = offsets_of(lengths)
+        return as_arrow(offsets, null, conform(items, type_.value_type, Flat(offsets, null, items).of_items(context)))
     if is_.is_float64(type_) and (is_.is_decimal(array.type) or is_.is_floating(array.type)):
         # As features read them: Arrow's own casts would turn 0.35 into a neighbour of it.
         high, low = from_arrow(array).numbers(FLOAT, context)
