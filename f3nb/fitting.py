@@ -90,6 +90,11 @@ def _sample(expr: Expr, requests: Any, data: Mapping[str, Any] | None, time: str
     if config.type not in (types.SCALARS if takes_any else types.NUMERIC):
         wanted = "a single value" if takes_any else "a number"
         other = ' To number its values, use "vocabulary".' if config.type == types.STR else ""
+        if config.type in types.LISTS:
+            other = (
+                " No operator normalises each element. Fit one value of it, such as .list.get(0) or .list.len(), "
+                "or number its elements with .list.hash(buckets)."
+            )
         raise DefinitionError(f"fit needs {wanted}, but {expr!r} is {types.in_words(config.type)}.{other}")
     column = Runtime(link([config]), sources).backfill(requests, time=time)[config.name]
     if column.isna().all():

@@ -75,6 +75,11 @@ def test_a_vocabulary_of_any_type_is_exact(kind, common, rare):
     assert fitted("vocabulary", [rare, common, common], f3.request("x", kind), buckets=2)[1].tolist() == [0, 1, 1]
 
 
+def test_a_value_of_a_list_can_be_fitted():
+    _, values = fitted("zscore", [[], [1], [1, 2], None], f3.request("x", list[int]).list.len())
+    assert values.dropna().tolist() == [-1, 0, 1]
+
+
 def test_a_condition_can_be_fitted():
     assert list(fitted("buckets", [0, 5, 0], X > 1)[1]) == [0, 1, 0]
 
@@ -106,6 +111,8 @@ def test_samples_without_spread_are_refused(how, values, message):
         (X, "buckets", {"buckets": 1}, "from 2"),
         (X, "zscore", {"data": "log.csv"}, "must map source names"),
         (f3.request("x", str), "zscore", {}, "is text"),
+        (f3.request("x", list[float]), "zscore", {}, r"is a list of numbers\. .*\.list\.get"),
+        (f3.request("x", list[str]), "vocabulary", {}, r"is a list of text\. .*\.list\.hash"),
         ("x", "zscore", {}, "takes an expression"),
     ],
 )
