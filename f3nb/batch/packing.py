@@ -85,10 +85,13 @@ def pack(dataset: Dataset, reads: Reads) -> pa.Table:
 
 def join(tables: Sequence[pa.Table]) -> pa.Table:
     """One after another. A part without large integers has no `low:` column."""
-    tables = list(tables)
-    for label in [label for label in tables[0].schema.names if label.startswith("number_lists:")]:
-        for at, column in enumerate(of_one_type([table[label] for table in tables])):
-            tables[at] = tables[at].set_column(tables[at].schema.get_field_index(label), label, column)
+    labels = [label for label in tables[0].schema.names if label.startswith("number_lists:")]
+    if labels and any(table.schema != tables[0].schema for table in tables):
+        lists = {label: of_one_type([table[label] for table in tables]) for label in labels}
+        tables = [
+            pa.table({label: lists[label][at] if label in lists else table[label] for label in table.schema.names})
+            for at, table in enumerate(tables)
+        ]
     return pa.concat_tables(tables, promote_options="default")
 
 

@@ -85,7 +85,8 @@ def test_two_vector_lengths_are_one_error_however_the_rows_are_divided(run, tmp_
     requests = write(tmp_path / "requests.parquet", ts=hours([9]), k=[3])
     with pytest.raises(f3.F3Error) as raised:
         f3.Runtime(plan, {"log": tmp_path / "log"})
-    assert (message := f"Column 'v' of source 'log' has a vector of {place}, but of 3 in") in str(raised.value)
+    message = f"Column 'v' of source 'log' has a vector of {place}, but of 3 in"
+    assert message in str(raised.value)
     assert message in run("--data", "log=log", "--chunk-mb", "0.00001")
     with pytest.raises(f3.F3Error, match=re.escape(message)):
         f3.backfill_dask(plan, {"log": tmp_path / "log"}, requests, chunk_mb=0.00001)
@@ -96,7 +97,7 @@ def test_labels_can_be_lists():
     log = f3.events("log", rows, time="ts")
     ahead = log.by("k").ahead("3h")
     labels = {"mean": ahead.mean(log.v), "ids": ahead.top_k(log.v, 1).list.ids(), "first": ahead.first(log.v)}
-    got = f3.label({"ts": hours([0, 5, 8]), "k": [1] * 3}, labels).to_dict("list")
+    got = pa.table(f3.label({"ts": hours([0, 5, 8]), "k": [1] * 3}, labels)).to_pydict()
     assert got == {"mean": [[4, 4], None, None], "ids": [[4], [], None], "first": [[3, 4], None, None]}
 
 

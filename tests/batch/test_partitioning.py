@@ -55,7 +55,7 @@ def test_features_on_one_key_share_one_shuffle(features):
     cut = cut_plan(link(features, ["lifetime_sum", "day_std", "recent_ads", "composite", "hour"]))
     keys = [[[name for name, _ in group.key] for group in stage] for stage in cut.stages]
     assert keys == [[["ad"]], [["user"], ["category", "user"]]]
-    assert cut.top.features == ("hour",)
+    assert cut.top.features == ("recent_ads", "hour")
 
 
 def test_random_features_survive_the_cut():

@@ -57,7 +57,7 @@ class Answers(NamedTuple):
     floats: NDArray[np.float64]
     others: Sequence[pa.Array]
     # Packed columns, or None if the group has no lists.
-    lists: pa.Table | None
+    lists: pa.Table | None = None
 
 
 # Chunks of askers, with the answers that they have so far.
