@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from f3nb.data import Lists
-from f3nb.data.columns.stored import odd_vector, vector_rows
+from f3nb.data.columns.stored import odd_vector
 from f3nb.data.context import Context
 
 
@@ -25,8 +25,8 @@ class VectorLengths(NamedTuple):
 
     @staticmethod
     def of(lists: Lists, context: Context) -> VectorLengths:
-        rows = vector_rows(lists)
-        lengths = np.diff(lists.offsets)[rows]
+        rows = np.flatnonzero(lengths := lists.vector_lengths())
+        lengths = lengths[rows]
         firsts = [0, *np.flatnonzero(lengths != lengths[0])[:1]] if len(rows) else []
         distinct, counts = np.unique(lengths, return_counts=True)
         return VectorLengths(

@@ -186,7 +186,7 @@ def test_answers_for_rows_that_were_read_in_another_order_are_refused():
     reads = [("x", "float")]
     first, again = (Askers.of(0, 0, pack(open_dataset({"x": x}), reads), reads) for x in ([1, 2], [2, 1]))
     answers = Answers(0, 0, np.array([1, 0]), first.stamp, np.array([[4.0], [3.0]]), [])
-    evaluator = Evaluator(Part.of({}), "source 'log'", "", {0: Layout(["y"], [], [])})
+    evaluator = Evaluator(Part.of({}), "source 'log'", "", {0: Layout(["y"], [], [], {})})
     [(_, found, _)] = evaluator.run([answers, first])
     assert found["y"].tolist() == [3, 4]
     with pytest.raises(f3.F3Error, match="rows of source 'log' changed"):

@@ -2,6 +2,7 @@
 
 import json
 import time
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -88,20 +89,26 @@ def test_lists_of_several_formats_join(tmp_path):
 
 
 @pytest.mark.parametrize("nulls", [False, True])
-@pytest.mark.parametrize("name", ["one.parquet", "folder", "one.feather"])
+@pytest.mark.parametrize("name", ["one.parquet", "folder", "mixed", "one.feather"])
 def test_an_embedding_table_is_held_once(tmp_path, name, nulls):
     mask = pa.array(np.arange(1000) == (5 if nulls else -1))
     vectors = pa.FixedSizeListArray.from_arrays(np.random.default_rng(0).random(256_000, np.float32), 256, mask=mask)
     rows = pa.table({"k": range(1000), "v": vectors})
     pq.write_table(rows, tmp_path / "one.parquet", row_group_size=300)
     pq.write_to_dataset(rows, tmp_path / "folder", max_rows_per_file=300, row_group_size=300)
+    write(tmp_path / "mixed/0.parquet", k=[-1], v=[[0.1]])
+    pq.write_table(rows, tmp_path / "mixed/1.parquet")
     feather.write_feather(rows, tmp_path / "one.feather", chunksize=300)
     plan = f3.link([f3.compile("found", f3.table("t", rows, key="k").lookup("v"))])
+    f3.Runtime(plan, {"t": rows[:1]})
     before = pa.total_allocated_bytes()
+    tracemalloc.start()
     runtime = f3.Runtime(plan, {"t": tmp_path / name})
+    in_numpy = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
     # Arrow's threads may free a reader's buffers after it has returned.
     deadline = time.monotonic() + 5
-    while pa.total_allocated_bytes() - before > 1.2 * rows.nbytes:
+    while pa.total_allocated_bytes() - before + in_numpy > 1.3 * rows.nbytes:
         assert time.monotonic() < deadline
         time.sleep(0.01)
     assert runtime.backfill({"k": [999]})["found"][0] == vectors[999].as_py()

@@ -16,7 +16,19 @@ from f3nb.data.columns.stored import Column, times_to_arrow
 from f3nb.data.columns.to_arrow import to_arrow_array
 from f3nb.data.context import Context
 from f3nb.data.sources.names import Part, Source, align
-from f3nb.data.values import Lists, Numbers, Raw, Texts, Times, first_true, join_numbers, offsets_of, to_mask
+from f3nb.data.values import (
+    Cast,
+    Gathered,
+    Lists,
+    Numbers,
+    Raw,
+    Texts,
+    Times,
+    first_true,
+    join_numbers,
+    offsets_of,
+    to_mask,
+)
 from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, EMPTY_LISTS, FLOAT, INT, STR, ListOf
 
@@ -68,6 +80,11 @@ class MixedColumn(Column):
         null = np.concatenate([np.zeros(len(it.offsets) - 1, np.bool_) if it.null is None else it.null for it in parts])
         items = _join_items([part.items for part in parts if part.offsets[-1]] or [parts[0].items])
         return Lists(offsets_of(lengths), null if null.any() else None, items)
+
+    def cast_in_place(self, type_: str, context: Context) -> Cast | Gathered:
+        if not isinstance(type_, ListOf):
+            return self.cast(type_, context)
+        return Gathered([piece.lists(type_, own) for piece, own in self._each(context)], np.arange(len(self)))
 
     def time_array(self, context: Context) -> pa.Array:
         arrays = [piece.time_array(own) for piece, own in self._each(context)]
