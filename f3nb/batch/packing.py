@@ -7,7 +7,7 @@ becomes `number_lists:x`, `text_lists:x` or `time_lists:x`, and `scores:x` if it
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Final, TypeAlias
 
 import numpy as np
@@ -159,8 +159,8 @@ class PackedColumn(Column):
 
     @staticmethod
     def of(table: pa.Table, name: str) -> PackedColumn:
-        labels = {part.name: f"{part.name}:{name}" for part in fields(PackedColumn)}
-        return PackedColumn(**{part: table[label] for part, label in labels.items() if label in table.schema.names})
+        places = {part: table.schema.get_field_index(f"{part}:{name}") for part in PackedColumn.__dataclass_fields__}
+        return PackedColumn(**{part: table.column(at) for part, at in places.items() if at >= 0})
 
     def __len__(self) -> int:
         return next(len(part) for part in vars(self).values() if part is not None)

@@ -60,7 +60,13 @@ def test_features_on_one_key_share_one_shuffle(features):
 
 def test_random_features_survive_the_cut():
     world = worlds.make_world(1)
-    check(f3.link(random_configs(world, 1)[::3]), world.data, world.requests, chunk_mb=0.02)
+    configs = random_configs(world, 1)[::3]
+    # Room for a derived list of 10,000 would leave one event to each small chunk.
+    wide = [
+        it for it in configs if any(node.is_derived and (node.operator.length(node) or 0) > 99 for node in it.nodes)
+    ]
+    check(f3.link(it for it in configs if it not in wide), world.data, world.requests, chunk_mb=0.02)
+    check(f3.link(wide), world.data, world.requests, chunk_mb=10)
 
 
 def test_files_that_store_a_key_differently_meet(tmp_path):

@@ -23,6 +23,7 @@ from f3nb.data.sources.columnar import ARROW_STARTS, open_parquet, read_arrow
 from f3nb.data.sources.file import File, map_files
 from f3nb.data.sources.joining import join_files
 from f3nb.data.sources.listing import Listing
+from f3nb.data.sources.mixed import MixedColumn, Piece
 from f3nb.data.sources.unpacking import ZIP_STARTS, Allowance, decompressed, other_format, zip_members
 from f3nb.errors import DataError, brief
 from f3nb.names import folded
@@ -59,16 +60,19 @@ def _read(stored: Sequence[File]) -> Rows:
 
 def _joined_now(rows: Rows) -> Rows:
     """Lists are read where they lie. Joined only when they are read, an embedding table would stay in memory twice."""
+    joined = replace(rows, load=lambda position, context: _in_one_piece(rows.load(position, context)))
+    return replace(rows, load=joined.loaded(lambda _: Context("", rows.locate)).load)
 
-    def load(position: int, context: Context) -> Any:
-        if isinstance(values := rows.load(position, context), pa.ChunkedArray):
-            with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # No feature may ever read it.
-                # A null list may take up elements, which reading would leave out by a copy.
-                has_gaps = values.null_count and (values.num_chunks > 1 or pa.types.is_fixed_size_list(values.type))
-                return (packed_chunks(values.chunks) if has_gaps else None) or one_chunk(values)
-        return values
 
-    return replace(rows, load=replace(rows, load=load).loaded(lambda _: Context("", rows.locate)).load)
+def _in_one_piece(values: Any) -> Any:
+    if isinstance(values, MixedColumn):
+        return MixedColumn([Piece(_in_one_piece(own), length) for own, length in values.pieces])
+    if isinstance(values, pa.ChunkedArray) and len(values):
+        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # No feature may ever read it.
+            # A null list may take up elements, which reading would leave out by a copy.
+            has_gaps = values.null_count and (values.num_chunks > 1 or pa.types.is_fixed_size_list(values.type))
+            return (packed_chunks(values.chunks) if has_gaps else None) or one_chunk(values)
+    return values
 
 
 def _refuse_strangers(files: Sequence[File], parts: Sequence[Rows]) -> None:

@@ -51,7 +51,7 @@ class MixedColumn(Column):
 
     def __init__(self, pieces: Sequence[Piece]) -> None:
         super().__init__(sum(piece.length for piece in pieces))
-        self._pieces = pieces
+        self.pieces = pieces
         self._columns: dict[int, Column] = {}
 
     def type(self, context: Context) -> str | None:
@@ -124,7 +124,7 @@ class MixedColumn(Column):
             name: MixedColumn(
                 [
                     Piece(values[own[position]] if position in own else pa.nulls(length), length)
-                    for values, own, (_, length) in zip(stored, sources, self._pieces, strict=True)
+                    for values, own, (_, length) in zip(stored, sources, self.pieces, strict=True)
                 ]
             )
             for position, name in enumerate(names)
@@ -132,7 +132,7 @@ class MixedColumn(Column):
 
     def _each(self, context: Context) -> Iterator[tuple[Column, Context]]:
         start = 0
-        for at, (values, length) in enumerate(self._pieces):
+        for at, (values, length) in enumerate(self.pieces):
             own = from_row(start, context)
             if at not in self._columns:
                 self._columns[at] = to_column(values, own)
