@@ -11,6 +11,7 @@ START = pd.Timestamp("2026-01-01", tz="UTC")
 DAYS = 28
 CATEGORIES = ("books", "food", "games", "garden", "music", "shoes", "sport", "travel")
 PLACEMENTS = ("feed", "search", "stories")
+DIMENSIONS = 16
 
 
 class Ads(NamedTuple):
@@ -27,8 +28,12 @@ class Ads(NamedTuple):
         return {"impressions": self.impressions, "clicks": self.clicks, "ads": self.catalog}
 
 
-def generate(rows: int = 100_000, seed: int = 0) -> Ads:
-    """Four weeks of impressions. A click depends on the user's habit, their favourite category and the ad's appeal."""
+def generate(rows: int = 100_000, seed: int = 0, *, embeddings: bool = False) -> Ads:
+    """Four weeks of impressions. A click depends on the user's habit, their favourite category and the ad's appeal.
+
+    With `embeddings`, it also depends on how the ad's style suits the user's taste, and on how often the user has
+    lately seen it. The catalog then has each ad's `embedding`: a noisy view of its style, which owes nothing to clicks.
+    """
     rng = np.random.default_rng(seed)
     n_users, n_ads = max(rows // 200, 10), max(rows // 500, 10)
     habit, favourite = rng.normal(0, 0.8, n_users), rng.integers(len(CATEGORIES), size=n_users)
@@ -55,7 +60,19 @@ def generate(rows: int = 100_000, seed: int = 0) -> Ads:
     )
 
     log_odds = -2.8 + habit[user] + appeal[ad] + 1.5 * (favourite[user] == category[ad])
+    if embeddings:
+        # A stream of its own, so that the impressions are the same either way.
+        extra = np.random.default_rng([seed, 1])
+        taste, style = extra.normal(size=(n_users, DIMENSIONS)), extra.normal(size=(n_ads, DIMENSIONS))
+        catalog["embedding"] = list((style + extra.normal(0, 0.5, style.shape)).astype(np.float32))
+        log_odds += 0.7 * (taste[user] * style[ad]).sum(axis=1) / np.sqrt(DIMENSIONS) - 0.5 * _weariness(impressions)
     clicked = rng.random(rows) < 1 / (1 + np.exp(-log_odds))
     clicks = impressions[clicked].reset_index(drop=True)
     clicks["ts"] += pd.to_timedelta(rng.integers(2, 90, len(clicks)), unit="s")
     return Ads(impressions.assign(clicked=clicked.astype("int64")), impressions, clicks, catalog)
+
+
+def _weariness(impressions: pd.DataFrame) -> np.ndarray:
+    """The user's earlier sights of each ad, each of which counts half as much after three days."""
+    growth = 2 ** ((impressions["ts"] - START) / pd.Timedelta(days=3))
+    return np.asarray(growth.groupby([impressions["user_id"], impressions["ad_id"]]).cumsum() / growth - 1)
