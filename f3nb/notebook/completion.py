@@ -12,6 +12,7 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 
 from f3nb.language.expr import Expr
+from f3nb.language.lists import ListMethods
 from f3nb.language.sources import Source
 from f3nb.language.texts import TextMethods
 from f3nb.language.windows import KeyedEvents, Window
@@ -26,6 +27,7 @@ _BRACKETS = re.compile(r"\([^()\[\]]*\)|\[[^()\[\]]*\]")
 _CALL = "\0"
 _CHAIN = re.compile(rf"(?<![\w.{_CALL}])([\w.]*{_CALL}[\w.{_CALL}]*)\.(\w*)$")
 _STARTS = {"by": KeyedEvents, "window": Window, "ahead": Window}
+_NAMESPACES = {"str": TextMethods, "list": ListMethods}
 
 
 def install(shell: InteractiveShell, state: State) -> None:
@@ -59,7 +61,7 @@ def _without_arguments(line: str) -> str:
 
 
 def _class_of(chain: str, variables: Mapping[str, Any]) -> type | None:
-    """What a chain such as log.by().where() gives, if it is ours. Jedi loses track after `where` and `.str`."""
+    """What a chain such as log.by().where() gives, if it is ours. Jedi loses track at `where`, `.str` and `.list`."""
     root, *steps = chain.replace(_CALL, "").split(".")
     held = type(variables.get(root))
     class_: type | None = held if issubclass(held, Source | Expr | KeyedEvents | Window) else None
@@ -67,5 +69,5 @@ def _class_of(chain: str, variables: Mapping[str, Any]) -> type | None:
         if step in _STARTS and (class_ or root not in variables):
             class_ = _STARTS[step]
         elif class_ and step != "where":
-            class_ = TextMethods if step == "str" else Expr
+            class_ = _NAMESPACES.get(step, Expr) if issubclass(class_, Expr) else Expr
     return Expr if class_ and issubclass(class_, Source) else class_

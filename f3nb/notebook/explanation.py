@@ -17,7 +17,7 @@ from f3nb.ir import types, wording
 from f3nb.ir.entry import LEAVES, READERS, ROWS, Family
 from f3nb.ir.node import Node, conditions, key_pairs, known_column, source_name, time_column
 from f3nb.ir.text import Names, spell
-from f3nb.notebook import source_rows
+from f3nb.notebook import lists, source_rows
 from f3nb.notebook.sample_run import Trial, to_frame
 from f3nb.notebook.selected_rows import Moment, Rows, Selector
 
@@ -126,7 +126,8 @@ class _Explainer:
         assert source is not None
         found = self._values.at(source, valued, np.array([position]))
         known, happened = (int(clock[position]) for clock in self._values.clocks(source))
-        moment = Moment(happened, known, {node: it.iloc[0] for node, it in zip(valued, found, strict=True)}, position)
+        cells = [cell for values in found for cell in lists.cells(values)]
+        moment = Moment(happened, known, dict(zip(valued, cells, strict=True)), position)
         steps = self._steps(nodes, moment, f"{selection.path}/{position}/", _EVENTS_AT_EVENT)
         return Event(position, self._trial.sources[source_name(source)].dataset.index[[position]], steps)
 

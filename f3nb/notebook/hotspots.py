@@ -9,6 +9,7 @@ from typing import NamedTuple
 from f3nb.errors import F3Error
 from f3nb.ir.entry import LEAVES, READERS, Family, Work
 from f3nb.ir.node import Node, conditions, key_pairs
+from f3nb.ir.types import ListOf
 from f3nb.notebook.sharing import Catalog
 from f3nb.notebook.state import State
 
@@ -58,4 +59,4 @@ def _reach(node: Node) -> tuple[float, ...]:
     length = window.operator.reach(window) - window.operator.lead(window)
     narrowing = len(key_pairs(by)) + len(conditions(by)) + ("last" in window.params)
     scans = node.operator.work is Work.SCAN
-    return scans, node.family is Family.LIST, -narrowing, length
+    return scans, isinstance(node.type, ListOf), -narrowing, length

@@ -59,14 +59,18 @@ class Requests:
         return "row" if self.index.equals(self.frame.index) else "index"
 
 
+def thinned(count: int, most: int = MOST_ROWS) -> NDArray[np.int64]:
+    """At most `most` positions, evenly spread, so that a card stays quick and the same rows are chosen every time."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+
+
 def from_frame(data: Any, origin: str, time: str, label: str | None = None, most: int = MOST_ROWS) -> Requests:
-    """At most `most` rows, evenly spread, so that a card stays quick and the same rows are chosen every time."""
     dataset = open_dataset(data, name=origin, time=time)
     if not len(dataset):
         raise DataError(f"There are no rows in {origin}, so there is nothing to try a feature on. Give some.")
     label = None if label is None else dataset.resolve(label)
     frame = dataset.to_pandas().set_axis(dataset.names, axis="columns")
-    positions = np.linspace(0, len(frame) - 1, min(len(frame), most)).round().astype(np.int64)
+    positions = thinned(len(frame), most)
     frame, time = frame.iloc[positions], dataset.resolve(time)
     requests = Requests(frame.reset_index(drop=True), time, label, origin, len(dataset), frame.index, positions)
     return requests if label is None else requests.with_fields([label])

@@ -5,16 +5,20 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
-from f3nb.data import Dataset, arrow_to_pandas, open_dataset
+from f3nb.data import Dataset, open_dataset
 from f3nb.errors import DataError
+from f3nb.ir import types
 from f3nb.ir.config import Config, make_config
 from f3nb.ir.node import Node
-from f3nb.ir.probes import concrete
+from f3nb.ir.probes import is_null
 from f3nb.ir.reads import reads_of
 from f3nb.language.declaration import Declarations
+from f3nb.notebook import lists
+from f3nb.notebook.exact_numbers import readable
 from f3nb.plan import Plan
 from f3nb.runtime import Runtime
 from f3nb.runtime.arrays import Ints
@@ -57,7 +61,7 @@ class SourceValues:
         if not nodes:
             return []
         arrays = inspected(self._runtime, lambda binding: event_values(binding, source, nodes, rows))
-        return [pd.Series(arrow_to_pandas(array), copy=False) for array in arrays]
+        return [readable(array, node.type) for array, node in zip(arrays, nodes, strict=True)]
 
     def _clocks(self, source: Node) -> Clocks:
         return inspected(self._runtime, lambda binding: event_clocks(binding, source))
@@ -71,15 +75,18 @@ class Bench:
         self._binding = Binding(functools.partial(Runtime, errors="isolate"))
 
     def values(self, config: Config, requests: pd.DataFrame, time: str, sources: Declarations) -> pd.Series:
-        return self.frame([config], requests, time, sources)[config.name]
+        return self.columns([config], requests, time, sources)[0]
 
-    def frame(
+    def columns(
         self, configs: Sequence[Config], requests: pd.DataFrame, time: str, sources: Declarations
-    ) -> pd.DataFrame:
+    ) -> list[pd.Series]:
         frame = self._runtime(configs, sources).backfill(requests, time=time, features=[it.name for it in configs])
         for reason in frame.attrs["failures"].values():
             raise DataError(reason)
-        return frame
+        return [
+            frame[it.name] if types.is_feature_type(it.type) else readable(lists.to_arrow(frame[it.name]), it.type)
+            for it in configs
+        ]
 
     def source_values(self, config: Config, sources: Declarations) -> SourceValues:
         runtime = self._runtime([config], sources)
@@ -108,5 +115,6 @@ class Bench:
 
 
 def probe(node: Node) -> Config:
-    """A feature that shows one node's values."""
-    return make_config(f"node_{node.id}", concrete(node))
+    """A feature that shows one node's values, even if they are of a type that no user's feature has."""
+    above = make_config(f"node_{node.id}", is_null(node))
+    return replace(above, id=node.id, type=node.type, nodes=above.nodes[:-1])

@@ -17,11 +17,12 @@ from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name
 from f3nb.ir.probes import as_value, reading_all
 from f3nb.ir.reads import reads_of
+from f3nb.ir.types import ListOf
 from f3nb.language.declaration import Declarations
 from f3nb.names import folded
-from f3nb.notebook import source_rows
+from f3nb.notebook import lists, source_rows
 from f3nb.notebook.derived_columns import DerivedColumns
-from f3nb.notebook.requests import Requests
+from f3nb.notebook.requests import Requests, thinned
 from f3nb.notebook.runtimes import Bench, SourceValues, probe
 from f3nb.notebook.sharing import Sharing
 from f3nb.release.checks.standard import run_checks
@@ -79,6 +80,10 @@ class Trial:
                 raise DataError(f"{error} To try it on other requests, run %f3sample FRAME.") from None
             raise
 
+    @property
+    def held_bytes(self) -> int:
+        return int(self.values.nbytes) if "values" in vars(self) else 0
+
     @cached_property
     def labels(self) -> np.ndarray | None:
         """The label as numbers. Two classes of text become 0 and 1, in sorted order."""
@@ -94,22 +99,29 @@ class Trial:
         """For each request: a node's value, how many events it holds, or whether it found a row."""
         if node.id == self.config.id:
             return self.values
+        if isinstance(node.type, ListOf):  # Too large to keep.
+            return self._run(probe(node))
         if node.id not in self._nodes:
             self._nodes[node.id] = self._run(probe(as_value(node)))
         return self._nodes[node.id]
 
     def at_request(self, nodes: Sequence[Node], request: pd.DataFrame) -> list[object]:
         probes = list(map(probe, nodes))
-        found = self._bench.frame([self.config, *probes], request, self.requests.time, self.sources)
-        return [found[config.name].tolist()[0] for config in probes]
+        _, *found = self._bench.columns([self.config, *probes], request, self.requests.time, self.sources)
+        return [cell for values in found for cell in lists.cells(values)]
 
     def of_event_node(self, node: Node) -> pd.Series:
-        """For each row of a source: a node's value, how many events it holds there, or whether it found a row."""
+        """For each row of a source: a node's value, how many events it holds there, or whether it found a row.
+
+        Lists are of only some rows, since this copies a derived vector to each.
+        """
         value = as_value(node)
+        index = self.index_of(value)
+        rows = thinned(len(index)) if isinstance(value.type, ListOf) else None
         if value.family is Family.COLUMN:
-            return self.rows_of(value)[value.params["name"]]
-        values = self._at_events(value)
-        return values.set_axis(self.sources[source_name(value)].dataset.index)
+            stored = self.rows_of(value)[value.params["name"]]
+            return stored if rows is None else stored.iloc[rows]
+        return self._at_events(value, rows).set_axis(index if rows is None else index[rows])
 
     def source_values(self) -> SourceValues:
         return self._bench.source_values(self.config, self.sources)
@@ -120,11 +132,15 @@ class Trial:
 
     def rows_of(self, node: Node) -> pd.DataFrame:
         """What the feature reads of the source under this node."""
+        name, index = source_name(node), self.index_of(node)
+        return to_frame(source_rows.read_by(self.config.nodes, {name: self.sources[name]})[name]).set_axis(index)
+
+    def index_of(self, node: Node) -> pd.Index:
+        """Of the source under this node."""
         name = source_name(node)
         if name not in self.sources:
             raise DataError(f"This notebook has not declared the source {name!r}, so it has no rows to show.")
-        rows = source_rows.read_by(self.config.nodes, {name: self.sources[name]})[name]
-        return to_frame(rows).set_axis(self.sources[name].dataset.index)
+        return self.sources[name].dataset.index
 
     def checks(self, live: Container[str], settings: Settings | None) -> list[Check]:
         """The checks that a release would face."""

@@ -35,10 +35,20 @@ def checked_by(config: Config, sources: Declarations) -> dict[str, pa.Table]:
 
 def _table(dataset: Dataset, columns: dict[str, set[str]]) -> pa.Table:
     present = sorted(filter(dataset.has, columns), key=lambda name: (types.DATETIME not in columns[name], name))
-    return pa.table({name: _column(dataset, name, min(columns[name], key=_EXACTEST_FIRST.index)) for name in present})
+    return pa.table({name: _column(dataset, name, min(columns[name], key=_inexactness)) for name in present})
+
+
+def _inexactness(type_: str) -> tuple[int, str]:
+    return _EXACTEST_FIRST.index(types.item_type(type_)), type_
 
 
 def _column(dataset: Dataset, name: str, type_: str) -> pa.Array:
-    if type_ in (types.NUMBER, types.FLOAT):
-        type_ = types.INT if dataset.type_of(name) == types.INT else types.FLOAT
+    if type_ in types.NUMBER_LISTS and dataset.type_of(name) == types.ListOf(types.INT):
+        # Read as floats, a table of bytes keeps its width.
+        narrow = dataset.array(name, types.ListOf(types.FLOAT))
+        if pa.types.is_integer(narrow.type.value_type):
+            return narrow
+    if types.item_type(type_) in (types.NUMBER, types.FLOAT):
+        is_whole = dataset.type_of(name) == types.with_items(type_, types.INT)
+        type_ = types.with_items(type_, types.INT if is_whole else types.FLOAT)
     return dataset.array(name, type_)

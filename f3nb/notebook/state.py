@@ -30,6 +30,8 @@ from f3nb.release import Registry
 from f3nb.runtime import Runtime
 
 _MOST_TRIALS = 64
+# Only long lists come near this: a full sample of vectors of 4,096 is a third of it.
+_MOST_TRIAL_BYTES = 2**30
 
 
 class State:
@@ -135,7 +137,9 @@ class State:
         if key not in self._trials:
             self._trials[key] = Trial(config, on, sources, self._bench, self._derived)
         self._trials.move_to_end(key)
-        if len(self._trials) > _MOST_TRIALS:
+        while len(self._trials) > _MOST_TRIALS or (
+            len(self._trials) > 1 and sum(trial.held_bytes for trial in self._trials.values()) > _MOST_TRIAL_BYTES
+        ):
             self._trials.popitem(last=False)
         return self._trials[key]
 

@@ -7,35 +7,51 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from f3nb.data.values import to_mask
+from f3nb.notebook import lists
 from f3nb.release.checks.metrics import auc
 
 _GROUPS = 10
+_ANY_INTEGER = pa.decimal128(20, 0)
 
 
-def is_list(values: pd.Series) -> bool:
-    stored = getattr(values.dtype, "pyarrow_dtype", None)
-    return stored is not None and (pa.types.is_list(stored) or pa.types.is_large_list(stored))
+def measure(values: pd.Series) -> str:
+    """What `as_numbers` gives, if not the values themselves."""
+    return "" if not lists.is_list(values) else "norm" if lists.dimension(values) else "length"
 
 
 def as_numbers(values: pd.Series) -> np.ndarray | None:
-    """Floats to draw and summarise: the values, or the lengths of lists. None for text and times."""
-    if is_list(values):
-        values = values.list.len()
+    """Floats to draw and summarise: the values, the norms of vectors or the lengths of lists. None for the rest."""
+    if of := measure(values):
+        return lists.norms(values) if of == "norm" else lists.lengths(values)
     return values.to_numpy(dtype=np.float64, na_value=np.nan) if values.dtype.kind in "biuf" else None
 
 
+def shares(values: pd.Series) -> dict[str, float]:
+    """Of the rows that have nothing."""
+    counts = {"null": values.isna().sum()}
+    if lists.is_list(values):
+        counts["empty"] = np.count_nonzero(lists.lengths(values) == 0)
+    return {name: count / max(len(values), 1) for name, count in counts.items()}
+
+
 def summary(values: pd.Series) -> dict[str, Any]:
-    numbers, present = as_numbers(values), values.dropna()
-    if not len(present):
-        return {}
+    numbers, of = as_numbers(values), measure(values)
     if numbers is None:
-        return {"distinct": present.nunique()}
-    of = " length" if is_list(values) else ""
+        return {"distinct": distinct} if (distinct := values.nunique()) else {}
+    found: dict[str, Any] = {"dimensions": lists.dimension(values)} if of == "norm" else {}
+    if np.isnan(numbers).all():
+        return found
     # Floats would round large integers.
-    exact = present if values.dtype.kind in "iu" else pd.Series(numbers)
+    exact = values if values.dtype.kind in "iu" else pd.Series(numbers)
     with np.errstate(all="ignore"):
-        return {f"min{of}": exact.min(), f"mean{of}": np.nanmean(numbers), f"max{of}": exact.max()}
+        figures = {"min": exact.min(), "mean": np.nanmean(numbers), "max": exact.max()}
+    found |= {f"{name} {of}".strip(): value for name, value in figures.items()}
+    if of and not lists.holds_floats(values):
+        found["distinct elements"] = lists.ids(values).nunique()
+    return found
 
 
 def telling_row(values: pd.Series) -> int:
@@ -67,5 +83,31 @@ def label_means(values: np.ndarray, labels: np.ndarray) -> pd.Series:
 
 def changed(old: pd.Series, new: pd.Series) -> np.ndarray:
     """Which rows differ. Two nulls are the same."""
-    before, after = (pa.array(values, from_pandas=True).to_pylist() for values in (old, new))
-    return np.array([a != b for a, b in zip(before, after, strict=True)], dtype=bool)
+    return _differ(lists.to_arrow(old), lists.to_arrow(new))
+
+
+def _differ(old: pa.Array, new: pa.Array) -> np.ndarray:
+    is_, stored = pa.types, (old.type, new.type)
+    either, both = (to_mask(combine(old.is_valid(), new.is_valid())) for combine in (pc.or_, pc.and_))
+    if all(map(is_.is_large_list, stored)):
+        alike = _same_lists(old, new)
+    elif all(map(is_.is_struct, stored)):
+        alike = ~(_differ(old.field("id"), new.field("id")) | _differ(old.field("score"), new.field("score")))
+    elif old.type == new.type:
+        alike = to_mask(pc.equal(old, new))
+    elif all(is_.is_integer(it) or is_.is_decimal(it) for it in stored):
+        alike = to_mask(pc.equal(old.cast(_ANY_INTEGER), new.cast(_ANY_INTEGER)))
+    elif all(is_.is_integer(it) or is_.is_decimal(it) or is_.is_floating(it) or is_.is_boolean(it) for it in stored):
+        alike = to_mask(pc.equal(old.cast(pa.float64(), safe=False), new.cast(pa.float64(), safe=False)))
+    else:
+        return either
+    return np.asarray(either & ~(both & alike))
+
+
+def _same_lists(old: pa.Array, new: pa.Array) -> np.ndarray:
+    same = to_mask(pc.equal(old.value_lengths(), new.value_lengths())).copy()
+    old, new = (each if same.all() else each.filter(same) for each in (old, new))
+    sizes = old.value_lengths().to_numpy()
+    rows, starts = np.flatnonzero(same)[sizes > 0], (sizes.cumsum() - sizes)[sizes > 0]
+    same[rows] = ~np.logical_or.reduceat(_differ(old.flatten(), new.flatten()), starts)
+    return same

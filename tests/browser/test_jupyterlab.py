@@ -54,6 +54,19 @@ def test_lab_opens_the_quickstart(lab):
     expect(lab.page.get_by_role("heading", name="Quickstart")).to_be_visible()
 
 
+def test_a_vector_is_shortened_and_opens_on_a_click(lab):
+    setup = SETUP + 'table = f3.table("ads", ads.generate(5000, embeddings=True).catalog, key="ad_id")'
+    lab.create("vectors.ipynb", [setup, '%%f3feature style\ntable.lookup("embedding")'])
+    lab.run(0)
+    cell = lab.panel(1).locator(".f3-list").first
+    expect(cell).to_have_text(re.compile(r"^\[([^,]+, ){3}…\] length 16, norm [\d.]+$"), use_inner_text=True)
+    closed = cell.bounding_box()
+    cell.locator("summary").click()
+    expect(cell).to_have_text(re.compile(r"\[([^,]+, ){15}[^,]+\]$"), use_inner_text=True)
+    assert cell.bounding_box()["width"] < 2 * closed["width"]
+    lab.close()
+
+
 def test_a_derived_value_is_drawn_dashed_and_explained_at_any_event(lab):
     setup = "from tests.notebook.helpers import LOG, f3\n"
     setup += "from tests.notebook import grocer\nglobals().update(grocer.variables())\n%load_ext f3nb\n%f3sample asks"

@@ -28,6 +28,8 @@ BLUE, PALE_BLUE, ORANGE, GREY = "#3d8bd9", "#94c1ee", "#d9822b", "#8a8a8a"
 _BINS = 30
 _PIXELS_AN_INCH = 96
 _MOST_BARS = 7
+# Lists may hold a million different IDs, and only this many of them become text.
+_MOST_COUNTED = 10_000
 # In pixels. The browser's font is not the one that matplotlib measures.
 _LABEL_MARGIN = 4
 _SETTINGS: dict[Any, Any] = {
@@ -46,9 +48,15 @@ def distribution(named: Mapping[str, pd.Series]) -> Markup:
     if all(values.isna().all() for values in named.values()):
         return note("Every value is null.")
     if any(numbers[name] is None or values.dtype.kind == "b" for name, values in named.items()):
-        return _chart(lambda axes: _commonest(axes, named), "The commonest values", left=0.3)
+        return commonest(named)
     present = {name: values[~np.isnan(values)] for name, values in numbers.items() if values is not None}
     return _chart(lambda axes: _histogram(axes, present), "A histogram of the values")
+
+
+def commonest(named: Mapping[str, pd.Series]) -> Markup:
+    counts = {name: values.value_counts().head(_MOST_COUNTED).rename(as_text) for name, values in named.items()}
+    table = pd.DataFrame({name: each.groupby(level=0, sort=False).sum() for name, each in counts.items()}, dtype=float)
+    return _chart(lambda axes: _bars(axes, table), "The commonest values", left=0.3)
 
 
 def over_time(times: pd.Series, values: np.ndarray) -> Markup:
@@ -124,11 +132,11 @@ def _histogram(axes: Axes, named: Mapping[str, np.ndarray]) -> None:
     for name, values in earlier:
         axes.stairs(np.histogram(values, edges)[0], edges, color=ORANGE, linewidth=1.4, linestyle="--", label=name)
     if earlier:
-        axes.legend()
+        axes.margins(y=0.3)  # Room for the legend.
+        axes.legend(loc="upper right", ncols=2, borderpad=0, borderaxespad=0)
 
 
-def _commonest(axes: Axes, named: Mapping[str, pd.Series]) -> None:
-    counts = pd.DataFrame({name: values.dropna().map(as_text).value_counts() for name, values in named.items()})
+def _bars(axes: Axes, counts: pd.DataFrame) -> None:
     counts = counts.fillna(0).loc[counts.sum(axis="columns").nlargest(_MOST_BARS).index[::-1]]
     places = range(len(counts))
     axes.barh(places, counts.iloc[:, -1], color=BLUE, label=counts.columns[-1])

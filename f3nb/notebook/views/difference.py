@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 
 from f3nb.ir import wording
@@ -14,7 +15,7 @@ from f3nb.ir.text import Names, spell
 from f3nb.notebook import edits, statistics
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.state import State
-from f3nb.notebook.views import charts, values
+from f3nb.notebook.views import values
 from f3nb.notebook.views.markup import (
     columns,
     counted,
@@ -106,12 +107,21 @@ def _values(old: Trial, new: Trial) -> Markup:
     both = {"live": old.values, "draft": new.values}
     changed = np.flatnonzero(statistics.changed(old.values, new.values))
     named = {"of sample rows change": percent(len(changed) / len(new.values))}
-    named["null"] = " → ".join(percent(each.isna().mean()) for each in both.values())
+    before, after = (values.shares(each) | _sizes(each) for each in both.values())
+    named |= {name: f"{before[name]} → {after[name]}" for name in before if name in after}
     numbers = [statistics.as_numbers(each) for each in both.values()]
     if new.labels is not None:
         powers = [power for each in numbers if each is not None and (power := statistics.power(each, new.labels))]
-        if len(powers) == len(both):
-            named[f"{powers[0][0]} for {new.requests.label}"] = " → ".join(f"{score:.3f}" for _, score in powers)
+        if len(powers) == len(both) and statistics.measure(old.values) == statistics.measure(new.values):
+            name = f"{values.power_name(powers[0][0], new.values)} for {new.requests.label}"
+            named[name] = " → ".join(f"{score:.3f}" for _, score in powers)
     rows = values.sample_rows(new, both, changed[values.spread(len(changed))].tolist())
     examples = section("Rows that change", rows) if len(changed) else None
-    return join([figures(named), columns(examples, section("Both distributions", charts.distribution(both)))])
+    drawn = values.distributions(both).items()
+    pictures = [section("Both distributions" if title == values.VALUES else title, chart) for title, chart in drawn]
+    return join([figures(named), columns(examples, pictures)])
+
+
+def _sizes(found: pd.Series) -> dict[str, str]:
+    """Of lists. Other values have none."""
+    return {name: text for name, text in values.summary(found).items() if name.startswith(("dimensions", "mean "))}

@@ -33,6 +33,7 @@ from f3nb.notebook.views.markup import (
     tag,
 )
 from f3nb.notebook.views.styles import stylesheet
+from f3nb.notebook.views.value_text import type_words
 
 # A larger graph lays out quickly too, and cannot be read.
 MOST_NODES = 60
@@ -129,7 +130,7 @@ def _dot(
     for node in nodes:
         text = labels[node.id]
         # One column is two nodes when it is read both as a float and as an exact number.
-        text = shortened(text, 36) + (f" as {node.type}" if readings[node.source, text] > 1 else "")
+        text = shortened(text, 36) + (f" as {type_words(node.type)}" if readings[node.source, text] > 1 else "")
         # Graphviz reads both backslashes and HTML entities in a label.
         label = graphviz.escape(text).replace("&", "&amp;")
         dot.node(node.id, graphviz.nohtml(f"{label}\\n{captions[node.id]}"))

@@ -10,15 +10,22 @@ from typing import TypeVar
 import pandas as pd
 from markupsafe import Markup, escape
 
-from f3nb.notebook.views.value_text import as_text, heading, index_labels, index_name, is_null
+from f3nb.notebook.lists import cells
+from f3nb.notebook.views.value_text import (
+    CELL_CHARACTERS,
+    as_text,
+    heading,
+    in_brief,
+    index_labels,
+    index_name,
+    is_null,
+)
 
 T = TypeVar("T")
 
 # How many more items a list that is cut short opens to.
 _MOST_FOLDED = 200
 _VOID = frozenset({"img", "input"})
-# A longer value opens on a click.
-_SHOWN_CHARACTERS = 72
 # The share of its size that keeps a drawing's smallest text at 8 px.
 _SMALLEST = 0.77
 # Each state has a mark as well as a colour.
@@ -134,20 +141,22 @@ def labelled_table(
     name: str, labels: Sequence[object], named: Sequence[tuple[object, pd.Series]], styles: Sequence[str] = ()
 ) -> Markup:
     numeric = [position for position, (_, values) in enumerate(named, 1) if values.dtype.kind in "iuf"]
-    cells = [map(shown, values.array) for _, values in named]
-    return table(
-        [name, *[heading(*each) for each in named]], zip(labels, *cells, strict=True), right=numeric, styles=styles
-    )
+    body = zip(labels, *[map(shown, cells(values)) for _, values in named], strict=True)
+    return table([name, *[heading(*each) for each in named]], body, right=numeric, styles=styles)
 
 
 def shown(value: object) -> Markup:
+    """A long value opens on a click."""
     if is_null(value):
         return tag("i.null", "null")
     text = as_text(value)
-    if len(text) <= _SHOWN_CHARACTERS:
+    if brief := in_brief(value):
+        start = tag("summary.value", brief[0], " ", tag("span.soft", brief[1]))
+        return tag("details.long.list", start, text, data_key=text[:CELL_CHARACTERS])
+    if len(text) <= CELL_CHARACTERS:
         return tag("span.value", text)
-    start = tag("summary.value", text[:_SHOWN_CHARACTERS])
-    return tag("details.long", start, text[_SHOWN_CHARACTERS:], data_key=text[:_SHOWN_CHARACTERS])
+    start = tag("summary.value", text[:CELL_CHARACTERS])
+    return tag("details.long", start, text[CELL_CHARACTERS:], data_key=text[:CELL_CHARACTERS])
 
 
 def shortened(text: str, most: int) -> str:

@@ -75,8 +75,10 @@ class Overview(View):
         summary = values.summary(found)
         power = None if numbers is None or trial.labels is None else statistics.power(numbers, trial.labels)
         cells = [config.name, config.type, percent(found.isna().mean())]
-        cells += [summary.get(name, "") for name in ("min", "mean", "max")]
-        cells.append(f"{power[0]} {power[1]:.3f}" if power else "")
+        of = statistics.measure(found)
+        figures = [summary.get(f"{name} {of}".strip()) for name in ("min", "mean", "max")]
+        cells += [f"{of} {figure}".strip() if figure else "" for figure in figures]
+        cells.append(f"{values.power_name(power[0], found)} {power[1]:.3f}" if power else "")
         status = values.worst_first(checks)[0].status
         message = " ".join(check.message for check in checks if check.status == status != "pass")
         return _Result(cells, status, message, found.iloc[values.spread(len(found))])

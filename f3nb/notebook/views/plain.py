@@ -10,12 +10,13 @@ import pandas as pd
 from f3nb.ir import wording
 from f3nb.ir.config import Config
 from f3nb.ir.text import Names, spell
+from f3nb.notebook import lists
 from f3nb.notebook.explanation import Explanation, Steps
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.sharing import MARKS, Sharing
 from f3nb.notebook.views.explained import UNKNOWN, event_words, session_words, tally
 from f3nb.notebook.views.markup import counted, shortened, some
-from f3nb.notebook.views.value_text import as_text, heading, index_labels, index_name
+from f3nb.notebook.views.value_text import as_text, heading, in_brief, in_cell, index_labels, index_name
 from f3nb.notebook.views.values import spread
 from f3nb.release.records import Check
 
@@ -33,7 +34,7 @@ def grid(rows: Iterable[Sequence[object]]) -> str:
 def frame(rows: pd.DataFrame, index: str) -> str:
     """The frame's index comes first, under its own name or else under the one given."""
     headings = [index_name(rows.index, index), *[heading(*each) for each in rows.items()]]
-    cells = [map(as_text, values.array) for _, values in rows.items()]
+    cells = [map(in_cell, lists.cells(values)) for _, values in rows.items()]
     return grid([headings, *zip(index_labels(rows.index), *cells, strict=True)])
 
 
@@ -78,8 +79,13 @@ def _steps(steps: Steps, names: Names) -> str:
         parts += [frame(rows, "source row")] if len(rows) else []
         if event := selection.opened:
             parts.append(textwrap.indent(f"{event_words(event)}:\n{_steps(event.steps, names)}", "  | "))
-    values = grid((node.id[:8], wording.label(node, names), as_text(value)) for node, value in steps.values)
+    values = grid((node.id[:8], wording.label(node, names), _in_full(value)) for node, value in steps.values)
     return "\n".join([*filter(None, parts), "Each node's value:", _after(steps.left_out, values)])
+
+
+def _in_full(value: object) -> str:
+    brief = in_brief(value)
+    return f"{as_text(value)} {brief[1]}" if brief else as_text(value)
 
 
 def _after(left_out: int, lines: str) -> str:

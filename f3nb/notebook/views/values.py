@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
@@ -13,7 +12,7 @@ from f3nb.ir import types, wording
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name
 from f3nb.ir.text import Names, spell
-from f3nb.notebook import statistics
+from f3nb.notebook import lists, statistics
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.sharing import Sharing
 from f3nb.notebook.views import charts
@@ -35,11 +34,12 @@ from f3nb.notebook.views.markup import (
     table,
     tag,
 )
-from f3nb.notebook.views.value_text import as_text, index_labels, index_name, rounded
+from f3nb.notebook.views.value_text import as_text, index_labels, index_name, rounded, type_words
 from f3nb.notebook.views.view import guarded
 from f3nb.release.records import Check
 
 SHOWN_ROWS = 5
+VALUES, _COMMONEST = "Values", "Most common elements"
 _MOST_SPELLED = 20
 _MOST_CODE = 140
 _ROWS_CAPTIONS = {
@@ -87,34 +87,62 @@ def node_detail(
         for kind, catalog in (("Drafts", sharing.drafts), ("Live", sharing.live))
         if (features := catalog.users.get(node.id))
     ]
-    title = [wording.label(node, names), " ", tag("span.soft", f"· {node.type} · "), tag("code.id", node.id)]
+    title = [
+        wording.label(node, names),
+        " ",
+        tag("span.soft", f"· {type_words(node.type)} · "),
+        tag("code.id", node.id),
+    ]
     values = guarded(lambda: remembered(trial(), (node, explainable), lambda: _node_values(trial(), node, explainable)))
     return tag("div.detail", section(title, _long_arguments(node), users), values)
 
 
 def summary(values: pd.Series) -> dict[str, str]:
-    """The least and the greatest are among the values, so they are not rounded."""
-    found = statistics.summary(values)
-    return {name: rounded(value) if name.startswith("mean") else as_text(value) for name, value in found.items()}
+    """The least and the greatest are among the values, so they are not rounded, unless they are norms."""
+    return {
+        name: rounded(value) if name.startswith("mean") or name.endswith("norm") else as_text(value)
+        for name, value in statistics.summary(values).items()
+    }
+
+
+def shares(values: pd.Series) -> dict[str, str]:
+    return {name: percent(share) for name, share in statistics.shares(values).items()}
+
+
+def distributions(named: Mapping[str, pd.Series]) -> dict[str, Markup]:
+    """Charts by their titles. A chart that is of only one of several series says which."""
+    parts: dict[str, dict[str, pd.Series]] = {}
+    for name, values in named.items():
+        for title, part in _parts(values).items():
+            parts.setdefault(title, {})[name] = part
+    return {
+        title if len(each) == len(named) else f"{title}, {', '.join(each)}": (
+            charts.commonest(each) if title == _COMMONEST else charts.distribution(each)
+        )
+        for title, each in parts.items()
+    }
 
 
 def profile(trial: Trial) -> Markup:
     """The figures and charts of the Test tab."""
-    values, numbers = trial.values, statistics.as_numbers(trial.values)
-    named = {"null": percent(values.isna().mean())}
-    named |= summary(values)
-    pictures = [section("List lengths" if statistics.is_list(values) else "Values", charts.distribution({"": values}))]
+    values, label = trial.values, trial.requests.label
+    numbers, of = statistics.as_numbers(values), statistics.measure(values)
+    named = shares(values) | summary(values)
+    pictures = [section(*each) for each in distributions({"": values}).items()]
     if numbers is not None:
         times = trial.requests.frame[trial.requests.time]
-        title = ["Over time ", tag("span.soft", "mean, middle 80%")]
+        title = [f"{of} over time ".lstrip().capitalize(), tag("span.soft", "mean, middle 80%")]
         pictures.append(section(title, charts.over_time(times, numbers)))
     if numbers is not None and trial.labels is not None and (power := statistics.power(numbers, trial.labels)):
-        named[f"{power[0]} for {trial.requests.label}"] = f"{power[1]:.3f}"
+        named[f"{power_name(power[0], values)} for {label}"] = f"{power[1]:.3f}"
         means = statistics.label_means(numbers, trial.labels)
-        pictures.append(
-            section([f"Mean of {trial.requests.label} ", tag("span.soft", "by value")], charts.label_by_value(means))
-        )
+        title = [f"Mean of {label} ", tag("span.soft", f"by {of or 'value'}")]
+        pictures.append(section(title, charts.label_by_value(means)))
     return join([figures(named), columns(pictures)])
+
+
+def power_name(metric: str, values: pd.Series) -> str:
+    return f"{metric} of the {of}" if (of := statistics.measure(values)) else metric
 
 
 def checks_table(checks: Sequence[Check]) -> Markup:
@@ -129,6 +157,15 @@ def code(node: Node, names: Names) -> Markup:
     """A node as the code that defines it, which tells two counts apart where their labels do not."""
     named = f"{names[node.id]} = " if node.id in names else ""
     return tag("code", shortened(named + spell(node, _MOST_SPELLED, names), _MOST_CODE))
+
+
+def _parts(values: pd.Series) -> dict[str, pd.Series]:
+    """What there is to draw, by title."""
+    if not (of := statistics.measure(values)):
+        return {VALUES: values}
+    parts = {"Norms" if of == "norm" else "List lengths": pd.Series(statistics.as_numbers(values))}
+    title, items = ("Elements", lists.some_floats) if lists.holds_floats(values) else (_COMMONEST, lists.ids)
+    return parts | ({title: found} if (found := items(values)).notna().any() else {})
 
 
 def _long_arguments(node: Node) -> list[Markup]:
@@ -148,13 +185,18 @@ def _node_values(trial: Trial, node: Node, explainable: bool) -> Markup:
         return figures({f"of {total:,} events pass": f"{passing:,}", "of all": percent(passing / max(total, 1))})
     if node.source and not node.per_request:
         values = trial.of_event_node(node)
-        scope = f"{counted(len(values), 'value')} in {source_name(node.asker or node)}"
+        total = len(trial.index_of(node.asker or node))
+        share = "" if len(values) == total else f"{len(values):,} of "
+        scope = f"{share}{counted(total, 'value')} in {source_name(node.asker or node)}"
         name = _ROWS_CAPTIONS.get(node.type) or trial.names.get(node.id) or wording.label(node, trial.names)
         rows_table = frame_table(values.iloc[spread(len(values))].to_frame(name), "source row")
     else:
         values, scope = trial.of_request_node(node), str(trial.requests)
         rows_table = sample_rows(trial, {_ROWS_CAPTIONS.get(node.type, "value"): values}, explainable=explainable)
+    examples, drawn = tag("div.section", rows_table, note(f"From {scope}.")), distributions({"": values})
+    if lists.is_list(values):
+        pictures = [section(*each) for each in drawn.items()]
+        return join([figures(shares(values) | summary(values)), columns(pictures), examples])
     facts = [f"{name} {value}" for name, value in summary(values).items()]
-    facts.append(f"{percent(np.mean(values.isna().to_numpy()) if len(values) else 0)} null")
-    chart = tag("div.section", charts.distribution({"": values}), note(" · ".join(facts)))
-    return columns(tag("div.section", rows_table, note(f"From {scope}.")), chart)
+    facts.append(f"{shares(values)['null']} null")
+    return columns(examples, tag("div.section", drawn[VALUES], note(" · ".join(facts))))

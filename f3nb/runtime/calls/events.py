@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from f3nb.data import Numbers
-from f3nb.ir import types
 from f3nb.ir.node import Node, source_name
 from f3nb.runtime.arrays import Ints
 from f3nb.runtime.binding import Binding
@@ -32,7 +30,7 @@ def event_values(binding: Binding, source: Node, nodes: Sequence[Node], rows: In
     columns = filled_columns(program, [stored(target.node) for target in program.inputs], [], slice(0, total))
     binding.machine(texts).run_rows(program.stages[0], columns[:0], columns, range(total))
     found = dict(zip(parts, columns, strict=False))
-    return [_array(Numbers(found[node, 0], found.get((node, 1))), node.type, texts) for node in nodes]
+    return [typed_array(Numbers(found[node, 0], found.get((node, 1))), node.type, texts) for node in nodes]
 
 
 def event_clocks(binding: Binding, source: Node) -> Clocks:
@@ -43,14 +41,3 @@ def _log(binding: Binding, source: Node) -> Log:
     log = binding.logs[source_name(source)]
     assert isinstance(log, Log)
     return log
-
-
-def _array(values: Numbers, type_: str, texts: CallTexts) -> pa.Array:
-    if type_ == types.NUMBER:
-        high, low = values
-        is_integer = (high == np.floor(high)) & (high >= -(2.0**63)) & (high <= 2.0**64)
-        # Only an integer can have been rounded up to 2^64.
-        is_integer &= (high < 2.0**64) | (low is not None and low < 0)
-        is_whole = bool((is_integer | np.isnan(high)).all())
-        type_, values = (types.INT, values) if is_whole else (types.FLOAT, Numbers(high, None))
-    return typed_array(values, type_, texts)
