@@ -24,11 +24,6 @@ def field(name: str, type_: str) -> Node:
     return make_node("request", name=name, type=type_)
 
 
-def concrete(node: Node) -> Node:
-    """No feature has the type of a number that is only compared or hashed, so that one becomes a float."""
-    return make_node("add", node, _zero()) if node.type == types.NUMBER else node
-
-
 def as_type(node: Node, type_: str) -> Node:
     """The same values under a wider type of their kind."""
     return node if node.type == type_ else make_node("fill_null", node, make_node("constant", type=type_))

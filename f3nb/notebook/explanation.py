@@ -171,9 +171,11 @@ class _Explainer:
         # A column that is read in two ways is two nodes.
         columns = {(names.get(node.id), spell(node)): node for node in computed}.values()
         is_ever_known = self._values.clocks(source).known[positions] != NO_TIME
+        # `where` would take lists through Python objects and floats.
+        known_rows = np.where(is_ever_known, np.arange(len(positions)), -1)
         for node, values in zip(columns, self._values.at(source, list(columns), positions), strict=True):
             heading = names.get(node.id) or f"{wording.label(node, names)} {node.id[:8]}"
-            shown = values.where(is_ever_known) if node.depth else values
+            shown = values.array.take(known_rows, allow_fill=True) if node.depth else values
             frame.insert(frame.shape[1], heading, shown, allow_duplicates=True)
         return frame.set_axis(self._trial.sources[name].dataset.index[positions])
 

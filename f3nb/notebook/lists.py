@@ -67,6 +67,7 @@ def ids(values: pd.Series) -> pd.Series:
 
 
 def some_floats(values: pd.Series) -> pd.Series:
-    """Enough elements for a histogram, of whole lists from all over."""
+    """Enough elements for a histogram, of whole lists from all over. A stored infinity is null."""
     step = int(np.nansum(lengths(values))) // _MOST_DRAWN + 1
-    return ids(values.iloc[::step]).astype(np.float64)
+    floats = ids(values.iloc[::step]).astype(np.float64)
+    return floats[np.isfinite(floats)]

@@ -1,8 +1,10 @@
 """Explain finds a selection's rows apart from the kernels, so it is held against the oracle, on random features."""
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
+import f3nb as f3
 from f3nb.ir.entry import Family
 from f3nb.ir.operators import NEWEST
 from f3nb.language.sources import declarations
@@ -44,11 +46,17 @@ def check(steps, asker, oracle):
             yield from check(selection.opened.steps, selection.opened.position, oracle)
 
 
+def derived_since(log):
+    """Random features seldom derive such a window that holds anything."""
+    log = f3.derive(log, lately=log.by("word").window(since=f3.now - pd.Timedelta(hours=3)).count())
+    return f3.compile("derived_since", log.by().window().max(log.lately))
+
+
 def explain_world(seed):
     world, checked = make_world(seed, events=150, requests=12), []
     sources = {**declarations(world.log), **declarations(world.ads), **declarations(world.history)}
     asked, bench = requests.from_frame(world.requests, "requests", "ts"), Bench(dict)
-    for config in random_configs(world, seed, OPS):
+    for config in [*random_configs(world, seed, OPS), derived_since(world.log)]:
         trial = Trial(config, asked, sources, bench, DerivedColumns())
         oracle = oracle_for(world, trial)
         for row in (1, 5):
@@ -57,6 +65,7 @@ def explain_world(seed):
             oldest = {each.path: each.positions[each.is_known][-1] for each in found}
             checked += check(explain(trial, row, Choices(opened=oldest)).steps, row, oracle)
             result, value = explanation.steps.values[-1][1], trial.values.tolist()[row]
+            result = result.to_pylist() if isinstance(result, pa.Array) else result
             assert str(result) == str(value) or (pd.isna(result) and pd.isna(value))
         assert "Request" in explained.show(explanation, "row")
         assert "Request" in plain.explained(explanation, "row")

@@ -63,10 +63,9 @@ def test_all_are_told_in_text_and_released(terminal):
     for name, body in FEATURES.items():
         assert "On 200 rows of asks" in terminal.define(name, body)
         assert "Each node's value" in terminal.run(f"%f3test {name} --row 150")
-    assert f"{len(FEATURES)} features, 1 failing" in terminal.run("%f3test")
+    assert f"{len(FEATURES)} features, none failing" in terminal.run("%f3test")
     queued = terminal.run(f"%f3queue {' '.join(FEATURES)} --wait")
-    assert queued.count(" is live") == len(FEATURES) - 1, queued
-    assert re.search(r"nothing: release \d+ is rejected", queued)
+    assert queued.count(" is live") == len(FEATURES), queued
 
 
 def test_the_plan_shows_their_costs_and_programs(notebook):
@@ -117,6 +116,17 @@ def test_searched_ids_are_shown_exactly(terminal):
     values = " ".join(terminal.run("%f3test has --row 0").partition("Each node's value")[2].split())
     assert f"request wanted {BIG} " in values
     assert f" [{BIG}, 4] " in values
+
+
+def test_a_row_that_is_never_known_has_no_derived_list(terminal):
+    rows = pd.DataFrame({"ts": pd.to_datetime([1, 2], unit="s"), "item": [0, 1], "known": ["1970-01-02", None]})
+    items = f3.table("items", pa.table({"item": [0, 1], "ids": [[BIG, None], [7]]}), key="item")
+    late = f3.derive(f3.events("late", rows, time="ts", known_at="known"), ids=items.lookup("ids"))
+    terminal.shell.push({"late": late})
+    terminal.run("%f3sample requests")
+    terminal.define("ids", "late.by().window().last(late.ids)")
+    text = " ".join(terminal.run("%f3test ids --row 0").split())
+    assert f"null 1 null not yet known 0 1970-01-01 00:00:01 1970-01-02 00:00:00 0 [{BIG}, null]" in text
 
 
 def test_events_stand_in_for_requests_with_their_stored_and_derived_lists(terminal):
