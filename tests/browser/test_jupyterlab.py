@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
@@ -54,6 +55,7 @@ def test_lab_opens_the_quickstart(lab):
     expect(lab.page.get_by_role("heading", name="Quickstart")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_vector_is_shortened_and_opens_on_a_click(lab):
     setup = SETUP + 'table = f3.table("ads", ads.generate(5000, embeddings=True).catalog, key="ad_id")'
     lab.create("vectors.ipynb", [setup, '%%f3feature style\ntable.lookup("embedding")'])

@@ -132,8 +132,7 @@ def _histogram(axes: Axes, named: Mapping[str, np.ndarray]) -> None:
     for name, values in earlier:
         axes.stairs(np.histogram(values, edges)[0], edges, color=ORANGE, linewidth=1.4, linestyle="--", label=name)
     if earlier:
-        axes.margins(y=0.3)  # Room for the legend.
-        axes.legend(loc="upper right", ncols=2, borderpad=0, borderaxespad=0)
+        _legend_above(axes)
 
 
 def _bars(axes: Axes, counts: pd.DataFrame) -> None:
@@ -142,8 +141,14 @@ def _bars(axes: Axes, counts: pd.DataFrame) -> None:
     axes.barh(places, counts.iloc[:, -1], color=BLUE, label=counts.columns[-1])
     for name in counts.columns[:-1]:
         axes.barh(places, counts[name], fill=False, edgecolor=ORANGE, linestyle="--", label=name)
-        axes.legend()
+        _legend_above(axes)
     axes.set_yticks(places, [shortened(each, 14) for each in counts.index])
+
+
+def _legend_above(axes: Axes) -> None:
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, high + 0.2 * (high - low))
+    axes.legend(loc="upper right", ncols=2, borderpad=0, borderaxespad=0)
 
 
 def _chart(
