@@ -73,6 +73,15 @@ def test_a_stored_sample_gives_the_bits_of_its_lists(registry):
         assert "fail" not in not_passed(helpers.check(expr, stored)).values(), name
 
 
+def test_lists_in_the_cells_of_a_csv_file_stay_readable(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(f"""ids,days\n"[{2**64 - 1}, null]",['2026-01-02']\n[],\n""")
+    rows = open_dataset(path)
+    stored = stored_rows.from_parquet(stored_rows.to_parquet(rows))
+    for name, types in [("ids", ["list[int]", "list[float]"]), ("days", ["list[datetime]"])]:
+        for type_ in ["str", "list[str]", *types]:
+            assert stored.array(name, type_) == rows.array(name, type_)
+
+
 def test_lists_of_times_keep_the_options_that_they_were_read_with():
     rows = open_dataset({"text": [["02/01/2026"]], "number": [[86_400]]}, dayfirst=True, unit="s")
     stored = stored_rows.from_parquet(stored_rows.to_parquet(rows))

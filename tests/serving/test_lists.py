@@ -156,6 +156,16 @@ def test_stored_vectors_of_two_lengths_fail_only_the_feature_that_adds_them(boot
     engine.append("views", [view(7, vector=[1, 2])], None)
 
 
+def test_a_csv_file_that_spells_lists_takes_posted_ones_before_a_feature_reads_them(boot, tmp_path):
+    (path := tmp_path / "views.csv").write_text('ts,user_id,vector,note\n2026-01-09,7,"[1, 2.5]",a\n')
+    engine = boot({"n": week.count()}, {"views": path})
+    engine.append("views", [view(7, vector=[1, 1])], None)
+    with pytest.raises(f3.F3Error, match="'note'"):
+        engine.append("views", [view(7, note=["a"])], None)
+    engine.deploy(snapshot(features := {"total": FEATURES["total"]}))
+    assert values(engine) == values(boot(features, {"views": path})) == {"total": [2, 3.5]}
+
+
 def test_an_embedding_table_is_held_once_at_its_own_width(tmp_path):
     matrix = np.random.default_rng(0).random((20_000, 256), np.float32)
     table = pa.table({"ad_id": np.arange(len(matrix)), "embedding": pa.array(list(matrix))})

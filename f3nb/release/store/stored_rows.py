@@ -12,6 +12,7 @@ import json
 from typing import Any, NoReturn
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from f3nb.data import Dataset
@@ -90,6 +91,11 @@ def _readings(dataset: Dataset, name: str) -> dict[str, pa.Array]:
         if kind(type_) not in readings and first.null_count < len(first):
             with contextlib.suppress(DataError):
                 readings[kind(type_)] = read_as(dataset, name, type_)
+    # The cells of a CSV file may spell lists.
+    if own == STR and pc.any(pc.match_substring(first, "[")).as_py():
+        for lists in map(ListOf, (STR, DATETIME, NUMBER)):
+            with contextlib.suppress(DataError):
+                readings[lists] = read_as(dataset, name, lists)
     return readings
 
 

@@ -13,7 +13,7 @@ from f3nb.data.columns.stored import require_one_length, times_to_arrow
 from f3nb.data.values import NO_TIME
 from f3nb.errors import DataError
 from f3nb.ir.reads import SourceReads
-from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, VECTOR, ListOf, kind, with_items
+from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, STR, VECTOR, ListOf, kind, with_items
 from f3nb.names import folded, resembling
 from f3nb.serving.engine.arrivals import stamped_columns, stamps, with_notes, without_notes
 from f3nb.serving.engine.fields import MAX_COLUMNS, Row, refuse_scattered, spellings
@@ -51,7 +51,7 @@ def to_batch(rows: list[Row], source: Source, working: SourceReads, wanted: Sour
             stored = source.type_of(column)
             types = read_as.get(column) or ({DATETIME} if column in times else set())
             waiting = wanted_as.get(column, set())
-            types = types or _types_to_keep(batch, given[column], stored, waiting)
+            types = types or _types_to_keep(batch.type_of(given[column]), source, column, waiting)
             # Also for a feature that cannot run yet, which a second length would keep from ever running.
             if VECTOR in types or (VECTOR in waiting and source.vector_length(column)):
                 _require_length(batch, given[column], source.vector_length(column))
@@ -110,10 +110,12 @@ def _time_columns(source: Source, wanted: SourceReads) -> list[str]:
     return sorted({source.spelling(layout.time) for layout in source.layouts or wanted.layouts if layout.time})
 
 
-def _types_to_keep(batch: Dataset, name: str, stored: str | None, waiting: set[str]) -> set[str]:
-    """For a column that no running feature reads."""
+def _types_to_keep(own: str | None, source: Source, column: str, waiting: set[str]) -> set[str]:
+    """For a column that no running feature reads, and whose values in the batch are of the type `own`."""
+    stored = source.type_of(column)
+    if stored == STR and isinstance(own, ListOf) and source.spells_lists(column):
+        return waiting
     if stored == EMPTY_LISTS:
-        own = batch.type_of(name)
         is_filled = isinstance(own, ListOf) and own != EMPTY_LISTS
         return waiting or (set() if is_filled else {ListOf(FLOAT)})
     return {kind(stored)} if stored else waiting

@@ -16,7 +16,7 @@ from f3nb.data.columns.stored import times_to_arrow
 from f3nb.data.values import Mask
 from f3nb.errors import DataError
 from f3nb.ir.reads import Layout
-from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, NUMBER_LISTS, ListOf
+from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, NUMBER_LISTS, STR, ListOf
 from f3nb.names import folded
 from f3nb.serving.engine.arrivals import count_unstamped, stamped_columns, stamps, without_notes
 from f3nb.serving.engine.retention import current_rows, rows_to_keep
@@ -49,6 +49,7 @@ class Source:
         # The lengths of the vectors in each column that holds lists of numbers.
         self._appended_lengths: dict[str, set[int]] = {}
         self._file_lengths: dict[str, set[int]] = {}
+        self._spelled_lists: dict[str, bool] = {}
         self._rewriting = threading.Lock()
         # How many batches were stored since the start, and how many of those have been through a merge.
         self._stored = self._merged = 0
@@ -84,6 +85,15 @@ class Source:
                 own = self._file.type_of(column)
                 return appended or own if own in (None, EMPTY_LISTS) else own
         return appended
+
+    def spells_lists(self, column: str) -> bool:
+        """Whether the file's text can also be read as lists, as that of a CSV file may."""
+        if self._file is not None and column not in self._spelled_lists:
+            is_spelled = False
+            with contextlib.suppress(DataError):
+                is_spelled = isinstance(self._file.column(column, ListOf(STR)), Lists)
+            self._spelled_lists[column] = is_spelled
+        return self._spelled_lists.get(column, False)
 
     def vector_length(self, column: str) -> int | None:
         """That of the stored vectors, if they have just one."""
