@@ -42,6 +42,7 @@ def _of_vectors(name: str, phrase: str) -> Operator:
         commutative=True,
         spelling=as_function,
         cost=2 * _COST,
+        has_domain=True,
         format=format_2,
     )
 
