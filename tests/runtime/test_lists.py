@@ -231,3 +231,12 @@ class TestMemory:
 
         held, peak, _ = allocated(refused)
         assert (held < 10**5, peak < 3 * 10**6) == (True, True)
+
+
+def test_small_appends_keep_every_digit_when_they_are_merged():
+    e = f3.events("e", log((1, 0, [0.5])), time="ts")
+    runtime = f3.Runtime(plan_of(), {"e": log((1, 0, [0.5]))})
+    for second in range(1, 300):
+        runtime.append("e", {"k": [1], "ts": [pd.Timestamp(second, unit="s")], "x": [[0.5, 2**60 + second]]})
+    runtime.swap(plan_of(f=e.by("k").window().n_unique(e.x)))
+    assert listed(runtime.backfill(asks((1, 999)))["f"]) == [300]

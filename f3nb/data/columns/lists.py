@@ -82,6 +82,12 @@ class ObjectListColumn(ListColumn, ObjectColumn):
         super().__init__(values, row)
         self._open = open_
 
+    @property
+    def survives_arrow(self) -> bool:  # type: ignore[override]
+        with contextlib.suppress(DataError):
+            return self._parts(Context(""))[1].survives_arrow
+        return True  # No cast can read it.
+
     def to_arrow(self, context: Context) -> pa.Array:
         require_shallow(self._values, context, filled=True)
         # Arrow alone would round or refuse large integers, and refuse arrays of different types.
