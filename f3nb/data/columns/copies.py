@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from f3nb.data.columns.lists import packed_cells, packed_chunks
+from f3nb.data.columns.packed import packed_cells, packed_chunks, packed_matrix
 from f3nb.data.columns.storage import is_polars, polars_values
 
 _MUTABLE: Final = (Mapping, list, bytearray, np.ndarray)
@@ -54,6 +54,8 @@ def _frame(original: pd.DataFrame) -> pd.DataFrame:
 
 def private_column(values: Any) -> Any:
     if isinstance(values, np.ndarray):
+        if values.ndim == 2 and values.dtype.kind in "iuf" and type(values) is np.ndarray:
+            return packed_matrix(values)
         if values.dtype != object or values.ndim != 1 or not _any_mutable(values):
             return values.copy()
         if not isinstance(values, np.ma.MaskedArray) and (lists := packed_cells(values)) is not None:

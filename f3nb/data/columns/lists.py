@@ -20,6 +20,7 @@ from f3nb.errors import DataError
 from f3nb.ir.types import EMPTY_LISTS, MAX_LENGTH, ListOf
 
 LIST_CLASSES: Final = (list, tuple, np.ndarray)
+_LINE: Final = 64
 Opener = Callable[[Any, Context], Column]
 
 
@@ -106,10 +107,10 @@ class ObjectListColumn(ListColumn, ObjectColumn):
             if cell is not None and not (isinstance(cell, LIST_CLASSES) and getattr(cell, "ndim", 1) > 0):
                 problem = f"but a list in {context.locate(self._row)}. Make each value a list, or null."
                 raise context.bad_value(row, cell, problem)
-        offsets = checked_offsets(_lengths(self._values), context)
+        offsets = checked_offsets(lengths_of(self._values), context)
         cells = [] if self._items is not None else [cell for cell in self._values if cell is not None and len(cell)]
-        joined, null = _one_array(cells), np.array([cell is None for cell in self._values])
-        items = list(itertools.chain.from_iterable(cells)) if joined is None else joined
+        array, null = one_array(cells), np.array([cell is None for cell in self._values])
+        items = list(itertools.chain.from_iterable(cells)) if array is None else array
         return Flat(offsets, null if null.any() else None, items)
 
 
@@ -133,56 +134,29 @@ def from_matrix(matrix: NDArray[Any]) -> Sequence[Any] | pa.Array:
     return as_arrow(np.arange(len(matrix) + 1) * matrix.shape[1], None, pa.array(items))
 
 
-def packed_chunks(chunks: Sequence[pa.Array]) -> pa.Array | None:
-    """A copy of lists of numbers, in a form that a runtime reads in place. None for other values."""
-    if not chunks or not is_list_type(chunks[0].type):
-        return None
-    stored = getattr(chunks[0].type, "value_type", pa.null())
-    if not (pa.types.is_floating(stored) or pa.types.is_integer(stored)):
-        return None
-    lengths, _, parts = zip(*map(taken_apart, chunks), strict=True)
-    null = np.concatenate([to_mask(chunk.is_null()) for chunk in chunks])
-    if any(part.null_count for part in parts):
-        return _packed(np.concatenate(lengths), null, pa.concat_arrays(parts))
-    # NumPy asks for huge pages, which halve the time of a look-up in a large table.
-    return _packed(np.concatenate(lengths), null, pa.array(np.concatenate([part.to_numpy() for part in parts])))
-
-
-def packed_cells(cells: Sequence[Any] | NDArray[np.object_]) -> pa.Array | None:
-    """As `packed_chunks`, for NumPy arrays of one type or lists of floats, beside nulls."""
-    null = np.array([cell is None or (isinstance(cell, float) and np.isnan(cell)) for cell in cells])
-    present = list(itertools.compress(cells, ~null))
-    items = _one_array(present)
-    if set(map(type, present)) == {list} and set(map(type, itertools.chain.from_iterable(present))) == {float}:
-        items = np.fromiter(itertools.chain.from_iterable(present), np.float64)
-    if items is None:
-        return None
-    lengths = np.zeros(len(cells), np.int64)
-    lengths[~null] = _lengths(present)
-    return _packed(lengths, null, pa.array(items))
-
-
-def _packed(lengths: NDArray[np.int64], null: Mask, items: pa.Array) -> pa.Array:
-    if len(items) and (lengths == lengths[0]).all():
-        return pa.FixedSizeListArray.from_arrays(items, int(lengths[0]))
-    return as_arrow(offsets_of(lengths), null if null.any() else None, items)
-
-
 def taken_apart(array: pa.Array) -> tuple[NDArray[np.int64], Mask | None, pa.Array]:
     array = getattr(array, "storage", array)
     lengths = array.value_lengths().fill_null(0).to_numpy().astype(np.int64)
     return lengths, to_mask(array.is_null()) if array.null_count else None, array.flatten()
 
 
-def _lengths(cells: Sequence[Any]) -> NDArray[np.int64]:
+def lengths_of(cells: Sequence[Any]) -> NDArray[np.int64]:
     return np.array([0 if cell is None else len(cell) for cell in cells], np.int64)
 
 
-def _one_array(cells: Sequence[Any]) -> NDArray[Any] | None:
+def one_array(cells: Sequence[Any]) -> NDArray[Any] | None:
     """NumPy arrays of one type of number, joined."""
     if set(map(type, cells)) != {np.ndarray} or len({(cell.dtype, cell.ndim) for cell in cells}) > 1:
         return None
-    return np.concatenate(cells) if cells[0].ndim == 1 and cells[0].dtype.kind in "iuf" else None
+    return joined(cells) if cells[0].ndim == 1 and cells[0].dtype.kind in "iuf" else None
+
+
+def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """From the start of a cache line, and in NumPy's memory, which has huge pages. Both speed up look-ups."""
+    dtype = parts[0].dtype.newbyteorder("=")
+    size = sum(map(len, parts)) * dtype.itemsize
+    memory = np.empty(size + _LINE, np.uint8)
+    return np.concatenate(parts, out=memory[-memory.ctypes.data % _LINE :][:size].view(dtype))
 
 
 def checked_offsets(lengths: NDArray[np.int64], context: Context) -> NDArray[np.int64]:

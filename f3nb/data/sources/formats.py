@@ -12,7 +12,8 @@ from typing import Any, Final
 
 import pyarrow as pa
 
-from f3nb.data.columns.lists import is_list_type, packed_chunks
+from f3nb.data.columns.lists import is_list_type
+from f3nb.data.columns.packed import packed_chunks
 from f3nb.data.columns.storage import one_chunk
 from f3nb.data.context import Context, sentence_case
 from f3nb.data.csv.delimited import open_delimited
