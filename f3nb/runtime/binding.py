@@ -174,9 +174,10 @@ class Binding:
             if not index.codes.tables and grouping in twins:
                 index.take_keys_of(twins[grouping], lacking)
             batch = index.arrange(columns_of(name), recipe, machine, self._threads) if recipe else None
+            index = index.serving(self._needs.indexes[index.keying], lacking, batch, self.texts, self._threads)
             if index.order:
                 twins[grouping] = index
-            return index.serving(self._needs.indexes[index.keying], lacking, batch, self.texts, self._threads)
+            return index
 
         groups: dict[object, list[_Job]] = defaultdict(list)
         # Those with the most columns in their keys take longest, and so start first.
