@@ -174,3 +174,13 @@ def places(order: NDArray[np.int32], rows: NDArray[np.int32]) -> NDArray[np.int3
     for i in range(len(rows)):
         found[i] = place_of[np.uint32(rows[i])]
     return found
+
+
+@kernel(reads("int64"), writes("float64", 2), INT, INT)
+def put_integers(integers: NDArray[np.int64], columns: NDArray[np.float64], high: int, low: int) -> None:
+    """Fills the columns of their two parts, of which either may be NONE."""
+    for i in range(len(integers) if high != NONE else 0):
+        columns[high, i] = integers[i]
+    for i in range(len(integers) if low != NONE else 0):
+        # Both halves are exact as floats, and so is each step.
+        columns[low, i] = (integers[i] >> 32) * 2.0**32 - float(integers[i]) + (integers[i] & 0xFFFFFFFF)

@@ -32,6 +32,8 @@ from f3nb.kernels.layout import BUCKET_MASK, BUCKETS, DIRECT, DIRECT_PARENTS, DI
 
 NO_KEY = -1
 AHEAD = 24
+# An array with more keys than this is mostly out of the cache. Asking for a block's entries first overlaps the waits.
+CACHED_KEYS = 2**17
 # Rows whose places are asked for together, before any is filled in.
 _BLOCK = 256
 
@@ -81,6 +83,16 @@ def fetch_key(table: Pointer, parent: int, high: float, low: float) -> None:
     bucket = table[BUCKETS] + 8 * BUCKET_SIZE * _first_bucket(table, parent, high, low)
     prefetch(bucket)
     prefetch(bucket + 8 * BUCKET_SIZE)
+
+
+@inline
+def fetch_direct(table: Pointer, parents: Pointer, highs: Pointer, count: int) -> None:
+    """Asks for these keys' places in a large direct array. Any address will do for a key that is not in it."""
+    direct = _direct_of(table)
+    for i in range(count if direct.span * direct.parents > CACHED_KEYS else 0):
+        prefetch(
+            table[DIRECT] + 4 * (parents[i] * direct.span + (bits_of(highs[i] - direct.first + 2.0**52) & 0xFFFFFFFF))
+        )
 
 
 @inline

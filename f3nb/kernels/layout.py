@@ -16,6 +16,8 @@ BUILDERS, NODES = range(21, 23)
 HOLDS_LISTS = 23
 # DETAIL is the half-life in nanoseconds of a decayed column, or this for text and lists of it.
 IS_TEXT = -1
+# Without a column, DETAIL is this while each key has one row, at the position of its code. A new table's have.
+ONE_EACH = 1
 
 # A key's segment of a stream, in int32.
 START, LENGTH, CAPACITY = range(3)

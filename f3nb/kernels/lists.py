@@ -34,7 +34,7 @@ KIND_SHIFT = 56
 ADDRESS = 2**KIND_SHIFT - 1
 # Set in the offset of a list that an instruction made, and which may go when its slot is next written.
 IS_MADE = 2**62
-_MOST_PREFETCHED = 1024
+MOST_PREFETCHED = 1024
 
 
 @inline
@@ -57,7 +57,7 @@ def length_of(code: float) -> int:
 def fetch(code: float) -> None:
     """Asks for the first elements."""
     start, length, kind = place_of(code)
-    for line in range(start & -64, start + min(length * (kind & 31), _MOST_PREFETCHED), 64):
+    for line in range(start & -64, start + min(length * (kind & 31), MOST_PREFETCHED), 64):
         prefetch(line)
 
 
@@ -67,6 +67,8 @@ def room_for(codes: Pointer, count: int) -> int:
     longest = changes = 0
     for i in range(1, count):
         changes += codes[i] != codes[i - 1]
+    for i in range(count if changes else 0):
+        prefetch(int(codes[i]) if codes[i] > 0 else 0)
     for i in range(count if changes else min(count, 1)):
         if not i or codes[i] != codes[i - 1]:
             longest = max(longest, length_of(codes[i]))
@@ -80,6 +82,22 @@ def steadier_first(a: Pointer, b: Pointer, count: int) -> tuple[Pointer, Pointer
     for i in range(1, count):
         lead += (a[i] != a[i - 1]) - (b[i] != b[i - 1])
     return (b, a) if lead > 0 else (a, b)
+
+
+@inline
+def same_until(codes: Pointer, start: int, count: int) -> int:
+    """The end of the rows from this one on that have its list. A null stands alone."""
+    stop = start + 1
+    while stop + 2 * WIDTH <= count:
+        same = True
+        for i in range(2 * WIDTH):
+            same &= codes[stop + i] == codes[start]
+        if not same:
+            break
+        stop += 2 * WIDTH
+    while stop < count and codes[stop] == codes[start]:
+        stop += 1
+    return stop
 
 
 @inline

@@ -56,7 +56,8 @@ class Maker:
         self._state = state = np.zeros(LIST_ROOM + 1, np.int64)
         state[LIST_ROOM] = 2**62 if left is None else _BYTES_FOR_A_VALUE * left + 2**20
         if buffer is not None:
-            state[BUFFER_START], state[BUFFER_END] = address(buffer), address(buffer) + buffer.nbytes
+            state[BUFFER_START] = start = address(buffer)
+            state[BUFFER_END] = start + buffer.nbytes
 
     def after(self, pools: Ints) -> Ints:
         """For the kernels, in place of the pools of text."""
@@ -64,19 +65,17 @@ class Maker:
         return self._state
 
     def close(self) -> None:
-        self._take(IN_BUFFER)
-        self._kept += self._take(IN_COLUMNS)
-        if self._state[LIST_ROOM] < 0:
+        self._take(IN_BUFFER, [])
+        self._take(IN_COLUMNS, self._kept)
+        if self._state.item(LIST_ROOM) < 0:
             raise quota.exceeded()
 
-    def _take(self, chain: int) -> list[Block]:
-        blocks: list[Block] = []
-        start, self._state[chain] = int(self._state[chain]), 0
+    def _take(self, chain: int, blocks: list[Block]) -> None:
+        start = self._state.item(chain)
         while start:
             head = _HEAD.from_address(start)
             blocks.append(MadeBlock(start, head[making.SLOT], head[making.SIZE]))
             start = head[making.NEXT]
-        return blocks
 
 
 def outside(blocks: Iterable[Block], columns: Floats) -> list[Block]:

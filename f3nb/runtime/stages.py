@@ -63,7 +63,7 @@ class Machine:
 
         The lists that it leaves in full columns last as long as its texts, unless `blocks` is given to hold them.
         """
-        width = min(max(block, block_rows(stage)), max(len(rows), 1))
+        width = min(max(block, block_rows(stage)), len(rows) or 1)
         buffer = np.empty((stage.buffer_slots, width))
         maker = Maker(buffer, self.texts.blocks if blocks is None else blocks) if stage.makes_lists else None
         try:

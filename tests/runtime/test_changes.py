@@ -236,3 +236,18 @@ def test_readers_see_whole_batches_and_whole_plans():
     assert all(counts == sorted(counts) for counts in seen)
     assert len({*seen[0], *seen[1]}) > 2
     assert set(runtime.backfill(requests)["f0"]) == {60 * 10**6}
+
+
+@pytest.mark.parametrize("added", [{"ad": [2], "price": [9.0]}, {"ad": [7], "price": [9.0]}])
+def test_a_joined_table_takes_its_first_row_after_any_number_of_events(added):
+    table, rows = pd.DataFrame({"ad": [3, 1, 2], "price": [1.0, 2.0, 4.0]}), log((1, 0, 2), (1, 1, 7), (1, 2, 3))
+    ads = f3.table("ads", table, key="ad")
+    e = f3.derive(f3.events("e", rows, time="ts"), price=ads.lookup("price", ad=f3.request("x", int)))
+    plan = plan_of(spent=e.by("k").window().sum(e.price), price=ads.lookup("price"))
+    runtime, requests = f3.Runtime(plan, {"ads": table, "e": rows[:1]}), asks(*[(1, 9)] * 4).assign(ad=[1, 2, 7, 8])
+    runtime.append("e", rows[1:])
+    before = runtime.index_bytes
+    runtime.append("ads", added)
+    assert runtime.index_bytes > before
+    final = pd.concat([table, pd.DataFrame(added)]).drop_duplicates("ad", keep="last")
+    assert bits(runtime.backfill(requests)) == bits(f3.Runtime(plan, {"ads": final, "e": rows}).backfill(requests))

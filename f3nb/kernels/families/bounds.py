@@ -23,8 +23,8 @@ from f3nb.kernels.intrinsics import (
     tally,
 )
 from f3nb.kernels.jit import inline
-from f3nb.kernels.keys import AHEAD, fetch_key, find_key
-from f3nb.kernels.layout import HASHED, ROWS, SEGMENT_SIZE, SEGMENTS, TIMES
+from f3nb.kernels.keys import AHEAD, CACHED_KEYS, fetch_direct, fetch_key, find_key
+from f3nb.kernels.layout import DETAIL, HASHED, KEY_COUNT, ONE_EACH, ROWS, SEGMENT_SIZE, SEGMENTS, TIMES
 from f3nb.kernels.opcodes import Resource, Rows, each_row, loop
 from f3nb.kernels.scalars import EARLIEST, LATEST, NULL, integer_bits
 from f3nb.kernels.searches import halve, search, search_row, segment_of
@@ -41,6 +41,8 @@ def find(rows: Rows) -> None:
     """The code of a key, from that of the columns before and this one's value."""
     parents, highs, lows = ints(rows.a), floats(rows.b), floats(rows.c)
     fetched = 0 if rows.step or not ints(rows.resources[0])[HASHED] else rows.n - AHEAD
+    if not rows.step:
+        fetch_direct(ints(rows.resources[0]), parents, highs, rows.n)
     for i in range(rows.n):
         table = ints(rows.resources[i * rows.step])
         if i < fetched:
@@ -99,10 +101,18 @@ def history_start(key: int, stream: Resource) -> int:
     return segment_of(stream, key)[0]
 
 
-@each_row()
-def newest_row(key: int, stream: Resource) -> int:
-    start, stop = segment_of(stream, key)
-    return stop - 1 if stop > start else -1
+@loop()
+def newest_row(rows: Rows) -> None:
+    keys, first = ints(rows.a), ints(rows.resources[0])
+    if not rows.step and first[DETAIL] == ONE_EACH:
+        for i in range(rows.n):
+            ints(rows.out)[i] = keys[i] if keys[i] < first[KEY_COUNT] else -1
+        return
+    for i in range(rows.n if not rows.step and first[KEY_COUNT] > CACHED_KEYS else 0):
+        prefetch(first[SEGMENTS] + 4 * SEGMENT_SIZE * keys[i])
+    for i in range(rows.n):
+        start, stop = segment_of(ints(rows.resources[i * rows.step]), keys[i])
+        ints(rows.out)[i] = stop - 1 if stop > start else -1
 
 
 @loop()

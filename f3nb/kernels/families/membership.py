@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.intrinsics import WIDTH, Pointer, bits_of, floats, int16s, integer, ints, pick, same_length
+from f3nb.kernels.intrinsics import Pointer, bits_of, floats, int16s, integer, ints, pick
 from f3nb.kernels.jit import inline, subroutine
-from f3nb.kernels.lists import SCORED, place_of, read_parts, room_for, steadier_first
+from f3nb.kernels.lists import SCORED, place_of, read_parts, room_for, same_until, steadier_first
 from f3nb.kernels.opcodes import Rows, each_row, loop
 from f3nb.kernels.runs import power_of_two
 from f3nb.kernels.scalars import NULL, at_shared_precision, is_narrow
@@ -55,9 +55,8 @@ def _home(mask: int, high: float, low: float) -> int:
 
 
 @inline
-def _position(table: _Table, mask: int, high: float, low: float) -> int:
-    """The value's first, or -1. Only an overflow, which is rare, takes a branch."""
-    bucket = _home(mask, high, low)
+def _position(table: _Table, mask: int, bucket: int, high: float, low: float) -> int:
+    """The value's first, or -1, given its home. Only an overflow, which is rare, takes a branch."""
     while True:
         entry = integer(table.buckets[bucket])
         at = (entry & _PLACE) - 1
@@ -117,21 +116,21 @@ def find_element(rows: Rows) -> None:
     work = _workspace(size)
     table = _table_in(integer(work.ctypes.data), size)
     while first < rows.n:
-        end, length = first + 1, read_parts(codes[first], table.highs, table.lows)
-        while end + WIDTH < rows.n and same_length(ints(rows.a), end - 1) == WIDTH:
-            end += WIDTH - 1
-        while end < rows.n and ints(rows.a)[end] == ints(rows.a)[first]:
-            end += 1
+        end, length = same_until(codes, first, rows.n), read_parts(codes[first], table.highs, table.lows)
         if math.isnan(codes[first]):
-            for i in range(first, end):
-                out[i] = _NO_ANSWER
+            out[first] = _NO_ANSWER
         elif end - first < _WORTH_A_TABLE or _any_narrow(table.lows, 0, length) or _any_narrow(lows, first, end):
             for i in range(first, end):
                 out[i] = _NO_ANSWER if math.isnan(highs[i]) else _scan(table, length, highs[i], lows[i])
         else:
+            # In three passes, of which the first and the last are vectorised.
             mask = _fill(table, length)
             for i in range(first, end):
-                out[i] = pick(math.isnan(highs[i]), _NO_ANSWER, table.notes[_position(table, mask, highs[i], lows[i])])
+                out[i] = _home(mask, highs[i], lows[i])
+            for i in range(first, end):
+                out[i] = table.notes[_position(table, mask, out[i], highs[i], lows[i])]
+            for i in range(first, end):
+                out[i] = _NO_ANSWER if math.isnan(highs[i]) else out[i]
         first = end
     work[0] = 0  # Only pointers to it were used above, so it would otherwise be freed too early.
 
@@ -175,7 +174,8 @@ def list_overlap(rows: Rows) -> None:
                 tabled, mask = steady[i], _fill(table, read_parts(steady[i], table.highs, table.lows))
             common = 0
             for element in range(read_parts(other[i], highs, lows)):
-                at = _position(table, mask, highs[element], np.trunc(lows[element]))
+                high, low = highs[element], np.trunc(lows[element])
+                at = _position(table, mask, _home(mask, high, low), high, low)
                 if at >= 0:
                     # Its note now says which row has counted it.
                     common, table.notes[at] = common + (table.notes[at] != i), i

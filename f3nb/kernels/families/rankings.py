@@ -9,7 +9,7 @@ import numpy as np
 from f3nb.kernels.delays import is_delayed, is_older
 from f3nb.kernels.elements import open_run, room_for_runs
 from f3nb.kernels.exact_sums import add_term, digits_for, rounded
-from f3nb.kernels.intrinsics import Pointer, address_of, floats, integer, ints
+from f3nb.kernels.intrinsics import Pointer, address_of, bits_of, floats, from_bits, integer, ints, pick
 from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.layout import HIGH, LOW
 from f3nb.kernels.lists import SCORED
@@ -35,11 +35,20 @@ def _enter(stream: Pointer, scores: Pointer, seen: Pointer, node: int, score: fl
         if node == 1:
             return
         rival_score, rival = scores[node ^ 1], seen[node ^ 1]
-        if rival_score > score or (rival_score == score and _is_newer(stream, rival, newest)):
-            score, newest = rival_score, rival
+        loses = (rival_score > score) | ((rival_score == score) & _is_newer(stream, rival, newest))
+        score, newest = from_bits(pick(loses, bits_of(rival_score), bits_of(score))), pick(loses, rival, newest)
         node >>= 1
         if scores[node] == score and seen[node] == newest:
             return
+
+
+@inline
+def _play_all(stream: Pointer, scores: Pointer, seen: Pointer, leaves: int) -> None:
+    """Fills the tournament from its leaves, which is quicker than entering most of them one by one."""
+    for node in range(leaves - 1, 0, -1):
+        a, b = 2 * node, 2 * node + 1
+        is_second = (scores[b] > scores[a]) | ((scores[b] == scores[a]) & _is_newer(stream, seen[b], seen[a]))
+        scores[node], seen[node] = scores[a + is_second], seen[a + is_second]
 
 
 @inline
@@ -88,12 +97,18 @@ def _rank(rows: Rows, chain: Pointer) -> None:
                     newest[label] = max(newest[label], run.start + event)
                 elif change > 0 and (counts[label] == 1 or is_older(stream, newest[label], run.start + event)):
                     newest[label] = run.start + event
+            is_most = 4 * waiting > leaves
             for label in changed[:waiting]:
                 score, is_changed[label] = float(counts[label]), False
                 if weights:
                     score = rounded(ints(sums.ctypes.data + 8 * width * label), lowest, width)
                 score, at = (score, newest[label]) if counts[label] else (-math.inf, -1)
-                _enter(stream, scores, seen, leaves + label, score, at)
+                if is_most:
+                    scores[leaves + label], seen[leaves + label] = score, at
+                else:
+                    _enter(stream, scores, seen, leaves + label, score, at)
+            if is_most:
+                _play_all(stream, scores, seen, leaves)
             done, found = ends[row], 0
             if not address_of(chain):
                 ints(rows.out)[row] = seen[1]
@@ -107,7 +122,8 @@ def _rank(rows: Rows, chain: Pointer) -> None:
                     _enter(stream, scores, seen, leaves + labels[seen[1] - run.start], -math.inf, -1)
             values = room(rows, chain, SCORED * found)
             for i in range(found):
-                _enter(stream, scores, seen, leaves + labels[best[i] - run.start], results[i], best[i])
+                if row + 1 < run.end:
+                    _enter(stream, scores, seen, leaves + labels[best[i] - run.start], results[i], best[i])
                 values[3 * i], values[3 * i + 2] = floats(stream[HIGH])[best[i]] + 0.0, clean(results[i])
                 values[3 * i + 1] = floats(stream[LOW])[best[i]] + 0.0 if stream[LOW] else 0.0
             floats(rows.out)[row] = made(chain, found, SCORED)

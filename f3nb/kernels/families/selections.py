@@ -12,7 +12,8 @@ from f3nb.kernels.delays import is_older
 from f3nb.kernels.families.statistics import count_known
 from f3nb.kernels.intrinsics import WIDTH, Pointer, floats, int32s, ints, prefetch, truth
 from f3nb.kernels.jit import inline, subroutine
-from f3nb.kernels.layout import COUNT_TREE, DETAIL, HIGH, IS_TEXT, LOW, MAX_AT_TREE, MIN_AT_TREE
+from f3nb.kernels.keys import CACHED_KEYS
+from f3nb.kernels.layout import COUNT_TREE, DETAIL, HIGH, IS_TEXT, KEY_COUNT, LOW, MAX_AT_TREE, MIN_AT_TREE
 from f3nb.kernels.lists import FLOAT64, PAIR
 from f3nb.kernels.making import begin, finish, made, room
 from f3nb.kernels.opcodes import Resource, Rows, Texts, each_row, loop
@@ -20,7 +21,7 @@ from f3nb.kernels.scalars import NULL, clean, order_of_texts
 from f3nb.kernels.trees import builds
 from f3nb.kernels.windows import Walk, on_both_walks
 
-_AHEAD = 12
+_AHEAD, _MOST_FETCHED = 12, 256
 
 
 # The position of the least or greatest value, and on a tie the newest. State: that position, the tree and the texts.
@@ -131,9 +132,14 @@ def nth_last_at(key: int, lo: int, hi: int, n: int, stream: Resource) -> int:
     return lo
 
 
-@each_row()
-def take_high(at: int, stream: Resource) -> float:
-    return clean(floats(stream[HIGH])[at]) if at >= 0 else NULL
+@loop()
+def take_high(rows: Rows) -> None:
+    places, first = ints(rows.a), ints(rows.resources[0])
+    for i in range(rows.n if not rows.step and first[KEY_COUNT] > CACHED_KEYS else 0):
+        prefetch(first[HIGH] + 8 * places[i])
+    for i in range(rows.n):
+        values = floats(ints(rows.resources[i * rows.step])[HIGH])
+        floats(rows.out)[i] = clean(values[places[i]]) if places[i] >= 0 else NULL
 
 
 @each_row()
@@ -168,7 +174,10 @@ def last_k(rows: Rows) -> None:
     out, keys, starts, stops, ks = floats(rows.out), ints(rows.a), ints(rows.b), ints(rows.c), ints(rows.d)
     most = 0
     for i in range(rows.n):
-        most = max(most, min(abs(ks[i]), stops[i] - starts[i]))
+        wanted = min(abs(ks[i]), stops[i] - starts[i])
+        most, end = max(most, wanted), ints(rows.resources[i * rows.step])[HIGH] + 8 * stops[i]
+        for line in range(end - 8, end - 8 * min(wanted, _MOST_FETCHED) - 64 if rows.step else end, -64):
+            prefetch(line)
     positions, chain = np.empty(most, np.int32), begin(rows)
     for i in range(rows.n):
         if repeats_window(rows, i):
@@ -178,9 +187,13 @@ def last_k(rows: Rows) -> None:
         end = ints(rows.resources[coming * rows.step])[HIGH] + 8 * stops[coming]
         prefetch(end - 8)
         prefetch(end - 72)
-        count, at, wanted = 0, stops[i] - 1, min(abs(ks[i]), stops[i] - starts[i])
+        wanted, nulls = min(abs(ks[i]), stops[i] - starts[i]), 0
+        for count in range(wanted):
+            positions[count] = stops[i] - 1 - count
+            nulls += math.isnan(floats(stream[HIGH])[stops[i] - wanted + count])
+        count, at = 0 if nulls and ks[i] > 0 else wanted, stops[i] - 1
         while count < wanted and at >= starts[i]:
-            if ks[i] > 0 and math.isnan(floats(stream[HIGH])[at]):
+            if math.isnan(floats(stream[HIGH])[at]):
                 at = _known_at(stream, keys[i], starts[i], at, truth(True))
             else:
                 positions[count], count, at = at, count + 1, at - 1

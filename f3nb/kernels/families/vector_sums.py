@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from f3nb.kernels.delays import is_delayed
-from f3nb.kernels.intrinsics import Pointer, floats, integer, ints
+from f3nb.kernels.intrinsics import Pointer, float32s, floats, integer, ints
 from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.layout import DETAIL, HIGH, WHEN
-from f3nb.kernels.lists import FLOAT64, fetch, read_highs, room_for
+from f3nb.kernels.lists import FLOAT32, FLOAT64, fetch, place_of, room_for, widen
 from f3nb.kernels.making import begin, finish, made, room
 from f3nb.kernels.opcodes import Rows, loop
 from f3nb.kernels.runs import Run, list_moves, run_from
@@ -80,7 +80,7 @@ def _half_weight(rate: float, later: int, earlier: int) -> float:
     return math.exp(rate * (np.uint64(later) - np.uint64(earlier))) if later > earlier else 1.0
 
 
-@subroutine
+@inline
 def _add(node: int, rate: float, vector: Pointer, length: int, latest: int, weight: float) -> None:
     head, total = ints(node), floats(node + 8 * _VECTOR)
     if head[_LENGTH] == _EMPTY:
@@ -108,10 +108,16 @@ def _of_events(tree: _Tree, node: int, start: int, stop: int, scale: float) -> N
     ints(node)[_LENGTH] = _EMPTY
     for event in range(max(start, 0), min(stop, run.length)):
         if tree.inside[event]:
-            length, nulls = read_highs(floats(run.stream[HIGH])[run.start + event], vector), 0
-            for i in range(length):
-                vector[i], nulls = vector[i] * scale, nulls + math.isnan(vector[i])
-            if length and not nulls:
+            (at, length, kind), has_null = place_of(floats(run.stream[HIGH])[run.start + event]), False
+            if kind == FLOAT32:
+                for i in range(length):
+                    vector[i] = float32s(at)[i] * scale
+                    has_null |= not abs(float32s(at)[i]) < math.inf
+            else:
+                widen(at, length, kind, vector)
+                for i in range(length):
+                    vector[i], has_null = vector[i] * scale, has_null | math.isnan(vector[i])
+            if length and not has_null:
                 _add(node, tree.rate, vector, length, ints(run.stream[WHEN])[run.start + event], 1.0)
 
 

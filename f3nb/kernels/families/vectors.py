@@ -6,15 +6,37 @@ import math
 
 import numpy as np
 
-from f3nb.kernels.intrinsics import WIDTH, Pointer, float32s, floats, lanes_sum, load, load_narrow, prefetch, splat
+from f3nb.kernels.intrinsics import (
+    WIDTH,
+    Pointer,
+    float32s,
+    floats,
+    integer,
+    ints,
+    lanes_sum,
+    load,
+    load_narrow,
+    prefetch,
+    splat,
+)
 from f3nb.kernels.jit import inline, subroutine
-from f3nb.kernels.lists import FLOAT32, fetch, place_of, read_highs, room_for, steadier_first, widen
+from f3nb.kernels.lists import (
+    FLOAT32,
+    MOST_PREFETCHED,
+    fetch,
+    length_of,
+    place_of,
+    read_highs,
+    room_for,
+    same_until,
+    steadier_first,
+)
 from f3nb.kernels.opcodes import Rows, loop
 from f3nb.kernels.scalars import NULL, clean
 
 DOT, COSINE = range(2)
 # Rows. An embedding table is far larger than the cache.
-_AHEAD = 16
+_AHEAD = 32
 # Between these, a product of two squared norms loses no digits.
 _LEAST, _MOST = 1e-140, 1e140
 
@@ -44,11 +66,12 @@ def _normalise(values: Pointer, length: int) -> int:
 @inline
 def _cosine(both: float, first: float, second: float) -> float:
     ratio = both / math.sqrt(first * second)
-    return clean(1.0 if ratio > 1 else -1.0 if ratio < -1 else ratio)
+    ratio = 1.0 if ratio > 1 else ratio
+    return clean(-1.0 if ratio < -1 else ratio)
 
 
 @subroutine
-def _rescaled(a: Pointer, b: Pointer, length: int, measure: int) -> float:
+def _rescaled(a: Pointer, b: Pointer, length: int, measure: float) -> float:
     """For vectors whose products leave the range of floats. It overwrites them."""
     exponent = _normalise(a, length) + _normalise(b, length)
     both, first, second = _products(a, b, length)
@@ -66,11 +89,29 @@ def _with_narrow(a: Pointer, b: Pointer, length: int) -> tuple[float, float]:
 
 
 @inline
-def _usual(both: float, first: float, second: float, measure: int) -> float:
+def _usual(both: float, first: float, second: float, measure: float) -> float:
     """Or null if a product has left the range in which it is accurate, or is null itself."""
-    if measure == DOT:
-        return clean(both)
-    return _cosine(both, first, second) if _LEAST < first < _MOST and _LEAST < second < _MOST else NULL
+    is_safe = (first > _LEAST) & (first < _MOST) & (second > _LEAST) & (second < _MOST)
+    cosine = _cosine(both, first, second)
+    return clean(both if measure == DOT else cosine if is_safe else NULL)
+
+
+@subroutine
+def _quickly(a: Pointer, length: int, codes: Pointer, rows: range, both: Pointer, squares: int) -> None:
+    """`_with_narrow` for those of these lists that suit it, into `both` and `squares`. The others get nulls."""
+    starts = ints(squares)
+    for i in rows:
+        prefetch(int(codes[i]) if codes[i] > 0 else 0)
+    for i in rows:
+        start, own_length, kind = place_of(codes[i])
+        starts[i] = start if (own_length == length) & (kind == FLOAT32) & (length % WIDTH == 0) else 0
+    reach = min(4 * length, MOST_PREFETCHED)
+    for i in range(rows.start - _AHEAD, rows.stop):
+        coming = starts[min(i + _AHEAD, rows.stop - 1)]
+        for line in range(0, reach + 1, 64):
+            prefetch(coming + min(line, reach - 1))
+        if i >= rows.start:
+            both[i], floats(squares)[i] = _with_narrow(a, float32s(starts[i]), length) if starts[i] else (NULL, NULL)
 
 
 @loop()
@@ -78,29 +119,25 @@ def similarity(rows: Rows) -> None:
     """The third operand is the measure. Swapping the first two changes no bit."""
     out, n, measures = floats(rows.out), rows.n, floats(rows.c)
     steady, other = steadier_first(floats(rows.a), floats(rows.b), n)
-    work = np.empty((2, room_for(steady, n)))
-    a, b = floats(work[0].ctypes.data), floats(work[1].ctypes.data)
-    in_a, length, first = NULL, 0, 0.0
-    for i in range(-2 * _AHEAD, n):
-        if i + 2 * _AHEAD < n and other[i + 2 * _AHEAD] > 0:
-            prefetch(int(other[i + 2 * _AHEAD]))
-        if 0 <= i + _AHEAD < n:
-            fetch(other[i + _AHEAD])
-        if i < 0:
-            continue
-        (start, own_length, kind), measure, out[i] = place_of(other[i]), int(measures[i]), NULL
-        if steady[i] != in_a:
-            in_a, length = steady[i], read_highs(steady[i], a)
-            first = _products(a, a, length)[0]
-        if own_length != length or math.isnan(in_a + other[i] + first):
-            continue
-        if kind == FLOAT32 and not length % WIDTH:
-            both, second = _with_narrow(a, float32s(start), length)
-            out[i] = _usual(both, first, second, measure)
-        if math.isnan(out[i]):
-            widen(start, length, kind, b)
-            both, _, second = _products(a, b, length)
-            out[i] = _usual(both, first, second, measure)
-            if math.isnan(out[i]) and not math.isnan(second):
-                out[i], in_a = _rescaled(a, b, length, measure), NULL
-    work[0, 0] = 0  # Only pointers to it were used above, so it would otherwise be freed too early.
+    work, squares = np.empty((2, room_for(steady, n))), np.empty(n)
+    a, b, start = floats(work[0].ctypes.data), floats(work[1].ctypes.data), 0
+    while start < n:
+        stop, length = same_until(steady, start, n), read_highs(steady[start], a)
+        first = NULL if math.isnan(steady[start]) else _products(a, a, length)[0]
+        for i in range(start + _AHEAD, min(stop + _AHEAD, n) if stop - start < _AHEAD else 0):
+            fetch(other[i])
+        _quickly(a, length, other, range(start, stop), out, integer(squares.ctypes.data))
+        for i in range(start, stop):
+            out[i] = _usual(out[i], first, floats(squares.ctypes.data)[i], measures[i])
+        for i in range(start, start if math.isnan(first) else stop):
+            if math.isnan(out[i]) and not math.isnan(other[i]) and length_of(other[i]) == length:
+                if stop - start >= _AHEAD and i + _AHEAD < n:
+                    fetch(other[i + _AHEAD])
+                read_highs(other[i], b)
+                both, _, second = _products(a, b, length)
+                out[i] = _usual(both, first, second, measures[i])
+                if math.isnan(out[i]) and not math.isnan(second):
+                    out[i] = _rescaled(a, b, length, measures[i])
+                    read_highs(steady[i], a)
+        start = stop
+    work[0, 0] = squares[0]  # Only pointers to them were used above, so they would otherwise be freed too early.

@@ -12,9 +12,12 @@ from f3nb.data import Cast, Dataset, column_from_values, open_dataset, times_fro
 from f3nb.data.values import EXACT_LIMIT
 from f3nb.errors import DataError, did_you_mean
 from f3nb.ir import types
+from f3nb.kernels.interpreter import put_integers
 from f3nb.kernels.opcodes import NONE
 from f3nb.names import folded
 from f3nb.plan.linked import Linked
+from f3nb.plan.program import Input
+from f3nb.runtime.arrays import Floats
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.scores import Values
 from f3nb.runtime.coding import encoded
@@ -25,6 +28,7 @@ from f3nb.runtime.texts import CallTexts
 _ALL = slice(None)
 _NOTHING: frozenset[str] = frozenset()
 _NUMBERS = (types.INT, types.NUMBER, types.FLOAT)
+_INT64 = np.dtype(np.int64)
 _MAPPINGS = (dict, Mapping)
 
 
@@ -59,10 +63,24 @@ class Request:
     def time_varies(self) -> bool:
         return self.varies(self._time)
 
-    def plain_number(self, name: str, type_: str) -> int | None:
-        """A shared field that is a small integer, as IDs mostly are, and so needs no cast."""
-        value = self._shared.get(name)
-        return value if value.__class__ is int and type_ in _NUMBERS and abs(value) < EXACT_LIMIT else None
+    def put_ids(self, target: Input, single: Floats, columns: Floats) -> bool:
+        """Most fields are IDs, whose cast would take as long as a small plan. Returns whether this is one."""
+        node, high, low = target
+        if node.type not in _NUMBERS:
+            return False
+        name = node.params["name"]
+        value: Any = self._shared[name] if name in self._shared else self._candidates.get(name)
+        if value.__class__ is int and abs(value) < EXACT_LIMIT:
+            if high != NONE:
+                single[high, 0] = value
+            if low != NONE:
+                single[low, 0] = 0.0
+            return True
+        is_column = value.__class__ is np.ndarray and name in self._candidates and value.dtype is _INT64
+        if is_column and value.strides == (8,) and value.flags.aligned:
+            put_integers(value, columns, high, low)
+            return True
+        return False
 
     def column(self, name: str, type_: str) -> Cast:
         return column_from_values(self._values(name, type_), type_, name=f"the request's field {name!r}")
@@ -121,12 +139,9 @@ def score(binding: Binding, linked: Linked, request: Request) -> Values:
         (columns if time_varies else single)[program.time_column].view(np.int64)[:] = request.times()
     reasons = {}
     for target in program.inputs:
-        name = target.node.params["name"]
-        if (number := request.plain_number(name, target.node.type)) is not None:
-            for column, part in zip(target[1:], (number, 0), strict=True):
-                if column != NONE:
-                    shared[first + column] = part
+        if request.put_ids(target, single, columns):
             continue
+        name = target.node.params["name"]
         try:
             values = request.column(name, target.node.type)
         except DataError as error:

@@ -88,6 +88,7 @@ class Stream:
         self._segments = np.zeros((batch.keys, layout.SEGMENT_SIZE), np.int32)
         _check_size(len(rows) + len(rows) // 32)
         self._used = self._size = kernels.lay_out(rows, batch.codes, self._segments)
+        self._is_one_each = self._used == batch.keys and bool((self._segments[:, LENGTH] == 1).all())
         self.wanted: Wanted = {}
         self.parts: dict[Part, Ints] = {}
         self._trees: dict[Reading, dict[int, Ints]] = {}
@@ -128,7 +129,7 @@ class Stream:
 
     def append(self, batch: Batch, rows: Rows, texts: Encoder) -> bool:
         """Returns whether any descriptor changed."""
-        was_shared, before = self._own(), self._segments
+        was_moved, before = self._own(), self._segments
         self._segments = with_room(before, batch.keys)
         needed = kernels.room_needed(self._segments, rows, batch.codes)
         if moved := self._used + needed > self._size:
@@ -139,7 +140,7 @@ class Stream:
         arrays = batch.codes, batch.origins_of(rows), self._sources(batch), self._addresses
         self._used, changed = kernels.insert(self._segments, self._used, rows, *arrays, ties, changes)
         _update_trees(self._table, changes[:changed], texts)
-        return moved or was_shared
+        return moved or was_moved
 
     def revise(self, batch: Batch, rows: Rows, before: Rows, texts: Encoder) -> bool:
         """For rows of the source that have changed: `rows` now pass, and `before` has the codes that all had.
@@ -147,7 +148,7 @@ class Stream:
         Returns whether any descriptor changed.
         """
         assert batch.origins is not None
-        was_shared = self._own()
+        was_moved = self._own()
         positions, after = np.empty(len(before), np.int64), np.full(len(before), NO_KEY, np.int32)
         revisions.locate(
             self.descriptors[None, 0], before, batch.parts[layout.TIMES], batch.parts[layout.ROWS], positions
@@ -163,7 +164,7 @@ class Stream:
         changed = revisions.remove(self._segments, before[leaving], positions[leaving], self._addresses, changes)
         _update_trees(self._table, changes[:changed], texts)
         coming = rows[~stays[origins]]
-        return (bool(len(coming)) and self.append(batch, coming, texts)) or was_shared
+        return (bool(len(coming)) and self.append(batch, coming, texts)) or was_moved
 
     @property
     def longest(self) -> int:
@@ -180,9 +181,10 @@ class Stream:
         return [codes for part, codes in self.parts.items() if isinstance(part, tuple) and part[0].type in types.LISTS]
 
     def _own(self) -> bool:
-        """Copies what it shares with a twin. Returns whether there was any."""
-        if self._segments.flags.writeable:
+        """Before a change. Copies what it shares with a twin, and returns whether any descriptor changed."""
+        if self._segments.flags.writeable and not self._is_one_each:
             return False
+        self._is_one_each = False
         self._segments, self.parts = owned(self._segments), {part: owned(it) for part, it in self.parts.items()}
         self._describe()
         return True
@@ -225,6 +227,8 @@ class Stream:
                 fields |= {layout.HIGH: addresses[value, 0], layout.LOW: addresses.get((value, 1), 0)}
                 fields[layout.DETAIL] = layout.IS_TEXT if types.item_type(value.type) == types.STR else half_life
                 fields[layout.HOLDS_LISTS] = value.type in types.LISTS
+            elif self._is_one_each:
+                fields[layout.DETAIL] = layout.ONE_EACH
             self.descriptors[value, half_life] = descriptor(fields)
         self._addresses = np.array(list(addresses.values()))
         self._table = self._summarised(list(self._trees))
