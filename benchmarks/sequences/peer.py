@@ -16,9 +16,15 @@ class Histories:
 
     def before_now(self, user: int) -> dict[str, np.ndarray]:
         """Newest first."""
+        rows = self._rows(user)
+        return {name: values[rows][::-1] for name, values in self._columns.items()}
+
+    def items_before_now(self, user: int) -> np.ndarray:
+        return self._columns["item"][self._rows(user)][::-1]
+
+    def _rows(self, user: int) -> slice:
         start = self._starts[user]
-        stop = start + self._times[start : self._starts[user + 1]].searchsorted(NOW.value)
-        return {name: values[start:stop][::-1] for name, values in self._columns.items()}
+        return slice(start, start + self._times[start : self._starts[user + 1]].searchsorted(NOW.value))
 
 
 class Peer:
@@ -26,10 +32,10 @@ class Peer:
         self._vectors, self._views = shop.vectors, Histories(shop.views)
         self._clicks = Histories({name: values[shop.views["clicked"]] for name, values in shop.views.items()})
 
-    def affinity(self, ask: Ask) -> np.ndarray:
-        """In float32, which is less exact than f3nb."""
-        taste = self._vectors.take(self._views.before_now(ask.user)["item"][:TASTE], axis=0).mean(axis=0)
-        vectors = self._vectors.take(ask.candidates["item"], axis=0)
+    def affinity(self, precision: type, ask: Ask) -> np.ndarray:
+        """f3nb computes in float64. Staying in the table's float32 is quicker, and right to about seven digits."""
+        taste = self._vectors.take(self._views.items_before_now(ask.user)[:TASTE], axis=0).mean(0, precision)
+        vectors = self._vectors.take(ask.candidates["item"], axis=0).astype(precision, copy=False)
         return (vectors @ taste / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) * (taste @ taste)))[:, None]
 
     def history(self, ask: Ask) -> np.ndarray:

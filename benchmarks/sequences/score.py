@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import statistics
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -39,7 +40,8 @@ def main(tiny: bool) -> None:
     peer = Peer(shop)
     print(f"Sequences: {size:,} items and as many views")
     runtime = f3.Runtime(taste_plan(shop), {"items": shop.items(), "views": shop.log("item")})
-    contest("cosine", shop, runtime, peer.affinity, count)
+    for precision in (np.float64, np.float32):
+        contest(f"cosine, NumPy in {precision.__name__}", shop, runtime, partial(peer.affinity, precision), count)
     runtime = f3.Runtime(history_plan(shop), {"views": shop.log("clicked", *COMPARED)})
     contest(f"{len(runtime.plan.features)} history features", shop, runtime, peer.history, count)
 

@@ -33,8 +33,8 @@ def quick_collections():
         (hot_key, AGGREGATES),
         (backfill, ["backfill"]),
         (appends, appends.PLANS),
-        (score, ["cosine", "50 history features"]),
-        pytest.param(footprint, ["memory"], marks=pytest.mark.slow),
+        (score, ["NumPy in float64", "NumPy in float32", "50 history features"]),
+        pytest.param(footprint, ["memory allocated", "memory resident"], marks=pytest.mark.slow),
         pytest.param(growth, growth.CASES, marks=pytest.mark.slow),
     ],
 )
