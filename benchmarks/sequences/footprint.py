@@ -14,7 +14,7 @@ from benchmarks.sequences.workload import generate, taste_plan
 
 
 def measure(size: int) -> tuple[int, int, int, int]:
-    """The bytes of the table and the log. Then those of a runtime with its own copy: allocated, resident, at the peak."""
+    """The bytes of the table and the log. Then a runtime's, with its own copy: allocated, resident, at the peak."""
     small = generate(1000)
     f3.Runtime(taste_plan(small), {"items": small.items(), "views": small.log("item")})  # Loads the kernels.
     shop, process = generate(size), psutil.Process()

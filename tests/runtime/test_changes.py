@@ -13,7 +13,7 @@ import pytest
 
 import f3nb as f3
 from f3nb.runtime.index.streams import Stream
-from tests.runtime.helpers import asks, listed, log, plan_of
+from tests.runtime.helpers import asks, bits, listed, log, plan_of
 
 EVENTS = log((1, 0, 2.0), (2, 0, 3.0))
 E = f3.events("e", EVENTS.assign(y=1, word="a"), time="ts")
@@ -251,3 +251,12 @@ def test_a_joined_table_takes_its_first_row_after_any_number_of_events(added):
     assert runtime.index_bytes > before
     final = pd.concat([table, pd.DataFrame(added)]).drop_duplicates("ad", keep="last")
     assert bits(runtime.backfill(requests)) == bits(f3.Runtime(plan, {"ads": final, "e": rows}).backfill(requests))
+
+
+def test_a_join_and_a_lookup_of_one_column_share_their_index():
+    table, rows = pd.DataFrame({"x": range(10_000), "price": 1.0}), log((1, 0, 2))
+    price = f3.table("ads", table, key="x").lookup("price")
+    e = f3.derive(f3.events("e", rows, time="ts"), price=price)
+    plan = plan_of(spent=e.by("k").window().sum(e.price), price=price)
+    both, one = [f3.Runtime(each, {"ads": table, "e": rows}).index_bytes for each in (plan, plan.remove("spent"))]
+    assert both < 1.05 * one
