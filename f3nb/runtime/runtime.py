@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, Self, TypeVar
 
 import pandas as pd
@@ -41,6 +43,13 @@ class _State:
         self.view = functools.lru_cache(maxsize=32)(functools.partial(_view, plan, binding.linked, null))
 
 
+@dataclass
+class _Current:
+    state: _State
+    # Whether a shallow copy of the runtime has this too.
+    is_shared: bool = False
+
+
 def _view(
     plan: Plan, whole: Linked, null: frozenset[str], names: tuple[str, ...] | None, unusable: frozenset[str]
 ) -> tuple[Linked, dict[str, str]]:
@@ -76,7 +85,15 @@ class Runtime:
             raise F3Error(f"threads must be a whole number from 1 up, not {brief(threads)}.")
         self._isolate, self._threads = errors == "isolate", threads or usable_cores()
         self._turns = Turns()
-        self._state = self._bind(plan, self._open(data), None, keep_working=False)
+        self._current = _Current(self._bind(plan, self._open(data), None, keep_working=False))
+
+    @property
+    def _state(self) -> _State:
+        return self._current.state
+
+    @_state.setter
+    def _state(self, state: _State) -> None:
+        self._current.state = state
 
     @property
     def plan(self) -> Plan:
@@ -165,12 +182,17 @@ class Runtime:
         logs = self._open({} if data is None else data)
 
         def bind() -> None:
-            self._state = self._bind(plan, {**self._state.binding.logs, **logs}, self._state, keep_working)
+            kept = self._state.binding.logs
+            if self._current.is_shared:
+                # Appends change indexes in place, so two plans cannot have one. Other logs get other indexes.
+                kept = {name: copy.copy(log) for name, log in kept.items()}
+            self._current = _Current(self._bind(plan, {**kept, **logs}, self._state, keep_working))
 
         self._change(bind)
 
     def __copy__(self) -> Self:
-        """Shares the indexes, and the lock that guards them."""
+        """Shares the rows and the indexes, until either runtime swaps."""
+        self._current.is_shared = True
         other = object.__new__(type(self))
         vars(other).update(vars(self))
         return other
@@ -230,8 +252,8 @@ class Runtime:
                 logs[name] = error
         return logs
 
-    def _copy_each(self, copy: Callable[[Any], Any], columns: list[Any]) -> list[Any]:
-        return each(copy, columns, threads_for(len(columns[0]), self._threads))
+    def _copy_each(self, copy_one: Callable[[Any], Any], columns: list[Any]) -> list[Any]:
+        return each(copy_one, columns, threads_for(len(columns[0]), self._threads))
 
     def _bind(self, plan: Plan, logs: Mapping[str, Log | DataError], old: _State | None, keep_working: bool) -> _State:
         if not isinstance(plan, Plan):

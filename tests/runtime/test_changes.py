@@ -1,5 +1,6 @@
 """Appends and swaps: all or nothing, atomic to other threads, and no more work than they need."""
 
+import copy
 import gc
 import sys
 import threading
@@ -260,3 +261,17 @@ def test_a_join_and_a_lookup_of_one_column_share_their_index():
     plan = plan_of(spent=e.by("k").window().sum(e.price), price=price)
     both, one = [f3.Runtime(each, {"ads": table, "e": rows}).index_bytes for each in (plan, plan.remove("spent"))]
     assert both < 1.05 * one
+
+
+def test_a_shallow_copy_shares_appends_until_it_swaps():
+    table, rows, request = {"x": [1, 2], "price": [1.0, 2.0]}, log((1, 0, 2)), asks((1, 9))
+    e = f3.derive(f3.events("e", rows, time="ts"), price=f3.table("ads", table, key="x").lookup("price"))
+    first = f3.Runtime(plan_of(f=e.by("k").window().sum(e.price)), {"ads": table, "e": rows})
+    second = copy.copy(first)
+    second.append("ads", {"x": [2], "price": [5.0]})
+    assert [listed(each.backfill(request)["f"]) for each in (first, second)] == [[5], [5]]
+    second.swap(second.plan.add(f3.compile("g", e.by("k").window().count())))
+    second.append("e", log(*[(1, 1, 1)] * 100))
+    first.append("e", log((1, 1, 2)))
+    assert [listed(each.backfill(request)["f"]) for each in (first, second)] == [[10], [105]]
+    assert first.plan.features == ("f",)

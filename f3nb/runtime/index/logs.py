@@ -50,6 +50,16 @@ class Log:
     def __len__(self) -> int:
         return sum(map(len, self._batches))
 
+    def __copy__(self) -> Log:
+        other = Log(self.first, self)
+        other._batches, other._settled = list(self._batches), self._settled
+        return other
+
+    @property
+    def widest(self) -> int:
+        """The length of its longest vectors that have been read."""
+        return max([length or 0 for length in self._lengths.values()], default=0)
+
     def add(self, later: Log) -> None:
         self._lengths = later._lengths
         self._batches.append(later.first)
