@@ -26,6 +26,11 @@ STORED = {
     "arrays": cells("float32"),
     "arrays in a frame": pd.Series(cells("float16")),
     "arrays of several types": [*cells("float64")[:2], *cells(">f4")[2:]],
+    "long doubles": cells("longdouble"),
+    "masked arrays": [row and np.ma.masked_invalid(np.array(row, float)) for row in ROWS],
+    "pandas' arrays": [row and pd.array(row, "Float64") for row in ROWS],
+    "series": [row and pd.Series(row) for row in ROWS],
+    "Arrow's arrays": [row and pa.array(row) for row in ROWS],
     "Arrow": pa.array(ROWS, FLOATS),
     "large": pa.array(ROWS, pa.large_list(pa.float64())),
     "fixed": pa.array(ROWS, pa.list_(pa.float32(), 2)),
@@ -58,7 +63,9 @@ def test_every_storage_gives_the_same_lists(values):
     assert f3.Runtime(plan, {}).score({}, {"x": values}).to_arrow()["x"].to_pylist() == ROWS
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "uint8", "int16", "uint64", ">f8"])
+@pytest.mark.parametrize(
+    "dtype", ["float16", "float32", "float64", "int8", "uint8", "int16", "uint64", ">f8", "longdouble"]
+)
 def test_a_matrix_is_a_column_of_vectors(dtype):
     matrix = np.array([[1, 127, 5], [-2 if "u" not in dtype else 200, 0, 7]], dtype)
     assert through_a_runtime({"k": [0, 1], "x": matrix}) == matrix.tolist()
@@ -100,6 +107,7 @@ def test_a_list_that_few_rows_have():
         ([[], ["a"]], "list[float]", "'a' in row 1, which is text, where a number is needed"),
         ([[1], 2], "list[int]", "2 in row 1, but a list in row 0"),
         ([None, 2], "list[int]", "2 in row 1, which is a number, where a list of numbers is needed"),
+        ([np.array(1.0)], "list[float]", "each ndarray must become a bool, int, float, str, datetime or list"),
         ([[[1]]], "list[int]", "lists of lists"),
         ([np.zeros((2, 2))], "list[float]", "lists of lists"),
         (pa.array([[[1]]]), "list[int]", "lists of lists"),
@@ -116,3 +124,13 @@ def test_bad_lists_are_refused(values, type_, message, opener):
 def test_a_column_that_nothing_reads_may_hold_any_lists():
     table = {"k": [0, 1], "x": [[1], [2]], "mixed": [[1, "a"], 3], "long": [[0.5] * (MAX_LENGTH + 1), None]}
     assert through_a_runtime(table) == [[1], [2]]
+
+
+def test_the_cells_of_a_groupby_are_lists_that_a_runtime_copies():
+    cells = pd.DataFrame({"k": [0, 0, 1], "x": pd.array([7, None, 2**60 + 1], "Int64")}).groupby("k").x.unique()
+    table = cells.reset_index()
+    plan = f3.link([f3.compile("x", f3.table("t", table, key="k").lookup("x"))])
+    runtime = f3.Runtime(plan.remove("x"), {"t": table})
+    cells[0][0] = 8
+    runtime.swap(plan)
+    assert runtime.score({}, {"k": [0, 1]}).to_arrow()["x"].to_pylist() == [[7, None], [2**60 + 1]]

@@ -5,7 +5,6 @@ Copy-on-write and Arrow's immutability are not enough: a frame can lie over an a
 
 from __future__ import annotations
 
-import copy
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Final
@@ -14,10 +13,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from f3nb.data.columns.lists import holds_plain_numbers
 from f3nb.data.columns.packed import packed_cells, packed_chunks, packed_matrix
 from f3nb.data.columns.storage import is_polars, polars_values
 
-_MUTABLE: Final = (Mapping, list, bytearray, np.ndarray)
+_SEQUENCES: Final = (list, bytearray, np.ndarray, pd.Series, pd.api.extensions.ExtensionArray)
+_MUTABLE: Final = (Mapping, *_SEQUENCES)
 
 
 def private_copy(data: Any) -> Any:
@@ -54,7 +55,7 @@ def _frame(original: pd.DataFrame) -> pd.DataFrame:
 
 def private_column(values: Any) -> Any:
     if isinstance(values, np.ndarray):
-        if values.ndim == 2 and values.dtype.kind in "iuf" and type(values) is np.ndarray:
+        if values.ndim == 2 and holds_plain_numbers(values):
             return packed_matrix(values)
         if values.dtype != object or values.ndim != 1 or not _any_mutable(values):
             return values.copy()
@@ -120,6 +121,6 @@ def _cells(values: Iterable[object]) -> list[object]:
                     pending.append(dict(value))
                     copies[id(value)] = value, pending[-1]
                 fields[name] = copies[id(value)][1]
-            elif isinstance(value, _MUTABLE):
-                fields[name] = copy.copy(value)
+            elif isinstance(value, _SEQUENCES):
+                fields[name] = value.copy()
     return list(cells.values())

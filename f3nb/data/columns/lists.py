@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -19,7 +20,8 @@ from f3nb.data.values import Lists, Mask, first_true, offsets_of, to_mask
 from f3nb.errors import DataError
 from f3nb.ir.types import EMPTY_LISTS, MAX_LENGTH, ListOf
 
-LIST_CLASSES: Final = (list, tuple, np.ndarray)
+LIST_CLASSES: Final = (list, tuple, range, np.ndarray, pd.Series, pd.api.extensions.ExtensionArray, pa.Array)
+_NUMBERS: Final = frozenset(np.dtype(code) for code in "bBhHiIlLqQefd")
 _LINE: Final = 64
 Opener = Callable[[Any, Context], Column]
 
@@ -77,7 +79,7 @@ class ArrowListColumn(ListColumn, ArrowColumn):
 
 
 class ObjectListColumn(ListColumn, ObjectColumn):
-    """Python lists, tuples and NumPy arrays."""
+    """Python's sequences, and the arrays of NumPy, pandas and Arrow."""
 
     def __init__(self, values: Sequence[Any], row: int, open_: Opener) -> None:
         super().__init__(values, row)
@@ -104,14 +106,27 @@ class ObjectListColumn(ListColumn, ObjectColumn):
 
     def _flatten(self, context: Context) -> Flat:
         for row, cell in enumerate(self._values):
-            if cell is not None and not (isinstance(cell, LIST_CLASSES) and getattr(cell, "ndim", 1) > 0):
+            if cell is not None and not is_list(cell):
                 problem = f"but a list in {context.locate(self._row)}. Make each value a list, or null."
                 raise context.bad_value(row, cell, problem)
         offsets = checked_offsets(lengths_of(self._values), context)
         cells = [] if self._items is not None else [cell for cell in self._values if cell is not None and len(cell)]
         array, null = one_array(cells), np.array([cell is None for cell in self._values])
-        items = list(itertools.chain.from_iterable(cells)) if array is None else array
+        items = list(itertools.chain.from_iterable(map(_elements, cells))) if array is None else array
         return Flat(offsets, null if null.any() else None, items)
+
+
+def is_list(cell: object) -> bool:
+    return isinstance(cell, LIST_CLASSES) and getattr(cell, "ndim", 1) > 0
+
+
+def holds_plain_numbers(array: NDArray[Any]) -> bool:
+    """Whether Arrow can hold them as they are."""
+    return type(array) is np.ndarray and array.dtype.newbyteorder("=") in _NUMBERS
+
+
+def _elements(cell: Any) -> Any:
+    return cell.tolist() if isinstance(cell, pa.Array | np.ma.MaskedArray) else cell
 
 
 def is_list_type(stored: pa.DataType) -> bool:
@@ -128,7 +143,7 @@ def as_arrow(offsets: NDArray[np.int64], null: Mask | None, items: pa.Array) -> 
 
 def from_matrix(matrix: NDArray[Any]) -> Sequence[Any] | pa.Array:
     """A list for each row."""
-    if matrix.dtype.kind not in "biuf" or isinstance(matrix, np.ma.MaskedArray):
+    if not holds_plain_numbers(matrix):
         return list(matrix)
     items = np.ascontiguousarray(matrix, matrix.dtype.newbyteorder("=")).reshape(-1)
     return as_arrow(np.arange(len(matrix) + 1) * matrix.shape[1], None, pa.array(items))
@@ -148,7 +163,7 @@ def one_array(cells: Sequence[Any]) -> NDArray[Any] | None:
     """NumPy arrays of one type of number, joined."""
     if set(map(type, cells)) != {np.ndarray} or len({(cell.dtype, cell.ndim) for cell in cells}) > 1:
         return None
-    return joined(cells) if cells[0].ndim == 1 and cells[0].dtype.kind in "iuf" else None
+    return joined(cells) if cells[0].ndim == 1 and holds_plain_numbers(cells[0]) else None
 
 
 def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:

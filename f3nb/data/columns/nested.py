@@ -119,7 +119,7 @@ class ObjectColumn(Column):
         name = type(value).__name__
         return context.error(
             f"holds {name} values, which features cannot read. The first is {brief(value)} in "
-            f"{context.locate(self._row)}, and each {name} must become a bool, int, float, str or datetime."
+            f"{context.locate(self._row)}, and each {name} must become a bool, int, float, str, datetime or list."
         )
 
 

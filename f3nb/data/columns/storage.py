@@ -6,6 +6,7 @@ import datetime
 import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from itertools import compress, count
 from typing import Any, Final
 
 import numpy as np
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from f3nb.data.columns.lists import LIST_CLASSES, ArrowListColumn, ObjectListColumn, from_matrix, is_list_type
+from f3nb.data.columns.lists import LIST_CLASSES, ArrowListColumn, ObjectListColumn, from_matrix, is_list, is_list_type
 from f3nb.data.columns.meanings import DURATIONS, RICH_CLASSES, RichColumn, plain_array, plain_value, seconds
 from f3nb.data.columns.narrow_floats import EPSILONS
 from f3nb.data.columns.nested import DictColumn, Field, ObjectColumn, SparseColumn, StructColumn
@@ -215,9 +216,8 @@ def _from_others(values: Sequence[Any], classes: set[type], text_may_be_dates: b
     if _any_of(classes, Mapping):
         row = next(row for row, value in enumerate(values) if isinstance(value, Mapping))
         return DictColumn(values, row, text_may_be_dates=text_may_be_dates)
-    if _any_of(classes, LIST_CLASSES):
-        row = next(row for row, value in enumerate(values) if isinstance(value, LIST_CLASSES))
-        return ObjectListColumn(values, row, to_column)
+    if _any_of(classes, LIST_CLASSES) and (first := next(compress(count(), map(is_list, values)), None)) is not None:
+        return ObjectListColumn(values, first, to_column)
     row = next(row for row, value in enumerate(values) if value is not None and _type_of_class(type(value)) == _OTHER)
     return ObjectColumn(values, row)
 
