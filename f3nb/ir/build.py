@@ -114,7 +114,7 @@ def _wrong_type(operator: Operator, operand: Node, allowed: set[str]) -> Definit
     if allowed.issuperset(types.COLUMN_TYPES):
         wanted = "a single value"
     elif allowed == types.PLAIN_LISTS:
-        wanted = "a list"
+        wanted = "a list without scores" if operand.type in types.LISTS else "a list"
     found = f"{spell(operand)} is {types.in_words(operand.type)}"
     return DefinitionError(f"{operator.title} needs {wanted}, but {found}. {_fix(operand.type, allowed)}")
 

@@ -166,7 +166,7 @@ def typed_literal(value: object, type_: str) -> object:
     if value is None:
         return None
     if isinstance(kind := types.named(type_), types.ListOf):
-        if kind.is_scored or not isinstance(value, list | tuple) or len(value) > types.MAX_LENGTH:
+        if not isinstance(value, list | tuple) or len(value) > (0 if kind.is_scored else types.MAX_LENGTH):
             raise DefinitionError(f"must be a list of up to {types.MAX_LENGTH:,} constants, not {brief(value)}.")
         return tuple(typed_literal(item, kind.item) for item in value)
     if type_ == types.BOOL:

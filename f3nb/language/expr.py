@@ -453,6 +453,7 @@ def apply(op: str, read_as: str, /, *operands: object, **parameters: Any) -> Exp
 def either(op: str, a: object, b: object, condition: Expr | None = None) -> Expr:
     """An operator that returns a value of `a` or of `b`."""
     has_list = any(isinstance(it, Expr) and not t.LISTS.isdisjoint(it._readings.nodes) for it in (a, b))
+    has_list |= all(it is None or isinstance(it, list) for it in (a, b))
     exprs = [*map(_lift_list if has_list else lift, (a, b)), *([] if condition is None else [condition])]
     lead = [] if condition is None else [condition._readings.read(t.BOOL)]
     readings = choice(

@@ -141,12 +141,14 @@ def listed(values: Sequence[object]) -> Readings:
     is_whole = all(value is None or (value == int(value) and abs(value) < 2**53) for value in items if item == t.FLOAT)
 
     def build(type_: str) -> Node:
-        as_int = type_ == t.ListOf(t.INT) and is_whole
-        elements = [int(value) if as_int and value is not None else value for value in items]
-        return make_node(
-            "constant", type=_FLOATS if t.item_type(type_) == t.INT and not as_int else type_, value=elements
-        )
+        if t.item_type(type_) != t.INT:
+            return make_node("constant", type=type_, value=items)
+        if not is_whole:
+            return build(_FLOATS)
+        return make_node("constant", type=type_, value=[None if value is None else int(value) for value in items])
 
+    if not items:
+        return Readings(_FLOATS, {each: build(each) for each in t.LISTS})
     return Readings.of_leaf(t.ListOf(item) if item else t.EMPTY_LISTS, build)
 
 
