@@ -13,7 +13,21 @@ from f3nb.concurrency import cached_property
 from f3nb.ir.node import Node
 from f3nb.kernels import graph as passes
 from f3nb.kernels.families.bounds import bound
-from f3nb.kernels.opcodes import CONSTANT, COPY, INPUT, INSTRUCTION_SIZE, NONE, OPCODE, OPS, RESOURCE, TEXT, VALUE, A, D
+from f3nb.kernels.opcodes import (
+    CONSTANT,
+    COPY,
+    INPUT,
+    INSTRUCTION_SIZE,
+    NONE,
+    OPCODE,
+    OPS,
+    OUT,
+    RESOURCE,
+    TEXT,
+    VALUE,
+    A,
+    D,
+)
 from f3nb.plan.tape import Graph, Tape
 
 Ints = NDArray[np.int32]
@@ -35,6 +49,8 @@ class Stage:
     buffer_slots: int
     # The slots of its key's code in each index. Rows are ordered by these and then by time, or else left as they are.
     key: tuple[int, ...] = ()
+    # For each list that it makes for many rows, its slot and its greatest length, or 0 if the plan does not tell.
+    lists: tuple[tuple[int, int], ...] = ()
 
     @cached_property
     def text_steps(self) -> list[int]:
@@ -137,7 +153,7 @@ class Scheduler:
         copies = np.column_stack([self._roots, places])[shared[self._roots] | (slots[self._roots] != places)]
         order = self._by_stream(~shared, stages, self._roots)
         rest = self._assign(order, access, np.full(len(stages), NONE, np.int32), slots, first, copies)
-        return self._program([single, Stage(*rest)], slots, columns)
+        return self._program([single, self._stage(*rest)], slots, columns)
 
     def _wait(self, ordering: int, orderings: Ints) -> int:
         """How many ordered values a key needs. A key that needs another's lookup has more than that one."""
@@ -157,7 +173,7 @@ class Scheduler:
             own_copies = copies[stages[copies[:, 0]] == stage]
             last_read = np.full(len(stages), NONE, np.int32)
             code, size = self._assign(order, access, last_read, slots, self._outputs + columns, own_copies)
-            built.append(Stage(code, size, tuple(slots[key].tolist())))
+            built.append(self._stage(code, size, tuple(slots[key].tolist())))
         return self._program(built, slots, columns)
 
     def _read_later(self, stages: Ints) -> NDArray[np.bool_]:
@@ -209,6 +225,11 @@ class Scheduler:
         looped = code[starts, OPCODE] != CONSTANT
         code[starts[looped], VALUE] = lengths[looped]
         return Stage(code, size)
+
+    def _stage(self, code: Ints, size: int, key: tuple[int, ...] = ()) -> Stage:
+        makers = code[np.array([op.makes_lists for op in OPS])[code[:, OPCODE]]]
+        made = [(slot, self._tape.origin(value)) for slot, value in makers[:, [OUT, VALUE]].tolist()]
+        return Stage(code, size, key, tuple((slot, node.operator.length(node)) for slot, node in made if node))
 
     def _assign(
         self, order: Ints, access: Ints, last_read: Ints, slots: Ints, first: int, copies: Ints

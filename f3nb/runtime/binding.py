@@ -52,6 +52,7 @@ class Binding:
         self.descriptors, self.schedule = self._needs.descriptors, self._needs.schedule
         self._indexes: dict[Keying, Index] = {}
         self._stores: dict[str, Store] = {}
+        self._widest = 0
         self._lists: Kept = Kept(previous._lists if previous else None)
         blocks: list[Block] = []
         with texts.collecting(blocks):
@@ -74,7 +75,7 @@ class Binding:
         return Binding(self.linked, self.logs, self.texts, self, self._threads, frozenset([name]))
 
     def machine(self, texts: Encoder) -> Machine:
-        return Machine(self.linked.graph.constants, self.descriptors, self.linked.tape.resources, texts)
+        return Machine(self.linked.graph.constants, self.descriptors, self.linked.tape.resources, texts, self._widest)
 
     def stream(self, resource: int) -> Stream:
         return self._needs.stream(self._indexes, resource)
@@ -118,12 +119,16 @@ class Binding:
                 Append(needs, name, new, indexes, corrections, self.machine(self.texts), self._threads).run()
             is_due = self._lists.add(blocks)
             log.add(batch)
+            self._measure()
             self._stores = stores
             self._indexes = whole
             if is_due:
                 self._sweep()
 
         return commit
+
+    def _measure(self) -> None:
+        self._widest = max([log.widest for log in self.logs.values() if isinstance(log, Log)], default=0)
 
     def _sweep(self) -> None:
         streams = [stream for index in self._indexes.values() for stream in index.streams.values()]
@@ -153,6 +158,7 @@ class Binding:
         if reasons:
             raise UnusableError(reasons)
 
+        self._measure()
         machine = self.machine(self.texts)
         deepest = max([level.depth for level in needs.levels], default=0)
         for depth in range(deepest + 1):

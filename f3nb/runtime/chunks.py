@@ -39,7 +39,9 @@ def run_in_chunks(
     """
     total = len(clocks[0])
     outputs, kept = np.empty((program.outputs, total)), np.empty((program.roots - program.outputs, total))
-    chunks = -(-total // max(_CHUNK, sweep))
+    between_stages = range(program.roots, program.outputs + program.columns)
+    fitting = machine.rows_that_fit(it for stage in program.stages for it in stage.lists if it[0] in between_stages)
+    chunks = -(-total // min(max(_CHUNK, sweep), fitting))
     at_once = threads if sum(len(stage.code) for stage in program.stages) <= _SHORT and chunks > 1 else 1
 
     def run(rows: range) -> None:

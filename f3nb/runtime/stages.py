@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,17 +24,33 @@ _BUFFER_BYTES = 2**19
 _NARROWEST, _WIDEST = 64, 2048
 # Each block costs an operator on text some calls of Python, and its work is once for each different text.
 _TEXT_BUFFER_BYTES = 2**24
+# Of the lists that are held for the rows of one block or chunk. A sweep starts afresh in each of those, which on a key
+# of up to so many events costs less than making the lists.
+_MOST_ELEMENTS = 2**24
+# Stands for a length that neither the plan nor a column of vectors tells.
+_USUAL_LENGTH = 256
 _NO_ROW, _NO_MATRIX = np.empty(0), np.empty((0, 0))
 
 
 class Machine:
     """What instructions read besides their slots. The threads of one call share it."""
 
-    __slots__ = ("_constants", "_descriptors", "_resources", "_text_steps", "texts")
+    __slots__ = ("_constants", "_descriptors", "_resources", "_text_steps", "_widest", "texts")
 
-    def __init__(self, constants: Ints, descriptors: Ints, resources: Sequence[Resource], texts: Encoder) -> None:
+    def __init__(
+        self, constants: Ints, descriptors: Ints, resources: Sequence[Resource], texts: Encoder, widest: int
+    ) -> None:
+        """`widest` is the length of the longest vectors in the data."""
+        self._widest = widest
         self._constants, self._descriptors, self._resources, self.texts = constants, descriptors, resources, texts
         self._text_steps = TextSteps(texts)
+
+    def rows_that_fit(self, lists: Iterable[tuple[int, int]]) -> int:
+        """How many rows' lists to hold at a time, given each list's slot and length."""
+        longest: dict[int, int] = {}
+        for slot, length in lists:
+            longest[slot] = max(longest.get(slot, 0), length or max(self._widest, _USUAL_LENGTH))
+        return max(_MOST_ELEMENTS // sum(longest.values()), _NARROWEST) if longest else sys.maxsize
 
     def run_single(self, stage: Stage, slots: Floats) -> None:
         where = slots, _NO_MATRIX, 0, _NO_MATRIX, _NO_MATRIX, NONE, 0
@@ -59,11 +76,13 @@ class Machine:
         shared: Floats = _NO_ROW,
         blocks: list[Block] | None = None,
     ) -> None:
-        """Works through the rows with one buffer, whose width is at least `block`.
+        """Works through the rows with one buffer, whose width is at least `block` if its lists allow.
 
         The lists that it leaves in full columns last as long as its texts, unless `blocks` is given to hold them.
         """
         width = min(max(block, block_rows(stage)), len(rows) or 1)
+        if stage.lists:
+            width = min(width, self.rows_that_fit(it for it in stage.lists if it[0] >= len(outputs) + len(columns)))
         buffer = np.empty((stage.buffer_slots, width))
         maker = Maker(buffer, self.texts.blocks if blocks is None else blocks) if stage.makes_lists else None
         try:

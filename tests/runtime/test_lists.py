@@ -10,7 +10,7 @@ import pytest
 import f3nb as f3
 from f3nb.errors import DataError
 from f3nb.ir.types import MAX_LENGTH
-from f3nb.runtime import chunks, quota
+from f3nb.runtime import quota, stages
 from tests.runtime.helpers import asks, bits, frame, listed, log, plan_of, values
 
 IDS, VECTOR, ITEM = f3.request("ids", list[int]), f3.request("vector", list[float]), f3.request("item", int)
@@ -115,6 +115,15 @@ def test_a_sample_without_elements_fits_any_list(sample):
     assert values(newest.fill_null(["z"]), rows, asks((1, 5), (2, 5))) == [["a", "b"], ["z"]]
 
 
+def test_constant_lists_in_a_choice():
+    assert scored(f3.where(ITEM > 0, [1], [2.5, None]), {}, {"item": [1, 0]}) == [[1.0], [2.5, None]]
+    assert scored(f3.where(ITEM > 0, ["a"], None), {}, {"item": [1, 0]}) == [["a"], None]
+    rows = log((1, 0, 7))
+    e = f3.events("e", rows, time="ts")
+    top = f3.where(f3.request("k", int) == 1, e.by().window().top_k(e.x, 1), None).fill_null([])
+    assert values(top, {"e": rows}, asks((1, 5), (2, 5))) == [[{"id": 7, "score": 1}], []]
+
+
 def test_two_rankings_of_one_stream_in_a_single_row():
     rows = frame([(1, 0, 7, 1.0, 5.0), (1, 1, 8, 2.0, 1.0), (1, 2, 7, 0.5, 1.0)], "k ts x a b")
     e = f3.events("e", rows, time="ts")
@@ -200,16 +209,22 @@ class TestMemory:
         fresh = f3.Runtime(plan, data | {"e": pd.concat([data["e"], *[late] * 100])})
         assert bits(runtime.backfill(asks((1, 50), (2, 999)))) == bits(fresh.backfill(asks((1, 50), (2, 999))))
 
-    @pytest.mark.parametrize("other_key", ["k", "item"])
-    def test_a_backfill_keeps_no_list_that_it_only_reads(self, other_key, monkeypatch):
-        monkeypatch.setattr(chunks, "_CHUNK", 2048)
-        data, _, e = shop(views=40_000)
-        own, other = e.by("k").window().last_k(e.item, 200), e.by(other_key).window().last_k(e.k, 200)
-        runtime = f3.Runtime(plan_of(f=own.list.overlap(other)), data, threads=1)
+    @pytest.mark.parametrize("beside", ["another key", "a sweep", "text"])
+    def test_a_backfill_holds_a_bounded_part_of_the_lists_that_it_only_reads(self, beside, monkeypatch):
+        monkeypatch.setattr(stages, "_MOST_ELEMENTS", 2**18)
+        data, _, e = shop(views=20_000)
+        past, other = e.by().window(), e.by("item").window().last_k(e.k, 500)
+        seen = past.last_k(e.item, 500)
+        features = {
+            "another key": {"f": seen.list.overlap(other)},
+            "a sweep": {"f": seen.list.contains(ITEM), "g": past.n_unique(e.item)},
+            "text": {"f": seen.list.contains(ITEM), "g": past.last(e.k).map({1: "a"}).str.len_chars()},
+        }[beside]
+        runtime = f3.Runtime(plan_of(**features), data, threads=1)
         runtime.backfill(data["e"][:10])
         held, peak, _ = allocated(lambda: runtime.backfill(data["e"]).shape)
         assert held < 10**5
-        assert peak < 40_000 * 200 * 8 / 2
+        assert peak < 20_000 * 500 * 8 / 6
 
     def test_results_outlive_the_runtime(self):
         data, items, _ = shop()
