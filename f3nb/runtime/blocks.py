@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from f3nb.kernels.layout import BUFFER_END, BUFFER_START, IN_BUFFER, IN_COLUMNS,
 from f3nb.runtime import quota
 from f3nb.runtime.arrays import Floats, Ints, address
 
+_free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 _HEAD = ctypes.c_int64 * making.HEAD
 # What a value of a quota allows lists on their way to a result, where they are wider and have room to grow.
 _BYTES_FOR_A_VALUE = 32
@@ -36,14 +38,12 @@ class Block:
 class MadeBlock(Block):
     """One that a kernel allocated, for the slot at an address."""
 
-    __slots__ = ("slot",)
-    _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
+    # Its finaliser is an attribute and not a method, since Ctrl-C is lost if it comes while Python code finalises.
+    __slots__ = ("__del__", "slot")
 
     def __init__(self, start: int, slot: int, size: int) -> None:
         self.start, self.stop, self.slot, self.nbytes = start, start + size, slot, _OVERHEAD + size
-
-    def __del__(self) -> None:
-        self._free(self.start)
+        self.__del__ = functools.partial(_free, start)
 
 
 class Maker:
