@@ -41,7 +41,15 @@ FEATURES = {
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("limits")
+    yield from capped(tmp_path_factory.mktemp("limits"), SPARE)
+
+
+@pytest.fixture(scope="module")
+def roomy_server(tmp_path_factory):
+    yield from capped(tmp_path_factory.mktemp("lists"), SPARE_FOR_LISTS)
+
+
+def capped(folder, spare):
     export(folder / "export", FEATURES)
     # Arrow's own allocator reserves a gigabyte ahead, which the cap would not see being filled.
     environment = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
@@ -51,8 +59,8 @@ def server(tmp_path_factory):
     try:
         server.post([click(1, ad_id=ad) for ad in range(10_000)]).raise_for_status()
         server.post([click(2, device="x" * 1_000_000)]).raise_for_status()
-        cap = psutil.Process(server.process.pid).memory_info().data + SPARE
-        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, resource.RLIM_INFINITY))
+        cap = psutil.Process(server.process.pid).memory_info().data + spare
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
         yield server
     finally:
         server.close()
@@ -122,14 +130,9 @@ def test_a_reply_within_the_limit_but_beyond_the_memory_is_a_clear_503(server):
 
 
 @pytest.mark.parametrize(("feature", "status"), [("ads", 413), ("made", 200)])
-def test_lists_that_are_made_for_each_candidate_stay_within_the_memory_and_are_freed(server, feature, status):
-    cap, hard = resource.prlimit(server.process.pid, resource.RLIMIT_DATA)
-    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap - SPARE + SPARE_FOR_LISTS, hard))
-    try:
-        for _ in range(3):
-            assert score(server, feature, {}, {"user_id": [1, 7] * 5000}, ARROW).status_code == status
-    finally:
-        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, hard))
+def test_lists_that_are_made_for_each_candidate_stay_within_the_memory_and_are_freed(roomy_server, feature, status):
+    for _ in range(3):
+        assert score(roomy_server, feature, {}, {"user_id": [1, 7] * 5000}, ARROW).status_code == status
 
 
 def test_lists_count_for_what_they_hold(server):
