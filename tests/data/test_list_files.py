@@ -21,6 +21,16 @@ ROWS = [[0.5, 2], None, [None, 3]]
 FLOAT = pa.float32()
 
 
+def for_parquet(rows):
+    """Older versions of Arrow keep neither list views nor null lists of a fixed size in Parquet."""
+    try:
+        pq.write_table(rows, sink := pa.BufferOutputStream())
+        pq.read_table(pa.BufferReader(sink.getvalue()))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return rows.drop_columns("v").append_column("v", pa.array(rows["v"].to_pylist(), pa.list_(FLOAT)))
+    return rows
+
+
 @pytest.mark.parametrize(
     "type_",
     [pa.list_(FLOAT), pa.large_list(FLOAT), pa.list_(FLOAT, 2), pa.list_view(FLOAT), pa.large_list_view(FLOAT)],
@@ -28,7 +38,7 @@ FLOAT = pa.float32()
 )
 def test_every_kind_of_arrow_list(tmp_path, type_):
     rows = pa.table({"v": pa.array(ROWS, type_)})
-    pq.write_table(rows, tmp_path / "v.parquet", row_group_size=2)
+    pq.write_table(for_parquet(rows), tmp_path / "v.parquet", row_group_size=2)
     feather.write_feather(rows, tmp_path / "v.feather", chunksize=2)
     for paths in (["v.parquet"], ["v.feather"], ["v.parquet", "v.feather"]):
         paths = [tmp_path / path for path in paths]
@@ -49,7 +59,8 @@ def test_tensors_and_polars(tmp_path):
         "d": pl.List(pl.String),
     }
     frame = pl.DataFrame({"a": ROWS, "b": ROWS, "c": words, "d": words}, types, strict=False)
-    frame.write_parquet(tmp_path / "p.parquet")
+    is_kept = for_parquet(rows := pa.table({"v": pa.array(ROWS, pa.list_(FLOAT, 2))})) is rows
+    frame.cast({} if is_kept else {"a": pl.List(pl.Float32)}).write_parquet(tmp_path / "p.parquet")
     frame.write_ipc(tmp_path / "p.arrow")
     frame.write_ndjson(tmp_path / "p.jsonl")
     for data in (frame, *tmp_path.glob("p.*")):
@@ -94,10 +105,10 @@ def test_an_embedding_table_is_held_once(tmp_path, name, nulls):
     mask = pa.array(np.arange(1000) == (5 if nulls else -1))
     vectors = pa.FixedSizeListArray.from_arrays(np.random.default_rng(0).random(256_000, np.float32), 256, mask=mask)
     rows = pa.table({"k": range(1000), "v": vectors})
-    pq.write_table(rows, tmp_path / "one.parquet", row_group_size=300)
-    pq.write_to_dataset(rows, tmp_path / "folder", max_rows_per_file=300, row_group_size=300)
+    pq.write_table(storable := for_parquet(rows), tmp_path / "one.parquet", row_group_size=300)
+    pq.write_to_dataset(storable, tmp_path / "folder", max_rows_per_file=300, row_group_size=300)
     write(tmp_path / "mixed/0.parquet", k=[-1], v=[[0.1]])
-    pq.write_table(rows, tmp_path / "mixed/1.parquet")
+    pq.write_table(storable, tmp_path / "mixed/1.parquet")
     feather.write_feather(rows, tmp_path / "one.feather", chunksize=300)
     plan = f3.link([f3.compile("found", f3.table("t", rows, key="k").lookup("v"))])
     f3.Runtime(plan, {"t": rows[:1]})
