@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from f3nb.data import Dataset, Numbers
+from f3nb.data import Dataset
 from f3nb.ir import types
 from f3nb.ir.node import Node
 from f3nb.plan.layout import Layout
@@ -42,8 +42,6 @@ class ArrowRuntime(Runtime):
             floats[position] = binding.derived(nodes[name]).high
 
         def typed(name: str) -> pa.Array:
-            high, low = binding.derived(nodes[name])
-            values = Numbers(high, np.zeros(rows) if low is None else low)
-            return typed_array(values, travelling_type(nodes[name].type), texts)
+            return typed_array(binding.derived(nodes[name]), travelling_type(nodes[name].type), texts)
 
         return Values(layout, floats, typed)

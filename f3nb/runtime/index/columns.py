@@ -37,16 +37,6 @@ class Columns:
         numbers = self._numbers
         return np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
 
-    def take(self, places: Ints, nodes: Iterable[Node]) -> Columns:
-        """A copy of the rows at these places, with their times and these values."""
-        columns = Columns(self.numbers[places])
-        for node in nodes:
-            high, low = self.values[node]
-            columns.values[node] = Numbers(high[places], None if low is None else low[places])
-        for source, (known, happened) in self.clocks.items():
-            columns.clocks[source] = Clocks(known[places], happened[places])
-        return columns
-
     def by_time(self, source: Node) -> Rows:
         """In the order in which they became known."""
         if source not in self._by_time:
