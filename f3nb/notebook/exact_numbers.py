@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from f3nb.data import Numbers, arrow_to_pandas, to_arrow_array
-from f3nb.data.columns.lists import as_arrow
-from f3nb.data.values import offsets_of, to_mask
+from f3nb.data.columns.lists import as_arrow, taken_apart
+from f3nb.data.values import offsets_of
 from f3nb.ir import types
 
 
@@ -19,8 +19,8 @@ def readable(array: pa.Array, type_: str) -> pd.Series:
 
 def _joined(array: pa.Array) -> pa.Array:
     if pa.types.is_large_list(array.type):
-        offsets = offsets_of(array.value_lengths().fill_null(0).to_numpy())
-        return as_arrow(offsets, to_mask(array.is_null()), _joined(array.flatten()))
+        lengths, null, items = taken_apart(array)
+        return as_arrow(offsets_of(lengths), null, _joined(items))
     if array.type.field(0).name == "id":
         return pa.StructArray.from_arrays([_joined(array.field("id")), array.field("score")], ["id", "score"])
     high, low = (array.field(part).to_numpy(zero_copy_only=False) for part in Numbers._fields)

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from f3nb.data import Lists, Texts
-from f3nb.data.values import offsets_of, to_mask
+from f3nb.data.columns.lists import taken_apart
+from f3nb.data.values import offsets_of
 from f3nb.ir import patterns
 from f3nb.ir.operators.texts import MAX_GROWN_TEXT
 from f3nb.ir.types import MAX_LENGTH
@@ -89,8 +90,8 @@ def _distinct(codes: Floats) -> tuple[Floats, Rows]:
 def _as_lists(parts: pa.Array) -> Lists:
     """Null where a text has more parts than a list may."""
     parts = pc.if_else(pc.greater(parts.value_lengths(), MAX_LENGTH), None, parts)
-    offsets = offsets_of(parts.value_lengths().fill_null(0).to_numpy())
-    return Lists(offsets, to_mask(parts.is_null()), Texts(parts.flatten()))
+    lengths, null, items = taken_apart(parts)
+    return Lists(offsets_of(lengths), null, Texts(items))
 
 
 def _pair(a: Floats, a_low: Floats, b: Floats, b_low: Floats) -> pa.Array:
