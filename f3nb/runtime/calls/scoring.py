@@ -175,10 +175,8 @@ def _as_columns(candidates: Any) -> Mapping[str, Any]:
     for name, values in columns.items():
         if values.__class__ is list or (values.__class__ is np.ndarray and values.ndim == 1):
             continue
-        is_sequence = isinstance(values, Sized) and getattr(values, "ndim", 1) in (
-            1,
-            1 + isinstance(values, np.ndarray),
-        )
+        is_matrix = isinstance(values, np.ndarray) and values.ndim == 2
+        is_sequence = is_matrix or (isinstance(values, Sized) and getattr(values, "ndim", 1) == 1)
         if not is_sequence or isinstance(values, str | bytes | set | frozenset | dict):
             raise DataError(
                 f"The candidates' field {name!r} must be a sequence with one value per candidate, not a "

@@ -91,9 +91,10 @@ class Log:
         name, parts = node.params["name"], []
         for batch in self._batches:
             if self._reads(batch, name):
-                values = batch.stored(name).cast_in_place(node.type, batch.context_of(name))
+                column, context = batch.stored(name), batch.context_of(name)
+                values = column.cast_in_place(node.type, context)
                 if isinstance(values, Lists | Gathered) and node.type == VECTOR:
-                    self._lengths[name] = require_one_length(values, batch.context_of(name), self._lengths.get(name))
+                    self._lengths[name] = require_one_length(values, context, self._lengths.get(name))
                 parts.append(encoded(values, texts, threads))
             else:
                 parts.append(Numbers(np.full(len(batch), np.nan), None))
@@ -118,10 +119,8 @@ def _merge(batches: list[Dataset]) -> list[Dataset]:
     with contextlib.suppress(DataError, pa.ArrowException):
         if all(batch.survives_arrow() for batch in batches):
             tables = [batch.to_arrow() for batch in batches]
-            if (
-                sum(column.nbytes for table in tables for column in table if is_list_type(column.type))
-                > _MOST_LIST_BYTES
-            ):
+            list_bytes = sum(column.nbytes for table in tables for column in table if is_list_type(column.type))
+            if list_bytes > _MOST_LIST_BYTES:
                 return batches
             floats = {field.name for table in tables for field in table.schema if pa.types.is_float64(field.type)}
             table = pa.concat_tables([_as_floats(table, floats) for table in tables], promote_options="default")
