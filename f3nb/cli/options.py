@@ -3,12 +3,34 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from f3nb.data.sources.locations import is_url, without_secrets
 from f3nb.errors import F3Error
 
+if TYPE_CHECKING:
+    from f3nb.release import Registry
+
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def add_registry_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None], summary: str
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    where = "a SQLite path or a PostgreSQL URL (default: $F3NB_REGISTRY, or else .f3nb/registry.db)"
+    parser.add_argument("--registry", metavar="LOCATION", help=where)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def open_registry(options: argparse.Namespace, *, create: bool = False) -> Registry:
+    from f3nb.release import Registry
+    from f3nb.release.store.location import default_location
+
+    # An export from a mistyped location, or from an unset shell variable, must not replace production.
+    return Registry(default_location() if options.registry is None else options.registry, create=create)
 
 
 def add_data_flags(parser: argparse.ArgumentParser) -> None:

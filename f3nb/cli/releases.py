@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import logging
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from f3nb.cli.options import Commands, add_data_flags, data_paths, read_options
+from f3nb.cli.options import Commands, add_data_flags, add_registry_command, data_paths, open_registry, read_options
 from f3nb.data.sources.locations import is_url, without_secrets
 from f3nb.errors import ConfigError, F3Error
 from f3nb.ir.config import Config
@@ -23,12 +24,7 @@ _SHOWN = 20
 
 
 def add_commands(commands: Commands) -> None:
-    def command(name: str, run: Callable[[argparse.Namespace], int | None], summary: str) -> argparse.ArgumentParser:
-        parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        where = "a SQLite path or a PostgreSQL URL (default: $F3NB_REGISTRY, or else .f3nb/registry.db)"
-        parser.add_argument("--registry", metavar="LOCATION", help=where)
-        parser.set_defaults(run=run)
-        return parser
+    command = functools.partial(add_registry_command, commands)
 
     submit = command("submit", _submit, "queue configs for release")
     submit.add_argument("configs", nargs="+", type=Path, metavar="CONFIG", help="a config's JSON file, or a folder")
@@ -73,21 +69,13 @@ def _guards(options: argparse.Namespace) -> dict[str, Any]:
     return {name: id for name in ("expected", "expected_queued") if (id := getattr(options, name)) is not None}
 
 
-def _open(options: argparse.Namespace, *, create: bool = False) -> Registry:
-    from f3nb.release import Registry
-    from f3nb.release.store.location import default_location
-
-    # An export from a mistyped location, or from an unset shell variable, must not replace production.
-    return Registry(default_location() if options.registry is None else options.registry, create=create)
-
-
 def _submit(options: argparse.Namespace) -> int:
     configs = [config for path in options.configs for config in _read_configs(path)]
     if not options.requests and (options.data or options.label):
         raise F3Error("--data and --label describe a sample, which also needs --requests PATH.")
     if (guards := _guards(options)) and len(configs) != 1:
         raise F3Error("--expected and --expected-queued name releases of one feature. Submit its config alone.")
-    registry = _open(options, create=bool(options.requests))
+    registry = open_registry(options, create=bool(options.requests))
     sample = _store_sample(registry, configs, options) if options.requests else None
     how = {"priority": options.priority, "sample": sample, "force": options.force}
     releases = [registry.submit(configs[0], **how, **guards)] if guards else registry.submit_many(configs, **how)
@@ -142,7 +130,7 @@ def _worker(options: argparse.Namespace) -> None:
     from f3nb.release.registry import worker_for
     from f3nb.release.workers.worker import log
 
-    registry = _open(options, create=True)
+    registry = open_registry(options, create=True)
     worker = worker_for(registry, lane=options.lane, lease=options.lease)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     log.setLevel(logging.INFO)
@@ -161,7 +149,7 @@ def _exit_in_order(*_: object) -> None:
 def _status(options: argparse.Namespace) -> None:
     from f3nb.release.registry import last_changed
 
-    registry = _open(options)
+    registry = open_registry(options)
     if options.feature:
         releases = registry.history(options.feature)
         if not releases:
@@ -210,12 +198,12 @@ def _as_record(release: Release) -> dict[str, Any]:
 
 
 def _rollback(options: argparse.Namespace) -> None:
-    release = _open(options).rollback(options.feature, to=options.to, reason=options.reason, **_guards(options))
+    release = open_registry(options).rollback(options.feature, to=options.to, reason=options.reason, **_guards(options))
     print(f"{release.feature} is back at release {release.id}.")
 
 
 def _export(options: argparse.Namespace) -> None:
-    plan = _open(options).export(options.folder, model=options.model)
+    plan = open_registry(options).export(options.folder, model=options.model)
     count, folder = len(plan.features), without_secrets(options.folder)
     print(f"Exported {count:,} feature{'' if count == 1 else 's'} to {folder}, as plan {plan.id}.")
 
