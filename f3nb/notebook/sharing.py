@@ -29,6 +29,17 @@ class Catalog:
                 users[node.id].append(name)
         return dict(users)
 
+    def twins(self, config: Config) -> list[str]:
+        """Those under another name that compute just the same."""
+        return [name for name in self._by_result.get(config.id, ()) if name != config.name]
+
+    @cached_property
+    def _by_result(self) -> Mapping[str, list[str]]:
+        names: dict[str, list[str]] = defaultdict(list)
+        for name, config in self.configs.items():
+            names[config.id].append(name)
+        return dict(names)
+
 
 @dataclass(frozen=True)
 class Sharing:
