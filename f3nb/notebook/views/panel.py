@@ -58,8 +58,7 @@ class Panel(ipywidgets.Widget):  # type: ignore[misc]
 
     def click(self, message: Mapping[str, Any]) -> None:
         def act() -> Markup:
-            self._view.inputs = {**self._view.inputs, **message["inputs"]}
-            said = getattr(self._view, f"on_{message['action']}")(message["argument"])
+            said = self._view.handle(message["action"], message["argument"], message["inputs"])
             return tag("p.said", said) if said else Markup()
 
         with self._view.state.lock, self.hold_sync():
@@ -96,8 +95,8 @@ class Panel(ipywidgets.Widget):  # type: ignore[misc]
                 setattr(self, name, html)
 
     def _parts(self) -> dict[str, str]:
-        view = self._view
-        head = _shown_even_if_it_fails(lambda: join([view.head(), view.tab_bar()]))
+        view = self._view.shown()
+        head = join([self._view.way_back(), _shown_even_if_it_fails(lambda: join([view.head(), view.tab_bar()]))])
         return {"head": str(head), "body": str(_shown_even_if_it_fails(view.body))}
 
     def _save(self) -> None:

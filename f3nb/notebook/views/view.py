@@ -35,6 +35,19 @@ class View(ABC):
         """The body for a notebook that is read without its kernel."""
         return self.body()
 
+    def shown(self) -> View:
+        """Itself, or a view that has opened in its place."""
+        return self
+
+    def way_back(self) -> Markup | None:
+        """What stands above such a view."""
+        return None
+
+    def handle(self, action: str, argument: str, inputs: Mapping[str, str]) -> str | None:
+        self.inputs = {**self.inputs, **inputs}
+        notice: str | None = getattr(self, f"on_{action}")(argument)
+        return notice
+
     def tabs(self) -> Mapping[str, str]:
         return {}
 

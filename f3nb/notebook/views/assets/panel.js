@@ -9,6 +9,8 @@ function identity(element) {
 
 // Replaces a part's HTML, and keeps what the user has typed, opened, focused and scrolled to.
 function redraw(part, html) {
+  // Kept for tables that are gone too, as a list is while one of its cards is open.
+  const places = (part.places ??= new Map());
   const all = (selector) => [...part.querySelectorAll(selector)];
   const typed = new Map(all("input").filter((i) => i.value !== i.defaultValue).map((i) => [i.name, i]));
   const open = new Set(all("details[open][data-key]").map((details) => details.dataset.key));
@@ -16,7 +18,7 @@ function redraw(part, html) {
   const scrolled = all(".f3-graph .f3-wide")[0]?.scrollLeft;
   // A table is known by its first button.
   const tables = () => all(".f3-scroll").map((table) => [identity(table.querySelector("[data-action]")), table]);
-  const places = new Map(tables().map(([key, table]) => [key, [table.scrollLeft, table.scrollTop]]));
+  for (const [key, table] of tables()) places.set(key, [table.scrollLeft, table.scrollTop]);
   part.innerHTML = html;
   for (const [key, table] of tables()) if (key && places.has(key)) table.scrollTo(...places.get(key));
   if (scrolled) all(".f3-graph .f3-wide")[0]?.scrollTo(scrolled, 0);
