@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,10 +24,12 @@ from f3nb.notebook import lists, source_rows
 from f3nb.notebook.derived_columns import DerivedColumns
 from f3nb.notebook.requests import Requests, thinned
 from f3nb.notebook.runtimes import Bench, SourceValues, probe
-from f3nb.notebook.sharing import Sharing
+from f3nb.notebook.sharing import Catalog, Sharing
+from f3nb.release.checks.ownership import ownership_checks
 from f3nb.release.checks.standard import run_checks
 from f3nb.release.records import Check
 from f3nb.release.settings import Settings
+from f3nb.release.store.ledger import current_user
 from f3nb.release.store.samples import Sample
 from f3nb.runtime.arrays import Ints
 
@@ -142,14 +144,15 @@ class Trial:
             raise DataError(f"This notebook has not declared the source {name!r}, so it has no rows to show.")
         return self.sources[name].dataset.index
 
-    def checks(self, live: Container[str], settings: Settings | None) -> list[Check]:
+    def checks(self, live: Catalog, settings: Settings | None) -> list[Check]:
         """The checks that a release would face."""
-        key = frozenset(node.id for node in self.config.nodes if node.id in live), settings
+        key = frozenset(node.id for node in self.config.nodes if node.id in live.users), settings
         if key not in self._checks:
             data = {name: source.dataset for name, source in self.sources.items()}
             sample = Sample(self.requests.frame, data, self.requests.time, self.requests.label)
             self._checks[key] = run_checks(self.config, sample, *key)
-        return self._checks[key]
+        owner = replaced.owner if (replaced := live.configs.get(self.config.name)) else ""
+        return self._checks[key] + ownership_checks(owner, self.config.owner, current_user(), settings)
 
     def timing(self, sharing: Sharing) -> Timing:
         """Only features that share its nodes can change what it adds, so a few of those stand for the whole plan."""

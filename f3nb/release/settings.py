@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from f3nb.errors import DefinitionError, F3Error, did_you_mean
 from f3nb.ir import params
+from f3nb.release.records import Check
 
-ADVISORY_CHECKS = ("values", "windows", "leakage", "lookups", "normalisation", "lists", "hashes")
+ADVISORY_CHECKS = ("values", "windows", "leakage", "lookups", "normalisation", "lists", "hashes", "ownership")
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ def settings_with(changes: Mapping[str, Any]) -> Settings:
         if name not in known:
             raise F3Error(f"{name!r} is not a setting. {did_you_mean(name, known)}")
     return Settings(**changes)
+
+
+def enforced(check: Check, settings: Settings) -> Check:
+    """The check, as a failure if it warns and `fail_on` names it."""
+    return replace(check, status="fail") if check.status == "warn" and check.name in settings.fail_on else check
 
 
 def not_negative(value: object) -> float:

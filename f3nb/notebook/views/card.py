@@ -224,7 +224,7 @@ class Card(ReleaseTab):
         return self.state.trial(self.config)
 
     def _checks(self) -> list[records.Check]:
-        return self._trial().checks(self.state.releasing.live().users, self.state.releasing.settings())
+        return self._trial().checks(self.state.releasing.live(), self.state.releasing.settings())
 
     def _chosen_row(self) -> int:
         return statistics.telling_row(self._trial().values) if self._row is None else self._row

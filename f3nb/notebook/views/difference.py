@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from f3nb.ir import wording
+from f3nb.ir import edits, wording
 from f3nb.ir.config import Config
 from f3nb.ir.node import Node
 from f3nb.ir.text import Names, spell
-from f3nb.notebook import edits, statistics
+from f3nb.notebook import statistics
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.state import State
 from f3nb.notebook.views import values

@@ -69,7 +69,7 @@ class Overview(View):
         try:
             trial = self.state.trial(config)
             found, numbers = trial.values, statistics.as_numbers(trial.values)
-            checks = trial.checks(releasing.live().users, releasing.settings())
+            checks = trial.checks(releasing.live(), releasing.settings())
         except F3Error as error:
             return _Result([config.name, config.type, *[""] * 5], "fail", str(error), None)
         summary = values.summary(found)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +27,7 @@ from f3nb.release.settings import Settings, settings_with
 from f3nb.release.store import consumers
 from f3nb.release.store.database import Database
 from f3nb.release.store.ledger import Ledger, changing, chosen_settings, find, live_among, node_ids, read_release
-from f3nb.release.store.schema import model_features, releases
+from f3nb.release.store.schema import configs, model_features, releases
 
 # How far down the model lane a worker looks for a release whose models are free.
 _LOOK_AHEAD = 200
@@ -52,19 +52,30 @@ _UNATTENDED = (
 _IS_HELD = (releases.c.id == bindparam("release")) & (releases.c.lease == bindparam("held"))
 _HELD = select(releases).where(_IS_HELD)
 _RENEW = update(releases).where(_IS_HELD)
+_LIVE_JSON = (
+    select(configs.c.json).join(releases).where(releases.c.feature == bindparam("name"), releases.c.state == LIVE)
+)
 
 
 @dataclass(frozen=True)
-class Claim:
-    """A worker's lease on a release, and the state of the registry that the release is judged against."""
+class Grounds:
+    """The state of the registry that a version of a feature is judged against."""
+
+    settings: Settings
+    live_ids: frozenset[str]
+    """Those of its nodes that are live already."""
+    model_tests: tuple[ModelTest, ...]
+    live_json: str | None
+    """The config that it would replace."""
+
+
+@dataclass(frozen=True)
+class Claim(Grounds):
+    """A worker's lease on a release."""
 
     release: Release
     lease: str
     worker: str
-    settings: Settings
-    live_ids: frozenset[str]
-    """Those of the release's nodes that are live already."""
-    model_tests: tuple[ModelTest, ...]
 
     @property
     def key(self) -> dict[str, Any]:
@@ -98,14 +109,8 @@ class Queue:
                 return None
             lease = uuid.uuid4().hex
             ledger.move([row.id], VALIDATING, "", lease=lease, lease_ends=ledger.now + round(seconds * 1e6))
-            return Claim(
-                read_release(connection, row.id),
-                lease,
-                worker,
-                settings_with(chosen_settings(connection)),
-                live_among(connection, node_ids(connection, row.digest)),
-                _tests_for(connection, row),
-            )
+            grounds = grounds_for(connection, row.feature, row.computation, node_ids(connection, row.digest))
+            return Claim(**vars(grounds), release=read_release(connection, row.id), lease=lease, worker=worker)
 
     def renew(self, claim: Claim, seconds: float) -> bool:
         """Extends the lease. False if the release is no longer this worker's, or its model tests are out of date."""
@@ -113,7 +118,7 @@ class Queue:
             if (row := ledger.connection.execute(_HELD, claim.key).first()) is None:
                 return False
             # A model test can take hours, which would all be lost if this were left to `finish`.
-            if claim.model_tests and _tests_for(ledger.connection, row) != claim.model_tests:
+            if claim.model_tests and _tests_changed(ledger.connection, claim, row):
                 _requeue(ledger, row, _MODELS_CHANGED)
                 return False
             ledger.connection.execute(_RENEW, claim.key | {"lease_ends": ledger.now + round(seconds * 1e6)})
@@ -130,7 +135,7 @@ class Queue:
         with changing(self._database, claim.worker) as ledger:
             if (row := ledger.connection.execute(_HELD, claim.key).first()) is None:
                 return None
-            if _tests_for(ledger.connection, row) != claim.model_tests:
+            if _tests_changed(ledger.connection, claim, row):
                 _requeue(ledger, row, _MODELS_CHANGED)
             elif failures := [check.message for check in checks if check.status == "fail"]:
                 ledger.move([row.id], REJECTED, " ".join(failures), checks=checks_to_json(checks))
@@ -139,6 +144,15 @@ class Queue:
             else:
                 _deploy(ledger, row, checks)
             return read_release(ledger.connection, row.id)
+
+
+def grounds_for(connection: Connection, feature: str, computation: str, nodes: Iterable[str]) -> Grounds:
+    return Grounds(
+        settings_with(chosen_settings(connection)),
+        live_among(connection, nodes),
+        _tests_for(connection, feature, computation),
+        connection.scalar(_LIVE_JSON, {"name": feature}),
+    )
 
 
 def _next_in(connection: Connection, lane: str) -> Any:
@@ -155,13 +169,17 @@ def _next_in(connection: Connection, lane: str) -> Any:
     return None
 
 
-def _lane_of(connection: Connection, row: Any) -> str:
-    return consumers.lane_for(row.feature, row.computation, consumers.consumed_computations(connection, [row.feature]))
+def _lane_of(connection: Connection, feature: str, computation: str) -> str:
+    return consumers.lane_for(feature, computation, consumers.consumed_computations(connection, [feature]))
 
 
-def _tests_for(connection: Connection, row: Any) -> tuple[ModelTest, ...]:
-    tests = consumers.model_tests(connection, row.feature)
-    return tests if tests and _lane_of(connection, row) == MODEL else ()
+def _tests_for(connection: Connection, feature: str, computation: str) -> tuple[ModelTest, ...]:
+    tests = consumers.model_tests(connection, feature)
+    return tests if tests and _lane_of(connection, feature, computation) == MODEL else ()
+
+
+def _tests_changed(connection: Connection, claim: Claim, row: Any) -> bool:
+    return _tests_for(connection, row.feature, row.computation) != claim.model_tests
 
 
 def _needs_sharing(checks: Sequence[Check]) -> bool:
@@ -170,7 +188,7 @@ def _needs_sharing(checks: Sequence[Check]) -> bool:
 
 
 def _requeue(ledger: Ledger, row: Any, reason: str) -> None:
-    ledger.move([row.id], QUEUED, reason, lane=_lane_of(ledger.connection, row))
+    ledger.move([row.id], QUEUED, reason, lane=_lane_of(ledger.connection, row.feature, row.computation))
 
 
 def _deploy(ledger: Ledger, row: Any, checks: Sequence[Check]) -> None:

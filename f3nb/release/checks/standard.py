@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
@@ -20,7 +19,7 @@ from f3nb.release.checks.advice import ADVICE
 from f3nb.release.checks.cost import check_cost
 from f3nb.release.checks.measuring import Trial, as_floats
 from f3nb.release.records import Check
-from f3nb.release.settings import Settings
+from f3nb.release.settings import Settings, enforced
 from f3nb.release.store.samples import Sample
 
 
@@ -32,8 +31,7 @@ def run_checks(
     checks: list[Check] = []
     try:
         for check in _checks(config, sample, live_ids, settings):
-            strict = check.status == "warn" and check.name in settings.fail_on
-            checks.append(dataclasses.replace(check, status="fail") if strict else check)
+            checks.append(enforced(check, settings))
     except F3Error as error:
         stage = ("config", "columns", "runs")[min(len(checks), 2)]
         checks = [*(check for check in checks if check.name != stage), Check(stage, "fail", str(error))]

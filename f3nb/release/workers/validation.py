@@ -1,13 +1,14 @@
-"""From a claim to its checks: the standard ones, then a test for each model that consumes the feature."""
+"""From a claim to its checks: the standard ones, ownership, then a test for each model that consumes the feature."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+import json
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from f3nb.ir.durations import SECOND, parse_duration
-from f3nb.release.changes.queue import Claim
+from f3nb.release.changes.queue import Claim, Grounds
+from f3nb.release.checks.ownership import ownership_checks
 from f3nb.release.records import Check
 from f3nb.release.store.blobs import get_blob
 from f3nb.release.store.database import Database
@@ -16,21 +17,44 @@ from f3nb.release.workers.checker import CheckerLostError, borrowed
 
 
 def validate(database: Database, claim: Claim, abandoned: Callable[[], bool]) -> list[Check]:
-    release, settings = claim.release, claim.settings
+    release = claim.release
+    return judge(
+        database, claim, release._config_json, release.author, release.sample, release.lane, abandoned=abandoned
+    )
+
+
+def judge(
+    database: Database,
+    grounds: Grounds,
+    config_json: str,
+    author: str,
+    sample: str,
+    lane: str,
+    *,
+    abandoned: Callable[[], bool] = lambda: False,
+    unstored: Mapping[str, bytes] | None = None,
+) -> list[Check]:
+    """`unstored` has the blobs of a sample that is not in the registry."""
+    settings = grounds.settings
+
+    def fetch(id: str) -> bytes:
+        return unstored[id] if unstored and id in unstored else get_blob(database, id)
 
     def run(name: str, what: str, timeout: str, **job: Any) -> list[Check]:
         limit = getattr(settings, timeout)
-        job["config"] = release._config_json
+        job["config"] = config_json
         try:
-            with borrowed(release.lane) as checker:
-                return checker.run(job, parse_duration(limit) / SECOND, partial(get_blob, database), abandoned)
+            with borrowed(lane) as checker:
+                return checker.run(job, parse_duration(limit) / SECOND, fetch, abandoned)
         except CheckerLostError as error:
             fix = f"Submit it again with less data, or raise {timeout} from {limit} if it needs longer."
             return [Check(name, "fail", f"{what} {error}. {fix}")]
 
-    standard = {"sample": release.sample, "live": list(claim.live_ids), "settings": vars(settings)}
+    standard = {"sample": sample, "live": list(grounds.live_ids), "settings": vars(settings)}
     checks = run("runs", "Its checks", "check_timeout", **standard)
-    for test in claim.model_tests:
+    if grounds.live_json:
+        checks += ownership_checks(_owner(grounds.live_json), _owner(config_json), author, settings)
+    for test in grounds.model_tests:
         if any(check.status == "fail" for check in checks):
             break
         with database.reading() as connection:
@@ -38,3 +62,11 @@ def validate(database: Database, claim: Claim, abandoned: Callable[[], bool]) ->
         job = {"test": vars(test), "features": [texts[digest] for digest in test.digests]}
         checks += run(f"model {test.model}", f"The test of model {test.model!r}", "model_timeout", **job)
     return checks
+
+
+def _owner(config_json: str) -> str:
+    """Also of a config that this f3nb cannot load, since a release may be there to replace just that."""
+    try:
+        return str(json.loads(config_json).get("owner", ""))
+    except (AttributeError, ValueError):
+        return ""
