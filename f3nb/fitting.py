@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +12,9 @@ import pandas as pd
 
 from f3nb.errors import DataError, DefinitionError, brief, did_you_mean
 from f3nb.ir import types
+from f3nb.ir.node import walk
 from f3nb.ir.params import MAX_VALUES
+from f3nb.ir.reads import reads_of
 from f3nb.language import functions
 from f3nb.language.declaration import newest
 from f3nb.language.expr import Expr
@@ -73,13 +75,21 @@ def fit(
     return expr.boxcox(_likeliest_lambda(np.log(values)))
 
 
-def with_declared(exprs: Iterable[Expr], data: Mapping[str, Any] | None) -> dict[str, Any]:
-    """`data`, and for each other source of the expressions the data that it was declared with."""
+def with_declared(exprs: Collection[Expr], data: Mapping[str, Any] | None) -> dict[str, Any]:
+    """`data`, and for each other source that the expressions read the data that it was declared with."""
     if data is not None and not isinstance(data, Mapping):
         raise DataError('data must map source names to their rows, as in {"clicks": "clicks.parquet"}.')
-    return {name: declaration.dataset for name, declaration in newest(map(declarations, exprs)).items()} | {
-        **(data or {})
-    }
+    found, declared = dict(data or {}), newest(map(declarations, exprs))
+    for name in reads_of(walk(expr._readings.own for expr in exprs)).sources:
+        if name in found:
+            continue
+        if name not in declared:
+            raise DataError(
+                f"Source {name!r} has no rows here, because an expression from a config holds none. "
+                f"Give them as data={{{name!r}: rows}}."
+            )
+        found[name] = declared[name].dataset
+    return found
 
 
 def _sample(expr: Expr, requests: Any, data: Mapping[str, Any] | None, time: str, takes_any: bool) -> pd.Series:

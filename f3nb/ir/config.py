@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from f3nb.errors import ConfigError, DefinitionError, brief, did_you_mean
 from f3nb.ir import params, types
@@ -18,6 +18,9 @@ from f3nb.ir.node import Node, walk
 from f3nb.ir.operators import OPERATORS
 from f3nb.ir.scopes import require_past, require_request_value
 from f3nb.ir.text import spell
+
+if TYPE_CHECKING:
+    from f3nb.language.restoring import Expr
 
 # The newest. A config is written in the oldest that can hold it, so that older versions of f3nb read it.
 FORMAT = 2
@@ -61,6 +64,18 @@ class Config:
     owner: str
     expect: Mapping[str, float]
     nodes: tuple[Node, ...]
+
+    @property
+    def expr(self) -> Expr:
+        """The feature as an expression to build on. It names its sources, and holds none of their rows.
+
+        >>> f3.compile("log_spend", spend.expr.log1p())
+        <Config log_spend 8f33237f: log.by('user').window('1d').sum(log.price).log1p()>
+        """
+        # The one import against the layers. It is made here, so that what only runs configs never loads the language.
+        from f3nb.language.restoring import restored
+
+        return restored(self.nodes)
 
     def to_json(self) -> str:
         """One field and one node to a line, so that two versions diff well.

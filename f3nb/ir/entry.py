@@ -139,6 +139,13 @@ class Operator:
         return bool(self.symbol) and len(self.inputs) == 2
 
     @property
+    def handed_on(self) -> tuple[int, ...]:
+        """The places of the inputs whose values or elements it returns, so that its type follows from theirs."""
+        if isinstance(self.gives, str) or self.family in (*LEAVES, *ROWS) or "type" in self.params:
+            return ()
+        return tuple(place for place, name in enumerate(self.inputs) if name in (self.alike or ("x", "list")))
+
+    @property
     def title(self) -> str:
         """As users know it, to start a sentence with."""
         if self.symbol:

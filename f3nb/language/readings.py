@@ -41,6 +41,11 @@ class Readings:
         return cls(node.type, {node.type: node})
 
     @classmethod
+    def of_vector(cls, node: Node) -> Readings:
+        """A computed list that always has one length."""
+        return cls(node.type, {node.type: node, t.VECTOR: node})
+
+    @classmethod
     def of_leaf(cls, type_: str | None, build: Callable[[str], Node]) -> Readings:
         """A column or a request field, whose data is cast to whichever type is asked of it."""
         if type_ is None:
@@ -123,7 +128,7 @@ def choice(build: Callable[[Node, Node], Node], a: Readings, b: Readings, types:
 
 def literal(value: object) -> Readings:
     """The readings of a Python, NumPy or pandas scalar."""
-    return _constant(*plain(value))
+    return constant(*plain(value))
 
 
 def listed(values: Sequence[object]) -> Readings:
@@ -137,7 +142,11 @@ def listed(values: Sequence[object]) -> Readings:
     if len(set(map(t.kind, types))) > 1:
         raise DefinitionError(f"The list {brief(values)} mixes types. Give all its elements one.")
     item = next((each for each in (t.FLOAT, t.INT, *types) if each in types), None)
-    items = [value for _, value in constants]
+    return list_constant(item, [value for _, value in constants])
+
+
+def list_constant(item: str | None, items: Sequence[Any]) -> Readings:
+    """Of values as configs hold them. `item` is None if there are only nulls."""
     is_whole = all(value is None or (value == int(value) and abs(value) < 2**53) for value in items if item == t.FLOAT)
 
     def build(type_: str) -> Node:
@@ -198,7 +207,7 @@ def _integer(value: int) -> tuple[str, int | float]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _constant(type_: str | None, value: Any) -> Readings:
+def constant(type_: str | None, value: Any) -> Readings:
     if type_ is None:
         return Readings.of_leaf(None, lambda each: make_node("constant", type=each))
     nodes = {type_: make_node("constant", type=type_, value=value)}

@@ -28,8 +28,12 @@ def events(
 
     `known_at` names a second time column, for rows that become known after they happened. No request sees them sooner.
 
+    With None for `data`, `types` declares the columns, and features get the IDs that data of those types would give.
+
     >>> f3.events("log", data["log"], time="ts", types={"price": float})
     <events 'log': 5 rows of ts, user, ad, category, price>
+    >>> f3.events("log", None, time="ts", types={"user": int, "price": float})
+    <events 'log': no rows, only the types of user, price, ts>
     """
     return Events(Declaration(make_node("events", source=name, time=time, known_at=known_at), data, types))
 
@@ -45,7 +49,8 @@ def table(
 ) -> Table:
     """Declares a table with one row for each key or, with `time`, one for each version of a key.
 
-    `known_at` is as for `f3.events`. A row with the key and time of another corrects it, from when it is known.
+    `data`, `known_at` and `types` are as for `f3.events`. A row with the key and time of another corrects it, from
+    when it is known.
 
     >>> f3.table("budgets", data["budgets"], key="campaign", time="ts")
     <table 'budgets': 3 rows of campaign, ts, left>
@@ -64,14 +69,14 @@ class Source(Unfinished):
 
     @property
     def _f3_names(self) -> list[str]:
-        return [*self._f3_declaration.dataset.names, *self._f3_derived]
+        return [*self._f3_declaration.names, *self._f3_derived]
 
     def _f3_find_derived(self, name: str) -> Expr | None:
         """As for stored columns, letter case and surrounding spaces do not matter."""
         return next((column for known, column in self._f3_derived.items() if folded(known) == folded(name)), None)
 
     def _f3_has(self, name: str) -> bool:
-        return self._f3_find_derived(name) is not None or self._f3_declaration.dataset.has(name)
+        return self._f3_find_derived(name) is not None or self._f3_declaration.has(name)
 
     def _f3_problem(self) -> str:
         name = self._f3_declaration.name
@@ -93,9 +98,8 @@ class Source(Unfinished):
         if isinstance(name, str) and self._f3_derived:
             if (derived := self._f3_find_derived(name)) is not None:
                 return derived
-            if not declaration.dataset.has(name):
-                hint = did_you_mean(name, self._f3_names)
-                raise UnknownColumnError(f"There is no column {name!r} in source {declaration.name!r}. {hint}")
+            if not declaration.has(name):
+                raise declaration.unknown(name, self._f3_names)
         return Expr(declaration.column(name), {declaration.name: declaration})
 
     def __getattr__(self, name: str) -> Expr:
@@ -123,7 +127,8 @@ class Source(Unfinished):
     def __repr__(self) -> str:
         declaration = self._f3_declaration
         columns = ", ".join(self._f3_names)
-        return f"<{declaration.node.op} {declaration.name!r}: {len(declaration.dataset):,} rows of {columns}>"
+        rows = f"{len(declaration.dataset):,} rows" if declaration.has_rows else "no rows, only the types"
+        return f"<{declaration.node.op} {declaration.name!r}: {rows} of {columns}>"
 
 
 @needs_brackets

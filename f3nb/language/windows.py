@@ -360,8 +360,7 @@ class Window(_Selection):
                 f"{op}() adds up vectors of one length, which {x!r} need not have. For one number from each list, "
                 "take its .list.sum() or .list.mean() first."
             )
-        own = total._readings.own
-        return Expr(Readings(own.type, {own.type: own, t.VECTOR: own}), total._sources)
+        return Expr(Readings.of_vector(total._readings.own), total._sources)
 
     def _select(self, op: str, *x: Expr, **params: object) -> Expr:
         """Gives a value of its first argument, and compares the others."""

@@ -11,8 +11,9 @@ from typing import Any
 
 from f3nb.errors import F3Error, did_you_mean
 from f3nb.ir.config import Config
+from f3nb.ir.node import Node
 from f3nb.ir.text import Names
-from f3nb.language.declaration import Declaration, newest
+from f3nb.language.declaration import Declaration, newest, with_rows
 from f3nb.language.expr import Expr
 from f3nb.language.sources import Source, declarations
 from f3nb.notebook import requests
@@ -100,12 +101,12 @@ class State:
         live = self.releasing.live().configs
         return live[name] if name in live and name not in self.drafts else self.draft(name).config
 
-    def sources(self) -> Mapping[str, Declaration]:
-        """The latest declaration of each name, among the notebook's variables and behind its drafts."""
+    def sources(self, needed_by: Sequence[Node] = ()) -> Mapping[str, Declaration]:
+        """The latest declaration with rows of each name, among the notebook's variables and behind its drafts."""
         held = _held(self._variables, Source | Expr)
         self._derived.learn(value for value in held if isinstance(value, Source))
         self._sources = newest([self._sources, *map(declarations, held)])
-        return self._sources
+        return with_rows(self._sources, needed_by)
 
     def names(self) -> Names:
         """Of all the derived columns that the notebook has had."""
@@ -125,7 +126,7 @@ class State:
 
     def trial(self, config: Config, on: Requests | None = None) -> Trial:
         """The feature on today's sample and sources."""
-        sources, on = self.sources(), on or self.requests_for(config)
+        sources, on = self.sources(config.nodes), on or self.requests_for(config)
         key = (
             (config.digest, *self._derived.names_in(config).items()),
             on,
@@ -206,7 +207,7 @@ class Workspace:
         [12.0, 1.0, 0.0]
         """
         with self._state.lock:
-            return self._binding.runtime(self.plan, self._state.sources())
+            return self._binding.runtime(plan := self.plan, self._state.sources(plan.nodes))
 
     @property
     def registry(self) -> Registry:
