@@ -63,7 +63,7 @@ class Declaration:
         if not self.has_rows:
             raise DataError(
                 f"Source {self.name!r} is declared by types alone, so it has no rows. Declare it with them too, as in "
-                f'f3.{self.node.op}({self.name!r}, rows, ...), or give them as data= where that is taken.'
+                f"f3.{self.node.op}({self.name!r}, rows, ...), or give them as data= where that is taken."
             )
 
     def has(self, name: str) -> bool:
@@ -71,7 +71,8 @@ class Declaration:
 
     def unknown(self, name: str, known: Iterable[str]) -> UnknownColumnError:
         fix = "" if self.has_rows else f" If it has one, add it to types, as in types={{{name!r}: float}}."
-        return UnknownColumnError(f"There is no column {name!r} in source {self.name!r}. {did_you_mean(name, known)}{fix}")
+        hint = did_you_mean(name, known)
+        return UnknownColumnError(f"There is no column {name!r} in source {self.name!r}. {hint}{fix}")
 
     def column(self, name: str) -> Readings:
         if not isinstance(name, str) or name not in self._columns:
@@ -94,8 +95,8 @@ class Declaration:
         """No rows, in which a name is found as it would be in data."""
         if types is None:
             raise DataError(
-                f"Cannot read source {self.name!r} from None. Pass a pandas, Polars or Arrow frame, or a path or a list "
-                'of paths. To declare it without rows, give its columns, as in types={"user": int}.'
+                f"Cannot read source {self.name!r} from None. Pass a pandas, Polars or Arrow frame, or a path or a "
+                'list of paths. To declare it without rows, give its columns, as in types={"user": int}.'
             )
         names = [name for name in types if isinstance(name, str)]
         names += [time for time in times if folded(time) not in map(folded, names)]

@@ -128,7 +128,10 @@ def test_fit_and_label_ask_for_the_rows():
     rows = pd.DataFrame({"user": [1, 1, 1], "ts": pd.date_range("2026-01-01", periods=3, freq="h")})
     count = f3.events("visits", rows, time="ts").by("user").window(datetime.timedelta(days=1)).count()
     expr = stored(count).expr
-    for run in (lambda **data: f3.fit(expr, "zscore", rows, **data), lambda **data: f3.label(rows, {"y": expr}, **data)):
+    for run in (
+        lambda **data: f3.fit(expr, "zscore", rows, **data),
+        lambda **data: f3.label(rows, {"y": expr}, **data),
+    ):
         with pytest.raises(DataError, match=r"Give them as data=\{'visits': rows\}"):
             run()
     assert repr(f3.fit(expr, "zscore", rows, data={"visits": rows})) == repr(f3.fit(count, "zscore", rows))
