@@ -15,7 +15,7 @@ from f3nb.notebook.releasing import History, Seen
 from f3nb.notebook.state import State
 from f3nb.notebook.views.markup import counted, some
 from f3nb.release import Registry, Release, records
-from f3nb.release.registry import retired_features
+from f3nb.release.registry import retired_features, same_rows
 
 Expected = tuple[int | None, int | None]
 """What a magic's line gives for --expected and --expected-queued."""
@@ -68,7 +68,7 @@ def submit(
     """The release, and what was stored for its checks. It refuses unless the feature is still as it was seen."""
     sample, parts = _store_sample(state, registry, draft.config)
     past = state.releasing.release_of(draft.config)
-    if past and past.state == records.REJECTED and past.sample == sample and not force:
+    if past and past.state == records.REJECTED and not force and same_rows(registry, past.sample, sample):
         why = f"this version (release {past.id}) was rejected on this sample. {past.reason}"
         raise HeldBackError(_not_queued(draft, why))
     try:
@@ -171,5 +171,5 @@ def _store_sample(state: State, registry: Registry, config: Config) -> tuple[str
     columns = list(dict.fromkeys([*trial.fields, *([requests.label] if requests.label else [])]))
     sample = registry.store_sample(requests.frame[columns], data, time=requests.time, label=requests.label)
     parts = [f"{counted(len(requests.frame), 'request')} ({', '.join(columns)})"]
-    parts += [f"{counted(len(rows), 'row')} of {name} ({', '.join(rows.column_names)})" for name, rows in data.items()]
+    parts += [f"{counted(len(rows), 'row')} of {name} ({', '.join(rows.names)})" for name, rows in data.items()]
     return sample, parts

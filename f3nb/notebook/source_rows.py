@@ -1,15 +1,17 @@
-"""The columns of a source that some features read, as an Arrow table."""
+"""The columns of a source that some features read."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
 from f3nb.data import Dataset
+from f3nb.data.context import NO_OPTIONS
+from f3nb.data.rows import Rows
 from f3nb.ir import types
 from f3nb.ir.config import Config
-from f3nb.ir.node import Node
+from f3nb.ir.node import Node, time_column
 from f3nb.ir.reads import reads_of
 from f3nb.language.declaration import Declarations
 from f3nb.release.checks.late_outcomes import evidence
@@ -24,17 +26,32 @@ def read_by(nodes: Iterable[Node], sources: Declarations) -> dict[str, pa.Table]
     return {name: _table(sources[name].dataset, wanted[name].columns) for name in wanted if name in sources}
 
 
-def checked_by(config: Config, sources: Declarations) -> dict[str, pa.Table]:
-    """With the further columns which show that one that it reads is filled in later."""
-    tables = read_by(config.nodes, sources)
-    for name, columns in evidence(config, {name: sources[name].dataset for name in tables}).items():
-        for column in sorted(columns.difference(tables[name].column_names)):
-            tables[name] = tables[name].append_column(column, sources[name].dataset.array(column))
-    return tables
+def checked_by(config: Config, sources: Declarations) -> dict[str, Dataset]:
+    """With the further columns which show that one that it reads is filled in later.
+
+    None is cast, so a column is stored as the same bytes however a feature reads it.
+    """
+    wanted = {name: reads for name, reads in reads_of(config.nodes).sources.items() if name in sources}
+    datasets = {name: sources[name].dataset for name in wanted}
+    further, chosen = evidence(config, datasets), {}
+    for name, dataset in datasets.items():
+        names = [*_present(dataset, wanted[name].columns), *sorted(further.get(name, ()))]
+        chosen[name] = _only(dataset, names, time_column(sources[name].node))
+    return chosen
+
+
+def _only(dataset: Dataset, names: Sequence[str], time: str | None) -> Dataset:
+    columns = {dataset.resolve(name): dataset.stored(name) for name in names}
+    options = dataset.context_of(names[0]).options if names else NO_OPTIONS
+    return Dataset(Rows.of(columns, len(dataset)), dataset.name, time if time in names else None, options)
+
+
+def _present(dataset: Dataset, columns: dict[str, set[str]]) -> list[str]:
+    return sorted(filter(dataset.has, columns), key=lambda name: (types.DATETIME not in columns[name], name))
 
 
 def _table(dataset: Dataset, columns: dict[str, set[str]]) -> pa.Table:
-    present = sorted(filter(dataset.has, columns), key=lambda name: (types.DATETIME not in columns[name], name))
+    present = _present(dataset, columns)
     return pa.table({name: _column(dataset, name, min(columns[name], key=_inexactness)) for name in present})
 
 

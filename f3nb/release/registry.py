@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from time import sleep
 from typing import Any
 
@@ -22,7 +23,7 @@ from f3nb.release.changes.queue import Queue
 from f3nb.release.records import Model, Release, Transition
 from f3nb.release.settings import Settings, settings_with
 from f3nb.release.store import consumers
-from f3nb.release.store.blobs import put_sample
+from f3nb.release.store.blobs import get_blob, put_sample, take
 from f3nb.release.store.database import Database
 from f3nb.release.store.ledger import RELEASES, changing, chosen_settings, read_release, release_row, storable
 from f3nb.release.store.samples import Sample
@@ -79,6 +80,7 @@ class Registry:
         """
         id = self.store_sample(requests, data, time=time, label=label)
         with self._database.writing() as connection:
+            take(connection, id)
             connection.execute(update(registry).values(default_sample=id))
         return id
 
@@ -388,6 +390,14 @@ def last_changed(of: Registry, limit: int) -> list[Release]:
     newest_first = changed.desc(), releases.c.id.desc()
     chosen = finished.order_by(*newest_first).limit(limit).correlate(None)
     return of._releases(RELEASES.where(releases.c.id.in_(chosen)).order_by(*newest_first))
+
+
+def same_rows(of: Registry, old: str, new: str) -> bool:
+    """Whether two samples hold the same rows, as far as can be told once the old one is pruned."""
+    if old == new:
+        return True
+    fetch = partial(get_blob, of._database)
+    return bool(fetch(old)) and Sample.from_blobs(new, fetch).has_rows_of(Sample.from_blobs(old, fetch))
 
 
 def retired_features(of: Registry) -> set[str]:

@@ -17,7 +17,9 @@ import pytest
 
 import f3nb as f3
 from f3nb.export import read_export
+from f3nb.release.registry import same_rows
 from f3nb.release.store.blobs import get_blob
+from f3nb.release.store.pruning import prune
 from f3nb.release.store.samples import Sample
 from tests.compatibility.reading import assert_values, record_of
 
@@ -60,6 +62,17 @@ def test_the_export_gives_the_recorded_values():
 def test_the_registry_gives_the_recorded_values_from_its_own_sample(registry):
     sample = Sample.from_blobs(registry.live("rate").sample, partial(get_blob, registry._database))
     assert (sample.time, sample.label) == ("ts", "clicked")
+    assert_recorded_values(registry.plan(), sample.requests, sample.data)
+
+
+def test_its_sample_is_known_when_stored_again_and_outlives_a_prune(registry):
+    old, fetch = registry.live("rate").sample, partial(get_blob, registry._database)
+    new = registry.set_sample(REQUESTS, DATA, label="clicked")
+    assert (old == new, same_rows(registry, old, new)) == (False, True)
+    changed = {**DATA, "log": f3.read(DATA["log"])[::-1]}
+    assert not same_rows(registry, old, registry.store_sample(REQUESTS, changed, label="clicked"))
+    assert old not in prune(registry._database).samples
+    sample = Sample.from_blobs(old, fetch)
     assert_recorded_values(registry.plan(), sample.requests, sample.data)
 
 

@@ -20,6 +20,7 @@ from f3nb.notebook.views.markup import shown
 from f3nb.notebook.views.value_text import as_text, in_cell
 from tests.notebook import shop
 from tests.notebook.shop import ASKS, BIG, FEATURES, ITEMS, RECENT, VECTORS, WINDOW
+from tests.release.helpers import as_stored
 
 QUICK = ("top_score", "shared", "closeness", "repeats", "late")
 
@@ -219,7 +220,7 @@ def test_a_stored_sample_keeps_a_table_at_its_width(terminal):
     in_shop(terminal).define("wished", f"{FEATURES['wished']} + {FEATURES['closeness']}")
     tables = source_rows.checked_by(f3.workspace().configs["wished"], terminal.magics.state.sources())
     for name in ("vector", "half", "bytes"):
-        assert tables["items"][name].type.value_type == ITEMS[name].type.value_type
+        assert as_stored(tables["items"]).array(name, "list[float]").type.value_type == ITEMS[name].type.value_type
 
 
 def test_long_vectors_are_neither_copied_to_every_event_nor_hoarded(notebook, monkeypatch):

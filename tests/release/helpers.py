@@ -8,7 +8,8 @@ import f3nb as f3
 from f3nb.release.changes.queue import Queue
 from f3nb.release.checks.standard import run_checks
 from f3nb.release.settings import Settings
-from f3nb.release.store import schema
+from f3nb.release.store import schema, stored_rows
+from f3nb.release.store.blobs import blob_id
 from f3nb.release.store.samples import Sample
 
 _rng = np.random.default_rng(0)
@@ -54,6 +55,11 @@ def ship(registry, config, **options):
     release = registry.submit(config, **options)
     registry.work()
     return registry.release(release.id)
+
+
+def as_stored(dataset):
+    description, contents = stored_rows.to_columns(dataset)
+    return stored_rows.from_columns(description, {blob_id(content): content for content in contents}.get)
 
 
 def queue_of(registry):

@@ -11,12 +11,11 @@ from sklearn.linear_model import LogisticRegression
 import f3nb as f3
 from f3nb.data import open_dataset
 from f3nb.release.models.vectors import spread
-from f3nb.release.store import stored_rows
 from f3nb.release.store.blobs import get_blob
 from f3nb.release.store.samples import Sample
 from f3nb.runtime.derived.first_pass import FirstPass
 from tests.release import helpers
-from tests.release.helpers import not_passed, onnx_model, put_live, ship
+from tests.release.helpers import as_stored, not_passed, onnx_model, put_live, ship
 
 _rng = np.random.default_rng(0)
 MATRIX = _rng.normal(size=(200, 16)).astype(np.float32)
@@ -76,7 +75,7 @@ def test_a_stored_sample_gives_the_bits_of_its_lists(registry):
 def test_lists_in_the_cells_of_a_csv_file_stay_readable(tmp_path):
     (path := tmp_path / "rows.csv").write_text(f"""ids,days\n"[{2**64 - 1}, null]",['2026-01-02']\n[],\n""")
     rows = open_dataset(path)
-    stored = stored_rows.from_parquet(stored_rows.to_parquet(rows))
+    stored = as_stored(rows)
     for name, types in [("ids", ["list[int]", "list[float]"]), ("days", ["list[datetime]"])]:
         for type_ in ["str", "list[str]", *types]:
             assert stored.array(name, type_) == rows.array(name, type_)
@@ -84,7 +83,7 @@ def test_lists_in_the_cells_of_a_csv_file_stay_readable(tmp_path):
 
 def test_lists_of_times_keep_the_options_that_they_were_read_with():
     rows = open_dataset({"text": [["02/01/2026"]], "number": [[86_400]]}, dayfirst=True, unit="s")
-    stored = stored_rows.from_parquet(stored_rows.to_parquet(rows))
+    stored = as_stored(rows)
     for name, own in [("text", "list[str]"), ("number", "list[int]")]:
         assert all(stored.array(name, type_) == rows.array(name, type_) for type_ in (own, "list[datetime]"))
 

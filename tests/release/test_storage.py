@@ -61,7 +61,7 @@ def test_the_database_holds_the_invariants(registry):
 
 
 def test_samples_are_stored_once_by_content(registry, tmp_path):
-    count = partial(execute, registry, select(func.count()).select_from(schema.blobs))
+    count = partial(execute, registry, select(func.count()).where(~schema.blobs.c.id.startswith(blobs.HOLD)))
     before, default = count(), registry.submit(version("a")).sample
     LOG.to_parquet(tmp_path / "log.parquet")
     assert registry.store_sample(REQUESTS.copy(), {"ads": DATA["ads"], "log": tmp_path / "log.parquet"}) == default
@@ -69,7 +69,7 @@ def test_samples_are_stored_once_by_content(registry, tmp_path):
     assert registry.store_sample(REQUESTS, {**DATA, "log": narrow}) == default
     assert count() == before
     other = registry.store_sample(pl.from_pandas(REQUESTS.head(5)), DATA)
-    assert count() == before + 2
+    assert count() == before + len(REQUESTS.columns) + 1
     assert (registry.submit(version("b"), sample=other).sample, registry.submit(version("c")).sample) == (
         other,
         default,

@@ -14,7 +14,7 @@ from f3nb.data import open_dataset
 from f3nb.release.store import stored_rows
 from f3nb.release.store.blobs import get_blob
 from f3nb.release.store.samples import Sample
-from tests.release.helpers import mean_model, ship
+from tests.release.helpers import as_stored, mean_model, ship
 
 _NUMBERS = np.arange(60)
 _TIMES = pd.Timestamp("2026-01-01") + pd.to_timedelta(_NUMBERS, unit="h")
@@ -99,7 +99,7 @@ def test_a_holdout_keeps_them_too(sqlite_registry):
 
 
 def test_what_the_rows_refuse_stays_refused():
-    stored = stored_rows.from_parquet(stored_rows.to_parquet(open_dataset(_FRAME.head(3))))
+    stored = as_stored(open_dataset(_FRAME.head(3)))
     with pytest.raises(f3.F3Error, match="9999-12-31"):
         stored.times("until")
     with pytest.raises(f3.F3Error, match="holds fields"):
@@ -111,8 +111,16 @@ def test_what_the_rows_refuse_stays_refused():
 def test_rare_fields_past_the_limit_fail_only_their_readers(monkeypatch):
     monkeypatch.setattr(stored_rows, "_MAX_RARE_CELLS", 400)
     rows = pd.DataFrame({"counts": [{f"item{number}": 1, "all": number} for number in range(200)]})
-    stored = stored_rows.from_parquet(stored_rows.to_parquet(open_dataset(rows)))
+    stored = as_stored(open_dataset(rows))
     assert stored.array("counts.item1").to_pylist()[:3] == [None, 1, None]
     assert stored.array("counts.all").to_pylist() == list(range(200))
     with pytest.raises(f3.F3Error, match=r"'counts\.item2' is past that"):
         stored.array("counts.item2")
+
+
+def test_cells_that_only_look_like_times_stay_text(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("id,code\n1,2026-01-01\n2,03/04/2026\n")
+    stored = as_stored(open_dataset(path))
+    assert stored.array("code", "str").to_pylist() == ["2026-01-01", "03/04/2026"]
+    with pytest.raises(f3.F3Error, match="03/04/2026"):
+        stored.array("code", "datetime")

@@ -23,6 +23,7 @@ from f3nb.release.records import (
     RolledBackError,
     release_from_row,
 )
+from f3nb.release.store.blobs import take
 from f3nb.release.store.consumers import consumed_computations, lane_for
 from f3nb.release.store.database import Database, rows_among
 from f3nb.release.store.ledger import RELEASES, Ledger, changing, storable
@@ -83,6 +84,7 @@ def _sample_or_default(connection: Connection, sample: object) -> str:
             "Call set_sample(requests, data) first, or give f3nb submit --requests and --data."
         )
     if isinstance(sample, str) and connection.scalar(select(samples).where(samples.c.id == storable(sample))):
+        take(connection, sample)
         return sample
     shown = repr(sample) if isinstance(sample, str) else f"a {type(sample).__name__}"
     raise F3Error(f"sample must be an ID from this registry's store_sample(requests, data), not {shown}.")

@@ -1,17 +1,30 @@
-"""Bytes, stored once under their hash."""
+"""Bytes, stored once under their hash.
+
+A sample or a model's file is written in several transactions, between any two of which a prune may run. The first part
+of its own blob goes in last, in a transaction that has seen all the rest, so it is whole exactly when that part is
+there. Until a release, a model or the default takes it, a hold tells a prune that it is wanted.
+"""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import Connection, delete, insert, select
 
-from f3nb.release.store.database import Database
+from f3nb.errors import F3Error
+from f3nb.release.records import RegistryError
+from f3nb.release.store.database import Database, rows_among
 from f3nb.release.store.schema import blobs, samples
 
 # Both databases limit a value to a gigabyte, and short writes keep nobody waiting for the lock.
 PART_BYTES = 8 * 2**20
+# Starts the ID of a hold, which lies among the blobs. It says when a blob was stored, and with which others.
+HOLD = "hold:"
+
+_Part = tuple[str, int]
 
 
 def blob_id(content: bytes) -> str:
@@ -19,25 +32,78 @@ def blob_id(content: bytes) -> str:
 
 
 def put_blob(database: Database, content: bytes) -> str:
-    """Stores part by part. Nothing refers to a blob before it is whole, and a second try adds what is missing."""
-    id = blob_id(content)
-    for part, start in enumerate(range(0, len(content), PART_BYTES)):
-        with database.writing() as connection:
-            if part not in connection.scalars(select(blobs.c.part).where(blobs.c.id == id)).all():
-                piece = content[start : start + PART_BYTES]
-                connection.execute(insert(blobs), {"id": id, "part": part, "content": piece})
-    return id
-
-
-def get_blob(database: Database, id: str) -> bytes:
-    with database.reading() as connection:
-        return b"".join(connection.scalars(select(blobs.c.content).where(blobs.c.id == id).order_by(blobs.c.part)))
+    return _put(database, [content])
 
 
 def put_sample(database: Database, contents: Iterable[bytes]) -> str:
     """Stores what `Sample.to_blobs` gives. The last blob describes the others, and its ID is the sample's."""
-    id = [put_blob(database, content) for content in contents][-1]
+    id = _put(database, contents)
     with database.writing() as connection:
         if not connection.scalar(select(samples).where(samples.c.id == id)):
             connection.execute(insert(samples), {"id": id})
     return id
+
+
+def get_blob(database: Database, id: str) -> bytes:
+    """Empty if it is not there."""
+    with database.reading() as connection:
+        return b"".join(connection.scalars(select(blobs.c.content).where(blobs.c.id == id).order_by(blobs.c.part)))
+
+
+def take(connection: Connection, id: str, what: str = "Sample") -> None:
+    """For the transaction that starts to refer to a sample or a file, which from then on needs no hold."""
+    if not connection.scalar(select(blobs.c.id).where(blobs.c.id == id, blobs.c.part == 0)):
+        raise pruned(id, what)
+    connection.execute(delete(blobs).where(blobs.c.id == HOLD + id))
+
+
+def pruned(id: str, what: str = "Sample") -> F3Error:
+    return RegistryError(f"{what} {id} was pruned from the registry, as nothing needed it then. Store it again.")
+
+
+def _put(database: Database, contents: Iterable[bytes]) -> str:
+    """Writes the parts that are missing, and gives the last blob's ID."""
+    listed = [(blob_id(content), memoryview(content)) for content in contents]
+    id, ids = listed[-1][0], sorted({each for each, _ in listed})
+    parts = {
+        (each, part): content[start : start + PART_BYTES]
+        for each, content in listed
+        for part, start in reversed(list(enumerate(range(0, len(content), PART_BYTES))))
+    }
+    while True:
+        with database.writing() as connection:
+            hold = json.dumps({"at": database.now(connection), "blobs": ids}).encode()
+            connection.execute(delete(blobs).where(blobs.c.id == HOLD + id))
+            connection.execute(insert(blobs), {"id": HOLD + id, "part": 0, "content": hold})
+            *earlier, last = _in_writes(_missing(connection, parts), parts)
+            if not earlier:
+                _insert(connection, last, parts)
+                return id
+        for batch in earlier:
+            with database.writing() as connection:
+                _insert(connection, _missing(connection, batch), parts)
+
+
+def _missing(connection: Connection, wanted: Collection[_Part]) -> list[_Part]:
+    found = rows_among(connection, select(blobs.c.id, blobs.c.part), blobs.c.id, {id for id, _ in wanted})
+    stored = {(row.id, row.part) for row in found}
+    return [part for part in wanted if part not in stored]
+
+
+def _in_writes(missing: Sequence[_Part], parts: Mapping[_Part, memoryview]) -> Iterator[list[_Part]]:
+    """Small parts share a transaction. There is always a last batch, if an empty one."""
+    batch: list[_Part] = []
+    size = 0
+    for part in missing:
+        if size + len(parts[part]) > PART_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(part)
+        size += len(parts[part])
+    yield batch
+
+
+def _insert(connection: Connection, batch: Sequence[_Part], parts: Mapping[_Part, memoryview]) -> None:
+    rows: list[dict[str, Any]] = [{"id": id, "part": part, "content": bytes(parts[id, part])} for id, part in batch]
+    if rows:
+        connection.execute(insert(blobs), rows)

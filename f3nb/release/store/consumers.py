@@ -11,6 +11,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 from f3nb.errors import F3Error, did_you_mean
 from f3nb.ir.config import Config
 from f3nb.release.records import LIVE, MODEL, QUEUED, STANDARD, Model, ModelTest, to_datetime
+from f3nb.release.store.blobs import take
 from f3nb.release.store.database import rows_among
 from f3nb.release.store.ledger import Ledger
 from f3nb.release.store.schema import model_features, models, releases
@@ -70,6 +71,8 @@ def list_models(connection: Connection) -> list[Model]:
 def add_model(ledger: Ledger, name: str, features: Mapping[str, Config], **columns: str) -> None:
     """Registers a model that was tried on these configs, in place of any of that name."""
     connection = ledger.connection
+    take(connection, columns["file"], "The model's file")
+    take(connection, columns["holdout"], "The holdout")
     _delete(connection, name)
     connection.execute(insert(models), {"name": name, "author": ledger.actor, "added_at": ledger.now, **columns})
     rows = [{"model": name, "position": position, "feature": feature} for position, feature in enumerate(features)]

@@ -70,17 +70,33 @@ class Database:
         # SQLite is shared only within a machine, whose clock it would read, but more coarsely.
         return time.time_ns() // 1000 if self._path else int(connection.execute(_SERVER_TIME).scalar_one())
 
+    def give_back_space(self) -> None:
+        """Returns the room of deleted blobs to the disk. PostgreSQL keeps some of it, for the next ones."""
+        if not self._path:
+            with self._transaction(None) as connection:
+                connection.exec_driver_sql(f"VACUUM {schema.blobs.name}")
+            return
+        with self._transaction(None) as connection:
+            if connection.exec_driver_sql("PRAGMA freelist_count").scalar():
+                connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+
     def _exclusive(self) -> Any:
         return self._transaction("BEGIN IMMEDIATE" if self._path else _POSTGRES_BEGIN.format("READ COMMITTED"))
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _transaction(self, begin: str | None) -> Iterator[Connection]:
+        """Without `begin`, each statement stands alone."""
         if self._process != os.getpid():  # Connections must not be shared with a forked parent.
             self._engine.dispose(close=False)
             self._process = os.getpid()
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(begin)
+            engine = (
+                self._engine if begin or self._path else self._engine.execution_options(isolation_level="AUTOCOMMIT")
+            )
+            with engine.begin() as connection:
+                if begin:
+                    connection.exec_driver_sql(begin)
                 yield connection
         except DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0]

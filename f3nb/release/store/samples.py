@@ -1,21 +1,23 @@
-"""The rows that checks run on, and their stored form: a Parquet file for each table, and JSON that lists them."""
+"""The rows that checks run on, and their stored form, which docs/reference/samples.md specifies."""
 
 from __future__ import annotations
 
 import json
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from f3nb.data import open_dataset
+from f3nb.data import Dataset, open_dataset
 from f3nb.errors import DataError
 from f3nb.ir.types import FLOAT, ListOf
-from f3nb.release.store.blobs import blob_id
-from f3nb.release.store.stored_rows import from_parquet, read_as, to_parquet
+from f3nb.release.records import RegistryError
+from f3nb.release.store.blobs import pruned
+from f3nb.release.store.stored_rows import from_columns, from_format_1, read_as, to_columns
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Sample:
@@ -44,21 +46,72 @@ class Sample:
     def time_of(self, row: int) -> pd.Timestamp:
         return pd.Timestamp(int(self.requests.times(self.time)[row]), tz="UTC")
 
+    def has_rows_of(self, other: Sample) -> bool:
+        """Whether it reads as the other does. Their IDs differ all the same if another version stored one."""
+        if (self.time, self.label, self.data.keys()) != (other.time, other.label, other.data.keys()):
+            return False
+        pairs = [(self.requests, other.requests), *[(self.data[name], rows) for name, rows in other.data.items()]]
+        if any((len(own), set(own.names)) != (len(rows), set(rows.names)) for own, rows in pairs):
+            return False
+        return all(_reads_as(own, rows, name) for own, rows in pairs for name in rows.names)
+
     def to_blobs(self) -> Iterator[bytes]:
-        """Each table, and last the description. Equal rows give equal bytes."""
-        ids = []
+        """The columns, and last the description. Equal rows give equal bytes."""
+        tables = []
         for dataset in [self.requests, *self.data.values()]:
-            content = to_parquet(dataset)
-            ids.append(blob_id(content))
-            yield content
-        description = {"format": FORMAT, "time": self.time, "label": self.label, "requests": ids[0]}
-        yield json.dumps(description | {"data": dict(zip(self.data, ids[1:], strict=True))}, sort_keys=True).encode()
+            table, contents = to_columns(dataset)
+            tables.append(table)
+            yield from contents
+        description = {"format": FORMAT, "time": self.time, "label": self.label, "requests": tables[0]}
+        # Readers of format 1 do not look at "format". They stop because "data" is missing.
+        sources = dict(zip(self.data, tables[1:], strict=True))
+        yield json.dumps(description | {"sources": sources}, sort_keys=True).encode()
 
     @staticmethod
     def from_blobs(id: str, fetch: Callable[[str], bytes]) -> Sample:
-        description = json.loads(fetch(id))
-        data = {name: from_parquet(fetch(blob)) for name, blob in description["data"].items()}
-        return Sample(from_parquet(fetch(description["requests"])), data, description["time"], description["label"])
+        """It keeps `fetch`, and calls it from one thread at a time."""
+        fetching = threading.Lock()
+
+        def content(blob: str) -> bytes:
+            with fetching:
+                if found := fetch(blob):
+                    return found
+            raise pruned(id)
+
+        description = _described(content(id))
+        if description["format"] == 1:
+            requests = from_format_1(content(description["requests"]))
+            data = {name: from_format_1(content(blob)) for name, blob in description["data"].items()}
+        else:
+            requests = from_columns(description["requests"], content)
+            data = {name: from_columns(table, content) for name, table in description["sources"].items()}
+        return Sample(requests, data, description["time"], description["label"])
 
     def __repr__(self) -> str:
         return f"<Sample: {len(self.requests):,} requests, sources {', '.join(self.data) or 'none'}>"
+
+
+def blobs_of(content: bytes) -> list[str]:
+    """Those that a sample's description names."""
+    description = _described(content)
+    if description["format"] == 1:
+        return [description["requests"], *description["data"].values()]
+    tables = [description["requests"], *description["sources"].values()]
+    return [blob for table in tables for column in table["columns"] for blob in column.get("blobs", ())]
+
+
+def _described(content: bytes) -> dict[str, Any]:
+    description: dict[str, Any] = json.loads(content)
+    if description["format"] > FORMAT:
+        raise RegistryError(
+            f"A sample has format {description['format']}, but this f3nb reads up to {FORMAT}. Upgrade f3nb."
+        )
+    return description
+
+
+def _reads_as(own: Dataset, other: Dataset, name: str) -> bool:
+    try:
+        type_ = other.type_of(name) or FLOAT
+        return bool(read_as(own, name, type_).equals(read_as(other, name, type_)))
+    except DataError:
+        return False

@@ -1,4 +1,4 @@
-"""A dataset as a Parquet file from which a feature reads just what it would read from the original.
+"""A dataset as blobs, column by column, from which a feature reads just what it would read from the original.
 
 A CSV cell such as 007 is text to one feature and a number to another, so a column is stored once for each kind of
 value that it can be read as. Each nested field becomes a column, and one that no feature can read is stored as the
@@ -8,8 +8,11 @@ reason why.
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
-from typing import Any, NoReturn
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, NoReturn
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,10 +25,21 @@ from f3nb.data.context import NO_OPTIONS, Context
 from f3nb.data.rows import Rows
 from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, EMPTY_LISTS, FLOAT, INT, NUMBER, STR, ListOf, item_type, kind, with_items
+from f3nb.release.store.blobs import blob_id
 
-_METADATA = b"f3nb"
+_FORMAT_1_METADATA = b"f3nb"
 # A dict with IDs for keys has many fields that are nearly all null, and each would take a cell for every row.
 _MAX_RARE_CELLS = 50_000_000
+
+
+class _Encoded(NamedTuple):
+    # A Parquet file for each kind of value, the column's own kind first.
+    files: dict[str, bytes]
+    nulls: int
+
+
+# The columns of a declared source are in one sample after another. Each is kept by how its times are read.
+_encoded: weakref.WeakKeyDictionary[Column, dict[object, _Encoded]] = weakref.WeakKeyDictionary()
 
 
 def read_as(dataset: Dataset, name: str, type_: str) -> pa.Array:
@@ -39,15 +53,15 @@ def read_as(dataset: Dataset, name: str, type_: str) -> pa.Array:
     return floats
 
 
-def to_parquet(dataset: Dataset) -> bytes:
-    """Equal values give equal bytes, whichever library held them."""
-    arrays: dict[str, pa.Array] = {}
+def to_columns(dataset: Dataset) -> tuple[dict[str, Any], list[bytes]]:
+    """A description, and the blobs that it names. Equal values give equal bytes, whichever library held them."""
+    contents: list[bytes] = []
     columns: list[dict[str, Any]] = []
     top_level, rare_cells = set(dataset.names), 0
     for name in dict.fromkeys([*dataset.names, *dataset.leaves()]):
         try:
-            readings = _readings(dataset, name)
-            if name not in top_level and next(iter(readings.values())).null_count > 0.99 * len(dataset):
+            files, nulls = _encode(dataset, name)
+            if name not in top_level and nulls > 0.99 * len(dataset):
                 rare_cells += len(dataset)
                 if rare_cells > _MAX_RARE_CELLS:
                     raise DataError(
@@ -57,27 +71,57 @@ def to_parquet(dataset: Dataset) -> bytes:
         except DataError as error:
             columns.append({"name": name, "refusal": str(error)})
         else:
-            columns.append({"name": name, "kinds": list(readings)})
-            arrays |= {f"{name}:{kind_}": array for kind_, array in readings.items()}
-    table = pa.table(arrays, metadata={_METADATA: json.dumps({"rows": len(dataset), "columns": columns})})
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
-    return bytes(sink.getvalue())
+            columns.append({"name": name, "kinds": list(files), "blobs": list(map(blob_id, files.values()))})
+            contents += files.values()
+    return {"rows": len(dataset), "columns": columns}, contents
 
 
-def from_parquet(content: bytes) -> Dataset:
+def from_columns(description: Mapping[str, Any], fetch: Callable[[str], bytes]) -> Dataset:
+    """A column is fetched when it is first read."""
+    return _dataset(description, lambda column, at: _from_parquet(fetch(column["blobs"][at])))
+
+
+def from_format_1(content: bytes) -> Dataset:
+    """One Parquet file holds all the columns, and their description."""
     file = pq.ParquetFile(pa.BufferReader(content))
-    table, description = file.read(), json.loads(file.metadata.metadata[_METADATA])
+    table, description = file.read(), json.loads(file.metadata.metadata[_FORMAT_1_METADATA])
+    return _dataset(description, lambda column, at: table[f"{column['name']}:{column['kinds'][at]}"])
+
+
+def _dataset(description: Mapping[str, Any], read: Callable[[Mapping[str, Any], int], pa.ChunkedArray]) -> Dataset:
     columns = description["columns"]
 
-    def load(position: int, _: Context) -> Column:
+    @functools.cache
+    def load(position: int) -> Column:
         column = columns[position]
         if "refusal" in column:
             return _Refused(column["refusal"], description["rows"])
-        by_kind = {kind_: from_arrow(table[f"{column['name']}:{kind_}"]) for kind_ in column["kinds"]}
+        by_kind = {kind_: from_arrow(read(column, at)) for at, kind_ in enumerate(column["kinds"])}
         return DelegatingColumn(by_kind[column["kinds"][0]], by_kind)
 
-    return Dataset(Rows([column["name"] for column in columns], description["rows"], load), "", None, NO_OPTIONS)
+    rows = Rows([column["name"] for column in columns], description["rows"], lambda position, _: load(position))
+    return Dataset(rows, "", None, NO_OPTIONS)
+
+
+def _encode(dataset: Dataset, name: str) -> _Encoded:
+    known = _encoded.setdefault(dataset.stored(name), {})
+    context = dataset.context_of(name)
+    key = dataset.type_of(name), context.options, context.is_row_time
+    if key not in known:
+        readings = _readings(dataset, name)
+        files = {kind_: _to_parquet(array) for kind_, array in readings.items()}
+        known[key] = _Encoded(files, next(iter(readings.values())).null_count)
+    return known[key]
+
+
+def _to_parquet(array: pa.Array) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table({"values": array}), sink, compression="zstd")
+    return bytes(sink.getvalue())
+
+
+def _from_parquet(content: bytes) -> pa.ChunkedArray:
+    return pq.ParquetFile(pa.BufferReader(content)).read()["values"]
 
 
 def _readings(dataset: Dataset, name: str) -> dict[str, pa.Array]:
@@ -85,7 +129,14 @@ def _readings(dataset: Dataset, name: str) -> dict[str, pa.Array]:
     own = dataset.type_of(name)
     if isinstance(own, ListOf):
         return _list_readings(dataset, name, own)
-    first = read_as(dataset, name, own or STR)
+    try:
+        first = read_as(dataset, name, own or STR)
+    except DataError as error:
+        # Cells that only look like times, such as 03/04/2026 without `dayfirst`, are still text.
+        try:
+            own, first = STR, read_as(dataset, name, STR)
+        except DataError:
+            raise error from None
     readings = {kind(own or STR): first if own else pa.nulls(len(first))}
     for type_ in (STR, DATETIME, NUMBER, BOOL):
         if kind(type_) not in readings and first.null_count < len(first):
