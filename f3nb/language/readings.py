@@ -48,12 +48,7 @@ class Readings:
     @classmethod
     def of_leaf(cls, type_: str | None, build: Callable[[str], Node]) -> Readings:
         """A column or a request field, whose data is cast to whichever type is asked of it."""
-        if type_ is None:
-            return cls(None, {each: build(each) for each in t.VALUES})
-        if type_ == t.EMPTY_LISTS:
-            return cls(_FLOATS, {each: build(each) for each in t.PLAIN_LISTS})
-        wider = [t.with_items(type_, item) for item in _WIDER if t.item_type(type_) in t.NUMERIC]
-        return cls(type_, {each: build(each) for each in {type_, *wider, *[t.VECTOR] * (type_ in t.NUMBER_LISTS)}})
+        return cls(_FLOATS if type_ == t.EMPTY_LISTS else type_, {each: build(each) for each in leaf_types(type_)})
 
     @property
     def own(self) -> Node:
@@ -103,6 +98,16 @@ _WIDER = (t.FLOAT, t.NUMBER, t.INT)
 _FLOATS = t.ListOf(t.FLOAT)
 
 
+def leaf_types(type_: str | None) -> Collection[str]:
+    """The types that a column or a request field of this type can be read as."""
+    if type_ is None:
+        return t.VALUES
+    if type_ == t.EMPTY_LISTS:
+        return t.PLAIN_LISTS
+    wider = [t.with_items(type_, item) for item in _WIDER if t.item_type(type_) in t.NUMERIC]
+    return {type_, *wider, *[t.VECTOR] * (type_ in t.NUMBER_LISTS)}
+
+
 def shared_type(operands: Sequence[Readings]) -> str | None:
     """The type that holds the values of all operands. For operands that clash, the first one's."""
     known = [operand.type for operand in operands if operand.type]
@@ -147,12 +152,12 @@ def listed(values: Sequence[object]) -> Readings:
 
 def list_constant(item: str | None, items: Sequence[Any]) -> Readings:
     """Of values as configs hold them. `item` is None if there are only nulls."""
-    is_whole = all(value is None or (value == int(value) and abs(value) < 2**53) for value in items if item == t.FLOAT)
+    are_whole = all(value is None or is_whole(value) for value in items if item == t.FLOAT)
 
     def build(type_: str) -> Node:
         if t.item_type(type_) != t.INT:
             return make_node("constant", type=type_, value=items)
-        if not is_whole:
+        if not are_whole:
             return build(_FLOATS)
         return make_node("constant", type=type_, value=[None if value is None else int(value) for value in items])
 
@@ -198,6 +203,11 @@ def plain(value: object) -> tuple[str | None, Any]:
     )
 
 
+def is_whole(number: float) -> bool:
+    """Whether it is an integer that no other rounds to as a float."""
+    return number == int(number) and abs(number) < 2**53
+
+
 def _integer(value: int) -> tuple[str, int | float]:
     if t.MIN_INT <= value <= t.MAX_INT:
         return t.INT, value
@@ -214,6 +224,6 @@ def constant(type_: str | None, value: Any) -> Readings:
     if type_ in t.NUMERIC:
         nodes[t.FLOAT] = make_node("constant", type=t.FLOAT, value=float(value))
         nodes[t.NUMBER] = make_node("constant", type=t.NUMBER, value=value)
-        if value == int(value) and abs(value) < 2**53:
+        if is_whole(value):
             nodes[t.INT] = make_node("constant", type=t.INT, value=int(value))
     return Readings(type_, nodes)
