@@ -54,6 +54,7 @@ nav:
       - how-to/recipes.md
       - how-to/late-outcomes.md
       - how-to/teams.md
+      - how-to/git.md
       - how-to/serve.md
       - how-to/backfill.md
       - how-to/stores.md

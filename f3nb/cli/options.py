@@ -25,12 +25,23 @@ def add_registry_command(
     return parser
 
 
-def open_registry(options: argparse.Namespace, *, create: bool = False) -> Registry:
-    from f3nb.release import Registry
+def registry_location(options: argparse.Namespace) -> str:
     from f3nb.release.store.location import default_location
 
+    return default_location() if options.registry is None else str(options.registry)
+
+
+def open_registry(options: argparse.Namespace, *, create: bool = False) -> Registry:
+    from f3nb.release import Registry
+
     # An export from a mistyped location, or from an unset shell variable, must not replace production.
-    return Registry(default_location() if options.registry is None else options.registry, create=create)
+    return Registry(registry_location(options), create=create)
+
+
+def add_queue_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--priority", type=int, default=0, metavar="N", help="higher goes first (default: 0)")
+    parser.add_argument("--force", action="store_true", help="allow a version that was rolled back")
+    parser.add_argument("--wait", action="store_true", help="see them through, and exit with 1 unless all go live")
 
 
 def add_data_flags(parser: argparse.ArgumentParser) -> None:

@@ -7,15 +7,16 @@ import functools
 import json
 import logging
 import signal
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from f3nb.cli.options import Commands, add_data_flags, add_registry_command, data_paths, open_registry, read_options
-from f3nb.data.sources.locations import is_url, without_secrets
-from f3nb.errors import ConfigError, F3Error
-from f3nb.ir.config import Config
+from f3nb.cli import definitions
+from f3nb.cli.options import Commands, add_queue_flags, add_registry_command, open_registry
+from f3nb.cli.printing import complain, print_releases, printable, say_if_unattended
+from f3nb.cli.samples import add_sample_flags, gives_sample, store_sample
+from f3nb.data.sources.locations import without_secrets
+from f3nb.errors import F3Error
 
 if TYPE_CHECKING:
     from f3nb.release import Registry, Release
@@ -24,18 +25,14 @@ _SHOWN = 20
 
 
 def add_commands(commands: Commands) -> None:
+    definitions.add_commands(commands)
     command = functools.partial(add_registry_command, commands)
 
     submit = command("submit", _submit, "queue configs for release")
     submit.add_argument("configs", nargs="+", type=Path, metavar="CONFIG", help="a config's JSON file, or a folder")
-    submit.add_argument("--priority", type=int, default=0, metavar="N", help="higher goes first (default: 0)")
-    submit.add_argument("--force", action="store_true", help="allow a version that was rolled back")
-    submit.add_argument("--wait", action="store_true", help="see them through, and exit with 1 unless all go live")
-    submit.add_argument("--requests", metavar="PATH", help="check on these rows and --data, not on the default sample")
-    submit.add_argument("--time", default="ts", metavar="COLUMN", help="the requests' time column (default: ts)")
-    submit.add_argument("--label", metavar="COLUMN", help="the requests' label column")
+    add_queue_flags(submit)
     _add_guards(submit)
-    add_data_flags(submit)
+    add_sample_flags(submit)
 
     worker = command("worker", _worker, "validate and deploy queued releases")
     worker.add_argument("--lane", choices=["standard", "model"], help="work on one lane (default: both)")
@@ -70,60 +67,27 @@ def _guards(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _submit(options: argparse.Namespace) -> int:
-    configs = [config for path in options.configs for config in _read_configs(path)]
-    if not options.requests and (options.data or options.label):
-        raise F3Error("--data and --label describe a sample, which also needs --requests PATH.")
-    if (guards := _guards(options)) and len(configs) != 1:
+    from f3nb.definitions.config_files import read_configs
+    from f3nb.release.batches import see_through, submit_each
+
+    has_sample, found = gives_sample(options), read_configs(options.configs)
+    complain(found.problems)
+    if not (configs := list(found.configs.values())):
+        return int(bool(found.problems))
+    if (guards := _guards(options)) and (len(configs) != 1 or found.problems):
         raise F3Error("--expected and --expected-queued name releases of one feature. Submit its config alone.")
-    registry = open_registry(options, create=bool(options.requests))
-    sample = _store_sample(registry, configs, options) if options.requests else None
-    how = {"priority": options.priority, "sample": sample, "force": options.force}
-    releases = [registry.submit(configs[0], **how, **guards)] if guards else registry.submit_many(configs, **how)
+    registry = open_registry(options, create=has_sample)
+    how = {"priority": options.priority, "sample": store_sample(registry, options, configs), "force": options.force}
+    if guards:
+        releases, refusals = [registry.submit(configs[0], **how, **guards)], dict[str, str]()
+    else:
+        releases, refusals = submit_each(registry, configs, **how)
+    complain(refusals.values())
     if options.wait:
-        releases = _see_through(registry, releases)
-    _print_table(releases)
-    _say_if_unattended(registry, releases)
-    return int(options.wait and any(release.state != "live" for release in releases))
-
-
-def _read_configs(path: Path) -> list[Config]:
-    from f3nb.export import load
-    from f3nb.export.manifest import MANIFEST
-
-    if is_url(path) or (path / MANIFEST).is_file():
-        return list(load(path).configs.values())
-    if path.is_dir():
-        if not (files := sorted(path.glob("*.json"))):
-            raise ConfigError(f"The folder {str(path)!r} has no .json file. Save each config's to_json() there.")
-        return [config for file in files for config in _read_configs(file)]
-    try:
-        return [Config.from_json(path.read_bytes())]
-    except OSError as error:
-        raise ConfigError(f"Cannot read {str(path)!r}: {error.strerror}. Give a config's JSON file.") from None
-    except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from None
-
-
-def _store_sample(registry: Registry, configs: Sequence[Config], options: argparse.Namespace) -> str:
-    from f3nb.data import open_dataset
-    from f3nb.ir.reads import reads_of
-
-    sources = reads_of(node for config in configs for node in config.nodes).sources
-    times = {name: source.time for name, source in sources.items()}
-    flags = read_options(options)
-    data = {name: open_dataset(path, time=times.get(name), **flags) for name, path in data_paths(options).items()}
-    requests = open_dataset(options.requests, time=options.time, **flags)
-    return registry.store_sample(requests, data, time=options.time, label=options.label)
-
-
-def _see_through(registry: Registry, releases: Sequence[Release]) -> list[Release]:
-    from f3nb.release.registry import when_finished, worker_for
-
-    worker = worker_for(registry).start()
-    try:
-        return when_finished(registry, releases)
-    finally:
-        worker.stop()
+        releases = see_through(registry, releases)
+    print_releases(releases)
+    say_if_unattended(registry, releases)
+    return int(bool(found.problems or refusals) or (options.wait and any(each.state != "live" for each in releases)))
 
 
 def _worker(options: argparse.Namespace) -> None:
@@ -167,19 +131,10 @@ def _status(options: argparse.Namespace) -> None:
     if not options.feature:
         counts = ", ".join(f"{count:,} {state}" for state, count in sorted(registry.counts().items()))
         print(f"{registry.location}: {counts or 'no releases yet'}")
-    _print_table(releases)
+    print_releases(releases)
     if options.feature:
-        print("\n".join(map(_printable, _details(registry, releases[-1]))))
-    _say_if_unattended(registry, releases)
-
-
-def _say_if_unattended(registry: Registry, releases: Sequence[Release]) -> None:
-    from f3nb.release.records import UNFINISHED
-    from f3nb.release.registry import unattended_lanes
-    from f3nb.release.workers.worker import no_worker_hint
-
-    if lanes := unattended_lanes(registry) & {release.lane for release in releases if release.state in UNFINISHED}:
-        print(no_worker_hint(lanes, registry.location), file=sys.stderr)
+        print("\n".join(map(printable, _details(registry, releases[-1]))))
+    say_if_unattended(registry, releases)
 
 
 def _details(registry: Registry, release: Release) -> Iterator[str]:
@@ -206,16 +161,3 @@ def _export(options: argparse.Namespace) -> None:
     plan = open_registry(options).export(options.folder, model=options.model)
     count, folder = len(plan.features), without_secrets(options.folder)
     print(f"Exported {count:,} feature{'' if count == 1 else 's'} to {folder}, as plan {plan.id}.")
-
-
-def _print_table(releases: Sequence[Release]) -> None:
-    rows = [["RELEASE", "FEATURE", "LANE", "PRIORITY", "STATE", "AUTHOR", "REASON"]] if releases else []
-    rows += [[str(r.id), r.feature, r.lane, str(r.priority), r.state, r.author, r.reason] for r in releases]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(_printable("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip())
-
-
-def _printable(text: str) -> str:
-    """Reasons quote other people's data, which must not steer the terminal."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)

@@ -179,3 +179,27 @@ def test_the_worker_works_until_it_is_terminated(registry):
             worker.terminate()
         assert "a (release 1) is live" in worker.stderr.read()
     assert worker.returncode == 0
+
+
+def test_no_bad_config_blocks_another(registry, run):
+    put_live(registry, version("back", 1), version("back", 2))
+    registry.rollback("back")
+    waiting = registry.submit(version("back", 3))
+    save(version("back", 2), version("good"), version("twice"))
+    Path("configs/copy.json").write_text(version("good").to_json())
+    Path("configs/other.json").write_text(version("twice", 2).to_json())
+    Path("configs/cut.json").write_text(version("cut").to_json()[:99])
+    shown = run("submit configs absent.json", code=1)
+    assert all(words in shown for words in ["rolled back", "named 'twice'", "cut.json: This config", "absent.json"])
+    assert [release.feature for release in registry.queue()] == ["back", "good"]
+    assert registry.queue()[0].id == waiting.id
+
+
+def test_an_export_with_a_damaged_config_gives_the_others(registry, run):
+    put_live(registry, version("a"), version("b"))
+    run("export out")
+    next(Path("out").glob("a.*.json")).write_text("{")
+    other = f3.Registry("other.db")
+    other.set_sample(REQUESTS, DATA)
+    assert "damaged" in run("submit out --registry other.db", code=1)
+    assert [release.feature for release in other.queue()] == ["b"]

@@ -75,14 +75,24 @@ def submit(
     return [found[config.name] for config in listed]
 
 
+def refusals(connection: Connection, given: Sequence[Config]) -> dict[str, str]:
+    """Why `submit` would refuse each of those that were rolled back, by name."""
+    past = _past_releases(connection, [config.name for config in given])
+    return {config.name: why for config in given if (why := _refusal(config, past[config.name]))}
+
+
+def default_sample(connection: Connection) -> str:
+    if default := connection.scalar(select(registry.c.default_sample)):
+        return str(default)
+    raise F3Error(
+        "This registry has no default sample to run checks on. "
+        "Call set_sample(requests, data) first, or give the command --requests and --data."
+    )
+
+
 def _sample_or_default(connection: Connection, sample: object) -> str:
     if sample is None:
-        if default := connection.scalar(select(registry.c.default_sample)):
-            return str(default)
-        raise F3Error(
-            "This registry has no default sample to run checks on. "
-            "Call set_sample(requests, data) first, or give f3nb submit --requests and --data."
-        )
+        return default_sample(connection)
     if isinstance(sample, str) and connection.scalar(select(samples).where(samples.c.id == storable(sample))):
         take(connection, sample)
         return sample
@@ -107,21 +117,25 @@ def _make_way(ledger: Ledger, config: Config, past: Sequence[Any], force: bool) 
         ledger.move([unfinished.id], SUPERSEDED, f"{ledger.actor} submitted another version before it went live.")
     if live and live.digest == config.digest:
         return int(live.id)
-    if not force:
-        _refuse_if_rolled_back(config, past, live)
+    if not force and (why := _refusal(config, past)):
+        raise RolledBackError(why)
     return None
 
 
-def _refuse_if_rolled_back(config: Config, past: Sequence[Any], live: Any) -> None:
+def _refusal(config: Config, past: Sequence[Any]) -> str | None:
+    if any(row.digest == config.digest and row.state in (LIVE, *UNFINISHED) for row in past):
+        return None
+    live = next((row for row in past if row.state == LIVE), None)
     # A new description does not make a rolled-back computation a new version.
     changes_values = live is None or live.computation != config.id
     alike = [row for row in past if (row.computation == config.id if changes_values else row.digest == config.digest)]
     last = max((row for row in alike if row.live_at is not None), key=lambda row: (row.live_at, row.id), default=None)
     if last and last.state == ROLLED_BACK:
-        raise RolledBackError(
+        return (
             f"This version of {config.name!r} was rolled back (release {last.id}), so it was not queued. "
             "Change it, or submit it with force to release it again."
         )
+    return None
 
 
 def _store_configs(connection: Connection, new: Sequence[Config], texts: dict[str, str]) -> None:

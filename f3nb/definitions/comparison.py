@@ -1,0 +1,107 @@
+"""The definitions against what is live."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from f3nb.definitions.found import Definitions, Place
+from f3nb.definitions.wording import edits_in_words
+from f3nb.ir.config import Config
+from f3nb.release import Registry, Release
+from f3nb.release.batches import rolled_back
+from f3nb.release.store.ledger import current_user
+
+ADDED: Final = "added"
+CHANGED: Final = "changed"
+MISSING: Final = "missing"
+UNCHANGED: Final = "unchanged"
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    change: str
+    defined: Config | None
+    place: Place | None
+    # None also if this f3nb cannot load it.
+    live: Config | None
+    live_release: int | None
+    waiting: Release | None
+    consumers: tuple[str, ...]
+
+    @property
+    def config(self) -> Config:
+        config = self.defined or self.live
+        assert config
+        return config
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the defined version is on its way already."""
+        return bool(self.waiting and self.defined and self.waiting.digest == self.defined.digest)
+
+    @property
+    def reverted(self) -> Release | None:
+        """This author's waiting change, if the definition has gone back to what is live. Another's is theirs to end."""
+        is_own = self.waiting and self.waiting.author == current_user()
+        return self.waiting if is_own and self.change == UNCHANGED and not self.is_waiting else None
+
+    @property
+    def changes_values(self) -> bool:
+        return not (self.live and self.defined and self.live.id == self.defined.id)
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """Those that it touches. No model sees a new description or owner."""
+        return self.consumers if self.changes_values else ()
+
+    @property
+    def edits(self) -> list[str]:
+        if self.change != CHANGED:
+            return []
+        return edits_in_words(self.live, self.config) if self.live else ["replaces a version that cannot be loaded"]
+
+
+def compare(definitions: Definitions, registry: Registry) -> list[Difference]:
+    """By name. Nothing counts as missing unless the definitions are complete."""
+    # In this order, a release that goes live in between is seen twice rather than never.
+    waiting = {release.feature: release for release in registry.queue()}
+    snapshot = registry.snapshot()
+    consumers: dict[str, list[str]] = {}
+    for model, features in snapshot.models.items():
+        for name in features:
+            consumers.setdefault(name, []).append(model)
+    names = set(definitions.configs)
+    if definitions.is_complete:
+        owners = {config.owner for config in definitions.configs.values()} - {""}
+        disputed = {problem.feature for problem in definitions.problems}
+        names |= {name for name, config in snapshot.configs.items() if config.owner in owners} - disputed
+
+    def difference(name: str) -> Difference:
+        defined, live, release = definitions.configs.get(name), snapshot.configs.get(name), snapshot.releases.get(name)
+        change = MISSING if defined is None else ADDED if release is None else UNCHANGED if live == defined else CHANGED
+        place, models = definitions.places.get(name), tuple(consumers.get(name, ()))
+        return Difference(name, change, defined, place, live, release, waiting.get(name), models)
+
+    return list(map(difference, sorted(names)))
+
+
+def remarks(differences: Sequence[Difference], registry: Registry) -> dict[str, list[str]]:
+    """For each feature, what else a reviewer should know before it is applied."""
+    refused = rolled_back(registry, [each.config for each in differences if each.change in (ADDED, CHANGED)])
+    missing = {each.config.id: each.name for each in differences if each.change == MISSING}
+
+    def about(each: Difference) -> Iterator[str]:
+        if each.name in refused:
+            yield "This version was rolled back, so apply refuses it."
+        if each.change == ADDED and each.config.id in missing:
+            yield f"It computes the same as {missing[each.config.id]}, which is missing."
+        if each.change == MISSING and each.models:
+            yield "It cannot be retired while a model consumes it."
+        if waiting := each.waiting:
+            version = "this" if each.is_waiting else "another"
+            yield f"Release {waiting.id}, by {waiting.author}, is {waiting.state} with {version} version."
+
+    return {each.name: list(about(each)) for each in differences}
