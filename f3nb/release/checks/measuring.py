@@ -24,37 +24,18 @@ from f3nb.runtime import Runtime
 _PROBES_AT_ONCE = 64
 
 
-class Trial:
-    def __init__(self, config: Config, sample: Sample) -> None:
-        self.config, self.sample = config, sample
-        # Binding computes derived values, so the feature joins the plan only once its cost is known to be bearable.
-        self.runtime, self._bound = Runtime(link([]), sample.data), list[Config]()
+class Probes:
+    """Figures about nodes. `run` gives the values of some configs for some requests."""
+
+    def __init__(self, sample: Sample, run: Callable[[Sequence[Config], Any], Sequence[pd.Series]]) -> None:
+        self.sample, self._run = sample, run
         self._means: dict[str, float] = {}
-
-    def values(self) -> pd.Series:
-        """The feature's value for each request."""
-        self._bound = [self.config]
-        self.runtime.swap(link(self._bound))
-        return self._backfill(self.sample.requests, [self.config.name])[self.config.name]
-
-    def nodes(self, is_wanted: Callable[[Node], bool]) -> list[Node]:
-        """Those of the feature's nodes that have a value for each request or each event."""
-        wanted = filter(is_wanted, self.config.nodes)
-        return [node for node in wanted if node.per_request or node.asker or _is_of_events(node)]
 
     def means(self, nodes: Sequence[Node]) -> list[float]:
         """The mean of each number or condition, over the requests or over its source's events. 0 if all are null."""
         unknown = [node for node in nodes if node.id not in self._means]
         self._means |= self._measure(unknown, distinct=False)
         return [self._means[node.id] for node in nodes]
-
-    def hit_shares(self, selections: Sequence[Node]) -> list[float]:
-        """How often each finds a row: for the requests, or for the events that those can reach."""
-        sources = reads_of(self.config.nodes).sources
-        earliest = int(self.sample.requests.times(self.sample.time).min())
-        reaches = [sources[source_name(node.asker or node)].reach or 0 for node in selections]
-        starts = [int(max(earliest - reach, -MAX_TIME)) for reach in reaches]
-        return self.means(list(map(finds_rows_if_asked, selections, starts)))
 
     def distinct(self, nodes: Sequence[Node]) -> list[float]:
         """How many different values each node takes, or has as elements."""
@@ -75,17 +56,47 @@ class Trial:
         ids = list(probes)
         for start in range(0, len(ids), _PROBES_AT_ONCE):
             batch = {id: make_config(f"probe_{id}", probes[id]) for id in ids[start : start + _PROBES_AT_ONCE]}
-            self.runtime.swap(link([*self._bound, *batch.values()]))
-            frame = self._backfill(rows, [probe.name for probe in batch.values()])
-            measured |= {id: float(summarise(frame[probe.name])) for id, probe in batch.items()}
+            measured |= zip(batch, map(summarise, self._run(list(batch.values()), rows)), strict=True)
         return measured
+
+
+class Trial(Probes):
+    def __init__(self, config: Config, sample: Sample) -> None:
+        super().__init__(sample, self._beside_bound)
+        self.config = config
+        # Binding computes derived values, so the feature joins the plan only once its cost is known to be bearable.
+        self.runtime, self._bound = Runtime(link([]), sample.data), list[Config]()
+
+    def values(self) -> pd.Series:
+        """The feature's value for each request."""
+        self._bound = [self.config]
+        self.runtime.swap(link(self._bound))
+        return self._backfill(self.sample.requests, [self.config.name])[self.config.name]
+
+    def nodes(self, is_wanted: Callable[[Node], bool]) -> list[Node]:
+        """Those of the feature's nodes that can be probed."""
+        return [node for node in self.config.nodes if is_wanted(node) and can_probe(node)]
+
+    def hit_shares(self, selections: Sequence[Node]) -> list[float]:
+        """How often each finds a row: for the requests, or for the events that those can reach."""
+        sources = reads_of(self.config.nodes).sources
+        earliest = int(self.sample.requests.times(self.sample.time).min())
+        reaches = [sources[source_name(node.asker or node)].reach or 0 for node in selections]
+        starts = [int(max(earliest - reach, -MAX_TIME)) for reach in reaches]
+        return self.means(list(map(finds_rows_if_asked, selections, starts)))
+
+    def _beside_bound(self, probes: Sequence[Config], rows: Any) -> list[pd.Series]:
+        self.runtime.swap(link([*self._bound, *probes]))
+        frame = self._backfill(rows, [probe.name for probe in probes])
+        return [frame[probe.name] for probe in probes]
 
     def _backfill(self, rows: Any, names: list[str]) -> pd.DataFrame:
         return self.runtime.backfill(rows, time=self.sample.time, features=names)
 
 
-def _is_of_events(node: Node) -> bool:
-    return node.source is not None and node.source.type == types.EVENTS
+def can_probe(node: Node) -> bool:
+    """Whether it has a value for each request or each event."""
+    return bool(node.per_request or node.asker or (node.source is not None and node.source.type == types.EVENTS))
 
 
 def as_floats(values: pd.Series) -> NDArray[np.float64]:
