@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from time import sleep
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import func, select, update
 
@@ -24,12 +24,15 @@ from f3nb.release.records import Model, Release, Transition
 from f3nb.release.settings import Settings, settings_with
 from f3nb.release.store import consumers
 from f3nb.release.store.blobs import get_blob, put_sample, take
-from f3nb.release.store.database import Database
-from f3nb.release.store.ledger import RELEASES, changing, chosen_settings, read_release, release_row, storable
+from f3nb.release.store.database import Database, rows_among
+from f3nb.release.store.ledger import RELEASES, changing, chosen_settings, not_live, read_release, release_row, storable
 from f3nb.release.store.samples import Sample
 from f3nb.release.store.schema import registry, releases, transitions
 from f3nb.release.store.snapshots import Snapshots
 from f3nb.release.workers.worker import Worker
+
+if TYPE_CHECKING:
+    from f3nb.language.expr import Expr
 
 _POLL_SECONDS = 0.05
 
@@ -230,6 +233,17 @@ class Registry:
         live = RELEASES.where(releases.c.feature == _text("name", name), releases.c.state == records.LIVE)
         return next(iter(self._releases(live)), None)
 
+    def feature(self, name: str) -> Expr:
+        """A live feature as an expression to build on. What is built keeps this version when the feature changes.
+
+        >>> f3.compile("spend_again", registry.feature("spend")).id == registry.live("spend").config.id
+        True
+        """
+        if release := self.live(name):
+            return release.config.expr
+        with self._database.reading() as connection:
+            raise not_live(connection, name)
+
     def queue(self, limit: int | None = None) -> list[Release]:
         """The unfinished releases of both lanes: those being validated, then the rest in the order they will run.
 
@@ -376,6 +390,15 @@ def when_finished(of: Registry, waiting: Sequence[Release]) -> list[Release]:
         while of.release(release.id).state in records.UNFINISHED:
             sleep(_POLL_SECONDS)
     return [of.release(release.id) for release in waiting]
+
+
+def histories_of(of: Registry, names: Iterable[str]) -> dict[str, list[Release]]:
+    """As `history`, for those of many features that have one."""
+    found: dict[str, list[Release]] = {}
+    with of._database.reading() as connection:
+        for row in rows_among(connection, RELEASES.order_by(releases.c.id), releases.c.feature, names):
+            found.setdefault(row.feature, []).append(records.release_from_row(row))
+    return found
 
 
 def unattended_lanes(of: Registry) -> frozenset[str]:

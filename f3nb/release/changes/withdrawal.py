@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from f3nb.errors import F3Error, did_you_mean
+from f3nb.errors import F3Error
 from f3nb.release.records import CANCELLED, LIVE, RESTORED, RETIRED, ROLLED_BACK, SUPERSEDED, UNFINISHED, Release
 from f3nb.release.store.consumers import refuse_if_consumed
-from f3nb.release.store.ledger import Ledger, find, read_release, release_row
-from f3nb.release.store.schema import releases
+from f3nb.release.store.ledger import Ledger, find, not_live, read_release, release_row
 
 
 def cancel(ledger: Ledger, id: object) -> Release:
@@ -57,8 +56,7 @@ def _live_or_retired(connection: Connection, name: str) -> Any:
         return current
     if unfinished := find(connection, name, *UNFINISHED):
         raise F3Error(f"Feature {name!r} is not live yet. To stop it, cancel release {unfinished.id}.")
-    live = connection.scalars(select(releases.c.feature).where(releases.c.state == LIVE))
-    raise F3Error(f"There is no live feature {name!r}. {did_you_mean(name, live)}")
+    raise not_live(connection, name)
 
 
 def _previous(connection: Connection, current: Any) -> Any:

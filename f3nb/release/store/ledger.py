@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from f3nb.errors import F3Error
+from f3nb.errors import F3Error, did_you_mean
 from f3nb.release.records import CANCELLED, LIVE, UNFINISHED, Release, release_from_row
 from f3nb.release.store.database import Database, in_batches
 from f3nb.release.store.schema import configs, live_nodes, registry, releases, transitions
@@ -89,6 +89,11 @@ def find(connection: Connection, feature: str, *states: str) -> Any:
     """The row of a feature's newest release in one of these states, or None."""
     rows = connection.execute(_OF_FEATURE, {"name": feature, "states": states})
     return max(rows, key=lambda row: row.id, default=None)
+
+
+def not_live(connection: Connection, name: str) -> F3Error:
+    live = connection.scalars(select(releases.c.feature).where(releases.c.state == LIVE))
+    return F3Error(f"There is no live feature {name!r}. {did_you_mean(name, live)}")
 
 
 def release_row(connection: Connection, id: object) -> Any:
