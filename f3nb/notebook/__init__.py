@@ -9,7 +9,7 @@ from f3nb.errors import F3Error
 from f3nb.kernels.jit import announce_with
 from f3nb.notebook import completion, mistakes, progress
 from f3nb.notebook.magics import FeatureMagics
-from f3nb.notebook.state import Workspace
+from f3nb.notebook.workspaces import Workspace
 
 __all__ = ["load_extension", "workspace"]
 

@@ -61,16 +61,23 @@ def _positive(text: str) -> int:
 FEATURE = Line(
     "%%f3feature",
     "Defines a feature and shows its card. The body is Python and sees the notebook's variables. Its last expression "
-    "is the feature, and a leading string its description. Only NAME is bound afterwards.",
+    "is the feature, and a leading string its description. Only NAME is bound afterwards. A dict of expressions is a "
+    "family, with a feature NAME_key for each.",
 )
 FEATURE.add_argument("name", metavar="NAME")
 FEATURE.add_argument("--owner", default="", help="who answers for it")
 FEATURE.add_argument("--expect", metavar="VAR", help='a variable or a quoted dict, such as {"min": 0, "max": 1}')
 
+_NAMES = "names, families or patterns such as spend_*"
+
+DROP = Line("%f3drop", "Removes drafts from the notebook's plan. Variables and releases stay as they are.")
+DROP.add_argument("names", nargs="+", metavar="NAME", help=_NAMES)
+
 SAMPLE = Line(
     "%f3sample", "Chooses the requests that features are tried on. Without it, rows of a feature's own source serve."
 )
-SAMPLE.add_argument("frame", nargs="+", metavar="FRAME", help="a variable or expression: a frame, or a quoted path")
+SAMPLE.add_argument("frame", nargs="*", metavar="FRAME", help="a variable, an expression or a path (none: show it)")
+SAMPLE.add_argument("--reset", action="store_true", help="go back to rows of each feature's own source")
 SAMPLE.add_argument("--time", default="ts", metavar="COLUMN", help="the requests' time (default: ts)")
 SAMPLE.add_argument("--label", metavar="COLUMN", help="what a model would predict")
 SAMPLE.add_argument(
@@ -82,11 +89,11 @@ SAMPLE.add_argument(
 )
 
 TEST = Line("%f3test", "Shows values and checks on the sample.")
-TEST.add_argument("names", nargs="*", metavar="NAME", help="drafts or live features (default: every draft)")
+TEST.add_argument("names", nargs="*", metavar="NAME", help=f"{_NAMES} (default: every draft)")
 TEST.add_argument("--row", type=int, metavar="N", help="explain this row of the sample, counting from 0")
 
 PLAN = Line("%f3plan", "Shows the shared plan: what is shared, what costs most, the instructions and the buffer.")
-PLAN.add_argument("names", nargs="*", metavar="NAME", help="only these (default: the live features and the drafts)")
+PLAN.add_argument("names", nargs="*", metavar="NAME", help=f"{_NAMES} (default: the live features and the drafts)")
 PLAN.add_argument("--find", default="", metavar="TEXT", help="search for a feature, a source or the start of an ID")
 
 REGISTRY = Line("%f3registry", "Chooses the registry that features are released to, or says which one is in use.")
@@ -100,7 +107,7 @@ QUEUE = Line(
     "Submits drafts for release, each with a copy of the sample's columns that it reads. A worker in the background "
     "checks each one and makes it live. Running this again changes nothing.",
 )
-QUEUE.add_argument("names", nargs="+", metavar="NAME")
+QUEUE.add_argument("names", nargs="+", metavar="NAME", help=_NAMES)
 QUEUE.add_argument("--priority", type=int, default=0, metavar="N", help="higher goes first (default: 0)")
 QUEUE.add_argument("--wait", action="store_true", help="return when each release is live or rejected")
 QUEUE.add_argument("--force", action="store_true", help="queue a version again, or in place of a colleague's")
@@ -112,7 +119,7 @@ ROLLBACK = Line(
     "Makes a feature's previous release live again, at once. No other feature changes. "
     "Running this again changes nothing.",
 )
-ROLLBACK.add_argument("name", metavar="NAME")
+ROLLBACK.add_argument("name", metavar="NAME", help="a name, a family or a pattern")
 ROLLBACK.add_argument("--to", type=int, metavar="RELEASE", help="this release instead of the previous one")
 ROLLBACK.add_argument("--force", action="store_true", help="go back even if this was done before")
 
@@ -121,10 +128,10 @@ for _changing in (QUEUE, ROLLBACK):
     _changing.add_argument("--expected-queued", type=int, metavar="RELEASE", help="only if no other waits (0: none)")
 
 EDIT = Line("%f3edit", "Puts the text that defined a feature's live release back in a cell, without running it.")
-EDIT.add_argument("name", metavar="NAME")
+EDIT.add_argument("name", metavar="NAME", help="a name, or a family or pattern of features from one cell")
 EDIT.add_argument("--release", type=int, metavar="RELEASE", help="this release instead of the live one")
 
 EXPORT = Line("%f3export", "Writes the live features as JSON files, for f3.load, f3nb serve and f3nb backfill.")
 EXPORT.add_argument("folder", metavar="FOLDER")
 
-ALL = (FEATURE, SAMPLE, TEST, PLAN, REGISTRY, QUEUE, BOARD, ROLLBACK, EDIT, EXPORT)
+ALL = (FEATURE, DROP, SAMPLE, TEST, PLAN, REGISTRY, QUEUE, BOARD, ROLLBACK, EDIT, EXPORT)

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import keyword
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 from IPython.core.magic import MAGIC_NO_VAR_EXPAND_ATTR
 
+from f3nb.data.sources.locations import without_secrets
 from f3nb.errors import DefinitionError, F3Error, did_you_mean
 from f3nb.ir.config import check_feature_name
-from f3nb.language.functions import compile
-from f3nb.notebook import actions, arguments, cells, requests
-from f3nb.notebook.state import State, Workspace
+from f3nb.notebook import actions, arguments, cells, queuing, requests, sample_choice
+from f3nb.notebook.defining import defined
+from f3nb.notebook.patterns import is_pattern
+from f3nb.notebook.state import State
 from f3nb.notebook.views.board import Board
 from f3nb.notebook.views.card import Card
-from f3nb.notebook.views.markup import counted
+from f3nb.notebook.views.family import Family
+from f3nb.notebook.views.markup import counted, some
 from f3nb.notebook.views.overview import Overview
 from f3nb.notebook.views.screen import Screen
 from f3nb.notebook.views.shared_plan import SharedPlan
+from f3nb.notebook.workspaces import Workspace
 from f3nb.release import Registry
 from f3nb.release.records import UNFINISHED
 from f3nb.release.registry import when_finished
@@ -58,32 +62,38 @@ class FeatureMagics:
         body = cells.parse(self._shell, cell)
         # A cell of Python may call this magic many times, and none of those calls is an edit of another.
         cell_id = self._cell_id if "%%f3feature" in self._running_cell else None
-        origin = self.state.origin_for(name, cell_id, body)
-        # In the notebook's own variables, since the functions that the body calls read those.
-        with _rebound(self._shell.user_ns, name, origin.shadowed):
-            expr = body.evaluate(variables := dict(self._shell.user_ns))
-        config = compile(name, expr, description=body.description, owner=options.owner, expect=expect)
-        if (step := origin.built_on) and step.origin.reads_own_name and step.config.nodes[-1] in config.nodes:
-            print(
-                f"This builds on the {name} of another cell, which ends in {step.cell.splitlines()[-1].strip()}. "
-                f"To replace that step, first run the cell that {name} began with."
-            )
-        with self.state.lock, self.state.undone_on_failure():
-            self.state.define(config, expr, text, origin, variables)
-            self.screen.show(Card(self.state, config))
-        self._shell.user_ns[name] = expr
+        variables, metadata = self._shell.user_ns, {"owner": options.owner, "expect": expect}
+        with defined(self.state, variables, name, text, cell_id, body, **metadata) as run:
+            self.screen.show(Family(self.state, run) if run.is_family else Card(self.state, run.configs[name]))
+
+    def f3drop(self, line: str) -> None:
+        with self.state.lock:
+            names = self.state.named(arguments.DROP.read(line).names)
+            self.state.drafts.drop(names)
+            live = [name for name in names if name in self.state.releasing.live().configs]
+        stay = f" Still live until retired: {some(live)}." if live else ""
+        print(f"Dropped {counted(len(names), 'draft')}: {some(names)}.{stay}")
 
     def f3sample(self, line: str) -> None:
         options = arguments.SAMPLE.read(line, keep_quotes=True)
-        frame = " ".join(options.frame)
-        time, label = (name and name.strip("\"'") for name in (options.time, options.label))
-        self.state.sample = requests.from_frame(self._evaluate(frame), frame, time, label, options.rows)
-        print(f"Features are tried on {self.state.sample}{f', with the label {label}' if label else ''}.")
+        given = (options.time, options.label, options.rows) != ("ts", None, requests.MOST_ROWS)
+        if (options.frame and options.reset) or (given and not options.frame):
+            arguments.SAMPLE.error("give either a FRAME with its options, or --reset")
+        if frame := " ".join(options.frame):
+            time, label = (name and name.strip("\"'") for name in (options.time, options.label))
+            data = frame if sample_choice.is_path(frame, self._shell.user_ns) else self._evaluate(frame)
+            origin = without_secrets(frame)
+            rows = sample_choice.with_time(data, origin, time)
+            self.state.sample = requests.from_frame(rows, origin, time, label, options.rows)
+        elif options.reset:
+            self.state.sample = None
+        with self.state.lock:
+            print(sample_choice.describe(self.state))
 
     def f3test(self, line: str) -> None:
         options = arguments.TEST.read(line)
         with self.state.lock:
-            configs = [self.state.config(name) for name in dict.fromkeys(options.names or self.state.drafts)]
+            configs = list(map(self.state.config, self.state.named(options.names, live=True) or self.state.drafts))
             if not configs:
                 raise F3Error("There is nothing to test yet. Define a feature with %%f3feature NAME.")
             if options.row is None and len(configs) > 1:
@@ -98,7 +108,7 @@ class FeatureMagics:
     def f3plan(self, line: str) -> None:
         options = arguments.PLAN.read(line)
         with self.state.lock:
-            self.screen.show(SharedPlan(self.state, options.names, options.find))
+            self.screen.show(SharedPlan(self.state, self.state.named(options.names, live=True), options.find))
 
     def f3registry(self, line: str) -> None:
         options, releasing = arguments.REGISTRY.read(line), self.state.releasing
@@ -115,19 +125,20 @@ class FeatureMagics:
     def f3queue(self, line: str) -> None:
         options, releasing = arguments.QUEUE.read(line), self.state.releasing
         with self.state.lock:
-            expected = options.expected, options.expected_queued
-            releases, notes = actions.queue(
-                self.state, options.names, priority=options.priority, force=options.force, expected=expected
-            )
+            names, expected = self.state.named(options.names), (options.expected, options.expected_queued)
+            _require_one(names, "--expected and --expected-queued name", *expected)
+            wanted = dict.fromkeys(names, expected)
+            releases, notes = queuing.queue(self.state, wanted, priority=options.priority, force=options.force)
+            notes = queuing.grouped(notes)
             lanes = {release.lane for release in releases if release.state in UNFINISHED}
             hints = releasing.waiting_hints(lanes)
         if options.wait:
             if lanes and not releasing.working:
                 notes += [*hints, "Waiting for a worker elsewhere. An interrupt ends only the waiting."]
             _say(notes)
-            _say(map(actions.outcome, when_finished(releasing.registry, releases)))
+            _say(queuing.outcomes(when_finished(releasing.registry, releases)))
         else:
-            _say([*notes, *map(actions.outcome, releases), *hints])
+            _say([*notes, *queuing.outcomes(releases), *hints])
 
     def f3board(self, line: str) -> None:
         arguments.BOARD.read(line)
@@ -139,13 +150,24 @@ class FeatureMagics:
         options = arguments.ROLLBACK.read(line)
         with self.state.lock:
             expected = options.expected, options.expected_queued
-            print(actions.rollback(self.state, options.name, options.to, force=options.force, expected=expected))
+            roll_back = functools.partial(actions.rollback, self.state, force=options.force, expected=expected)
+            if not is_pattern(options.name) and self.state.drafts.of_cell(options.name) in ([], [options.name]):
+                print(roll_back(options.name, options.to))
+                return
+            names = self.state.named([options.name], live=True)
+            _require_one(names, "--to, --expected and --expected-queued name", options.to, *expected)
+            _say(queuing.grouped(_said_or_refused(name, lambda each: roll_back(each, options.to)) for name in names))
 
     def f3edit(self, line: str) -> None:
         options = arguments.EDIT.read(line)
         with self.state.lock:
-            text, config = actions.cell_of(self.state, options.name, options.release)
-            self.state.reopen(config)
+            is_many = is_pattern(options.name) or self.state.drafts.of_cell(options.name)
+            names = self.state.named([options.name], live=True) if is_many else [options.name]
+            _require_one(names, "--release names", options.release)
+            (text, config), *others = dict(actions.cell_of(self.state, name, options.release) for name in names).items()
+            if others:
+                raise F3Error(f"{some(names)} came from {len(others) + 1:,} cells, and one fits here. Name one.")
+            self.state.drafts.reopen(config)
         # As with %load, the cell becomes the text, so Run All adds no second copy. Other code is never overwritten.
         alone = self._running_cell.strip().startswith("%f3edit") and len(self._running_cell.strip().splitlines()) == 1
         self._shell.set_next_input(arguments.with_expectations(text, config.expect), replace=alone)
@@ -183,16 +205,17 @@ class FeatureMagics:
             raise F3Error(f"Cannot evaluate {code} ({error!r}). Name a variable, or put a path in quotes.") from None
 
 
-@contextmanager
-def _rebound(variables: dict[str, Any], name: str, binding: Mapping[str, Any]) -> Iterator[None]:
-    """Meanwhile, `name` is what `binding` holds for it, or else unbound."""
-    before = {name: variables.pop(name)} if name in variables else {}
+def _require_one(names: Sequence[str], flags: str, *given: int | None) -> None:
+    if len(names) > 1 and any(each is not None for each in given):
+        raise F3Error(f"{flags} releases of one feature. Name it alone, on a line of its own.")
+
+
+def _said_or_refused(name: str, act: Callable[[str], str]) -> str:
+    """Of many features, one that refuses stops no other."""
     try:
-        variables.update(binding)
-        yield
-    finally:
-        variables.pop(name, None)
-        variables.update(before)
+        return act(name)
+    except F3Error as error:
+        return f"{name}: {error}".replace(f"Feature {name!r}", "it")
 
 
 def _say(paragraphs: Iterable[str]) -> None:

@@ -12,7 +12,7 @@ from f3nb.errors import F3Error
 from f3nb.ir.config import Config
 from f3nb.notebook.sharing import Catalog
 from f3nb.release import Registry, Release, records
-from f3nb.release.registry import unattended_lanes, worker_for
+from f3nb.release.registry import histories_of, unattended_lanes, worker_for
 from f3nb.release.settings import Settings
 from f3nb.release.store.location import default_location, parse_location, sqlite_path
 from f3nb.release.workers.worker import Worker, no_worker_hint
@@ -144,6 +144,10 @@ class Releasing:
 
     def history(self, name: str) -> list[Release]:
         return self.registry.history(name) if self.existing else []
+
+    def histories(self, names: Collection[str]) -> dict[str, History]:
+        found = histories_of(self.registry, names) if self.existing else {}
+        return {name: History(found.get(name, [])) for name in names}
 
     def release_of(self, config: Config) -> Release | None:
         return History(self.history(config.name)).of(config)

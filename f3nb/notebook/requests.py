@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from f3nb.ir.node import source_name, time_column
 from f3nb.ir.reads import reads_of
 from f3nb.language.declaration import Declaration
 from f3nb.notebook.derived_columns import DerivedColumns
+from f3nb.notebook.power import Label
 
 MOST_ROWS = 10_000
 
@@ -39,6 +41,10 @@ class Requests:
     def __str__(self) -> str:
         share = "" if len(self.frame) == self.total else f"{len(self.frame):,} of "
         return f"{share}{self.total:,} {'row' if self.total == 1 else 'rows'} of {self.origin}"
+
+    @cached_property
+    def labels(self) -> Label | None:
+        return None if self.label is None else Label(self.label, self.frame[self.label])
 
     def rows(self, positions: Sequence[int], columns: Sequence[str]) -> pd.DataFrame:
         return self.frame[columns].iloc[positions].set_axis(self.index[positions])

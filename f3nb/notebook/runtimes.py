@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -26,6 +26,7 @@ from f3nb.runtime.calls.events import event_clocks, event_values
 from f3nb.runtime.index.logs import Clocks
 from f3nb.runtime.runtime import inspected
 
+_CELLS_AT_ONCE = 5_000_000
 _ROUNDS = 7
 _PATIENCE_SECONDS = 0.5
 
@@ -87,6 +88,18 @@ class Bench:
             frame[it.name] if types.is_feature_type(it.type) else readable(lists.to_arrow(frame[it.name]), it.type)
             for it in configs
         ]
+
+    def each(
+        self, configs: Sequence[Config], requests: pd.DataFrame, time: str, sources: Declarations
+    ) -> Iterator[tuple[Config, pd.Series | str]]:
+        """Each feature's values, or why it has none. A few run at a time, and lists alone, to bound the memory."""
+        runtime, rows = self._runtime(configs, sources), open_dataset(requests)
+        plain, step = [it for it in configs if it.type not in types.LISTS], max(_CELLS_AT_ONCE // len(rows), 1)
+        batches = [plain[start : start + step] for start in range(0, len(plain), step)]
+        for batch in [*batches, *[[it] for it in configs if it.type in types.LISTS]]:
+            frame = runtime.backfill(rows, time=time, features=[it.name for it in batch])
+            failures = frame.attrs.pop("failures")  # Or pandas would copy them for each column.
+            yield from ((it, failures.get(it.name) or frame[it.name]) for it in batch)
 
     def source_values(self, config: Config, sources: Declarations) -> SourceValues:
         runtime = self._runtime([config], sources)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,13 @@ from f3nb.language.declaration import Declarations
 from f3nb.names import folded
 from f3nb.notebook import lists, source_rows
 from f3nb.notebook.derived_columns import DerivedColumns
+from f3nb.notebook.power import Label
 from f3nb.notebook.requests import Requests, thinned
 from f3nb.notebook.runtimes import Bench, SourceValues, probe
 from f3nb.notebook.sharing import Catalog, Sharing
+from f3nb.plan import link
+from f3nb.release.checks.cost import Prices
+from f3nb.release.checks.measuring import Probes
 from f3nb.release.checks.ownership import ownership_checks
 from f3nb.release.checks.standard import run_checks
 from f3nb.release.records import Check
@@ -50,7 +54,7 @@ class Trial:
         self.config, self.sources, self._bench = config, sources, bench
         self.names = derived.names_in(config)
         self._asked = set(reads_of(config.nodes).fields)
-        self._given, self._derived = requests.with_fields(self._asked), derived
+        self.given, self._derived = requests, derived
         self._checks: dict[tuple[frozenset[str], Settings | None], list[Check]] = {}
         self._timings: dict[tuple[Config, ...], Timing] = {}
         self._nodes: dict[str, pd.Series] = {}
@@ -58,13 +62,16 @@ class Trial:
     @cached_property
     def requests(self) -> Requests:
         """Events that stand in for requests have their derived columns too, as far as the feature asks for them."""
-        requests = self._given
-        if requests.events is not None:
-            for name in sorted(self._asked):
-                node = self._derived.as_field(name, requests.events, self.config)
-                if node is not None and folded(name) not in map(folded, requests.frame.columns):
-                    requests = requests.with_column(name, self._at_events(node, requests.positions))
+        requests = self.given.with_fields(self._asked)
+        for name, node in self._derived_fields():
+            if folded(name) not in map(folded, requests.frame.columns):
+                requests = requests.with_column(name, self._at_events(node, requests.positions))
         return requests
+
+    @property
+    def asks(self) -> Hashable:
+        """Equal for trials with equal `requests` and `fields`."""
+        return self.given, frozenset(self._asked), *self._derived_fields()
 
     @cached_property
     def fields(self) -> list[str]:
@@ -86,16 +93,21 @@ class Trial:
     def held_bytes(self) -> int:
         return int(self.values.nbytes) if "values" in vars(self) else 0
 
-    @cached_property
-    def labels(self) -> np.ndarray | None:
-        """The label as numbers. Two classes of text become 0 and 1, in sorted order."""
-        if self.requests.label is None:
-            return None
-        labels = self.requests.frame[self.requests.label]
-        if labels.dtype.kind in "biuf":
-            return np.asarray(labels.to_numpy(dtype=np.float64, na_value=np.nan))
-        codes, classes = pd.factorize(labels, sort=True)
-        return np.where(codes < 0, np.nan, codes) if len(classes) == 2 else None
+    @property
+    def labels(self) -> Label | None:
+        return self.given.labels
+
+    def beside(self, others: Sequence[Config]) -> Iterator[tuple[Config, pd.Series | str]]:
+        """The values of features with this one's `asks`, or why they have none."""
+        return self._bench.each(others, self.requests.frame, self.requests.time, self.sources)
+
+    def prices(self, configs: Sequence[Config]) -> Prices:
+        """As the cost check has them, for features that run on this one's requests."""
+
+        def run(probes: Sequence[Config], rows: Any) -> list[pd.Series]:
+            return self._bench.columns(probes, rows, self.requests.time, self.sources)
+
+        return Prices(Probes(self._sample(), run), link(configs).nodes)
 
     def of_request_node(self, node: Node) -> pd.Series:
         """For each request: a node's value, how many events it holds, or whether it found a row."""
@@ -148,9 +160,7 @@ class Trial:
         """The checks that a release would face."""
         key = frozenset(node.id for node in self.config.nodes if node.id in live.users), settings
         if key not in self._checks:
-            data = {name: source.dataset for name, source in self.sources.items()}
-            sample = Sample(self.requests.frame, data, self.requests.time, self.requests.label)
-            self._checks[key] = run_checks(self.config, sample, *key)
+            self._checks[key] = run_checks(self.config, self._sample(), *key)
         owner = replaced.owner if (replaced := live.configs.get(self.config.name)) else ""
         return self._checks[key] + ownership_checks(owner, self.config.owner, current_user(), settings)
 
@@ -168,6 +178,15 @@ class Trial:
         """Of one node with its inputs, and nothing that reads it."""
         rows = len(self.of_request_node(node))
         return self._bench.seconds([[probe(node)]], self.requests.frame, self.requests.time, self.sources)[0] / rows
+
+    def _sample(self) -> Sample:
+        data = {name: source.dataset for name, source in self.sources.items()}
+        return Sample(self.requests.frame, data, self.requests.time, self.requests.label)
+
+    def _derived_fields(self) -> Iterator[tuple[str, Node]]:
+        for name in sorted(self._asked):
+            if self.given.events and (node := self._derived.as_field(name, self.given.events, self.config)):
+                yield name, node
 
     def _at_events(self, node: Node, rows: Ints | None = None) -> pd.Series:
         assert node.source is not None

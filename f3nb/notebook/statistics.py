@@ -11,9 +11,7 @@ import pyarrow.compute as pc
 
 from f3nb.data.values import to_mask
 from f3nb.notebook import lists
-from f3nb.release.checks.metrics import auc
 
-_GROUPS = 10
 _ANY_INTEGER = pa.decimal128(20, 0)
 
 
@@ -59,26 +57,6 @@ def telling_row(values: pd.Series) -> int:
     numbers, middle = as_numbers(values), len(values) // 2
     rows = np.flatnonzero(values.notna() if numbers is None else np.nan_to_num(numbers))
     return int(rows[np.abs(rows - middle).argmin()]) if len(rows) else middle
-
-
-def power(values: np.ndarray, labels: np.ndarray) -> tuple[str, float] | None:
-    """How well the values alone rank a label: AUC if it has two classes, else Spearman's correlation."""
-    known = pd.DataFrame({"value": values, "label": labels}).dropna()
-    classes = known["label"].nunique()
-    if classes < 2:
-        return None
-    if classes == 2:
-        return "AUC", auc(known["label"].to_numpy(), known["value"].to_numpy())
-    ranks = known["value"].rank()
-    return "rank correlation", 0.0 if ranks.nunique() < 2 else float(ranks.corr(known["label"].rank()))
-
-
-def label_means(values: np.ndarray, labels: np.ndarray) -> pd.Series:
-    """The label's mean in each tenth of the values, under that tenth's median value."""
-    known = pd.DataFrame({"value": values, "label": labels}).dropna()
-    few = known["value"].nunique() <= _GROUPS
-    groups = known.groupby(known["value"] if few else (known["value"].rank(method="min") - 1) * _GROUPS // len(known))
-    return groups["label"].mean().set_axis(groups["value"].median())
 
 
 def changed(old: pd.Series, new: pd.Series) -> np.ndarray:

@@ -1,7 +1,6 @@
 import re
 
 import f3nb as f3
-from f3nb.notebook.drafts import Origin
 from tests.notebook.helpers import CTR, SEEN
 
 
@@ -33,10 +32,8 @@ def test_the_plan_counts_searches_and_lists(notebook):
 
 
 def test_a_large_plan_draws_only_a_neighbourhood(notebook):
-    e, state = notebook.shell.user_ns["e"], notebook.magics.state
-    for hours in range(1, 201):
-        expr = e.by("user").window(f"{hours}h").count().log1p()
-        state.define(f3.compile(f"seen_{hours}h", expr), expr, "", Origin(), {})
+    by_user = notebook.shell.user_ns["e"].by("user")
+    f3.workspace().define({f"seen_{hours}h": by_user.window(f"{hours}h").count().log1p() for hours in range(1, 201)})
     page = notebook.open("%f3plan")
     assert page.html.count('data-action="node"') == 7
     by = next(node for node in f3.workspace().plan.nodes if node.op == "by")

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from f3nb.notebook import actions
 from f3nb.notebook.state import State
 from f3nb.notebook.views import releases
-from f3nb.notebook.views.markup import button, command, counted, join, note, section, tag
+from f3nb.notebook.views.markup import button, caution, command, counted, join, note, section, tag
 from f3nb.release import Release, records
 from f3nb.release.registry import last_changed
 
@@ -30,8 +30,7 @@ class Board(releases.ReleaseView):
     def head(self) -> Markup:
         title = tag("div.title", tag("b", "Releases"), " ", tag("span.soft", self._location))
         worker = f"This notebook runs {'a' if self.state.releasing.working else 'no'} worker."
-        cautions = [tag("p.caution", tag("b", "▲ "), text) for text in self._cautions()]
-        return join([title, note(f"{self._counts()}. {worker}"), cautions])
+        return join([title, note(f"{self._counts()}. {worker}"), map(caution, self._cautions())])
 
     def body(self) -> Markup:
         parts: list[object] = []

@@ -21,6 +21,7 @@ from f3nb.notebook.views import difference, explained, graph, plain, values
 from f3nb.notebook.views.markup import (
     badge,
     button,
+    caution,
     command,
     counted,
     figures,
@@ -73,7 +74,7 @@ class Card(ReleaseTab):
                 [tag("p.note", line) for line in more],
                 note(self.state.sharing().cost(config)),
                 [problem(text) for text in _rejection(release)],
-                [tag("div.line.caution", tag("b", "▲ "), text) for text in self._cautions(listed)],
+                map(caution, self._cautions(listed)),
             ]
         )
 
@@ -210,10 +211,8 @@ class Card(ReleaseTab):
         name, found = self.config.name, [[hint] for hint in self._waiting_hints()]
         if name in self.state.drafts and not self._is_the_draft():
             return [*found, [f"{name} has been defined again since. This card shows the earlier version."]]
-        if name in self.state.drafts and self.state.drafts[name].hides_source:
-            found.append(
-                [f"The variable {name} held a source, and other cells now get this feature. Rename one of them."]
-            )
+        if (draft := self.state.drafts.get(name)) and draft.run and not draft.run.is_family:
+            found += [[what] for what in self.state.drafts.hidden_by(draft.run)]
         if older := self.state.built_on_older(self.config):
             found.append(
                 [f"Built on an older version of {name}: ", names(older), ". Each keeps it until its cell runs again."]

@@ -111,10 +111,10 @@ def _values(old: Trial, new: Trial) -> Markup:
     named |= {name: f"{before[name]} → {after[name]}" for name in before if name in after}
     numbers = [statistics.as_numbers(each) for each in both.values()]
     if new.labels is not None:
-        powers = [power for each in numbers if each is not None and (power := statistics.power(each, new.labels))]
+        powers = [power for each in numbers if each is not None and (power := new.labels.power(each))]
         if len(powers) == len(both) and statistics.measure(old.values) == statistics.measure(new.values):
-            name = f"{values.power_name(powers[0][0], new.values)} for {new.requests.label}"
-            named[name] = " → ".join(f"{score:.3f}" for _, score in powers)
+            name = f"{values.power_name(powers[0].metric, new.values)} for {new.requests.label}"
+            named[name] = " → ".join(f"{power.value:.3f}" for power in powers)
     rows = values.sample_rows(new, both, changed[values.spread(len(changed))].tolist())
     examples = section("Rows that change", rows) if len(changed) else None
     drawn = values.distributions(both).items()

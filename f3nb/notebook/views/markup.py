@@ -79,6 +79,10 @@ def problem(text: object) -> Markup:
     return tag("p.problem", tag("b", "✕ "), str(text), role="alert")
 
 
+def caution(text: object) -> Markup:
+    return tag("div.line.caution", tag("b", "▲ "), text)
+
+
 def section(title: object, *children: object) -> Markup:
     return tag("div.section", tag("div.heading", title), *children)
 
@@ -117,7 +121,11 @@ def figures(named: Mapping[str, object]) -> Markup:
 
 
 def table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], *, right: Iterable[int] = (), styles: Sequence[str] = ()
+    headings: Sequence[object],
+    rows: Iterable[Sequence[object]],
+    *,
+    right: Iterable[int] = (),
+    styles: Sequence[str] = (),
 ) -> Markup:
     """`right` holds the positions of the columns of numbers, and `styles` a class for each row that has one."""
     aligned = [".number" if position in set(right) else "" for position in range(len(headings))]

@@ -73,12 +73,12 @@ class Overview(View):
         except F3Error as error:
             return _Result([config.name, config.type, *[""] * 5], "fail", str(error), None)
         summary = values.summary(found)
-        power = None if numbers is None or trial.labels is None else statistics.power(numbers, trial.labels)
+        power = None if numbers is None or trial.labels is None else trial.labels.power(numbers)
         cells = [config.name, config.type, percent(found.isna().mean())]
         of = statistics.measure(found)
         figures = [summary.get(f"{name} {of}".strip()) for name in ("min", "mean", "max")]
         cells += [f"{of} {figure}".strip() if figure else "" for figure in figures]
-        cells.append(f"{values.power_name(power[0], found)} {power[1]:.3f}" if power else "")
+        cells.append(f"{values.power_name(power.metric, found)} {power.value:.3f}" if power else "")
         status = values.worst_first(checks)[0].status
         message = " ".join(check.message for check in checks if check.status == status != "pass")
         return _Result(cells, status, message, found.iloc[values.spread(len(found))])

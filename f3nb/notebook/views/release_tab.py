@@ -6,8 +6,9 @@ from markupsafe import Markup
 
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
-from f3nb.notebook import actions, repeats
+from f3nb.notebook import actions, queuing, repeats
 from f3nb.notebook.releasing import History, Seen
+from f3nb.notebook.sample_copies import SampleCopies
 from f3nb.notebook.state import State
 from f3nb.notebook.views import releases
 from f3nb.notebook.views.markup import command, folded, join, section, tag
@@ -25,10 +26,11 @@ class ReleaseTab(releases.ReleaseView):
             raise F3Error(f"This is no longer the notebook's version of {self.config.name!r}. Run its cell again.")
         again, *seen = map(int, argument.split())
         priority = whole_number(self.inputs.get("priority") or "0", "priority")
-        registry, draft = self.followed(), self.state.draft(self.config.name)
-        _, stored = actions.submit(self.state, registry, draft, Seen(*seen), priority=priority, force=bool(again))
+        samples, draft = SampleCopies(self.state, self.followed()), self.state.draft(self.config.name)
+        history = History(self.registry.history(self.config.name))
+        queuing.submit(samples, draft, history, Seen(*seen), priority, force=bool(again))
         self.state.releasing.start_worker()
-        return "\n".join(actions.stored_notes(stored))
+        return "\n".join(samples.notes())
 
     def _release_tab(self) -> Markup:
         history = History(self.followed().history(self.config.name) if self.state.releasing.existing else [])
@@ -65,7 +67,7 @@ class ReleaseTab(releases.ReleaseView):
         """Typing a priority only redraws the line of code beside the button."""
 
     def _is_the_draft(self) -> bool:
-        return self.state.catalog.configs.get(self.config.name) == self.config
+        return self.state.drafts.holds(self.config)
 
     def _other_live(self) -> Config | None:
         live = self.state.releasing.live().configs.get(self.config.name)

@@ -125,7 +125,7 @@ def distributions(named: Mapping[str, pd.Series]) -> dict[str, Markup]:
 
 def profile(trial: Trial) -> Markup:
     """The figures and charts of the Test tab."""
-    values, label = trial.values, trial.requests.label
+    values, label = trial.values, trial.labels
     numbers, of = statistics.as_numbers(values), statistics.measure(values)
     named = shares(values) | summary(values)
     pictures = [section(*each) for each in distributions({"": values}).items()]
@@ -133,10 +133,10 @@ def profile(trial: Trial) -> Markup:
         times = trial.requests.frame[trial.requests.time]
         title = [f"{of} over time ".lstrip().capitalize(), tag("span.soft", "mean, middle 80%")]
         pictures.append(section(title, charts.over_time(times, numbers)))
-    if numbers is not None and trial.labels is not None and (power := statistics.power(numbers, trial.labels)):
-        named[f"{power_name(power[0], values)} for {label}"] = f"{power[1]:.3f}"
-        means = statistics.label_means(numbers, trial.labels)
-        title = [f"Mean of {label} ", tag("span.soft", f"by {of or 'value'}")]
+    if numbers is not None and label and (power := label.power(numbers)):
+        named[f"{power_name(power.metric, values)} for {label.name}"] = f"{power.value:.3f}"
+        what, means = label.means(numbers)
+        title = [f"{what} ", tag("span.soft", f"by {of or 'value'}")]
         pictures.append(section(title, charts.label_by_value(means)))
     return join([figures(named), columns(pictures)])
 
