@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 
 from f3nb.errors import brief
 from f3nb.ir import edits, types, wording
 from f3nb.ir.config import Config
-from f3nb.ir.entry import LEAVES, Family
-from f3nb.ir.node import Node, walk
+from f3nb.ir.entry import LEAVES, READERS, ROWS
+from f3nb.ir.node import Node, conditions, walk
 from f3nb.ir.text import spell
 
 _MOST_EDITS = 8
@@ -37,36 +38,58 @@ def _metadata(old: Config, new: Config) -> Iterator[str]:
 
 def _computation(old: Config, new: Config) -> Iterator[str]:
     removed, added, rewired, _ = edits.between(old, new)
-    before, after = _conditions(old), _conditions(new)
-    gone, come = [text for text in before if text not in after], [text for text in after if text not in before]
-    yield from (f"filter {one} → {other}" for one, other in zip(gone, come, strict=False))
-    yield from (f"filter removed: {text}" for text in gone[len(come) :])
-    yield from (f"filter added: {text}" for text in come[len(gone) :])
-    told = set(walk([*map(before.__getitem__, gone), *map(after.__getitem__, come)]))
-    told.update(node for node in [*removed, *added] if node.family is Family.FILTER and (gone or come))
+    # Aggregates share their windows and filters, so what became of those shows only from each aggregate down.
+    told: set[Node] = set()
+    for one, other in _pairs(_own_readers(old, new), _own_readers(new, old), _with_window):
+        yield from _rows(one.operands[0], other.operands[0], told)
     # The label of an edited node names the columns and fields that it reads.
     told.update(each for node in [*removed, *added] for each in node.operands if each.family in LEAVES)
     removed, added = ([node for node in nodes if node not in told] for nodes in (removed, added))
-    for likeness in (wording.label, lambda node: node.operator.name, lambda node: node.family):
-        yield from (_changed(*pair) for pair in _take_pairs(removed, added, likeness))
+    yield from (_changed(*pair) for pair in _pairs(removed, added))
     yield from (f"{wording.label(node)} removed" for node in removed)
     yield from (f"{wording.label(node)} added" for node in added)
     for reader, one, other in rewired:
-        if not {one, other} <= told:
+        if reader not in told and not {one, other} <= told:
             subject = f"{wording.label(reader)} takes" if reader else "the result is"
             yield f"{subject} {spell(other)} in place of {spell(one)}"
 
 
-def _conditions(config: Config) -> dict[str, Node]:
-    return {spell(test): test for node in config.nodes if node.family is Family.FILTER for test in node.operands[1:]}
+def _own_readers(config: Config, other: Config) -> list[Node]:
+    shared = set(other.nodes)
+    return [node for node in config.nodes if node.family in READERS and node not in shared]
 
 
-def _take_pairs(removed: list[Node], added: list[Node], likeness: Callable[[Node], object]) -> list[tuple[Node, Node]]:
-    """Takes the nodes that have a like one on the other side out of both lists."""
+def _with_window(reader: Node) -> tuple[str, str]:
+    return wording.label(reader), wording.label(reader.operands[0])
+
+
+def _rows(old: Node, new: Node, told: set[Node]) -> Iterator[str]:
+    """How two windows, or two rows of tables, differ. It adds the nodes that this accounts for to `told`."""
+    keys = old.operands[0], new.operands[0]
+    before, after = ({spell(test): test for test in conditions(by)} for by in keys)
+    gone, come = [text for text in before if text not in after], [text for text in after if text not in before]
+    found = [f"filter {one} → {other}" for one, other in zip(gone, come, strict=False)]
+    found += [f"filter removed: {text}" for text in gone[len(come) :]]
+    found += [f"filter added: {text}" for text in come[len(gone) :]]
+    found += [_changed(one, other) for one, other in (keys, (old, new)) if wording.label(one) != wording.label(other)]
+    if found:
+        told.update(walk([*map(before.__getitem__, gone), *map(after.__getitem__, come)]))
+        told.update(node for node in walk([old, new]) if node.family in ROWS)
+        told.update(each for by in keys for each in by.operands[1:] if each.family in LEAVES)
+    yield from found
+
+
+def _pairs(removed: list[Node], added: list[Node], *closest: Callable[[Node], object]) -> list[tuple[Node, Node]]:
+    """Takes the nodes that have a counterpart out of both lists, the most alike first."""
+    likenesses: list[Callable[[Node], object]] = [*closest, wording.label, attrgetter("op"), attrgetter("family")]
+    return [pair for likeness in likenesses for pair in _take_alike(removed, added, likeness)]
+
+
+def _take_alike(removed: list[Node], added: list[Node], likeness: Callable[[Node], object]) -> list[tuple[Node, Node]]:
     waiting: dict[object, list[Node]] = {}
     for node in reversed(added):
-        waiting.setdefault(likeness(node), []).append(node)
-    pairs = [(node, alike.pop()) for node in removed if (alike := waiting.get(likeness(node)))]
+        waiting.setdefault((likeness(node), node.is_derived), []).append(node)
+    pairs = [(node, alike.pop()) for node in removed if (alike := waiting.get((likeness(node), node.is_derived)))]
     paired = {node for pair in pairs for node in pair}
     removed[:], added[:] = ([node for node in nodes if node not in paired] for nodes in (removed, added))
     return pairs
