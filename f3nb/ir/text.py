@@ -88,8 +88,17 @@ def infix(node: Node, sides: Sequence[T]) -> tuple[T, str, T]:
 
 
 def spell_params(node: Node) -> list[str]:
-    type_ = node.operands[0].type
-    return [("" if name == "size" else f"{name}=") + spell_value(value, type_) for name, value in node.params.items()]
+    return [("" if name == "size" else f"{name}=") + spell_param(node, name) for name in node.params]
+
+
+def spell_param(node: Node, name: str) -> str:
+    value = node.param(name)
+    return spell_value(value, param_type(node, value))
+
+
+def param_type(node: Node, value: object) -> str:
+    """A list holds values of the first input. Any other parameter, such as a number of buckets, is only itself."""
+    return types.kind(node.operands[0].type) if isinstance(value, tuple) else types.NUMBER
 
 
 def spell_value(value: object, type_: str) -> str:

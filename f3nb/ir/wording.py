@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 from f3nb.ir import types
 from f3nb.ir.entry import LEAVES, READERS, ROWS, Describe, Family
-from f3nb.ir.node import Node, key_pairs, known_column, source_name, walk
-from f3nb.ir.text import MOST_VALUES, NO_NAMES, Names, infix, key_names, spell, spell_mapping, spell_value
+from f3nb.ir.node import Node, key_pairs, known_column, source_name, time_column, walk
+from f3nb.ir.text import MOST_VALUES, NO_NAMES, Names, infix, key_names, spell, spell_mapping, spell_param, spell_value
 
+MOST_PAIRS = 4
+_USUAL_TIME = "ts"
 _MOST_PHRASES = 14
 _MOST_DEFINITIONS = 6
 
@@ -54,16 +56,37 @@ def unlabelled(node: Node) -> dict[str, list[str]]:
 
 
 def sentence(root: Node, names: Names = NO_NAMES) -> str:
-    """A feature in one sentence, which may trail off. Further lines say what it derives, and when rows count."""
+    """A feature in one sentence, which may trail off. Further lines say what it derives, and when rows count.
+
+    Features that differ in more than the types that they read have different texts.
+    """
     nodes = walk([root])
     teller = _Teller(nodes, names)
     text = teller.tell(root)
     start = len(text) - len(text.lstrip("("))
-    delayed = {(source_name(node), known_column(node)) for node in nodes if node.family is Family.SOURCE}
-    known = [f"A row of {name} counts only once it is known, at its {at}." for name, at in delayed if at]
-    return "\n".join(
-        [f"{text[:start]}{text[start].upper()}{text[start + 1 :]}.", *teller.definitions(), *sorted(known)]
-    )
+    lines = [f"{text[:start]}{text[start].upper()}{text[start + 1 :]}.", *teller.definitions(), *_clocks(nodes)]
+    is_shortened = teller.has_cut or any(map(_has_unspoken_values, nodes))
+    return "\n".join([*lines, f"This is shortened. The whole has the ID {root.id[:8]}."] if is_shortened else lines)
+
+
+def _clocks(nodes: Sequence[Node]) -> list[str]:
+    lines = set()
+    for source in (node for node in nodes if node.family is Family.SOURCE):
+        if time_column(source) not in (None, _USUAL_TIME):
+            lines.add(f"The time of a row of {source_name(source)} is its {time_column(source)}.")
+        if at := known_column(source):
+            lines.add(f"A row of {source_name(source)} counts only once it is known, at its {at}.")
+    return sorted(lines)
+
+
+def _has_unspoken_values(node: Node) -> bool:
+    """Whether it holds more constants than its phrase shows, or times that are finer."""
+    lists = [value for value in node.params.values() if isinstance(value, tuple) and node.family is not Family.SOURCE]
+    if any(len(items) > (MOST_PAIRS + 1 if "keys" in node.params else MOST_VALUES) for items in lists):
+        return True
+    values = [node.params.get("value"), *itertools.chain(*lists)]
+    has_times = any(types.item_type(each.type) == types.DATETIME for each in (node, *node.operands[:1]))
+    return has_times and any(isinstance(value, int) and value % 1000 for value in values)
 
 
 class _Teller:
@@ -71,6 +94,7 @@ class _Teller:
 
     def __init__(self, nodes: Sequence[Node], names: Names) -> None:
         self._names, self._mentioned = dict(names), dict[str, Node]()
+        self.has_cut = False
         askers = {node.asker for node in nodes}
         columns = [node.params["name"] for node in nodes if node.family is Family.COLUMN and node.source in askers]
         self._taken = {*names.values(), *columns}
@@ -90,6 +114,7 @@ class _Teller:
             if node.family not in (*LEAVES, *ROWS):
                 left -= 1
                 if left < 0:
+                    self.has_cut = True
                     return "…"
 
             def inner(each: Node) -> str:
@@ -111,8 +136,10 @@ class _Teller:
         for source, parts in told.items():
             start, (first, *others) = f"For each event of {source}", parts
             lines += [f"{start}:", *[f"• {part}." for part in parts]] if others else [f"{start}, {first}."]
-        is_cut = len(self._mentioned) > _MOST_DEFINITIONS
-        return [*lines, "The graph has the other derived columns."] if is_cut else lines
+        if len(self._mentioned) > _MOST_DEFINITIONS:
+            self.has_cut = True
+            lines.append("The graph has the other derived columns.")
+        return lines
 
     def _name(self, node: Node, *, is_read: bool) -> str | None:
         """Configs hold no names, so one may have to be found. A condition such as is_first reads well without."""
@@ -144,7 +171,7 @@ def is_name(words: str) -> bool:
 
 def parameter_words(node: Node) -> dict[str, str]:
     values = {name: node.param(name) for name in node.operator.params}
-    return {name: v if isinstance(v, str) else spell_value(v, node.operands[0].type) for name, v in values.items()}
+    return {name: value if isinstance(value, str) else spell_param(node, name) for name, value in values.items()}
 
 
 def _filled(template: str, node: Node, words: Describe) -> str:

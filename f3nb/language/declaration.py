@@ -63,7 +63,7 @@ class Declaration:
         if not self.has_rows:
             raise DataError(
                 f"Source {self.name!r} is declared by types alone, so it has no rows. Declare it with them too, as in "
-                f"f3.{self.node.op}({self.name!r}, rows, ...), or give them as data= where that is taken."
+                f"f3.{self.node.op}({self.name!r}, rows, ...), or pass them as data= to a call that takes it."
             )
 
     def has(self, name: str) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
+from collections.abc import Container
 
 from f3nb.errors import DefinitionError, UnknownColumnError, brief
 from f3nb.ir import types as t
@@ -35,9 +37,9 @@ def derive(source: Events, /, **columns: object) -> Events:
         if isinstance(source, Table):
             raise DefinitionError('derive takes events, not a table. Chain lookups: b.lookup("y", key=a.lookup("x")).')
         raise DefinitionError(f"derive takes events first, not a {type(source).__name__}. Declare them with f3.events.")
-    derived = dict(source._f3_derived)
+    derived, repeats = dict(source._f3_derived), Counter(map(folded, columns))
     for name, value in columns.items():
-        if source._f3_has(name) or list(map(folded, columns)).count(folded(name)) > 1:
+        if source._f3_has(name) or repeats[folded(name)] > 1:
             raise DefinitionError(
                 f"Source {source._f3_declaration.name!r} already has a column {name!r}. Give the new one another "
                 "name; if this ran before, start again from the source that f3.events gave."
@@ -46,7 +48,7 @@ def derive(source: Events, /, **columns: object) -> Events:
         if isinstance(value, str) and source._f3_has(value):
             column = f"{source._f3_declaration.name}[{value!r}]"
             raise DefinitionError(f"derive takes a column, not its name. Write {name}={column}.")
-        derived[name] = _column(source, name, lift(value), siblings=list(columns))
+        derived[name] = _column(source, name, lift(value), siblings=columns)
     return Events(source._f3_declaration, derived)
 
 
@@ -71,7 +73,7 @@ def is_first(*values: Expr, within: Duration | None = None) -> Expr:
     return Expr(Readings.only(first), newest(value._sources for value in values))
 
 
-def _column(source: Events, name: str, value: Expr, siblings: list[str]) -> Expr:
+def _column(source: Events, name: str, value: Expr, siblings: Container[str]) -> Expr:
     declaration, own = source._f3_declaration, value._readings.own
     require_past(walk([own]), f"The derived column {name!r}")
     if own.source not in (None, declaration.node):
@@ -102,7 +104,7 @@ def _column(source: Events, name: str, value: Expr, siblings: list[str]) -> Expr
     return Expr(value._readings.select(lambda node: new[node.id]), newest(sources))
 
 
-def _asked_column(source: Events, derived: str, field: str, siblings: list[str]) -> Expr:
+def _asked_column(source: Events, derived: str, field: str, siblings: Container[str]) -> Expr:
     try:
         return source[field]
     except UnknownColumnError as error:

@@ -62,10 +62,11 @@ def table(
 class Source(Unfinished):
     """`source.price` and `source["price"]` are the same column."""
 
-    __slots__ = ("_f3_declaration", "_f3_derived")
+    __slots__ = ("_f3_by_folded_name", "_f3_declaration", "_f3_derived")
 
     def __init__(self, declaration: Declaration, derived: Mapping[str, Expr] | None = None) -> None:
         self._f3_declaration, self._f3_derived = declaration, derived or {}
+        self._f3_by_folded_name = {folded(name): column for name, column in self._f3_derived.items()}
 
     @property
     def _f3_names(self) -> list[str]:
@@ -73,7 +74,7 @@ class Source(Unfinished):
 
     def _f3_find_derived(self, name: str) -> Expr | None:
         """As for stored columns, letter case and surrounding spaces do not matter."""
-        return next((column for known, column in self._f3_derived.items() if folded(known) == folded(name)), None)
+        return self._f3_by_folded_name.get(folded(name))
 
     def _f3_has(self, name: str) -> bool:
         return self._f3_find_derived(name) is not None or self._f3_declaration.has(name)

@@ -28,3 +28,8 @@ def test_a_source_without_rows_fails_only_what_reads_it(notebook):
     assert NO_ROWS not in notebook.card("seen", 'e.by("user").window().count()').text
     notebook.run('rows = f3.events("orders", LOG, time="ts")')
     assert notebook.run("print(f3.workspace().runtime.backfill(requests)['ordered'].min() > 0)") == "True\n"
+
+
+def test_a_config_whose_source_the_notebook_lacks(notebook):
+    notebook.run('count = f3.compile("count", f3.events("orders", None, time="ts", types={}).by().window().count())')
+    assert "XX" in notebook.card("built", "count.expr + 1").text

@@ -11,9 +11,7 @@ from f3nb.ir import types as t
 from f3nb.ir.entry import Describe, Family, Operator, format_2
 from f3nb.ir.node import Node
 from f3nb.ir.text import as_function, as_method, bracketed, spell, spell_mapping
-from f3nb.ir.wording import as_call, input_words
-
-_MOST_PAIRS = 4
+from f3nb.ir.wording import MOST_PAIRS, as_call, input_words
 
 
 def _check_isin(operands: Sequence[Node], params: Mapping[str, Any]) -> None:
@@ -36,8 +34,8 @@ def _check_map(operands: Sequence[Node], params: Mapping[str, Any]) -> None:
 
 
 def _mapping(node: Node, otherwise: str) -> str:
-    pairs, default = spell_mapping(node, _MOST_PAIRS)
-    more = ", ..." if node.params["keys"][_MOST_PAIRS:] else ""
+    pairs, default = spell_mapping(node, MOST_PAIRS)
+    more = ", ..." if node.params["keys"][MOST_PAIRS:] else ""
     return f"{{{', '.join(pairs)}{more}}}{'' if node.params['values'][-1] is None else otherwise + default}"
 
 

@@ -64,7 +64,7 @@ def _phrase_slice(node: Node) -> str:
     offset, length = node.params["offset"], node.param("length")
     count = -offset if length is None else length
     characters = "character" if count == 1 else f"{count:,} characters"
-    if offset < 0 and count == -offset:
+    if offset < 0 and length is None:
         return f"the last {characters} of {{x}}"
     if length is None:
         return "{x} from position {offset} on"

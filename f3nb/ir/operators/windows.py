@@ -17,9 +17,15 @@ from f3nb.ir.operators.times import greatest_age
 from f3nb.ir.text import spell_params
 from f3nb.ir.wording import input_words, is_name
 
+_ENDS = {
+    "left": "start included, end excluded",
+    "right": "start excluded, end included",
+    "both": "both ends included",
+    "none": "both ends excluded",
+}
 _OPTIONS: Mapping[str, tuple[p.Check, Any]] = {
     "offset": (p.offset, "0s"),
-    "closed": (p.one_of("left", "right", "both", "none"), "left"),
+    "closed": (p.one_of(*_ENDS), "left"),
     "last": (p.count_up_to(p.MAX_LAST), None),
 }
 
@@ -39,6 +45,7 @@ def _selection(
         events = f"{details(window, last='the newest {:,} ')}{source_name(window)}{phrase_keys(by, 'with', words)}"
         tests = [f"{text} is true" if is_name(text) and text != "…" else text for text in map(words, conditions(by))]
         passed, when = f" where {' and '.join(tests)}" if tests else "", f" {span(window, words)}"
+        when += f" ({_ENDS[window.params['closed']]})" if "closed" in window.params else ""
         # After "is the first with its basket", "in the last 7d" would seem to say among which events.
         return events + (when + passed if any(test.depth for test in conditions(by)) else passed + when)
 

@@ -25,8 +25,10 @@ def scalar_text(value: Any, type_: str = "", *, is_exact: bool = False) -> str:
     if type_ == t.BOOL:
         return repr(bool(value))
     if type_ == t.FLOAT and is_exact:
-        return repr(float(value))
-    return repr(int(value) if isinstance(value, float) and is_whole(value) else value)
+        value = float(value)
+    elif isinstance(value, float) and is_whole(value):
+        value = int(value)
+    return repr(value).replace("e+", "e")
 
 
 def value_code(codes: Codes, value: Any, type_: str = "", *, is_exact: bool = False) -> Code:

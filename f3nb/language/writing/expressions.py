@@ -10,7 +10,7 @@ from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.entry import READERS, ROWS, Family
 from f3nb.ir.node import Node, conditions, key_pairs, known_column, source_name, time_column
-from f3nb.ir.text import Names, as_function, infix
+from f3nb.ir.text import Names, as_function, infix, param_type
 from f3nb.language.writing.code import Code, Codes, Form, as_variable
 from f3nb.language.writing.column_types import ColumnTypes
 from f3nb.language.writing.constants import length_code, scalar_text, value_code
@@ -194,12 +194,7 @@ class Expressions:
         return self._codes.method(first, operator.method or node.op, arguments, named)
 
     def _parameters(self, node: Node) -> dict[str, Code]:
-        # A list holds values of the first input.
-        item = t.DATETIME if node.operands[0].type == t.DATETIME else ""
-        return {
-            name: value_code(self._codes, value, item if isinstance(value, tuple) else "")
-            for name, value in node.params.items()
-        }
+        return {name: value_code(self._codes, it, param_type(node, it)) for name, it in node.params.items()}
 
     def _map(self, node: Node, x: Code) -> Code:
         key_type = t.kind(node.input("x").type)
@@ -285,4 +280,4 @@ def title(node: Node) -> str:
     elif node.family is Family.COLUMN:
         words = [node.params["name"], node.type]
     words += [each.params["name"] for each in node.operands[:2] if each.family in (Family.COLUMN, Family.FIELD)]
-    return as_variable("_".join([*words, *filter(None, [rows.params.get("size")])]))
+    return as_variable("_".join(dict.fromkeys([*words, *filter(None, [rows.params.get("size")])])))

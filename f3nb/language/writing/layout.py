@@ -1,4 +1,4 @@
-"""From code to lines, as Black would lay them out."""
+"""From code to lines, in the manner of Black."""
 
 from __future__ import annotations
 
