@@ -77,6 +77,8 @@ def test_it_never_passes_for_an_empty_log():
             f3.fit(spend(source), "zscore", ROWS)
         with pytest.raises(DataError, match="'log' is declared by types alone"):
             f3.label(ROWS, {"y": spend(source)})
+        with pytest.raises(DataError):
+            open_dataset(source)
     assert f3.label(ROWS, {"y": spend(log)}, data={"log": ROWS})["y"].tolist() == [0, 1, 3]
 
 

@@ -32,4 +32,4 @@ def test_a_source_without_rows_fails_only_what_reads_it(notebook):
 
 def test_a_config_whose_source_the_notebook_lacks(notebook):
     notebook.run('count = f3.compile("count", f3.events("orders", None, time="ts", types={}).by().window().count())')
-    assert "XX" in notebook.card("built", "count.expr + 1").text
+    assert "No data was given for source 'orders'" in notebook.card("built", "count.expr + 1").text
