@@ -10,6 +10,7 @@ from typing import Any
 
 from f3nb.data.sources.locations import Location
 from f3nb.errors import ConfigError, brief
+from f3nb.export.model_files import ModelFile
 from f3nb.export.snapshot import Snapshot
 from f3nb.ir.reads import SourceReads, reads_of, strictest
 from f3nb.ir.types import DATETIME
@@ -31,6 +32,7 @@ class Manifest:
     files: dict[str, str]
     releases: dict[str, int]
     models: dict[str, tuple[str, ...]]
+    model_files: dict[str, ModelFile]
 
 
 def folder_location(folder: object) -> Location:
@@ -57,6 +59,8 @@ def render_manifest(snapshot: Snapshot) -> bytes:
             for name, config in plan.configs.items()
         },
     }
+    if snapshot._model_files:  # Readers from before there were any pass over it.
+        sections["model_files"] = {name: file.name for name, file in snapshot._model_files.items()}
     parts = [f'  "kind": "{_KIND}"', f'  "format": {FORMAT}', f'  "plan_id": "{plan.id}"']
     for title, entries in sections.items():
         lines = ",\n".join(f"    {_dump(name)}: {_dump(entries[name])}" for name in sorted(entries))
@@ -101,10 +105,16 @@ def parse_manifest(text: bytes, path: Location) -> Manifest:
         files = {name: entry["file"] for name, entry in features}
         releases = {name: int(entry["release"]) for name, entry in features}
         models = {name: tuple(names) for name, names in record["models"].items()}
+        listed = record.get("model_files", {})
+        model_files = {name: file for name in listed if (file := ModelFile.named(listed[name]))}
         # The pattern also keeps a manifest from naming a file outside its folder.
         sound = all(CONFIG_FILE.fullmatch(file) and file.startswith(f"{name}.") for name, file in files.items())
-        if not sound or any(name not in files for names in models.values() for name in names):
+        if (
+            not sound
+            or len(model_files) < len(listed)
+            or any(name not in files for names in models.values() for name in names)
+        ):
             raise damaged
     except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
         raise damaged from None
-    return Manifest(files, releases, models)
+    return Manifest(files, releases, models, model_files)

@@ -9,6 +9,7 @@ from f3nb.concurrency import map_requests
 from f3nb.data.sources.locations import Location
 from f3nb.errors import ConfigError
 from f3nb.export.manifest import MANIFEST, Manifest, file_name, folder_location, manifest_text, parse_manifest
+from f3nb.export.model_files import ModelFile
 from f3nb.export.snapshot import Snapshot
 from f3nb.ir.config import Config
 from f3nb.plan import Plan
@@ -27,6 +28,15 @@ def load(folder: str | os.PathLike[str], *, errors: str = "raise") -> Plan:
 def read_export(folder: str | os.PathLike[str]) -> Snapshot:
     """The features of one whole export, with the reason for each that cannot be loaded."""
     return _reader_of(folder_location(folder)).read()
+
+
+def read_exported_model(folder: str | os.PathLike[str], file: ModelFile) -> bytes:
+    path = folder_location(folder) / file.name
+    with path.reporting(error_type=ConfigError):
+        content = path.read_bytes()
+    if not file.holds(content):
+        raise ConfigError(f"{str(path)!r} is damaged, or is still being copied. Export again.")
+    return content
 
 
 def export_version(folder: str | os.PathLike[str]) -> object:
@@ -75,7 +85,7 @@ class _Reader:
         self._parsed, found = parsed, dict(zip(manifest.files, results, strict=True))
         configs = {name: each for name, each in found.items() if isinstance(each, Config)}
         failures = {name: each for name, each in found.items() if isinstance(each, str)}
-        return Snapshot(configs, failures, manifest.releases, manifest.models)
+        return Snapshot(configs, failures, manifest.releases, manifest.models, manifest.model_files)
 
     def _read_config(self, parsed: dict[object, Config], file: str) -> Config | str:
         """Or the reason why it cannot be loaded."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from f3nb.errors import ConfigError, F3Error, did_you_mean
+from f3nb.export.model_files import ModelFile
 from f3nb.ir.config import Config
 from f3nb.plan import Plan
 
@@ -28,6 +29,7 @@ class Snapshot:
     failures: Mapping[str, str]
     releases: Mapping[str, int]
     models: Mapping[str, tuple[str, ...]]
+    _model_files: Mapping[str, ModelFile] = field(default_factory=dict)
 
     def plan(self, errors: str = "raise") -> Plan:
         """The linked configs. With errors="isolate", those that could not be loaded are left out.
@@ -57,6 +59,7 @@ class Snapshot:
             {name: self.failures[name] for name in names if name in self.failures},
             {name: self.releases[name] for name in names},
             {model: self.models[model]},
+            {name: file for name, file in self._model_files.items() if name == model},
         )
 
     def __repr__(self) -> str:

@@ -1,8 +1,9 @@
-"""Writes an export: new configs first, then the manifest in one rename, then the clearing up."""
+"""Writes an export: new configs and models first, then the manifest in one rename, then the clearing up."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import sys
@@ -27,6 +28,7 @@ from f3nb.export.manifest import (
     parse_manifest,
     render_manifest,
 )
+from f3nb.export.model_files import MODEL_FILE, ModelFile, ReadModel
 from f3nb.export.snapshot import Snapshot
 from f3nb.ir.config import Config
 
@@ -39,30 +41,35 @@ _Retired = Callable[[], Collection[str]]
 
 
 class _Changes(NamedTuple):
-    configs: dict[str, bytes]
-    """The files that are missing or damaged."""
+    files: dict[str, bytes]
+    """The configs and models that are missing or damaged."""
     manifest: bytes | None
     """None if it is there already."""
     unused: set[str]
 
 
 def write_export(
-    folder: str | os.PathLike[str], take_snapshot: Callable[[], Snapshot], retired: _Retired = tuple
+    folder: str | os.PathLike[str],
+    take_snapshot: Callable[[], Snapshot],
+    retired: _Retired = tuple,
+    read_model: ReadModel | None = None,
 ) -> Snapshot:
     """Exports a snapshot, taken so that an older state never stays in place of a newer.
 
     An empty snapshot replaces only an export whose features are all among those that `retired` names.
+    `read_model` is for a snapshot with model files.
     """
     location = folder_location(folder)
+    changes = functools.partial(_changes, location, retired, read_model)
     with location.reporting("export to", ConfigError):
         if (path := location.local) is None:
-            return _export_without_lock(location, take_snapshot, retired)
+            return _export_without_lock(location, take_snapshot, changes)
         path.mkdir(parents=True, exist_ok=True)
         # Whoever may write to the folder must be able to open the lock.
         with FileLock(path / _LOCK_FILE, mode=0o666):
             try:
                 snapshot = take_snapshot()
-                _write(path, _changes(location, snapshot, retired))
+                _write(path, changes(snapshot))
             finally:
                 # A writer that waits on the deleted file takes a new one. On Windows, filelock deletes it.
                 with contextlib.suppress(OSError):
@@ -70,12 +77,12 @@ def write_export(
         return snapshot
 
 
-def _changes(folder: Location, snapshot: Snapshot, retired: _Retired) -> _Changes:
+def _changes(folder: Location, retired: _Retired, read_model: ReadModel | None, snapshot: Snapshot) -> _Changes:
     manifest = render_manifest(snapshot)
     present = _names_in(folder)
     previous = manifest_text(folder) if MANIFEST in present else None
     in_use = set() if previous is None else _files_in_use(folder, previous, present)
-    held = (file.partition(".")[0] for file in in_use)
+    held = (file.partition(".")[0] for file in in_use if CONFIG_FILE.fullmatch(file))
     if not snapshot.configs and (lost := sorted(set(held).difference(retired()))):
         raise ConfigError(
             f"This registry has no live feature, so exporting it would empty {str(folder)!r}, which holds features "
@@ -87,7 +94,12 @@ def _changes(folder: Location, snapshot: Snapshot, retired: _Retired) -> _Change
     contents = map_requests(lambda file: (folder / file).read_bytes(), there, remote=not folder.local)
     stored = dict(zip(there, contents, strict=True))
     to_write = {file: text for file, text in texts.items() if stored.get(file) != text}
-    return _Changes(to_write, None if manifest == previous else manifest, present - in_use - texts.keys())
+    models = {file.name: file for file in snapshot._model_files.values()}
+    for name, file in models.items():
+        if name not in present or not file.holds((folder / name).read_bytes()):
+            assert read_model
+            to_write[name] = read_model(file)
+    return _Changes(to_write, None if manifest == previous else manifest, present.difference(in_use, texts, models))
 
 
 def _names_in(folder: Location) -> set[str]:
@@ -97,11 +109,13 @@ def _names_in(folder: Location) -> set[str]:
     return {info.base_name for info in listing}
 
 
-def _export_without_lock(folder: Location, take_snapshot: Callable[[], Snapshot], retired: _Retired) -> Snapshot:
+def _export_without_lock(
+    folder: Location, take_snapshot: Callable[[], Snapshot], changes: Callable[[Snapshot], _Changes]
+) -> Snapshot:
     newest = take_snapshot()
     for _ in range(_UPLOAD_ROUNDS):
         snapshot = newest
-        _upload(folder, _changes(folder, snapshot, retired))
+        _upload(folder, changes(snapshot))
         # If the registry has moved on, this manifest may have landed on another writer's newer one.
         if (newest := take_snapshot()) == snapshot:
             break
@@ -110,15 +124,15 @@ def _export_without_lock(folder: Location, take_snapshot: Callable[[], Snapshot]
 
 def _upload(folder: Location, changes: _Changes) -> None:
     """Deletes nothing, since another writer may be about to list the file in its manifest."""
-    map_requests(lambda file: (folder / file).upload(changes.configs[file]), changes.configs, remote=True)
+    map_requests(lambda file: (folder / file).upload(changes.files[file]), changes.files, remote=True)
     if changes.manifest is not None:
         (folder / MANIFEST).upload(changes.manifest)
 
 
 def _write(folder: Path, changes: _Changes) -> None:
     # Flushing thousands of files one by one would take minutes.
-    flush_together = len(changes.configs) > _MANY_FILES and hasattr(os, "sync")
-    for file, text in changes.configs.items():
+    flush_together = len(changes.files) > _MANY_FILES and hasattr(os, "sync")
+    for file, text in changes.files.items():
         _replace(folder / file, text, flush=not flush_together)
     if flush_together:
         os.sync()
@@ -128,29 +142,33 @@ def _write(folder: Path, changes: _Changes) -> None:
     _replace(folder / MANIFEST, changes.manifest, flush=True)
     _flush_renames(folder)
     for file in changes.unused:
-        if _PARTIAL_FILE.fullmatch(file) or _is_exported_config(folder / file):
+        if _PARTIAL_FILE.fullmatch(file) or _is_exported(folder / file):
             (folder / file).unlink(missing_ok=True)
 
 
 def _files_in_use(folder: Location, manifest: bytes, present: set[str]) -> set[str]:
     """The files that a reader of the outgoing manifest may still open."""
     try:
-        return set(parse_manifest(manifest, folder / MANIFEST).files.values())
+        listed = parse_manifest(manifest, folder / MANIFEST)
     except NewerFormatError:
         raise
     except ConfigError:
         if configs := set(filter(CONFIG_FILE.fullmatch, present)):
-            return configs
+            return configs.union(filter(MODEL_FILE.fullmatch, present))
         raise ConfigError(
             f"{str(folder)!r} has a {MANIFEST} that is not an f3nb export's. Move it, or export to another folder."
         ) from None
+    return {*listed.files.values(), *(file.name for file in listed.model_files.values())}
 
 
-def _is_exported_config(path: Path) -> bool:
+def _is_exported(path: Path) -> bool:
     """An exported file proves itself by its name and its bytes, so no list of past files has to be kept."""
-    if not CONFIG_FILE.fullmatch(path.name) or path.is_symlink():
+    model = ModelFile.named(path.name)
+    if not (model or CONFIG_FILE.fullmatch(path.name)) or path.is_symlink():
         return False
     try:
+        if model:
+            return model.holds(path.read_bytes())
         config = Config.from_json(text := path.read_bytes())
     except (ConfigError, OSError):
         return False

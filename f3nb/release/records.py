@@ -167,8 +167,10 @@ class ModelTest:
     tolerances: Mapping[str, float]
     computations: tuple[tuple[str, str], ...]
     """The name and the live computation ID of each of the model's features, in its order."""
+    registered: tuple[tuple[str, str], ...]
+    """The same as of when the model was registered, for those that have changed since."""
     digests: tuple[str, ...] = field(compare=False)
-    """Where to find their configs. A new description changes a digest, but no verdict."""
+    """Where to find the configs of both, in turn. A new description changes a digest, but no verdict."""
 
 
 def checks_to_json(checks: Iterable[Check]) -> str:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from time import sleep
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import func, select, update
 
 from f3nb.errors import F3Error
-from f3nb.export import Snapshot, write_export
+from f3nb.export import ModelFile, Snapshot, write_export
 from f3nb.ir.config import Config
 from f3nb.ir.reads import reads_of
 from f3nb.plan import Plan
@@ -25,6 +25,7 @@ from f3nb.release.settings import Settings, settings_with
 from f3nb.release.store import consumers
 from f3nb.release.store.blobs import get_blob, put_sample, take
 from f3nb.release.store.database import Database, rows_among
+from f3nb.release.store.declared import rows_by_source
 from f3nb.release.store.ledger import RELEASES, changing, chosen_settings, not_live, read_release, release_row, storable
 from f3nb.release.store.samples import Sample
 from f3nb.release.store.schema import registry, releases, transitions
@@ -33,6 +34,8 @@ from f3nb.release.workers.worker import Worker
 
 if TYPE_CHECKING:
     from f3nb.language.expr import Expr
+    from f3nb.release.models.predictor import Predictor
+    from f3nb.release.models.stored import StoredModel
 
 _POLL_SECONDS = 0.05
 
@@ -50,6 +53,7 @@ class Registry:
     def __init__(self, location: str | os.PathLike[str], *, create: bool = True) -> None:
         self._database = Database(location, create=create)
         self._snapshots = Snapshots(self._database)
+        self._loaded = lru_cache(maxsize=4)(partial(_load_model, self._database))
 
     @property
     def location(self) -> str:
@@ -63,18 +67,18 @@ class Registry:
     def __repr__(self) -> str:
         return f"<Registry {self.location}>"
 
-    def store_sample(
-        self, requests: Any, data: Mapping[str, Any], *, time: str = "ts", label: str | None = None
-    ) -> str:
+    def store_sample(self, requests: Any, data: Any, *, time: str = "ts", label: str | None = None) -> str:
         """Copies rows into the registry, once by content, and gives the ID that `submit(sample=)` takes.
+
+        `data` maps the sources' names to their rows, or lists declared sources, as in `[log, ads]`.
 
         >>> sample = registry.store_sample(requests[:2], data)
         >>> registry.submit(new_spend, sample=sample).sample == sample
         True
         """
-        return put_sample(self._database, Sample(requests, data, time, label).to_blobs())
+        return put_sample(self._database, Sample(requests, rows_by_source(data), time, label).to_blobs())
 
-    def set_sample(self, requests: Any, data: Mapping[str, Any], *, time: str = "ts", label: str | None = None) -> str:
+    def set_sample(self, requests: Any, data: Any, *, time: str = "ts", label: str | None = None) -> str:
         """Stores a sample and makes it the default for releases submitted from now on.
 
         >>> sample = registry.set_sample(holdout, data, label="orders")
@@ -316,7 +320,7 @@ class Registry:
         ('visits',)
         """
         take = self.snapshot if model is None else lambda: self.snapshot().of_model(_text("model", model))
-        return write_export(folder, take, lambda: retired_features(self)).plan()
+        return write_export(folder, take, lambda: retired_features(self), partial(read_model, self)).plan()
 
     def add_model(
         self,
@@ -326,25 +330,47 @@ class Registry:
         features: Sequence[str] | None = None,
         holdout: Any,
         label: str,
-        data: Mapping[str, Any] | None = None,
+        data: Any = None,
         time: str = "ts",
         tolerances: Mapping[str, float] | None = None,
+        group: str | Sequence[str] | None = None,
     ) -> Model:
         """Registers a model, in place of any of that name. Every change to its features must then pass its test.
 
         Args:
-            model: A fitted scikit-learn, LightGBM or XGBoost model, or an ONNX model as a path, bytes or a ModelProto.
+            model: A fitted scikit-learn, LightGBM or XGBoost model, the path or bytes of a booster's file or of an
+                ONNX model, a ModelProto, or what `model(name)` gives.
             features: The live features that it takes, in its order. The default is the names that the model holds.
             holdout: Request rows, with the column `label`.
-            data: The sources' rows. The default is those of the default sample, as it is now.
-            tolerances: How much worse a change may make "loss" (0.005), "calibration" (0.05) and "auc" (no limit).
+            data: The sources' rows by name, or declared sources. The default is the default sample's, as it is now.
+            tolerances: How much worse a change may make "loss" (0.005), "calibration" (0.05) and "auc" (no limit),
+                both by itself and together with all changes from now on.
+            group: The holdout's column, or columns, that the rows of one ranking share. It is then judged by NDCG.
 
         >>> registry.add_model("strict", model, holdout=holdout, label="orders", tolerances={"loss": 0.001})
         Model(name='strict', features=('visits',))
         """
         from f3nb.release.models.registration import register
 
-        return register(self._database, self._snapshots, name, model, features, holdout, label, data, time, tolerances)
+        return register(
+            self._database, self._snapshots, name, model, features, holdout, label, data, time, tolerances, group
+        )
+
+    def model(self, name: str) -> StoredModel:
+        """A registered model, loaded so that it predicts.
+
+        >>> registry.model("orders").predict({"visits": [3, 0]}).round(1).tolist()
+        [5.0, 0.9]
+        """
+        from f3nb.release.models.stored import StoredModel
+
+        with self._database.reading() as connection:
+            model, file, types = consumers.find_model(connection, _text("name", name))
+        try:
+            content, predictor = self._loaded(file)
+        except F3Error as error:
+            raise type(error)(f"Model {name!r} cannot be loaded. {error}") from None
+        return StoredModel(**vars(model), _types=types, _format=file.format, _file=content, _predictor=predictor)
 
     def remove_model(self, name: str) -> None:
         """Forgets a model. Its features are no longer consumed by it.
@@ -427,6 +453,23 @@ def retired_features(of: Registry) -> set[str]:
     """The features that were taken out of the plan on purpose, and so may leave an export."""
     with of._database.reading() as connection:
         return set(connection.scalars(select(releases.c.feature).where(releases.c.state == records.RETIRED)))
+
+
+def read_model(of: Registry, file: ModelFile) -> bytes:
+    return _model_bytes(of._database, file)
+
+
+def _model_bytes(database: Database, file: ModelFile) -> bytes:
+    if not file.holds(content := get_blob(database, file.id)):
+        raise F3Error("The registry no longer has the model's file. If the model was just replaced, try again.")
+    return content
+
+
+def _load_model(database: Database, file: ModelFile) -> tuple[bytes, Predictor]:
+    from f3nb.release.models.predictors import from_file
+
+    content = _model_bytes(database, file)
+    return content, from_file(file.format, content)
 
 
 def _text(argument: str, value: object) -> str:

@@ -192,6 +192,11 @@ def test_a_model_takes_a_vector_as_columns(sqlite_registry, kind):
         with pytest.raises(f3.F3Error, match="'ragged' are not numbers of one length"):
             add(features=["ragged", "bid"])
     add(features=["taste", "bid"])
+    stored = sqlite_registry.model("m")
+    if "onnx" in kind:
+        assert np.isnan(stored.predict({"taste": [None], "bid": [1.0]})).tolist() == [True]
+    with pytest.raises(f3.F3Error, match="vectors of 2 numbers, but one has 3"):
+        stored.predict({"taste": [[1.0, 2.0, 3.0]], "bid": [1.0]})
     worse = ship(sqlite_registry, f3.compile("taste", log.by().window(last=1).mean(log.pair)))
     assert (worse.state, "would suffer" in worse.reason) == ("rejected", True)
     same = ship(sqlite_registry, f3.compile("taste", day.where(log.price > 0).mean(log.pair)))

@@ -8,6 +8,7 @@ import pytest
 import skops.io
 import xgboost
 from sklearn import compose, linear_model, model_selection, pipeline, preprocessing, svm
+from sklearn.metrics import ndcg_score
 
 import f3nb as f3
 from f3nb.release.checks import metrics
@@ -138,6 +139,7 @@ def assert_guards(registry):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Ranker")
 @pytest.mark.parametrize(
     ("fit", "labels", "loss"),
     [
@@ -181,6 +183,96 @@ def test_a_booster_as_the_first_version_stored_it_guards_too(live, rows):
         features = {name: configs[name] for name in ("spend", "ctr")}
         consumers.add_model(ledger, "m", features, format="skops", task="regression", **stored)
     assert "order ['ctr', 'spend']" in assert_guards(live).reason
+    expected = lightgbm_booster(rows, objective=logistic_loss).predict(rows)
+    np.testing.assert_array_equal(live.model("m").predict(rows), expected)
+
+
+QUERIES = np.arange(len(REQUESTS)) // 10
+RANKERS = {
+    "lightgbm": lambda rows: lightgbm_booster(rows, group=[10] * 100, objective="lambdarank"),
+    "XGBRanker": lambda rows: xgboost.XGBRanker(n_estimators=9, max_depth=2, n_jobs=1).fit(rows, CLICKED, qid=QUERIES),
+    "onnx": lambda _: onnx_of_ctr("p = Identity (odds)"),
+}
+
+
+@pytest.mark.parametrize("kind", RANKERS)
+def test_a_ranker_is_judged_by_its_order_within_groups(live, rows, kind):
+    holdout = REQUESTS.assign(query=[f"q{number}" for number in QUERIES]).sample(frac=1, random_state=0)
+    add(live, RANKERS[kind](rows), holdout, group="query")
+    harmful = ship(live, f3.compile("ctr", 1 - rate()))
+    assert (harmful.state, "NDCG within each 'query' goes from" in harmful.reason) == ("rejected", True)
+    labels, scores = CLICKED.to_numpy().reshape(-1, 10), live.model("m").predict(rows).reshape(-1, 10)
+    mixed = np.ptp(labels, axis=1) > 0
+    assert harmful.checks[-1].figures["old_ndcg"] == pytest.approx(ndcg_score(labels[mixed], scores[mixed]))
+    if kind == "onnx":  # The same order at another level.
+        assert ship(live, f3.compile("ctr", rate() + 5)).state == "live"
+
+
+def test_without_a_group_a_ranker_ranks_the_rows_of_one_time(live, rows):
+    model = RANKERS["lightgbm"](rows)
+    with pytest.warns(UserWarning, match="not by NDCG"):
+        add(live, model)
+    assert 'group="query_id"' in ship(live, version("ctr")).checks[-1].message
+    add(live, model, REQUESTS.assign(ts=REQUESTS["ts"].dt.floor("10min")))
+    assert "NDCG within each 'ts'" in ship(live, version("ctr", 2)).checks[-1].message
+
+
+def test_ndcg_is_that_of_scikit_learn_also_with_grades_and_ties():
+    rng = np.random.default_rng(0)
+    gains, scores = rng.integers(1, 8, (30, 6)).astype(float), rng.integers(0, 3, (30, 6)).astype(float)
+    by_column = metrics.ndcg(gains.T.ravel(), scores.T.ravel(), np.tile(np.arange(30), 6))
+    assert by_column == pytest.approx(ndcg_score(gains, scores))
+
+
+KINDS = np.where(CLICKED == 0, 0, np.where(REQUESTS["user"] > 13, 2, 1))
+WORDS = np.array(["none", "click", "buy"])[KINDS]
+
+
+def softmax_booster(rows):
+    options = {"objective": "multi:softmax", "num_class": 3, "nthread": 1, "max_depth": 2}
+    return xgboost.train(options, xgboost.DMatrix(rows, KINDS), 9)
+
+
+def onnx_of_three(_):
+    body = "zero = Sub (ctr, ctr) no = Neg (odds) p = Concat <axis = 1> (no, zero, odds)"
+    return onnx_of_ctr(body, 3)
+
+
+@pytest.mark.parametrize(
+    ("fit", "labels", "is_plain"),
+    [
+        (lambda rows: lightgbm.LGBMClassifier(num_leaves=4, n_jobs=1, verbose=-1).fit(rows, WORDS), WORDS, True),
+        (softmax_booster, KINDS, True),
+        (lambda rows: linear_model.RidgeClassifier().fit(rows, WORDS), WORDS, False),
+        (lambda rows: linear_model.LogisticRegression(class_weight={1: 60}).fit(rows, KINDS), KINDS, False),
+        (onnx_of_three, KINDS, False),
+    ],
+    ids=["words", "softmax", "margins", "reweighted", "onnx"],
+)
+def test_several_classes_guard_their_features(live, rows, fit, labels, is_plain):
+    add(live, fit(rows), REQUESTS.assign(clicked=labels))
+    check, stored = assert_guards(live).checks[-1], live.model("m")
+    assert stored.classes == tuple(sorted(set(labels)))
+    assert ("label's scale" not in check.message) == is_plain
+    if is_plain:
+        predictions, first = stored.predict(rows), stored.classes[0]
+        expected = -np.log(predictions[np.arange(len(rows)), np.searchsorted(stored.classes, labels)]).mean()
+        assert check.figures["old_log_loss"] == pytest.approx(expected)
+        calibration = predictions[:, 0].mean() / (labels == first).mean()
+        assert check.figures[f"old_calibration_{first}"] == pytest.approx(calibration)
+
+
+def test_each_class_must_keep_its_mean(live, rows):
+    model = linear_model.LogisticRegression(max_iter=999).fit(rows, WORDS)
+    add(live, model, REQUESTS.assign(clicked=WORDS), tolerances={"loss": 9})
+    assert "the mean prediction of class 'buy' moves -" in ship(live, f3.compile("ctr", rate() * 0.9)).reason
+
+
+def test_the_softmax_line_finds_the_truth():
+    rng = np.random.default_rng(0)
+    scores, intercepts = rng.normal(size=(2000, 3)) * 100 + 5, np.array([1, 0, -1])
+    slope, found = metrics.softmax_line(metrics.softmax(scores / 50 + intercepts), scores)
+    assert [slope * 50, *(found - found[1])] == pytest.approx([1, *intercepts], abs=0.02)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e9])

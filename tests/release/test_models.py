@@ -134,6 +134,70 @@ def test_every_consuming_model_is_asked(live):
     ]
 
 
+def test_data_may_be_declared_sources(live):
+    plain = live.store_sample(REQUESTS, DATA)
+    with_bids = f3.derive(log, bid=ads.lookup("bid"))
+    for data in ([log, ads], {"log": log, "ads": DATA["ads"]}, with_bids, {"log": with_bids}, (log, with_bids)):
+        assert live.set_sample(REQUESTS, data) == plain
+    assert live.store_sample(REQUESTS, {"log": with_bids, "ads": DATA["ads"].head(9)}) != plain
+    live.set_sample(REQUESTS, {"log": LOG.assign(clicked=0)})
+    add_click_model(live, ["a"], data=[log])
+    assert ship(live, version("a")).checks[-1].figures["old_auc"] > 0.7
+
+
+def test_small_losses_cannot_add_up(registry):
+    def scaled(factor):
+        return f3.compile("a", rate() * factor)
+
+    put_live(registry, scaled(1))
+    add_click_model(registry, ["a"], tolerances={"loss": 1})
+    assert [ship(registry, scaled(factor)).state for factor in (0.98, 0.96)] == ["live", "live"]
+    third = ship(registry, scaled(0.94))
+    assert (third.state, third.checks[-1].figures["total_mean_change"]) == ("rejected", pytest.approx(-0.06))
+    assert "since it was registered, the mean prediction moves -6.00%" in third.reason
+    assert "registering it again" in third.reason
+    again = registry.add_model("clicks", registry.model("clicks"), holdout=REQUESTS, label="clicked")
+    assert again.tolerances["loss"] == 1
+    assert ship(registry, scaled(0.94)).state == "live"
+
+
+def test_a_model_that_is_past_its_limit_can_recover(live):
+    put_live(live, f3.compile("b", rate()))
+    add_click_model(live, ["a", "b"], tolerances={"calibration": 1})
+    put_live(live, f3.compile("a", rate() * 0.7))
+    for name, factor in [("b", 1), ("a", 0.71)]:
+        release = ship(live, f3.compile(name, rate() * factor))
+        assert (release.state, release.checks[-1].status) == ("live", "warn")
+        assert "gets no worse, but since it was registered, normalised entropy" in release.reason
+    assert "alone is within its tolerances" in ship(live, f3.compile("b", rate() * 0.999)).reason
+    assert ship(live, f3.compile("a", rate())).checks[-1].status == "pass"
+
+
+def test_a_stored_model_predicts_from_any_frame(live):
+    import polars as pl
+    import pyarrow as pa
+
+    put_live(live, f3.compile("shop", ads.lookup("shop")), f3.compile("other", ads.lookup("bid")))
+    runtime = f3.Runtime(live.plan(), DATA)
+    rows, words = runtime.backfill(REQUESTS), np.where(REQUESTS["clicked"], "yes", "no")
+    columns = compose.make_column_transformer((preprocessing.OneHotEncoder(), ["shop"]), remainder="passthrough")
+    model = pipeline.make_pipeline(columns, linear_model.LogisticRegression()).fit(rows[["shop", "a"]], words)
+    live.add_model("clicks", model, holdout=REQUESTS.assign(y=words), label="y")
+    stored, expected = live.model("clicks"), model.predict_proba(rows[["shop", "a"]])[:, 1]
+    assert (stored.features, stored.classes) == (("shop", "a"), ("no", "yes"))
+    for frame in (rows, rows.astype({"shop": "category"}), pl.from_pandas(rows), pa.table(rows)):
+        np.testing.assert_array_equal(stored.predict(frame), expected)
+    request = REQUESTS.iloc[0][["user", "ad", "ts"]].to_dict()
+    np.testing.assert_allclose(stored.predict(runtime.score(request)), expected[:1])
+    assert stored.predict(rows.head(0)).shape == (0,)
+    with pytest.raises(f3.F3Error, match="'shop' failed"):
+        stored.predict(f3.Runtime(live.plan(), {"log": LOG}, errors="isolate").score(request))
+    with pytest.raises(f3.F3Error, match=r"'clicks' cannot predict.*no column 'shop'"):
+        stored.predict(rows[["a"]])
+    with pytest.raises(f3.F3Error, match="Did you mean 'clicks'"):
+        live.model("click")
+
+
 def test_a_models_data_is_pinned(live):
     add_click_model(live, ["a"])
     live.set_sample(REQUESTS, {"log": LOG.assign(clicked=0)})
@@ -206,7 +270,16 @@ def fitted(model, labels=(0, 1, 0, 1)):
         ({"model": b"not onnx"}, "cannot be loaded"),
         ({"model": linear_model.LinearRegression()}, "NotFittedError"),
         ({"model": "s3://key:secret@bucket/model.onnx"}, "s3://bucket/model.onnx is not a local file"),
-        ({"model": fitted(linear_model.LogisticRegression(), (0, 1, 2, 2))}, "two classes"),
+        ({"model": fitted(linear_model.LogisticRegression(), (1, 2, 3, 3))}, r"holds 0.*\[1, 2, 3\]"),
+        ({"model": fitted(ensemble.RandomForestClassifier(2), [[0, 1], [1, 0]] * 2)}, "one label"),
+        ({"group": [10] * 100}, "neither their sizes"),
+        ({"group": "usr"}, "Did you mean 'user'"),
+        ({"group": "ts"}, "no order to judge"),
+        ({"group": "q", "holdout": REQUESTS.assign(q=None)}, "has nulls"),
+        ({"data": [LOG]}, "or list sources"),
+        ({"data": [f3.events("log", None, time="ts", types={"user": int})]}, "types alone"),
+        ({"model": "absent.txt"}, "Cannot read"),
+        ({"model": __file__}, "nor one from the save_model"),
         ({"model": fitted(linear_model.LogisticRegression(), (1, 2, 1, 2))}, "holds 0"),
     ],
 )

@@ -61,6 +61,21 @@ def then_logistic(step):
 
 
 @pytest.mark.slow
+def test_every_classifier_of_scikit_learn_with_three_classes():
+    tried = 0
+    for _, kind in all_estimators("classifier"):
+        try:
+            model = kind()
+            model.set_params(**{key: 3 for key in ("n_estimators", "max_iter") if key in model.get_params()})
+            model.fit(X, Y + (X["b"] > 0.6))
+        except Exception:
+            continue
+        tried += 1
+        assert stored(model).predictions(X).shape == (len(X), 3)
+    assert tried > 25
+
+
+@pytest.mark.slow
 def test_every_estimator_of_scikit_learn_that_fits_a_table():
     tried, refused = 0, []
     for name, kind in all_estimators():
@@ -174,8 +189,11 @@ def test_lightgbm_with_ordered_categories_of_numbers():
     model = lightgbm.train(options, lightgbm.Dataset(train := tiers.astype(ordered), Y), 3)
     np.testing.assert_array_equal(stored(model).predict(tiers), model.predict(train))
     model = lightgbm.train(options, lightgbm.Dataset((tiers + 5).astype(ordered), Y), 3)
+    np.testing.assert_array_equal(stored(model).predict(tiers + 5), model.predict((tiers + 5).astype(ordered)))
+    twins = pd.DataFrame({"a": tiers["a"] + 1, "b": tiers["a"]})
+    model = lightgbm.train(options, lightgbm.Dataset(twins.astype(ordered), Y), 3)
     with pytest.raises(f3.F3Error, match="as plain numbers"):
-        stored(model).predict(tiers + 5)
+        stored(model).predict(twins)
 
 
 def test_a_request_for_metadata_is_left_behind():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -36,9 +38,32 @@ def rank_agreement(labels: Floats, scores: Floats) -> float:
 
 def beats_chance(labels: Floats, scores: Floats) -> bool:
     """Whether higher scores go with higher labels, by more than two standard errors of Spearman's rho."""
-    if scores.min() == scores.max():
-        return False
-    return bool(np.corrcoef(_ranks(labels), _ranks(scores))[0, 1] * np.sqrt(len(labels) - 1) > 2)
+    return standard_errors(labels, scores) > 2
+
+
+def standard_errors(labels: Floats, scores: Floats) -> float:
+    """How many of them Spearman's rho lies above zero."""
+    if scores.min() == scores.max() or labels.min() == labels.max():
+        return 0.0
+    return float(np.corrcoef(_ranks(labels), _ranks(scores))[0, 1] * np.sqrt(len(labels) - 1))
+
+
+def cross_entropy(truth: Floats, probabilities: Floats) -> float:
+    """Log loss, with a column of both for each class."""
+    return float(-np.mean(np.sum(truth * np.log(np.maximum(probabilities, 1e-15)), axis=1)))
+
+
+def ndcg(gains: Floats, scores: Floats, groups: Any) -> float:
+    """The mean over the groups, numbered from 0, of which each has some gain. Tied rows share their places."""
+    return float(np.mean(_discounted_gains(gains, scores, groups) / _discounted_gains(gains, gains, groups)))
+
+
+def _discounted_gains(gains: Floats, scores: Floats, groups: Any) -> Floats:
+    order = np.lexsort([-scores, groups])
+    gains, scores, groups = gains[order], scores[order], groups[order]
+    discounts = 1 / np.log2(np.arange(len(groups)) - np.searchsorted(groups, groups) + 2)
+    ties = np.cumsum(np.r_[False, (groups[1:] != groups[:-1]) | (scores[1:] != scores[:-1])])
+    return np.asarray(np.bincount(groups, gains * (np.bincount(ties, discounts) / np.bincount(ties))[ties]))
 
 
 def line(labels: Floats, scores: Floats) -> tuple[float, float]:
@@ -66,6 +91,43 @@ def logistic_line(labels: Floats, scores: Floats) -> tuple[float, float]:
         if np.abs(step).max() < 1e-6:
             break
     return float(weights[0] / spread), float(weights[1] - weights[0] * centre / spread)
+
+
+def softmax_line(truth: Floats, scores: Floats) -> tuple[float, Floats]:
+    """`logistic_line` with a column for each class: one slope, and an intercept for each."""
+    rows, classes = scores.shape
+    targets = (truth * rows + 1) / (rows + classes)
+    centres = scores.mean(0)
+    spread = float((scores - centres).std()) or 1
+    scaled, weights = (scores - centres) / spread, np.zeros(classes + 1)
+
+    def fitted_by(weights: Floats) -> Floats:
+        return softmax(weights[0] * scaled + weights[1:])
+
+    for _ in range(100):
+        fitted = fitted_by(weights)
+        deviations = scaled - (fitted * scaled).sum(1, keepdims=True)
+        mixed = (fitted * deviations).sum(0)
+        curvature = np.block(
+            [
+                [(fitted * deviations**2).sum(), mixed],
+                [mixed[:, None], np.diag(fitted.sum(0)) - fitted.T @ fitted],
+            ]
+        )
+        errors = targets - fitted
+        step = np.linalg.lstsq(curvature, np.r_[(errors * scaled).sum(), errors.sum(0)], rcond=1e-12)[0]
+        loss = cross_entropy(targets, fitted)
+        while cross_entropy(targets, fitted_by(weights + step)) > loss:
+            step /= 2
+        weights += step
+        if np.abs(step).max() < 1e-6:
+            break
+    return float(weights[0] / spread), weights[1:] - weights[0] * centres / spread
+
+
+def softmax(scores: Floats) -> Floats:
+    powers = np.exp(scores - scores.max(1, keepdims=True))
+    return np.asarray(powers / powers.sum(1, keepdims=True))
 
 
 def sigmoid(log_odds: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Final
@@ -10,19 +9,15 @@ from typing import Any, Final
 import numpy as np
 import pandas as pd
 
-from f3nb.data.sources.locations import is_url, without_secrets
 from f3nb.errors import F3Error, require
+from f3nb.release.models.notes import Notes
+from f3nb.release.models.predictor import Predictor
 from f3nb.release.models.vectors import spread
 
 _DTYPES: Final = {"float": np.float32, "double": np.float64, "string": object}
 
 
-def read_onnx(given: str | os.PathLike[str]) -> bytes:
-    if is_url(given):
-        raise F3Error(f"{without_secrets(given)} is not a local file. Download it, and give its path or its bytes.")
-    path = Path(given).expanduser()
-    if path.suffix.lower() != ".onnx":
-        raise F3Error(f"{str(path)!r} is not an .onnx file. Give one, or a fitted scikit-learn-style model itself.")
+def read_onnx(path: Path) -> bytes:
     onnx = require("onnx", "models")
     try:
         return bytes(onnx.load(path).SerializeToString())  # Which takes in weights that lie beside the file.
@@ -30,33 +25,35 @@ def read_onnx(given: str | os.PathLike[str]) -> bytes:
         raise F3Error(f"Cannot read the ONNX model {str(path)!r} ({error}). Check the path and the file.") from None
 
 
-class OnnxModel:
+class OnnxModel(Predictor):
     """Takes one matrix of all the features, or one input for each, by name or else in order."""
 
-    is_regressor = False
-
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, notes: Notes, threads: int) -> None:
+        self.notes = notes
         runtime = require("onnxruntime", "models")
         runtime.disable_telemetry_events()
         options = runtime.SessionOptions()
+        options.intra_op_num_threads = threads
         options.log_severity_level = 4  # Its errors are raised, and need not be printed too.
         self._session = runtime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         self._inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         # A classifier also gives the likelier label, as an integer or text.
-        self._output = ([it for it in outputs if "float" in it.type or "double" in it.type] or outputs)[-1].name
+        output = ([it for it in outputs if "float" in it.type or "double" in it.type] or outputs)[-1]
+        self._output, width = output.name, output.shape[-1] if len(output.shape) > 1 else None
         is_matrix = len(self._inputs) == 1 and self._inputs[0].shape[1:] not in ([], [1])
-        self.names: Sequence[str] = [] if is_matrix else [input.name for input in self._inputs]
-        self.classes: Sequence[Any] | None = _classes(content)
+        self.names = [] if is_matrix else [input.name for input in self._inputs]
+        self.classes = _classes(content) or (list(range(width)) if isinstance(width, int) and width > 2 else None)
 
     def predict(self, features: pd.DataFrame) -> Any:
-        first, *others = self._inputs
+        (first, *others), widths = self._inputs, self.notes.widths
         if others:
             names = self.names if set(self.names) <= set(features.columns) else features.columns
             feed = {
-                it.name: _tensor(spread(features[[name]]), it) for name, it in zip(names, self._inputs, strict=True)
+                it.name: _tensor(spread(features[[name]], widths), it)
+                for name, it in zip(names, self._inputs, strict=True)
             }
         else:
-            features = spread(features)
+            features = spread(features, widths)
             feed = {first.name: _tensor(features, first)}
             if first.shape == [features.shape[1]] != [1]:  # One row, without an axis for the batch.
                 return np.concatenate([self._run({first.name: row}, 1) for row in feed[first.name]])

@@ -1,49 +1,100 @@
-"""Model files: skops for scikit-learn-style models and ONNX for the rest. Neither can carry code to run."""
+"""Model files: their own formats for LightGBM and XGBoost, skops for scikit-learn and ONNX for the rest.
+
+None of them can carry code to run.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import Any, Final, Protocol
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Final
 
-import pandas as pd
-
+from f3nb.data.sources.locations import is_url, without_secrets
 from f3nb.errors import F3Error
-from f3nb.release.models import skops_files
+from f3nb.release.models import lightgbm_models, skops_files, xgboost_models
+from f3nb.release.models.boosters import is_from
 from f3nb.release.models.estimators import Estimator
+from f3nb.release.models.notes import Notes, packed, unpacked
 from f3nb.release.models.onnx_models import OnnxModel, read_onnx
+from f3nb.release.models.predictor import Predictor
 
 SKOPS: Final = "skops"
 ONNX: Final = "onnx"
+LIGHTGBM: Final = "lightgbm"
+XGBOOST: Final = "xgboost"
 
-
-class Predictor(Protocol):
-    names: Sequence[str]
-    """What it calls its inputs, in its order. Empty if it does not say."""
-    classes: Sequence[Any] | None
-    """A classifier's two labels, if it names them."""
-    is_regressor: bool
-    """Whether it says so itself."""
-
-    def predict(self, features: pd.DataFrame) -> Any:
-        """For each row, a number, or one for each of the two classes."""
+_DUMPS: Final = {LIGHTGBM: lightgbm_models.dump, XGBOOST: xgboost_models.dump}
+_LOADS: Final[dict[str, Callable[[bytes, Notes, int], Predictor]]] = {
+    LIGHTGBM: lightgbm_models.LightGBMModel,
+    XGBOOST: xgboost_models.XGBoostModel,
+    ONNX: OnnxModel,
+}
+_PICKLES: Final = (".pkl", ".pickle", ".joblib")
 
 
 def to_file(model: Any) -> tuple[str, bytes]:
     """The format and the bytes in which a model is stored."""
+    if isinstance(model, str) and model.startswith(("tree\n", "tree\r")):  # From LightGBM's model_to_string.
+        model = model.encode()
     if isinstance(model, str | os.PathLike):
-        return ONNX, read_onnx(model)
-    if isinstance(model, bytes):
-        return ONNX, model
+        return _read(model)
+    if isinstance(model, bytes | bytearray):
+        return _saved_by(model) or ONNX, bytes(model)
     if hasattr(type(model), "SerializeToString"):
         return ONNX, model.SerializeToString()
-    return SKOPS, skops_files.dump(model)
+    format, content, notes = _native(model) or (SKOPS, skops_files.dump(model), Notes())
+    return format, packed(content, notes)
 
 
-def from_file(format: str, content: bytes) -> Predictor:
+def from_file(format: str, content: bytes, threads: int = 0) -> Predictor:
+    """With `threads=0`, the library chooses how many a prediction takes."""
+    if format != SKOPS and format not in _LOADS:
+        raise F3Error(f"The model is stored as {format!r}, which this f3nb does not know. Upgrade f3nb.")
     try:
-        return OnnxModel(content) if format == ONNX else Estimator(skops_files.load(content))
+        content, notes = unpacked(content)
+        if format == SKOPS:
+            model = skops_files.load(content)
+            if (native := _native(model)) is None:
+                return Estimator(model, notes)
+            format, content, own = native  # Earlier versions stored boosters with skops.
+            notes = own if notes == Notes() else notes
+        return _LOADS[format](content, notes, threads)
     except F3Error:
         raise
     except Exception as error:
-        raise F3Error(f"The model cannot be loaded as {format} ({error}). Save it again.") from None
+        cause = str(error).partition("\nStack trace:")[0].strip()[:300]
+        raise F3Error(f"The model cannot be loaded as {format} ({cause}). Save it again.") from None
+
+
+def _native(model: Any) -> tuple[str, bytes, Notes] | None:
+    while "best_estimator_" in getattr(model, "__dict__", ()):  # A search predicts with it alone.
+        model = model.best_estimator_
+    return next(((name, *dump(model)) for name, dump in _DUMPS.items() if is_from(name, model)), None)
+
+
+def _read(given: str | os.PathLike[str]) -> tuple[str, bytes]:
+    if is_url(given):
+        raise F3Error(f"{without_secrets(given)} is not a local file. Download it, and give its path or its bytes.")
+    path = Path(given).expanduser()
+    if path.suffix.lower() == ".onnx":
+        return ONNX, read_onnx(path)
+    if path.suffix.lower() not in _PICKLES:
+        try:
+            content = path.read_bytes()
+        except (OSError, ValueError) as error:
+            raise F3Error(f"Cannot read the model {str(path)!r} ({error}). Check the path.") from None
+        if format := _saved_by(content):
+            return format, content
+    raise F3Error(
+        f"{str(path)!r} is not an .onnx file, nor one from the save_model of LightGBM or XGBoost. "
+        "Give such a file, or the fitted model itself."
+    )
+
+
+def _saved_by(content: bytes | bytearray) -> str | None:
+    """By the first bytes, since their files go by any name. What their dump_model writes cannot be loaded."""
+    if re.match(rb"tree\r?\n", content):
+        return LIGHTGBM
+    return XGBOOST if re.match(rb'(?s)\{.{0,20}?learner|\{\s*"version"\s*:\s*\[', content) else None

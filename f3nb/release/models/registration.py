@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -14,15 +15,17 @@ from f3nb.errors import DefinitionError, F3Error, did_you_mean
 from f3nb.ir.config import Config
 from f3nb.names import folded
 from f3nb.release.models import predictors
-from f3nb.release.models.estimators import are_made_up
 from f3nb.release.models.holdout import Holdout
-from f3nb.release.models.model_checks import GUARDS_NOTHING
-from f3nb.release.models.yardstick import Yardstick, has_auc
+from f3nb.release.models.model_checks import GUARDS_NOTHING, WITHOUT_GROUPS
+from f3nb.release.models.notes import RANKER, packed, unpacked
+from f3nb.release.models.predictor import are_made_up
+from f3nb.release.models.stored import StoredModel
 from f3nb.release.records import Model
 from f3nb.release.settings import not_negative
 from f3nb.release.store import consumers
 from f3nb.release.store.blobs import get_blob, put_blob, put_sample
 from f3nb.release.store.database import Database
+from f3nb.release.store.declared import rows_by_source
 from f3nb.release.store.ledger import changing
 from f3nb.release.store.samples import Sample
 from f3nb.release.store.schema import registry
@@ -40,20 +43,26 @@ def register(
     features: Iterable[str] | None,
     holdout: Any,
     label: str | None,
-    data: Mapping[str, Any] | None,
+    data: Any,
     time: str,
     tolerances: Mapping[str, float] | None,
+    group: str | Sequence[str] | None,
 ) -> Model:
     if not isinstance(name, str) or not name.isprintable() or not 0 < len(name.strip()) <= len(name) <= MAX_NAME:
         raise F3Error(f"{name!r} cannot name a model. Use printable text of up to {MAX_NAME} characters.")
     try:
+        if isinstance(model, StoredModel):
+            format, file = model._format, model._file
+            features = model.features if features is None else features
+            tolerances = model.tolerances if tolerances is None else tolerances
+        else:
+            format, file = predictors.to_file(model)
         limits = _checked_tolerances(tolerances)
-        format, file = predictors.to_file(model)
         predictor = predictors.from_file(format, file)
         configs = _features_of(predictor.names, None if features is None else _checked_names(features), snapshots)
         if label is None:
             raise F3Error("label must name the column of the holdout that it predicts.")
-        sample = Sample(holdout, _default_data(database) if data is None else data, time, label)
+        sample = Sample(holdout, _default_data(database) if data is None else rows_by_source(data), time, label)
         trial = Holdout(sample, predictor)
         values = trial.backfill(list(configs.values()))
         if uncovered := trial.uncovered_sources(list(configs.values())):
@@ -61,19 +70,38 @@ def register(
                 f"The data does not cover its holdout: no request finds any row of {uncovered[0]!r}, so comparisons "
                 "would be empty. Give data= from the holdout's period, with the same keys."
             )
-        yardstick = Yardstick(trial.labels, trial.predict(values), trial.task)
-        if "auc" in limits and not has_auc(trial.labels):
-            raise F3Error('It is tested as a regression, which has no AUC. Drop the tolerance "auc".')
+        predictor.settle(values)
+        predictor.notes = dataclasses.replace(predictor.notes, group=_group_of(trial, group))
+        yardstick = trial.yardstick(outputs := trial.predict(values))
+        if "auc" in limits and "auc" not in yardstick.figures(outputs):
+            raise F3Error('Its label has over two values, so it has no AUC. Drop the tolerance "auc".')
     except F3Error as error:
         raise type(error)(f"Model {name!r} was not added. {error}") from None
     if not yardstick.beats_chance:
         warnings.warn(f"Model {name!r} {GUARDS_NOTHING}", stacklevel=3)
+    if predictor.kind == RANKER and not predictor.notes.group:
+        warnings.warn(f"Ranker {name!r} {WITHOUT_GROUPS}", stacklevel=3)
+    file = packed(unpacked(file)[0], predictor.notes)
     stored = {"file": put_blob(database, file), "holdout": put_sample(database, sample.to_blobs())}
     with changing(database) as ledger:
         consumers.add_model(
             ledger, name, configs, format=format, task=trial.task, tolerances=json.dumps(limits), **stored
         )
         return next(added for added in consumers.list_models(ledger.connection) if added.name == name)
+
+
+def _group_of(trial: Holdout, given: str | Sequence[str] | None) -> tuple[str, ...]:
+    """By default a ranker's groups are its requests, whose candidates share their time."""
+    sample, predictor = trial.sample, trial.predictor
+    if given is None and not predictor.notes.group:
+        return (sample.time,) if predictor.kind == RANKER and trial.is_grouped_by(sample.time) else ()
+    names = predictor.notes.group if given is None else [given] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not names or not all(isinstance(name, str) for name in names):
+        raise F3Error(
+            "group must name the holdout's column that a query's rows share, as in group=\"query_id\", or list "
+            "several. It takes neither their sizes nor their values."
+        )
+    return tuple(dict.fromkeys(map(sample.requests.resolve, names)))
 
 
 def _features_of(own: Sequence[str], given: list[str] | None, snapshots: Snapshots) -> dict[str, Config]:

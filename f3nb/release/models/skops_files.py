@@ -13,8 +13,8 @@ from f3nb.errors import F3Error, require
 _AS_ONNX = "Convert it to ONNX, and give the path of the .onnx file."
 _BOOSTING = "sklearn.ensemble._hist_gradient_boosting"
 _LOSSES = (
-    "AbsoluteError ExponentialLoss HalfBinomialLoss HalfGammaLoss HalfPoissonLoss HalfSquaredError HalfTweedieLoss "
-    "HalfTweedieLossIdentity HuberLoss PinballLoss"
+    "AbsoluteError ExponentialLoss HalfBinomialLoss HalfGammaLoss HalfMultinomialLoss HalfPoissonLoss "
+    "HalfSquaredError HalfTweedieLoss HalfTweedieLossIdentity HuberLoss PinballLoss"
 )
 # By module, what stock models hold beyond the types that skops trusts by itself. A file never adds to this. It can
 # call any of these with arguments of its own, so nothing belongs here that writes a file or runs what it is given.
@@ -34,7 +34,7 @@ _TRUSTED_NAMES: Final = {
     "scipy.sparse._csc": "csc_array csc_matrix",
     "scipy.sparse._csr": "csr_array csr_matrix",
     "sklearn._loss._loss": " ".join(f"Cy{name}" for name in _LOSSES.split()),
-    "sklearn._loss.link": "HalfLogitLink IdentityLink Interval LogitLink LogLink",
+    "sklearn._loss.link": "HalfLogitLink IdentityLink Interval LogitLink LogLink MultinomialLogit",
     "sklearn._loss.loss": _LOSSES,
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.cluster._bisect_k_means": "_BisectingTree",
@@ -51,6 +51,7 @@ _TRUSTED_NAMES: Final = {
     "sklearn.tree._tree": "Tree",
     "sklearn.utils._bunch": "Bunch",
     "sklearn.utils.validation": "check_array",
+    # Inside other estimators, and by themselves in the files of earlier versions.
     "lightgbm.basic": "Booster",
     "lightgbm.sklearn": "LGBMClassifier LGBMModel LGBMRanker LGBMRegressor",
     "xgboost.core": "Booster",

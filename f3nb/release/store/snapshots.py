@@ -13,7 +13,7 @@ from f3nb.errors import ConfigError, F3Error
 from f3nb.export import Snapshot
 from f3nb.ir.config import Config
 from f3nb.release.records import EPOCH, LIVE
-from f3nb.release.store.consumers import list_models
+from f3nb.release.store.consumers import list_models, model_files
 from f3nb.release.store.database import Database, in_batches, rows_among
 from f3nb.release.store.schema import configs, releases, transitions
 
@@ -48,6 +48,7 @@ class Snapshots:
             live = {name: (id, digest) for query in queries for name, id, digest in connection.execute(query).all()}
             texts = config_texts(connection, [digest for _, digest in live.values() if digest not in known])
             models = {model.name: model.features for model in list_models(connection)}
+            files = model_files(connection)
         loaded, failures, ids = {}, {}, {}
         for name in sorted(live):
             ids[name], digest = live[name]
@@ -55,7 +56,7 @@ class Snapshots:
                 loaded[name] = known.get(digest) or Config.from_json(texts[digest])
             except ConfigError as error:
                 failures[name] = str(error)
-        return Snapshot(loaded, failures, ids, models)
+        return Snapshot(loaded, failures, ids, models, files)
 
 
 def config_texts(connection: Connection, digests: Iterable[str]) -> dict[str, str]:
