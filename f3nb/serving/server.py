@@ -64,7 +64,7 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
             chores.append(Chore("retention", trim_interval(settings.retention) / SECOND, engine.trim))
         for chore in chores:
             chore.run_once()
-        scorer = Scorer(engine, settings)
+        scorer = Scorer(engine, follower.models, settings)
         scorer.warm_up()
         workers = Workers(engine)
         app = make_app(engine, scorer, workers, Metrics(engine, follower, chores), chores, settings)

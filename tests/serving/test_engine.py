@@ -363,7 +363,7 @@ def test_receipts_expire(boot):
 
 
 def test_a_reply_of_too_many_values_is_refused_before_it_is_computed(boot):
-    scorer = Scorer(boot({"a": week.count(), "b": week.count()}), Settings())
+    scorer = Scorer(boot({"a": week.count(), "b": week.count()}), None, Settings())
     with pytest.raises(RequestError, match="25,000,000"):
         scorer.reply(ScoreRequest(request={"ts": NOON}), 12_500_001, "application/json")
 

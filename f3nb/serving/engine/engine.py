@@ -290,7 +290,9 @@ class Engine:
         failures = _merged([unloaded, unbound, {} if retention is None else reach.beyond(retention)])
         working = reads_of(running.nodes).sources
         wanted = reads_of([*plan.nodes, *asked.nodes]).sources if unbound else working
-        return Served(plan, snapshot.models, failures, working, wanted, reach)
+        held_back = {name: reason for name, reason in unbound.items() if name not in null}
+        null |= {name for name in unloaded if plan.configs[name] == _null_feature(name)}
+        return Served(plan, snapshot.models, snapshot._model_files, failures, null, held_back, working, wanted, reach)
 
 
 def _linked(snapshot: Snapshot, failed: Iterable[str], previous: Mapping[str, Config]) -> Plan:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import time
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from f3nb.data.sources.locations import Location
-from f3nb.export import Snapshot, export_version, read_export
+from f3nb.export import ReadModel, Snapshot, export_version, read_export, read_exported_model
 from f3nb.serving.engine.engine import Engine
+from f3nb.serving.engine.models import Models
 
 log = logging.getLogger("f3nb.serve")
 _POLL_SECONDS: Final = 0.2
@@ -23,20 +25,27 @@ class Feed(NamedTuple):
     version: Callable[[], object]
     """Cheap, and different whenever the snapshot may be."""
     snapshot: Callable[[], Snapshot]
+    read_model: ReadModel
     poll_seconds: float = _POLL_SECONDS
 
 
 def folder_feed(folder: str) -> Feed:
     seconds = _POLL_SECONDS if Location.of(folder).local else _STORE_POLL_SECONDS
-    return Feed(lambda: export_version(folder), lambda: read_export(folder), seconds)
+    return Feed(
+        lambda: export_version(folder),
+        lambda: read_export(folder),
+        functools.partial(read_exported_model, folder),
+        seconds,
+    )
 
 
 def registry_feed(location: str) -> Feed:
     # Imported here so that serving a folder needs no SQLAlchemy.
     from f3nb.release import Registry
+    from f3nb.release.registry import read_model
 
     registry = Registry(location, create=False)
-    return Feed(registry.revision, registry.snapshot)
+    return Feed(registry.revision, registry.snapshot, functools.partial(read_model, registry))
 
 
 class Follower:
@@ -47,6 +56,7 @@ class Follower:
         # The version is read first, so a change between the two reads is found by the next poll.
         self._version = feed.version()
         self.snapshot = feed.snapshot()
+        self.models = Models(feed.read_model)
         self.deploys = 0
         self._retry_at: float | None = 0.0 if self.snapshot.failures else None
         self._error: Exception | None = None
@@ -70,6 +80,7 @@ class Follower:
         if _contents(snapshot) != _contents(self.snapshot):
             engine.deploy(snapshot)
             self.snapshot = snapshot
+            self.models.keep_only(snapshot._model_files.values())
             self.deploys += 1
             log_plan(engine)
 
@@ -82,4 +93,9 @@ def log_plan(engine: Engine) -> None:
 
 
 def _contents(snapshot: Snapshot) -> object:
-    return [config.digest for config in snapshot.configs.values()], snapshot.failures, snapshot.models
+    return (
+        [config.digest for config in snapshot.configs.values()],
+        snapshot.failures,
+        snapshot.models,
+        snapshot._model_files,
+    )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
 from typing import Final
 
 from f3nb.errors import did_you_mean
+from f3nb.export import ModelFile
 from f3nb.ir import types
 from f3nb.ir.entry import Family, Work
 from f3nb.ir.node import Node, known_column
@@ -26,8 +27,13 @@ _FEW_ELEMENTS: Final = 2**16
 class Served:
     plan: Plan
     models: Mapping[str, Sequence[str]]
+    model_files: Mapping[str, ModelFile]
     # Why features did not load or bind, or exceed the retention.
     failures: Mapping[str, str]
+    # Those of them that have no version to run.
+    null: Set[str]
+    # What the runtime says, in every call, of those that run an earlier version because the new one did not bind.
+    held_back: Mapping[str, str]
     # What the features that run read, by source.
     working: Mapping[str, SourceReads]
     # The same, with the features that failed to bind.
@@ -61,6 +67,21 @@ class Served:
                 message = f"The plan has no feature {name!r}. {did_you_mean(name, configs)}"
                 raise _invalid(message, "features" if model is None else "model")
         return tuple(dict.fromkeys(features))
+
+    def model_file(self, model: str) -> ModelFile:
+        if model not in self.model_files:
+            message = f"The export lists the features of {model!r}, but not its file. Export again with this f3nb."
+            raise _invalid(message, "predict")
+        return self.model_files[model]
+
+    def require_values(self, model: str, failures: Mapping[str, str]) -> None:
+        """A model would take a failed feature's nulls for real ones. `failures` are those of one call."""
+        for name in self.models[model]:
+            if name in self.null or failures.get(name) not in (None, self.held_back.get(name)):
+                reason = failures.get(name) or self.failures[name]
+                raise _invalid(
+                    f"Model {model!r} cannot predict, since its feature {name!r} failed. {reason}", "predict"
+                )
 
 
 def _can_be_slow(node: Node) -> bool:

@@ -54,6 +54,10 @@ _BAD_BODY: Final = {
     413: "The call is over a limit.",
     415: "The body is compressed.",
 }
+_BAD_CALL: Final = {
+    422: "A field is missing, unknown or malformed, or the model cannot predict.",
+    503: "The model's file cannot be read at the moment.",
+}
 _BAD_BATCH: Final = {
     404: "There is no such source.",
     409: "The Idempotency-Key already brought other rows.",
@@ -62,7 +66,8 @@ _BAD_BATCH: Final = {
 }
 _ARROW_LAYOUT: Final = (
     f"With Accept: {ARROW}, the reply is an Arrow IPC stream of one record: plan_id, rows, dense_names, "
-    "dense (the float features, one after another, null as NaN), other (a struct for each row) and failures."
+    "dense (the float features, one after another, null as NaN), other (a struct for each row) and failures. "
+    "With predict, it also has predictions and classes."
 )
 _SCORES: Final = {
     "content": {ARROW: {"schema": {"type": "string", "format": "binary", "description": _ARROW_LAYOUT}}},
@@ -97,14 +102,15 @@ def make_app(
         dependencies=[*bearer, Depends(schemas.score_inputs)],
         response_model=schemas.ScoreReply,
         response_description="The values.",
-        responses={200: _SCORES, **_errors(denied | _BAD_BODY | {422: "A field is missing, unknown or malformed."})},
+        responses={200: _SCORES, **_errors(denied | _BAD_BODY | _BAD_CALL)},
     )
     async def score(request: Request) -> Response:
         authorize(request.headers, settings.token)
         body = await read_body(request, settings.max_body)
         call = parse_body(body, schemas.ScoreRequest)
         rows, reply_type = scorer.count_rows(call), media_type(request.headers.get("accept", ""))
-        plan_id, chunks = await workers.score(functools.partial(scorer.reply, call, rows, reply_type), rows, len(body))
+        reply = functools.partial(scorer.reply, call, rows, reply_type)
+        plan_id, chunks = await (workers.predict(reply) if call.predict else workers.score(reply, rows, len(body)))
         metrics.scored_rows.inc(rows)
         return ChunksResponse(chunks, reply_type, {"F3-Plan-Id": plan_id})
 

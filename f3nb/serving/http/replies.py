@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import datetime
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 import orjson
 import pyarrow as pa
 
+from f3nb.data.values import Floats
 from f3nb.ir.types import FLOAT
 from f3nb.plan import Plan
 from f3nb.runtime import Scores
@@ -27,6 +28,11 @@ _AT_ONCE: Final = 2**18
 _WORTH_NOT_COPYING: Final = 2**19
 _RECORD: Final = ["plan_id", "rows", "dense_names", "dense", "other", "failures"]
 _NO_FAILURES: Final = pa.array([[]], pa.map_(pa.string(), pa.string()))
+
+
+class Predictions(NamedTuple):
+    values: Floats
+    classes: Sequence[Any] | None
 
 
 class Columns:
@@ -48,7 +54,12 @@ class Columns:
         return frozenset(self.names)
 
 
-def to_json(scores: Scores, columns: Columns, failures: Mapping[str, str]) -> Chunks:
+def to_json(scores: Scores, columns: Columns, failures: Mapping[str, str], predictions: Predictions | None) -> Chunks:
+    rest: dict[str, object] = {"failures": failures}
+    if predictions is not None:
+        rest["predictions"] = predictions.values
+        if predictions.classes is not None:
+            rest["classes"] = predictions.classes
     by_feature = np.ascontiguousarray(scores.dense.T)
     rows = by_feature.shape[1]
     features = dict(zip(columns.dense_names, by_feature if rows >= _MANY_ROWS else by_feature.tolist(), strict=True))
@@ -56,12 +67,12 @@ def to_json(scores: Scores, columns: Columns, failures: Mapping[str, str]) -> Ch
         features |= {name: _json_values(_array(scores, name)) for name in columns.other_names}
         features = {name: features[name] for name in columns.names}
     if rows * len(features) <= _AT_ONCE:
-        return [_dumps({"plan_id": columns.plan_id, "features": features, "failures": failures})]
+        return [_dumps({"plan_id": columns.plan_id, "features": features, **rest})]
     chunks: Chunks = [b'{"plan_id":%s,"features":{' % _dumps(columns.plan_id)]
     step, items = max(_AT_ONCE // rows, 1), list(features.items())
     for start in range(0, len(items), step):
         chunks += [b"," if start else b"", memoryview(_dumps(dict(items[start : start + step])))[1:-1]]
-    return [*chunks, b'},"failures":%s}' % _dumps(failures)]
+    return [*chunks, b"},", memoryview(_dumps(rest))[1:]]
 
 
 def _json_values(array: pa.Array) -> orjson.Fragment:
@@ -97,7 +108,7 @@ def _plain(value: object) -> int | str:
     raise TypeError(f"{type(value).__name__} is no feature's type.")
 
 
-def to_arrow(scores: Scores, columns: Columns, failures: Mapping[str, str]) -> Chunks:
+def to_arrow(scores: Scores, columns: Columns, failures: Mapping[str, str], predictions: Predictions | None) -> Chunks:
     """One record, whose `dense` list is the runtime's own memory. A column for each feature would cost far more."""
     rows = len(scores.dense)
     plan_id, dense_names = columns.arrow_constants
@@ -109,6 +120,10 @@ def to_arrow(scores: Scores, columns: Columns, failures: Mapping[str, str]) -> C
     dense = _one_list(pa.Array.from_buffers(pa.float64(), scores.dense.size, [None, values]))
     reasons = pa.array([list(failures.items())], _NO_FAILURES.type) if failures else _NO_FAILURES
     batch = pa.RecordBatch.from_arrays([plan_id, row_count, dense_names, dense, other, reasons], _RECORD)
+    if predictions is not None:
+        batch = batch.append_column("predictions", _one_list(pa.array(predictions.values.ravel())))
+        if predictions.classes is not None:
+            batch = batch.append_column("classes", _one_list(pa.array(predictions.classes)))
     if scores.dense.nbytes < _WORTH_NOT_COPYING:
         stream = pa.BufferOutputStream()
         _write(batch, stream)

@@ -42,6 +42,7 @@ class ScoreRequest(BaseModel):
     model: str | None = Field(
         default=None, description="Computes only this model's features. Not together with features."
     )
+    predict: bool = Field(default=False, description="With model, also gives that model's predictions.")
 
 
 class ScoreReply(BaseModel):
@@ -52,6 +53,14 @@ class ScoreReply(BaseModel):
         description="Each feature's values, one for each row. A list is an array, or null."
     )
     failures: dict[str, str] = Field(description=_FAILURES)
+    predictions: list[float | None] | list[list[float | None]] = Field(
+        default=[],
+        description="Only with predict. A number for each row: of two classes, the probability of the second. "
+        "With more classes, an array for each row.",
+    )
+    classes: list[str | int | float | bool] = Field(
+        default=[], description="Only with predict, and a model that holds them: the labels of its classes, in order."
+    )
 
 
 class EventsRequest(BaseModel):

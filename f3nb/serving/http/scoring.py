@@ -11,21 +11,22 @@ from typing import Any
 import pandas as pd
 
 from f3nb.data import open_dataset, times_from_values
-from f3nb.errors import DataError
+from f3nb.errors import DataError, F3Error
 from f3nb.ir.reads import reads_of
 from f3nb.kernels.warming import load_kernels
-from f3nb.runtime import quota
+from f3nb.runtime import Scores, quota
 from f3nb.serving.engine.engine import Engine, Select
+from f3nb.serving.engine.models import Models
 from f3nb.serving.engine.served import Served
 from f3nb.serving.errors import ReplyTooLargeError, RequestError
-from f3nb.serving.http.replies import ARROW, JSON, Chunks, Columns, to_arrow, to_json
+from f3nb.serving.http.replies import ARROW, JSON, Chunks, Columns, Predictions, to_arrow, to_json
 from f3nb.serving.http.schemas import ScoreRequest
 from f3nb.serving.settings import MAX_VALUES, Settings
 
 
 class Scorer:
-    def __init__(self, engine: Engine, settings: Settings) -> None:
-        self._engine, self._settings = engine, settings
+    def __init__(self, engine: Engine, models: Models, settings: Settings) -> None:
+        self._engine, self._models, self._settings = engine, models, settings
         self._columns = functools.lru_cache(maxsize=32)(Columns)
 
     def warm_up(self) -> None:
@@ -54,6 +55,9 @@ class Scorer:
 
     def reply(self, call: ScoreRequest, rows: int, media_type: str, limit: int = MAX_VALUES) -> tuple[str, Chunks]:
         """The ID of the plan that answered, and the body. One of over `limit` values is refused before it is built."""
+        if call.predict and call.model is None:
+            message = 'predict needs a model. Name one beside it, as in {"model": "clicks", "predict": true}.'
+            raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message, "model")
 
         def select(served: Served) -> tuple[str, ...] | None:
             selection = served.selection(call.features, call.model)
@@ -81,7 +85,18 @@ class Scorer:
             failures = served.reach.short_at(earliest, horizons) | failures
         if selection is not None:
             failures = {name: reason for name, reason in failures.items() if name in columns.name_set}
-        return served.plan.id, (to_arrow if media_type == ARROW else to_json)(scores, columns, failures)
+        predictions = self._predict(served, call.model, scores) if call.predict and call.model is not None else None
+        return served.plan.id, (to_arrow if media_type == ARROW else to_json)(scores, columns, failures, predictions)
+
+    def _predict(self, served: Served, model: str, scores: Scores) -> Predictions:
+        served.require_values(model, scores.failures)
+        predictor = self._models.get(model, served.model_file(model))
+        quota.charge(len(scores.dense) * len(predictor.classes or [None]))
+        try:
+            return Predictions(predictor.predictions(scores.to_pandas()), predictor.classes)
+        except F3Error as error:
+            message = f"Model {model!r} cannot predict. {error}"
+            raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message, "predict") from None
 
     def _with_times(self, call: ScoreRequest) -> tuple[Mapping[str, Any], Mapping[str, Any] | None, int | None]:
         """The fields, with the time read as the sources' times are, and the earliest time in nanoseconds."""

@@ -25,6 +25,8 @@ class Workers:
         # Even one row can be slow, so small replies get many threads. Large ones get few, which bounds their memory.
         self._small = ThreadPoolExecutor(_SMALL_THREADS, "f3nb-score")
         self._large = ThreadPoolExecutor(max(os.cpu_count() or 1, 2), "f3nb-score-large")
+        # While a model loads, all of its calls wait.
+        self._predicting = ThreadPoolExecutor(_SMALL_THREADS, "f3nb-predict")
         self._appending = ThreadPoolExecutor(2, "f3nb-append")
 
     async def score(self, reply: Callable[[int], Result], rows: int, body_bytes: int) -> Result:
@@ -34,9 +36,15 @@ class Workers:
             with contextlib.suppress(ReplyTooLargeError):
                 if (result := self._engine.if_quick(lambda: reply(_TINY_VALUES))) is not None:
                     return result
+        return await self._by_size(self._small, reply)
+
+    async def predict(self, reply: Callable[[int], Result]) -> Result:
+        return await self._by_size(self._predicting, reply)
+
+    async def _by_size(self, if_small: ThreadPoolExecutor, reply: Callable[[int], Result]) -> Result:
         loop = asyncio.get_running_loop()
         with contextlib.suppress(ReplyTooLargeError):
-            return await loop.run_in_executor(self._small, reply, _SMALL_VALUES)
+            return await loop.run_in_executor(if_small, reply, _SMALL_VALUES)
         return await loop.run_in_executor(self._large, reply, MAX_VALUES)
 
     async def append(self, work: Callable[[], Result]) -> Result:
@@ -44,5 +52,5 @@ class Workers:
 
     def stop(self) -> None:
         """Waits only for appends that have begun, since the state closes next."""
-        for pool in (self._small, self._large, self._appending):
+        for pool in (self._small, self._large, self._predicting, self._appending):
             pool.shutdown(wait=pool is self._appending, cancel_futures=True)
