@@ -11,6 +11,7 @@ from f3nb.notebook.releasing import History, Seen
 from f3nb.notebook.state import State
 from f3nb.notebook.views.markup import counted, some
 from f3nb.release import Registry, Release, records
+from f3nb.release.changes.withdrawal import still_built_on
 from f3nb.release.registry import retired_features
 
 Expected = tuple[int | None, int | None]
@@ -36,7 +37,8 @@ def rollback(state: State, name: str, to: int | None, *, force: bool, expected: 
 def go_back(registry: Registry, name: str, to: int | None, seen: Seen, reason: str = "") -> str:
     """Rolls back, unless the feature is no longer as it was seen."""
     live = registry.rollback(name, to=to, reason=reason, expected=seen.live, expected_queued=seen.waiting)
-    said = f"{name}: rolled back. Release {live.id} is live."
+    kept = still_built_on(live) if live.id != seen.live else ""
+    said = f"{name}: rolled back. Release {live.id} is live. {kept}".rstrip()
     return f"{said}\n{outcome(registry.release(seen.waiting))}" if seen.waiting else said
 
 

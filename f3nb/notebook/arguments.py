@@ -114,6 +114,13 @@ QUEUE.add_argument("--force", action="store_true", help="queue a version again, 
 
 BOARD = Line("%f3board", "Shows both lanes of the queue and the latest releases, and keeps itself up to date.")
 
+CATALOG = Line(
+    "%f3catalog",
+    "Finds live features by name, description, owner, source, column or model. Each word must match, in any case.",
+)
+CATALOG.add_argument("words", nargs="*", metavar="TEXT", help="such as spend_*, clicks.price or owner:ads")
+CATALOG.add_argument("--lineage", action="store_true", help="begin with their columns and models")
+
 ROLLBACK = Line(
     "%f3rollback",
     "Makes a feature's previous release live again, at once. No other feature changes. "
@@ -134,4 +141,4 @@ EDIT.add_argument("--release", type=int, metavar="RELEASE", help="this release i
 EXPORT = Line("%f3export", "Writes the live features as JSON files, for f3.load, f3nb serve and f3nb backfill.")
 EXPORT.add_argument("folder", metavar="FOLDER")
 
-ALL = (FEATURE, DROP, SAMPLE, TEST, PLAN, REGISTRY, QUEUE, BOARD, ROLLBACK, EDIT, EXPORT)
+ALL = (FEATURE, DROP, SAMPLE, TEST, PLAN, REGISTRY, QUEUE, BOARD, CATALOG, ROLLBACK, EDIT, EXPORT)

@@ -20,6 +20,7 @@ from f3nb.notebook.patterns import is_pattern
 from f3nb.notebook.state import State
 from f3nb.notebook.views.board import Board
 from f3nb.notebook.views.card import Card
+from f3nb.notebook.views.catalog import CatalogView
 from f3nb.notebook.views.family import Family
 from f3nb.notebook.views.markup import counted, some
 from f3nb.notebook.views.overview import Overview
@@ -145,6 +146,13 @@ class FeatureMagics:
         with self.state.lock:
             self.state.releasing.start_worker()
             self.screen.show(Board(self.state))
+
+    def f3catalog(self, line: str) -> None:
+        options = arguments.CATALOG.read(line, keep_quotes=True)
+        with self.state.lock:
+            self.screen.show(
+                CatalogView(self.state, " ".join(options.words), "lineage" if options.lineage else "features")
+            )
 
     def f3rollback(self, line: str) -> None:
         options = arguments.ROLLBACK.read(line)

@@ -9,13 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from f3nb.errors import F3Error
+from f3nb.export import Snapshot
 from f3nb.ir.config import Config
+from f3nb.notebook.finding import Finder
 from f3nb.notebook.sharing import Catalog
 from f3nb.release import Registry, Release, records
 from f3nb.release.registry import histories_of, unattended_lanes, worker_for
 from f3nb.release.settings import Settings
 from f3nb.release.store.location import default_location, parse_location, sqlite_path
 from f3nb.release.workers.worker import Worker, no_worker_hint
+
+_NOTHING = Snapshot({}, {}, {}, {})
 
 
 class Seen(NamedTuple):
@@ -63,7 +67,8 @@ class Releasing:
         self._default: str | None = None
         self._worker: Worker | None = None
         self._wants_worker = True
-        self._live = Catalog({})
+        self._live, self._snapshot = Catalog({}), _NOTHING
+        self._finder: Finder | None = None
         # The registry's revision when `live` last looked.
         self.revision: int | None = None
 
@@ -134,10 +139,18 @@ class Releasing:
 
     def live(self) -> Catalog:
         if (registry := self.existing) and (revision := registry.revision()) != self.revision:
-            configs, self.revision = registry.snapshot().configs, revision
-            if configs != self._live.configs:
-                self._live = Catalog(configs)
+            snapshot, self.revision = registry.snapshot(), revision
+            if snapshot != self._snapshot:
+                self._snapshot = snapshot
+                if snapshot.configs != self._live.configs:
+                    self._live = Catalog(snapshot.configs)
         return self._live
+
+    def finder(self) -> Finder:
+        self.live()
+        if self._finder is None or self._finder.snapshot is not self._snapshot:
+            self._finder = Finder(self._snapshot, self._finder)
+        return self._finder
 
     def settings(self) -> Settings | None:
         return self.registry.settings() if self.existing else None
@@ -156,4 +169,5 @@ class Releasing:
         """$F3NB_REGISTRY may be set after a card has looked at the default registry."""
         if self._default not in (None, default_location()):
             self.stop_worker()
-            self._registry, self._default, self._live, self.revision = None, None, Catalog({}), None
+            self._registry, self._default, self.revision = None, None, None
+            self._live, self._snapshot = Catalog({}), _NOTHING

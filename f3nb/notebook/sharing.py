@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from f3nb.ir.config import Config
+from f3nb.ir.node import walk
+from f3nb.release import lineage
 
 Standing = Literal["live", "shared", "new"]
 # A mark goes with each colour, for those who cannot tell the colours apart.
 MARKS: Mapping[Standing, str] = {"live": "●", "shared": "◐", "new": "○"}
+
+
+def line_to_use(name: str) -> str:
+    """Gives a live feature as an expression."""
+    return f'f3.workspace().registry.feature("{name}")'
 
 
 class Catalog:
@@ -33,6 +40,19 @@ class Catalog:
         """Those under another name that compute just the same."""
         return [name for name in self._by_result.get(config.id, ()) if name != config.name]
 
+    def built_on(self, version: str, successor: Config | None = None) -> list[str]:
+        """Those that would keep the computation with this ID if its feature became `successor`."""
+
+        def holders(node_id: str) -> dict[str, str]:
+            names = self.users.get(node_id, ())
+            return {name: self.configs[name].id for name in names if not successor or name != successor.name}
+
+        if version not in self.users:
+            return []
+        result = next(node for node in self.configs[self.users[version][0]].nodes if node.id == version)
+        later = [node.id for node in successor.nodes] if successor else []
+        return lineage.built_on([node.id for node in walk([result])], later, holders)
+
     @cached_property
     def _by_result(self) -> Mapping[str, list[str]]:
         names: dict[str, list[str]] = defaultdict(list)
@@ -49,6 +69,14 @@ class Sharing:
     def users(self, node_id: str) -> list[str]:
         """The features, drafted or live, that run this node."""
         return list(dict.fromkeys([*self.drafts.users.get(node_id, ()), *self.live.users.get(node_id, ())]))
+
+    def built_on(self, versions: Iterable[str], successor: Config) -> list[str]:
+        """The features that keep any of these computations. A draft stands for the live feature of its name."""
+        found = []
+        for version in versions:
+            live = [name for name in self.live.built_on(version, successor) if name not in self.drafts.configs]
+            found += [*self.drafts.built_on(version, successor), *live]
+        return list(dict.fromkeys(found))
 
     def standing(self, node_id: str, feature: str | None = None) -> Standing:
         """Whether production runs this node already, or else another draft than `feature` (or two drafts) does."""

@@ -121,17 +121,11 @@ class State:
         return Trial(config, self.requests_for(config, sources), sources, self._bench, self._derived)
 
     def built_on_older(self, config: Config) -> Sequence[str]:
-        """The other features that hold a copy of an earlier version of this one, and none of this version."""
+        """The other features that hold a copy of an earlier version of this one."""
         draft, sharing = self.drafts.get(config.name), self.sharing()
         released = {release.config.id for release in self.releasing.history(config.name)}
         older = (released | (draft.earlier if draft else set())) - {config.id}
-        found = []
-        for name in dict.fromkeys(name for node_id in sorted(older) for name in sharing.users(node_id)):
-            ids = {node.id for node in self.config(name).nodes}
-            # A feature that equals the older version is its twin, and was not built on it.
-            if name != config.name and config.id not in ids and older & (ids - {self.config(name).id}):
-                found.append(name)
-        return found
+        return sharing.built_on(sorted(older), config)
 
     def stamp(self) -> tuple[object, ...]:
         """Differs whenever a view may have to change."""

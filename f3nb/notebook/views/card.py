@@ -15,7 +15,7 @@ from f3nb.ir.node import Node, source_name
 from f3nb.notebook import statistics
 from f3nb.notebook.explanation import Choices, Explanation, explain
 from f3nb.notebook.sample_run import Trial
-from f3nb.notebook.sharing import MARKS
+from f3nb.notebook.sharing import MARKS, line_to_use
 from f3nb.notebook.state import State
 from f3nb.notebook.views import difference, explained, graph, plain, values
 from f3nb.notebook.views.markup import (
@@ -33,6 +33,7 @@ from f3nb.notebook.views.markup import (
     problem,
     section,
     short_id,
+    shortened,
     some,
     table,
     tag,
@@ -73,6 +74,7 @@ class Card(ReleaseTab):
                 tag("p.note" if config.description else "p", meaning),
                 [tag("p.note", line) for line in more],
                 note(self.state.sharing().cost(config)),
+                self._twin_line(),
                 [problem(text) for text in _rejection(release)],
                 map(caution, self._cautions(listed)),
             ]
@@ -98,6 +100,9 @@ class Card(ReleaseTab):
         release = self.state.releasing.release_of(config)
         lines = [f"{config.name}  {config.type}  {config.id[:8]}  {release.state if release else 'draft'}"]
         lines += [config.description, wording.sentence(config.nodes[-1], names), sharing.cost(config)]
+        if twins := sharing.live.twins(config):
+            others = f" Others that do: {some(twins[1:])}." if twins[1:] else ""
+            lines.append(f"{self._same_as(twins[0])}{others} To use it: {line_to_use(twins[0])}")
         lines += [*_rejection(release), *map("".join, self._cautions(some))]
         try:
             if self.tab == "explain":
@@ -218,6 +223,18 @@ class Card(ReleaseTab):
                 [f"Built on an older version of {name}: ", names(older), ". Each keeps it until its cell runs again."]
             )
         return found
+
+    def _twin_line(self) -> Markup | None:
+        if not (twins := self.state.releasing.live().twins(self.config)):
+            return None
+        others = [" Others that do: ", listed(twins[1:], 3), "."] if twins[1:] else None
+        use = tag("code.equivalent", line_to_use(twins[0]))
+        return tag("div.line.said", self._same_as(twins[0]), others, " To use it: ", use)
+
+    def _same_as(self, twin: str) -> str:
+        config = self.state.releasing.live().configs.get(twin)
+        owner = f", owned by {shortened(config.owner, 80)}," if config and config.owner else ""
+        return f"The live feature {twin}{owner} already computes the same."
 
     def _trial(self) -> Trial:
         return self.state.trial(self.config)

@@ -7,7 +7,8 @@ import functools
 import os
 import threading
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import graphviz
@@ -45,6 +46,16 @@ _TIMES = "\N{MULTIPLICATION SIGN}"
 _graphviz_lock = threading.Lock()
 
 
+class Box(NamedTuple):
+    """What is drawn for a node. `style` holds its classes, and a click calls `on_<action>(argument)`."""
+
+    title: str
+    caption: str
+    style: str
+    action: str = ""
+    argument: str = ""
+
+
 def draw(
     results: Sequence[Node],
     sharing: Sharing,
@@ -63,31 +74,52 @@ def draw(
     nodes = nearest[:MOST_NODES][::-1]
     ends = features or {node.id for node in results}
     derived = {node for node in nodes if node.asker or node.is_derived or node.id in names}
-    labels = {node.id: wording.label(node, names) for node in nodes}
-    classes, captions = {}, {}
+    boxes = {}
     for node in nodes:
         standing, users = sharing.standing(node.id, feature), len(sharing.users(node.id))
-        classes[node.id] = f"f3-{standing}{' f3-result' * (node.id in ends)}{' f3-derived' * (node in derived)}"
-        captions[node.id] = f"{MARKS[standing]} {node.id[:8]}{f' {_TIMES}{users:,}' if users > 1 else ''}"
+        marks = {"result": node.id in ends, "derived": node in derived, "selected": interactive and node.id == selected}
+        style = " ".join([standing, *filter(marks.get, marks)])
+        caption = f"{MARKS[standing]} {node.id[:8]}{f' {_TIMES}{users:,}' if users > 1 else ''}"
         if features and node.id in features:
-            captions[node.id] = f"{shortened(features[node.id], 36)}\\n{captions[node.id]}"
-    svg = _layout(_dot(nodes, labels, captions, names, "LR"))
+            caption = f"{shortened(features[node.id], 36)}\n{caption}"
+        boxes[node.id] = Box(wording.label(node, names), caption, style, "node", node.id)
+    svg = _layout(_dot(nodes, boxes, names, "LR"))
     if _width(svg) > _WIDEST:
-        svg = min(svg, _layout(_dot(nodes, labels, captions, names, "TB")), key=_width)
-    drawing = _decorated(svg, labels, classes, selected if interactive else None)
-    if interactive:
-        drawing.set("style", legible(_width(svg)))
-        drawn = tag("div.wide", Markup(ElementTree.tostring(drawing, encoding="unicode")))
-    else:
-        ElementTree.SubElement(drawing, "style").text = stylesheet("image.css", "graph.css")
-        drawn = picture(ElementTree.tostring(drawing, encoding="unicode"), "The graph of computations", _width(svg))
+        svg = min(svg, _layout(_dot(nodes, boxes, names, "TB")), key=_width)
+    drawn = _shown(svg, boxes, "The graph of computations", interactive)
     keys = [tag(f"span.key.{standing}", f"{MARKS[standing]} {_LEGEND[standing]}") for standing in MARKS]
     keys += [tag("span.key.derived", "derived at each event")] if derived else []
     hints = [f"{_TIMES}n features run it"]
     if constants := {each.id for node in nodes for each in node.operands if each.family is Family.CONSTANT}:
         hints.append(f"{counted(len(constants), 'constant')} in the labels")
     legend = tag("div.legend", [[key, " "] for key in keys], tag("span", " · ".join(hints)))
-    return join([tag("div.graph", drawn), legend, _not_drawn(nearest[MOST_NODES:], names)])
+    return join([drawn, legend, _not_drawn(nearest[MOST_NODES:], names)])
+
+
+def flow(
+    ranks: Sequence[Sequence[Box]], edges: Iterable[tuple[Box, Box]], description: str, *, interactive: bool
+) -> Markup:
+    """Boxes in columns, from left to right. One of the style "rest", at the end of its column, stays there."""
+    dot = _digraph("LR", ranksep="1.1")
+    ids = {box: f"n{place}_{row}" for place, rank in enumerate(ranks) for row, box in enumerate(rank)}
+    for rank in ranks:
+        with dot.subgraph(graph_attr={"rank": "same"}) as column:
+            for box in rank:
+                column.node(ids[box], _label(shortened(box.title, 36), shortened(box.caption, 36)))
+                if "rest" in rank[-1].style.split() and box != rank[-1]:
+                    column.edge(ids[box], ids[rank[-1]], style="invis")
+    for tail, head in edges:
+        dot.edge(ids[tail], ids[head], tailport="e", headport="w", arrowhead="none")
+    return _shown(_layout(str(dot.source)), {id: box for box, id in ids.items()}, description, interactive)
+
+
+def _shown(svg: str, boxes: Mapping[str, Box], description: str, interactive: bool) -> Markup:
+    drawing = _decorated(svg, boxes)
+    if interactive:
+        drawing.set("style", legible(_width(svg)))
+        return tag("div.graph", tag("div.wide", Markup(ElementTree.tostring(drawing, encoding="unicode"))))
+    ElementTree.SubElement(drawing, "style").text = stylesheet("image.css", "graph.css")
+    return tag("div.graph", picture(ElementTree.tostring(drawing, encoding="unicode"), description, _width(svg)))
 
 
 def _not_drawn(nodes: Sequence[Node], names: Names) -> Markup | None:
@@ -117,26 +149,33 @@ def _nearest_first(results: Sequence[Node]) -> list[Node]:
     return list(found.values())
 
 
-def _dot(
-    nodes: Sequence[Node], labels: Mapping[str, str], captions: Mapping[str, str], names: Names, direction: str
-) -> str:
+def _digraph(direction: str, ranksep: str = "0.24") -> graphviz.Digraph:
     font = {"fontname": "Helvetica", "fontsize": "12"}
-    dot = graphviz.Digraph(
-        graph_attr={"rankdir": direction, "nodesep": "0.14", "ranksep": "0.24", "bgcolor": "transparent"},
+    return graphviz.Digraph(
+        graph_attr={"rankdir": direction, "nodesep": "0.14", "ranksep": ranksep, "bgcolor": "transparent"},
         node_attr={"shape": "box", "style": "rounded", "margin": "0.08,0.05", "height": "0.5", **font},
         edge_attr={"arrowsize": "0.55", **font},
     )
-    readings = Counter((node.source, labels[node.id]) for node in nodes if node.family in LEAVES)
+
+
+def _label(title: str, caption: str) -> str:
+    # Graphviz reads both backslashes and HTML entities in a label.
+    lines = [graphviz.escape(line).replace("&", "&amp;") for line in (title, *caption.split("\n"))]
+    label: str = graphviz.nohtml("\\n".join(lines))
+    return label
+
+
+def _dot(nodes: Sequence[Node], boxes: Mapping[str, Box], names: Names, direction: str) -> str:
+    dot = _digraph(direction)
+    readings = Counter((node.source, boxes[node.id].title) for node in nodes if node.family in LEAVES)
     for node in nodes:
-        text = labels[node.id]
+        text = boxes[node.id].title
         # One column is two nodes when it is read both as a float and as an exact number.
         text = shortened(text, 36) + (f" as {type_words(node.type)}" if readings[node.source, text] > 1 else "")
-        # Graphviz reads both backslashes and HTML entities in a label.
-        label = graphviz.escape(text).replace("&", "&amp;")
-        dot.node(node.id, graphviz.nohtml(f"{label}\\n{captions[node.id]}"))
+        dot.node(node.id, _label(text, boxes[node.id].caption))
         letters = {} if node.operator.commutative else wording.letters(node, names)
         for position, operand in enumerate(dict.fromkeys(node.inputs)):
-            if operand in captions:
+            if operand in boxes:
                 # The first input carries the rows or the main value, so its edge is kept straightest.
                 dot.edge(operand, node.id, label=letters.get(operand), weight="1" if position else "3")
     return str(dot.source)
@@ -172,9 +211,7 @@ def _width(svg: str) -> float:
     return float(ElementTree.fromstring(svg).attrib["width"].removesuffix("pt"))
 
 
-def _decorated(
-    svg: str, labels: Mapping[str, str], classes: Mapping[str, str], selected: str | None
-) -> ElementTree.Element:
+def _decorated(svg: str, boxes: Mapping[str, Box]) -> ElementTree.Element:
     """Leaves colours to the stylesheet, and makes each node a button."""
     root = ElementTree.fromstring(svg)
     for element in root.iter():
@@ -190,9 +227,10 @@ def _decorated(
             group.remove(title)
             group.set("class", f"f3-{kind}-lines")
             continue
-        node_id = title.text or ""
-        title.text = shortened(labels[node_id], 200)
-        style = f"f3-node {classes[node_id]}{' f3-selected' if node_id == selected else ''}"
-        group.attrib.update({"class": style, "data-action": "node", "data-argument": node_id})
-        group.attrib.update({"role": "button", "tabindex": "0"})
+        box = boxes[title.text or ""]
+        title.text = shortened(box.title, 200)
+        group.set("class", " ".join(f"f3-{each}" for each in ("node", *box.style.split())))
+        if box.action:
+            group.attrib.update({"data-action": box.action, "data-argument": box.argument})
+            group.attrib.update({"role": "button", "tabindex": "0"})
     return root

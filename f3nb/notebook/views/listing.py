@@ -15,7 +15,7 @@ from f3nb.notebook.views.view import View
 
 
 class Listing(View):
-    """Its own actions must not be named like a card's."""
+    """An action that both have, such as choosing a tab, goes to the one that shows."""
 
     def __init__(self, state: State, way_back: str) -> None:
         super().__init__(state)
@@ -29,7 +29,8 @@ class Listing(View):
         """The version whose card `link(name)` opens."""
 
     def handle(self, action: str, argument: str, inputs: Mapping[str, str]) -> str | None:
-        if self._card and hasattr(self._card, f"on_{action}"):
+        is_own = not self._is_open and hasattr(self, f"on_{action}")
+        if self._card and hasattr(self._card, f"on_{action}") and not is_own:
             return self._card.handle(action, argument, inputs)
         return super().handle(action, argument, inputs)
 

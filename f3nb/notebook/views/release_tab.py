@@ -11,7 +11,7 @@ from f3nb.notebook.releasing import History, Seen
 from f3nb.notebook.sample_copies import SampleCopies
 from f3nb.notebook.state import State
 from f3nb.notebook.views import releases
-from f3nb.notebook.views.markup import command, folded, join, section, tag
+from f3nb.notebook.views.markup import command, folded, join, listed, note, section, tag
 from f3nb.notebook.views.view import whole_number
 from f3nb.release import Release, records
 
@@ -44,10 +44,17 @@ class ReleaseTab(releases.ReleaseView):
         if history.releases:
             newest = history.releases[::-1]
             shown = [each for place, each in enumerate(newest) if place < self.most_rows or each == history.live]
-            listed = [releases.row(self.registry, history, each, named=False) for each in shown]
-            parts.append(releases.rollback_button(self.registry, history))
-            parts.append(section("Releases", listed, self.more_button(len(newest) - len(shown))))
+            rows = [releases.row(self.registry, history, each, named=False) for each in shown]
+            parts += [releases.rollback_button(self.registry, history), self._left_by_rollback(history)]
+            parts.append(section("Releases", rows, self.more_button(len(newest) - len(shown))))
         return join([parts, folded("Config as JSON", tag("pre.code", self.config.to_json()), key="json")])
+
+    def _left_by_rollback(self, history: History) -> Markup | None:
+        live = self.state.releasing.live()
+        if not (history.live and history.live.replaces and (config := live.configs.get(self.config.name))):
+            return None
+        names = live.built_on(config.id, self.registry.release(history.live.replaces).config)
+        return note("Built on the live version, which they keep after a rollback: ", listed(names)) if names else None
 
     def _queue_button(self, history: History, past: Release | None) -> Markup:
         priority = self.inputs.get("priority") or "0"

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import functools
+import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from f3nb.errors import F3Error
+from f3nb.release.lineage import built_on
 from f3nb.release.records import CANCELLED, LIVE, RESTORED, RETIRED, ROLLED_BACK, SUPERSEDED, UNFINISHED, Release
 from f3nb.release.store.consumers import refuse_if_consumed
-from f3nb.release.store.ledger import Ledger, find, not_live, read_release, release_row
+from f3nb.release.store.ledger import Ledger, find, live_among, node_ids, not_live, read_release, release_row
+from f3nb.release.store.schema import configs, releases
+
+_STILL_BUILT_ON = "Still built on the withdrawn version:"
+_MOST_NAMED = 50
 
 
 def cancel(ledger: Ledger, id: object) -> Release:
@@ -30,16 +38,25 @@ def rollback(ledger: Ledger, name: str, to: object, reason: str) -> Release:
     if target.state != LIVE:
         if target.type != current.type:
             refuse_if_consumed(connection, name, f"go back from {current.type} to {target.type}")
-        why = f"Rolled back to release {target.id}. {reason}".strip()
         newer, older = _around(connection, current, target)
+        dependants = _dependants(connection, [current, *newer], target)
+        why = {id: _reason(f"Rolled back to release {target.id}.", names, reason) for id, names in dependants.items()}
         if current.state == LIVE:
-            ledger.take_down(current, ROLLED_BACK if newer else SUPERSEDED, why)
+            ledger.take_down(current, ROLLED_BACK if newer else SUPERSEDED, why[current.id])
         # Those in between are rolled back too, or an old notebook could bring one of them back.
-        ledger.move([row.id for row in newer if row.state != LIVE], ROLLED_BACK, why)
-        ledger.put_live(target, f"{RESTORED} {reason}".strip(), replaces=older)
+        for row in newer:
+            if row.state != LIVE:
+                ledger.move([row.id], ROLLED_BACK, why[row.id])
+        ledger.put_live(target, _reason(RESTORED, set().union(*dependants.values()), reason), replaces=older)
     elif reason:
         ledger.record([target.id], LIVE, f"Kept live by a rollback. {reason}")
     return read_release(connection, target.id)
+
+
+def still_built_on(restored: Release) -> str:
+    """The sentence in which a rollback named the features that keep what it withdrew, if there were any."""
+    found = re.match(rf"{re.escape(RESTORED)} ({_STILL_BUILT_ON} [^.]*\.)", restored.reason)
+    return found[1] if found else ""
 
 
 def retire(ledger: Ledger, name: str, reason: str) -> Release:
@@ -82,6 +99,30 @@ def _around(connection: Connection, current: Any, target: Any) -> tuple[list[Any
             newer.append(row)
         id = row.replaces
     return newer, id
+
+
+def _dependants(connection: Connection, withdrawn: Sequence[Any], target: Any) -> dict[int, list[str]]:
+    """The other live features that are built on each of these releases. No config is parsed."""
+
+    @functools.cache
+    def holders(node_id: str) -> dict[str, str]:
+        if not live_among(connection, [node_id]):
+            return {}
+        live = select(*releases.c["feature", "computation"]).join(configs).where(releases.c.state == LIVE)
+        rows = connection.execute(
+            live.where(configs.c.node_ids.contains(node_id), releases.c.feature != target.feature)
+        )
+        return {row.feature: row.computation for row in rows}
+
+    restored = node_ids(connection, target.digest)
+    return {row.id: built_on(node_ids(connection, row.digest), restored, holders) for row in withdrawn}
+
+
+def _reason(start: str, dependants: Collection[str], given: str) -> str:
+    """The caller's words come last, where a notebook looks for its own."""
+    more = f" and {len(dependants) - _MOST_NAMED:,} more" if len(dependants) > _MOST_NAMED else ""
+    kept = f" {_STILL_BUILT_ON} {', '.join(sorted(dependants)[:_MOST_NAMED])}{more}." if dependants else ""
+    return f"{start}{kept} {given}".strip()
 
 
 def _chosen(connection: Connection, name: str, to: object) -> Any:

@@ -24,7 +24,9 @@ function redraw(part, html) {
   if (scrolled) all(".f3-graph .f3-wide")[0]?.scrollTo(scrolled, 0);
   for (const input of all("input")) {
     const old = typed.get(input.name);
-    if (old && (old.defaultValue === input.defaultValue || "live" in input.dataset)) input.replaceWith(old);
+    // A view changes a live input's `data-live` when it fills the input in itself.
+    const mark = (each) => each.dataset.live ?? each.defaultValue;
+    if (old && mark(old) === mark(input)) input.replaceWith(old);
   }
   for (const details of all("details[data-key]")) details.open ||= open.has(details.dataset.key);
   if (focused) all("input, [data-action]").find((each) => identity(each) === focused)?.focus({ preventScroll: true });

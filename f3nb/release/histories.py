@@ -1,0 +1,48 @@
+"""The latest releases of many features at once, without their configs."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sqlalchemy import func, or_, select
+
+from f3nb.release.records import LIVE, to_datetime
+from f3nb.release.registry import Registry
+from f3nb.release.store.database import in_batches
+from f3nb.release.store.schema import releases, transitions
+
+
+class Change(NamedTuple):
+    """A release, and when and through whom it came to its state."""
+
+    release: int
+    state: str
+    reason: str
+    author: str
+    actor: str
+    at: datetime.datetime
+    # How many releases its feature has had.
+    among: int
+
+
+def latest_changes(of: Registry, names: Iterable[str], most: int) -> dict[str, list[Change]]:
+    """Of each feature, the `most` newest releases and the live one, newest first."""
+    found: dict[str, list[Change]] = {}
+    with of._database.reading() as connection:
+        for batch in in_batches(names):
+            place = func.row_number().over(partition_by=releases.c.feature, order_by=releases.c.id.desc())
+            among = func.count().over(partition_by=releases.c.feature)
+            columns = *releases.c["feature", "id", "state", "reason", "author"], place.label("place")
+            ranked = select(*columns, among.label("among")).where(releases.c.feature.in_(batch)).subquery()
+            steps = transitions.alias()
+            last = select(func.max(steps.c.id)).where(steps.c.release_id == ranked.c.id).scalar_subquery()
+            query = select(ranked, *transitions.c["actor", "at"]).join_from(
+                ranked, transitions, transitions.c.id == last
+            )
+            query = query.where(or_(ranked.c.place <= most, ranked.c.state == LIVE)).order_by(ranked.c.id.desc())
+            for row in connection.execute(query):
+                change = Change(row.id, row.state, row.reason, row.author, row.actor, to_datetime(row.at), row.among)
+                found.setdefault(row.feature, []).append(change)
+    return found
