@@ -174,11 +174,6 @@ class Trial:
             self._timings[neighbours] = Timing(alone, [config.name for config in neighbours], added)
         return self._timings[neighbours]
 
-    def seconds_per_request(self, node: Node) -> float:
-        """Of one node with its inputs, and nothing that reads it."""
-        rows = len(self.of_request_node(node))
-        return self._bench.seconds([[probe(node)]], self.requests.frame, self.requests.time, self.sources)[0] / rows
-
     def _sample(self) -> Sample:
         data = {name: source.dataset for name, source in self.sources.items()}
         return Sample(self.requests.frame, data, self.requests.time, self.requests.label)

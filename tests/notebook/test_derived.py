@@ -169,7 +169,7 @@ def test_the_plan_finds_lists_and_shows_derived_values(shop):
     assert "Derived values have programs of their own" in plan.press("Show all")
     timed, _, derived = plan.press("Most costly").partition("Derived values")
     assert timed.count("sales.by('home')") == 3
-    assert "not measured" not in timed
+    assert "Not measured" not in timed
     assert "dept = products.lookup('aisle', item=sales.item) finds a row sales" in derived
     assert "slots that they share" in plan.press("Buffer")
 

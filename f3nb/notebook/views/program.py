@@ -21,13 +21,7 @@ _MOST_LINKED = 8
 def instructions(
     program: Sequence[Instruction], nodes: Mapping[str, Node], names: Names, focus: Node | None, page: int
 ) -> Markup:
-    scope = "The backfill program. Each ID was given its slot at link time, so nothing is looked up while it runs."
-    if focus is not None and focus.is_derived:
-        scope = f"The instructions that derive {focus.id[:8]} at each event of {source_name(focus)}, as it is indexed."
-    elif focus is not None:
-        under = {node.id for node in walk([focus])}
-        program = [step for step in program if step.node_id in under]
-        scope = f"The instructions behind {focus.id[:8]}."
+    whole = "The backfill program. Each ID was given its slot at link time, so nothing is looked up while it runs."
     derived = [node for node in (nodes.values() if focus is None else walk(focus.operands)) if node.is_derived]
 
     def links(some: Sequence[Node]) -> Markup:
@@ -50,17 +44,16 @@ def instructions(
         for step in program[page * _LISTED : (page + 1) * _LISTED]
     ]
     listed = table(["#", "stage", "opcode", "node", "reads", "writes", "free after"], rows, right=[0, 6])
-    everything = None if focus is None else [" ", button("Show all", "focus", style="link.only-live")]
-    return tag(
-        "div.section", note(scope, everything), others if derived else None, listed, _pager(page, _LISTED, len(program))
-    )
+    scope = _scope(focus) if focus else note(whole)
+    return tag("div.section", scope, others if derived else None, listed, _pager(page, _LISTED, len(program)))
 
 
-def buffer(program: Sequence[Instruction], slots: int, page: int) -> Markup:
+def buffer(program: Sequence[Instruction], slots: int, focus: Node | None, page: int) -> Markup:
     held = [step for step in program if step.place == "buffer"]
     counts = {"intermediate values": len(held), "slots that they share": len({step.slot for step in held})}
     counts["slots in all, with input columns"] = slots
-    start, end = page * _DRAWN, (page + 1) * _DRAWN
+    shown = program[page * _DRAWN : (page + 1) * _DRAWN]
+    start, end = (shown[0].position, shown[-1].position + 1) if shown else (0, 0)
     spans = [
         (step.slot, max(step.position, start), min(max(step.last_read, step.position + 1), end))
         for step in held
@@ -68,12 +61,20 @@ def buffer(program: Sequence[Instruction], slots: int, page: int) -> Markup:
     ]
     return join(
         [
+            tag("div.section", _scope(focus)) if focus else None,
             figures({name: f"{count:,}" for name, count in counts.items()}),
             note("Each bar is a value, from the instruction that writes it to the last that reads it."),
             charts.lifetimes(spans) if spans else note("These instructions write straight to the output."),
             _pager(page, _DRAWN, len(program)),
         ]
     )
+
+
+def _scope(focus: Node) -> Markup:
+    what = f"The instructions behind {focus.id[:8]}."
+    if focus.is_derived:
+        what = f"The instructions that derive {focus.id[:8]} at each event of {source_name(focus)}, as it is indexed."
+    return note(what, " ", button("Show all", "focus", style="link.only-live"))
 
 
 def _pager(page: int, size: int, total: int) -> Markup | None:

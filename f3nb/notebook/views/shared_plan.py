@@ -11,9 +11,10 @@ from markupsafe import Markup
 from f3nb.errors import F3Error
 from f3nb.ir import wording
 from f3nb.ir.entry import Family
-from f3nb.ir.node import Node, source_name
+from f3nb.ir.node import Node, source_name, walk
 from f3nb.ir.text import spell
 from f3nb.notebook import hotspots
+from f3nb.notebook.costs import Cost, Profiler, Ranking
 from f3nb.notebook.sharing import Catalog
 from f3nb.notebook.state import State
 from f3nb.notebook.views import graph, plain, program, values
@@ -26,6 +27,7 @@ from f3nb.notebook.views.markup import (
     first_of,
     folded,
     join,
+    listed,
     note,
     percent,
     section,
@@ -40,6 +42,7 @@ from f3nb.plan.listing import Instruction, listing
 
 _MOST_MATCHES = 12
 _MOST_READERS = 6
+_MOST_NAMED = 3
 
 
 class SharedPlan(View):
@@ -51,9 +54,12 @@ class SharedPlan(View):
         configs = {name: state.config(name) for name in names} or {**sharing.live.configs, **sharing.drafts.configs}
         if not configs:
             raise F3Error("The plan is empty. Define a feature with %%f3feature NAME, or choose a %f3registry.")
+        # By name, as in a registry, so that the ID depends neither on what is live nor on the order of the cells.
+        configs = dict(sorted(configs.items()))
         self.tab, self._names, self._plan, self._catalog = "graph", names, Plan(configs), Catalog(configs)
         self._columns = state.names()
         self._nodes = {node.id: node for node in self._plan.nodes}
+        self._profiler = Profiler(state, self._catalog)
         self._query, self._page = "", 0
         self._focus: Node | None = None
         self._selected: Node | None = None
@@ -91,7 +97,7 @@ class SharedPlan(View):
             lines += ["Found:", found or "  nothing", *([f"  and {more:,} more"] if more > 0 else [])]
         shared = [
             (len(self._catalog.users[node.id]), node.id[:8], spell(node, names=self._columns))
-            for node in self._most_shared
+            for node in self._most_shared()
         ]
         return "\n".join([*lines, "Most shared:", plain.grid(shared) or "  nothing"])
 
@@ -99,12 +105,17 @@ class SharedPlan(View):
         self._query = query.strip()
         self._matches = list(self._search(self._query)) if self._query else []
         self._focus = self._selected = self._matches[0][1] if self._matches else None
+        # What the lists choose from.
+        self._scope = walk(node for _, node in self._matches) if self._query else self._plan.nodes
+        self._ranking: Ranking | None = None
         self._page = 0
 
     def on_focus(self, node_id: str) -> None:
+        if not node_id:
+            self.on_find("")
         self._focus = self._selected = self._nodes.get(node_id)
         self._page = 0
-        if self.tab != "instructions":
+        if self.tab not in ("instructions", "buffer"):
             self.tab = "graph"
 
     def on_node(self, node_id: str) -> None:
@@ -127,13 +138,8 @@ class SharedPlan(View):
             "saved by sharing": percent(1 - together / alone),
         }
 
-    @cached_property
     def _most_shared(self) -> list[Node]:
-        return hotspots.most_shared(self._plan.nodes, self._catalog)
-
-    @cached_property
-    def _most_costly(self) -> list[hotspots.Cost]:
-        return hotspots.most_costly(self._plan.nodes, self._catalog, self.state)
+        return hotspots.most_shared(self._scope, self._catalog)
 
     @cached_property
     def _listing(self) -> list[Instruction]:
@@ -206,50 +212,94 @@ class SharedPlan(View):
         return join(parts)
 
     def _shared_tab(self) -> Markup:
-        rows = [(*self._named(node), f"{len(self._catalog.users[node.id]):,}") for node in self._most_shared]
-        listed = table(["ID", "computation", "features"], rows, right=[2]) if rows else note("Nothing is shared.")
-        return section("Computed once, read by several features", listed)
+        rows = [
+            (*self._named(node), f"{len(self._catalog.users[node.id]):,}", self._users(node))
+            for node in self._most_shared()
+        ]
+        found = table(["ID", "computation", "features", "read by"], rows, right=[2]) if rows else None
+        return section(
+            "Computed once, read by several features", self._scope_note(), found or note("Nothing is shared.")
+        )
 
     def _costly_tab(self) -> Markup:
+        ranking = self._ranking = self._ranking or self._profiler.rank(self._scope, hotspots.MOST_LISTED)
         rows = [
-            (
-                *self._named(cost.node),
-                tag("span.value", cost.work),
-                "not measured" if cost.seconds is None else f"{cost.seconds * 1e6:.2f}",
-            )
-            for cost in self._most_costly
+            (self._users(cost.node), f"{cost.seconds * 1e6:,.2f}", *self._named(cost.node), _work(cost))
+            for cost in ranking.costliest
         ]
-        if not rows:
-            return tag("div.section", note("This plan reads no source, so it is all cheap arithmetic."))
-        how = (
-            f"Of the aggregates and lookups, up to {hotspots.MOST_TIMED} that read the most events are timed on the "
-            "sample, each alone with its inputs. One whose source this notebook lacks cannot be measured."
-        )
-        timed = tag("div.section", table(["ID", "computation", "work", "µs a request"], rows, right=[3]), note(how))
-        return join([timed, self._derived_costs()])
+        parts = [self._scope_note()]
+        if rows:
+            parts += [table(["features", "µs a request", "ID", "computation", "work"], rows, right=[1]), _how(ranking)]
+        elif not ranking.total and self._scope:
+            parts.append(note("There is no aggregate, lookup, text or list here, so it is all cheap arithmetic."))
+        return join([tag("div.section", parts), self._not_measured(ranking), self._derived_costs()])
+
+    def _not_measured(self, ranking: Ranking) -> Markup | None:
+        by_reason: dict[str, list[str]] = {}
+        for node, reason in ranking.failures.items():
+            by_reason.setdefault(reason, []).extend(self._catalog.users[node.id])
+        lines = [note(listed(list(dict.fromkeys(names)), _MOST_NAMED), ": ", why) for why, names in by_reason.items()]
+        return section("Not measured", first_of(lines, _MOST_NAMED, join, key="unmeasured")) if lines else None
+
+    def _scope_note(self) -> Markup | None:
+        return note("Narrowed to what matches ", tag("code", self._query), ".") if self._query else None
+
+    def _users(self, node: Node) -> Markup:
+        """Those that match the search come first."""
+        wanted = self._query.casefold()
+        names = sorted(self._catalog.users[node.id], key=lambda name: wanted not in name.casefold())
+        return listed(names, _MOST_NAMED, key=f"users {node.id}")
 
     def _derived_costs(self) -> Markup | None:
         def rows(nodes: Sequence[Node]) -> Markup:
-            cells = [(*self._named(node), tag("span.value", node.operator.work), source_name(node)) for node in nodes]
-            return table(["ID", "computation", "work", "at each event of"], cells)
+            cells = [
+                (self._users(node), *self._named(node), tag("span.value", node.operator.work), source_name(node))
+                for node in nodes
+            ]
+            return table(["features", "ID", "computation", "work", "at each event of"], cells)
 
-        if not (derived := hotspots.derived_by_cost(self._plan.nodes)):
+        if not (derived := hotspots.derived_by_cost(self._scope)):
             return None
         when = note("These are computed when events are indexed or appended, so they cost a request nothing.")
         return section("Derived values", when, first_of(derived, hotspots.MOST_LISTED, rows, key="derived"))
 
     def _instructions_tab(self) -> Markup:
-        steps = listing(self._plan, self._focus) if self._focus and self._focus.is_derived else self._listing
-        return program.instructions(steps, self._nodes, self._columns, self._focus, self._page)
+        return program.instructions(self._steps(), self._nodes, self._columns, self._focus, self._page)
 
     def _buffer_tab(self) -> Markup:
-        return program.buffer(self._listing, self._plan.slots, self._page)
+        return program.buffer(self._steps(), self._plan.slots, self._focus, self._page)
+
+    def _steps(self) -> Sequence[Instruction]:
+        if self._focus is None:
+            return self._listing
+        if self._focus.is_derived:
+            return listing(self._plan, self._focus)
+        under = {node.id for node in walk([self._focus])}
+        return [step for step in self._listing if step.node_id in under]
 
     def _named(self, node: Node) -> tuple[Markup, Markup]:
         return short_id(node.id), button(values.code(node, self._columns), "focus", node.id, style="link")
 
     def _caption(self, node: Node) -> str:
         return f"{node.id[:8]} {shortened(wording.label(node, self._columns), 30)}"
+
+
+def _work(cost: Cost) -> Markup:
+    work, unit = cost.node.operator.work, "events" if cost.node.operator.work else "items"
+    size = None if cost.size is None else f"about {cost.size:,.{0 if cost.size >= 10 else 1}f} {unit}"
+    return join([tag("span.value", work) if work else None, " ", tag("span.value.soft", size) if size else None])
+
+
+def _how(ranking: Ranking) -> Markup:
+    chosen = (
+        f" {ranking.timed:,} of {ranking.total:,} were timed: for each operator, those found to read the most events "
+        "or items on the sample. Search to time others."
+    )
+    return note(
+        "Aggregates, lookups and operators on text and lists are timed in a backfill of the sample on one core, each "
+        "without the others that it reads.",
+        chosen if ranking.timed + len(ranking.failures) < ranking.total else None,
+    )
 
 
 def _links(named: Sequence[tuple[str, Node]]) -> Markup:
