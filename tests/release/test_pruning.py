@@ -173,6 +173,13 @@ def test_pruning_beside_writers_loses_nothing(registry, location, monkeypatch):
     assert len({*pruned, *prune(registry._database).samples}) == 7
 
 
+def test_a_reader_does_not_hold_up_a_prune(registry):
+    id = store(registry, 5)
+    with registry._database.reading() as connection:
+        connection.execute(select(schema.registry)).all()
+        assert prune(registry._database, aggressive=True).samples == (id,)
+
+
 def test_a_sample_of_a_newer_format_is_neither_read_nor_pruned(sqlite_registry):
     id = blobs.put_sample(sqlite_registry._database, [b"a column", b'{"format": 3}'])
     sqlite_registry.submit(version("a"), sample=id)

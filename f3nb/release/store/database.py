@@ -23,6 +23,7 @@ from f3nb.release.store.location import describe, parse_location, sqlite_path
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 120
+_CHECKPOINT_SECONDS = 2
 _OLDEST_SQLITE = (3, 35)  # The first with RETURNING.
 _MIGRATION_LOCK = 0xF3B
 # Nothing is set for the session, which behind a pooler is another client's by the next transaction.
@@ -79,7 +80,12 @@ class Database:
         with self._transaction(None) as connection:
             if connection.exec_driver_sql("PRAGMA freelist_count").scalar():
                 connection.exec_driver_sql("VACUUM")
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+            # Writers wait while this waits for readers. If one outlasts it, a later checkpoint shrinks the file.
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {_CHECKPOINT_SECONDS * 1000}")
+            try:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
 
     def _exclusive(self) -> Any:
         return self._transaction("BEGIN IMMEDIATE" if self._path else _POSTGRES_BEGIN.format("READ COMMITTED"))
