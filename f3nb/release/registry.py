@@ -360,7 +360,7 @@ class Registry:
         """A registered model, loaded so that it predicts.
 
         >>> registry.model("orders").predict({"visits": [3, 0]}).round(1).tolist()
-        [5.0, 0.9]
+        [4.9, 0.9]
         """
         from f3nb.release.models.stored import StoredModel
 

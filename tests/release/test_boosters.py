@@ -107,6 +107,7 @@ def test_what_cannot_predict_one_label_is_refused(monkeypatch):
     for model, message in [
         (lightgbm.LGBMClassifier(), "not fitted"),
         (xgboost.XGBRanker(), "not fitted"),
+        (xgboost.Booster(), "Give a fitted one"),
         (xgboost.XGBRegressor(**XGB).fit(X, X), "several labels"),
         (type("Mine", (xgboost.XGBRegressor,), {"__module__": __name__})(**XGB).fit(X, Y), "Mine"),
     ]:

@@ -15,7 +15,7 @@ from f3nb.export import read_export, read_exported_model
 from f3nb.serving.engine.models import Models
 from f3nb.serving.errors import RequestError
 from tests.release.helpers import ADS, DATA, LOG, REQUESTS, add_click_model, ads, live_values, put_live, rate
-from tests.serving.helpers import ARROW, eventually, read_arrow
+from tests.serving.helpers import ARROW, eventually, read_arrow, snapshot, week
 
 REQUEST = {"user": 15, "ts": "2026-01-02T12:00:00Z"}
 CANDIDATES = {"ad": [3, 4, 5, 999]}
@@ -139,3 +139,11 @@ def test_a_model_is_loaded_once_until_it_leaves(registry, tmp_path):
     (tmp_path / "export" / file.name).unlink()
     with pytest.raises(RequestError, match="cannot be read"):
         models.get("m", file)
+
+
+def test_a_damaged_config_stops_predictions_only_if_it_has_never_run(boot):
+    engine = boot({"ran": week.count()})
+    engine.deploy(snapshot({}, {"old": ("ran",), "new": ("never",)}, {"ran": "Damaged.", "never": "Damaged."}))
+    engine.served.require_values("old", {})
+    with pytest.raises(RequestError, match=r"'never' failed\. Damaged"):
+        engine.served.require_values("new", {})

@@ -44,8 +44,16 @@ def to_file(model: Any) -> tuple[str, bytes]:
         return _saved_by(model) or ONNX, bytes(model)
     if hasattr(type(model), "SerializeToString"):
         return ONNX, model.SerializeToString()
-    format, content, notes = _native(model) or (SKOPS, skops_files.dump(model), Notes())
-    return format, packed(content, notes)
+    try:
+        format, content, notes = _native(model) or (SKOPS, skops_files.dump(model), Notes())
+        return format, packed(content, notes)
+    except F3Error:
+        raise
+    except Exception as error:
+        raise F3Error(
+            f"This {type(model).__name__} cannot be stored ({_cause(error)}). "
+            "Give a fitted one, whose labels and categories are numbers or text."
+        ) from None
 
 
 def from_file(format: str, content: bytes, threads: int = 0) -> Predictor:
@@ -64,8 +72,11 @@ def from_file(format: str, content: bytes, threads: int = 0) -> Predictor:
     except F3Error:
         raise
     except Exception as error:
-        cause = str(error).partition("\nStack trace:")[0].strip()[:300]
-        raise F3Error(f"The model cannot be loaded as {format} ({cause}). Save it again.") from None
+        raise F3Error(f"The model cannot be loaded as {format} ({_cause(error)}). Save it again.") from None
+
+
+def _cause(error: Exception) -> str:
+    return str(error).partition("\nStack trace:")[0].strip()[:300]
 
 
 def _native(model: Any) -> tuple[str, bytes, Notes] | None:

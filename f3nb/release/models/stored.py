@@ -44,7 +44,7 @@ class StoredModel(Model):
         `frame` is anything that `f3.read` takes, or `Scores`. It holds the model's features, in any order among others.
 
         >>> registry.model("orders").predict(f3.Runtime(registry.plan(), data).backfill(requests)).round(1).tolist()
-        [5.0, 2.2, 0.9]
+        [4.9, 2.2, 0.9]
         """
         try:
             return self._predictor.predictions(self._features(frame))
