@@ -141,4 +141,9 @@ EDIT.add_argument("--release", type=int, metavar="RELEASE", help="this release i
 EXPORT = Line("%f3export", "Writes the live features as JSON files, for f3.load, f3nb serve and f3nb backfill.")
 EXPORT.add_argument("folder", metavar="FOLDER")
 
-ALL = (FEATURE, DROP, SAMPLE, TEST, PLAN, REGISTRY, QUEUE, BOARD, CATALOG, ROLLBACK, EDIT, EXPORT)
+WRITE = Line("%f3write", "Writes features as a Python file of definitions, for git and f3nb check, diff and apply.")
+WRITE.add_argument("file", metavar="FILE")
+WRITE.add_argument("names", nargs="*", metavar="NAME", help=f"{_NAMES} (default: every draft)")
+WRITE.add_argument("--force", action="store_true", help="replace a file that was written or edited by hand")
+
+ALL = (FEATURE, DROP, SAMPLE, TEST, PLAN, REGISTRY, QUEUE, BOARD, CATALOG, ROLLBACK, EDIT, EXPORT, WRITE)

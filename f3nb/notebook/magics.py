@@ -14,7 +14,7 @@ from IPython.core.magic import MAGIC_NO_VAR_EXPAND_ATTR
 from f3nb.data.sources.locations import without_secrets
 from f3nb.errors import DefinitionError, F3Error, did_you_mean
 from f3nb.ir.config import check_feature_name
-from f3nb.notebook import actions, arguments, cells, queuing, requests, sample_choice
+from f3nb.notebook import actions, arguments, cells, definition_files, queuing, requests, sample_choice
 from f3nb.notebook.defining import defined
 from f3nb.notebook.patterns import is_pattern
 from f3nb.notebook.state import State
@@ -184,6 +184,12 @@ class FeatureMagics:
         folder = arguments.EXPORT.read(line).folder
         with self.state.lock:
             print(actions.export(self.state.releasing.require(), folder))
+
+    def f3write(self, line: str) -> None:
+        options = arguments.WRITE.read(line)
+        with self.state.lock:
+            names = self.state.named(options.names, live=True) or list(self.state.drafts)
+            print(definition_files.write(self.state, options.file, names, force=options.force))
 
     def _register(self, line: arguments.Line, method: Callable[..., None]) -> None:
         def magic(*texts: str) -> None:
