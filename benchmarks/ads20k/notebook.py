@@ -1,4 +1,4 @@
-"""How long the card and the plan take in the kernel, with 20,000 features live."""
+"""How long the card, a family's card and the plan take in the kernel, with 20,000 features live."""
 
 from __future__ import annotations
 
@@ -22,10 +22,16 @@ from benchmarks.ads20k import workload
 %load_ext f3nb
 events = workload.impressions({rows})
 log = f3.events("impressions", events, time="ts")
-requests = workload.training_rows(events, {rows} // 100)
-%f3sample requests
+requests = events[["user_id", "ad_id", "ts", "clicked"]].sample({rows} // 100, random_state=1)
+%f3sample requests --label clicked
 """
 CARD = '%%f3feature spend_{0}h\nlog.by("user_id").window("{0}h").sum(log.price).log1p()'
+
+# Five aggregates over 40 windows, which are new in every round.
+FAMILY = """%%f3feature price
+windows = {{minutes: log.by("user_id").window(f"{{minutes}}m") for minutes in range({0}, {0} + 40 * 250, 250)}}
+aggregates = ["count", "sum", "mean", "std", "max"]
+{{(name, size): getattr(window, name)(log.price) for size, window in windows.items() for name in aggregates}}"""
 
 
 def time_cells(cells: list[tuple[str, str]], folder: str, **environment: str) -> list[float]:
@@ -55,7 +61,8 @@ def time_cells(cells: list[tuple[str, str]], folder: str, **environment: str) ->
 def main(tiny: bool) -> None:
     rows, features, rounds = (5_000, 20, 1) if tiny else (1_000_000, 20_000, 7)
     cells = [(SETUP.format(rows=rows), ""), ("%f3registry registry.db --no-worker", "")]
-    cells += [(CARD.format(hours), "already run in production") for hours in range(1, rounds + 2)]
+    for turn in range(1, rounds + 2):
+        cells += [(CARD.format(turn), "already run in production"), (FAMILY.format(turn), "a family of 200")]
     cells += [("%f3plan", "nodes in the plan")] * (rounds + 1)
     with tempfile.TemporaryDirectory() as folder:
         registry, sample = f3.Registry(f"{folder}/registry.db"), workload.impressions(100)
@@ -63,9 +70,11 @@ def main(tiny: bool) -> None:
         fill(registry, compile_all(workload.definitions(features), sample))
         _, opening, *views = time_cells(cells, folder)
     report(f"%f3registry, {features:,} features live", duration(opening))
-    cards, plans = views[: rounds + 1], views[rounds + 1 :]
-    for name, (first, *later) in {f"a card on {rows:,} events": cards, "%f3plan": plans}.items():
+    turns, plans = views[: -rounds - 1], views[-rounds - 1 :]
+    timings = {f"a card on {rows:,} events": turns[::2], "a family of 200": turns[1::2], "%f3plan": plans}
+    for name, (first, *later) in timings.items():
         report(name, duration(statistics.median(later)), f"the first: {duration(first)}")
+    report("the family, over the card", f"{statistics.median(turns[3::2]) / statistics.median(turns[2::2]):.1f}x")
 
 
 if __name__ == "__main__":

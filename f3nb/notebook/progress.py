@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import pandas as pd
 from IPython.core.interactiveshell import InteractiveShell
@@ -15,7 +15,11 @@ from tqdm import tqdm
 from f3nb.notebook.views.markup import tag
 from f3nb.runtime import Runtime
 
+T = TypeVar("T")
+
 QUIET_SECONDS = 1.0
+# For work that is expected to take a moment.
+_PATIENT_SECONDS = 5.0
 
 
 class PassingNotice:
@@ -41,6 +45,10 @@ class PassingNotice:
         output, self._output, self._is_in_cell = self._output, None, False
         if output:
             output.update({"text/plain": ""}, raw=True)
+
+
+def with_progress(items: Sequence[T], unit: str) -> Iterator[T]:
+    yield from tqdm(items, unit=f" {unit}", delay=_PATIENT_SECONDS, leave=False, file=sys.stdout)
 
 
 class RuntimeWithProgress(Runtime):

@@ -6,7 +6,8 @@ import fnmatch
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from markupsafe import Markup
 
@@ -41,7 +42,8 @@ _MOST_REMARK = 160
 _MOST_NAMES_IN_LINE = 4
 
 
-class _Row(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Row:
     member: Member
     cost: int | None
     # A release's state or "draft", and the words for it.
@@ -74,7 +76,8 @@ class Family(listing.Listing):
         self._order, self._is_reversed, self._hides_repeats = "", False, False
         # Copies of the view share these. Each holds one entry, under what it depends on.
         self._surveys: dict[object, Survey] = {}
-        self._tables: dict[object, list[_Row]] = {}
+        self._all_rows: dict[object, list[_Row]] = {}
+        self._tables: dict[object, Markup] = {}
 
     def config_of(self, name: str) -> Config:
         return self._run.configs[name]
@@ -139,7 +142,7 @@ class Family(listing.Listing):
             return [self._row(member, histories[name]) for name, member in survey.members.items()]
 
         survey = self._survey()
-        return _remembered(self._tables, (survey, *self.state.stamp()), make)
+        return _remembered(self._all_rows, (survey, *self.state.stamp()), make)
 
     def _row(self, member: Member, history: History) -> _Row:
         config, live = member.config, self.state.releasing.live()
@@ -217,6 +220,10 @@ class Family(listing.Listing):
         return [*cells, "" if row.cost is None else f"{row.cost:,}"]
 
     def _table(self, rows: Sequence[_Row]) -> Markup:
+        key = self._order, self._is_reversed, self._most, *rows
+        return _remembered(self._tables, key, lambda: self._draw(rows))
+
+    def _draw(self, rows: Sequence[_Row]) -> Markup:
         if not rows:
             return note("No member matches.")
         headings = [self._sorter(column, title) for column, title in self._headings().items()]

@@ -11,10 +11,10 @@ from markupsafe import Markup
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
 from f3nb.notebook import statistics
+from f3nb.notebook.progress import with_progress
 from f3nb.notebook.state import State
-from f3nb.notebook.views import plain, values
+from f3nb.notebook.views import listing, plain, values
 from f3nb.notebook.views.markup import badge, counted, frame_table, join, percent, section, table, tag
-from f3nb.notebook.views.view import View
 
 _HEADINGS = ("feature", "type", "null", "min", "mean", "max", "power")
 
@@ -26,12 +26,13 @@ class _Result(NamedTuple):
     examples: pd.Series | None
 
 
-class Overview(View):
+class Overview(listing.Listing):
     """It stays as it was when its cell ran, like the report of a test run."""
 
     def __init__(self, state: State, configs: Sequence[Config]) -> None:
-        super().__init__(state)
-        self._results = [self._try(config) for config in configs]
+        super().__init__(state, "All results")
+        self._configs = {config.name: config for config in configs}
+        self._results = [self._try(config) for config in with_progress(configs, "features")]
         self._sample = str(state.sample or "rows of each feature's own source")
         self._label = state.sample and state.sample.label
         self._examples = None
@@ -41,14 +42,17 @@ class Overview(View):
             examples = pd.concat([requests, *[result.examples for result in self._results]], axis="columns")
             self._examples = examples.set_axis(state.sample.index[requests.index])
 
+    def config_of(self, name: str) -> Config:
+        return self._configs[name]
+
     def head(self) -> Markup:
         return tag("div.title", tag("b", self._tally()), " ", tag("span.soft", self._sample))
 
     def body(self) -> Markup:
         headings = [*_HEADINGS[:-1], f"power for {self._label}" if self._label else "", "checks"]
         rows = [
-            (*[tag("span.value", cell) for cell in result.cells], [badge(result.status), " ", result.message])
-            for result in self._results
+            (listing.link(name), *[tag("span.value", cell) for cell in cells], [badge(status), " ", message])
+            for (name, *cells), status, message, _ in self._results
         ]
         examples = None if self._examples is None else section("Sample", frame_table(self._examples, self._index_title))
         return join([tag("div.section", table(headings, rows, right=range(2, 7))), examples])
