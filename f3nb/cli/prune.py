@@ -25,9 +25,9 @@ def add_commands(commands: Commands) -> None:
 
 
 def _prune(options: argparse.Namespace) -> None:
-    from f3nb.release.store.pruning import prune
+    from f3nb.release.registry import prune
 
-    pruned = prune(open_registry(options)._database, dry_run=options.dry_run, aggressive=options.aggressive)
+    pruned = prune(open_registry(options), dry_run=options.dry_run, aggressive=options.aggressive)
     if options.json:
         print(json.dumps({"dry_run": options.dry_run, **vars(pruned)}, indent=2))
         return

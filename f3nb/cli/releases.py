@@ -111,7 +111,7 @@ def _exit_in_order(*_: object) -> None:
 
 
 def _status(options: argparse.Namespace) -> None:
-    from f3nb.release.registry import last_changed
+    from f3nb.release.histories import last_changed
 
     registry = open_registry(options)
     if options.feature:
@@ -153,8 +153,13 @@ def _as_record(release: Release) -> dict[str, Any]:
 
 
 def _rollback(options: argparse.Namespace) -> None:
-    release = open_registry(options).rollback(options.feature, to=options.to, reason=options.reason, **_guards(options))
-    print(f"{release.feature} is back at release {release.id}.")
+    from f3nb.release.changes.withdrawal import still_built_on
+
+    registry = open_registry(options)
+    before = registry.live(options.feature)
+    release = registry.rollback(options.feature, to=options.to, reason=options.reason, **_guards(options))
+    kept = still_built_on(release, before.id if before else 0)
+    print(f"{release.feature} is back at release {release.id}. {kept}".rstrip())
 
 
 def _export(options: argparse.Namespace) -> None:

@@ -37,8 +37,7 @@ def rollback(state: State, name: str, to: int | None, *, force: bool, expected: 
 def go_back(registry: Registry, name: str, to: int | None, seen: Seen, reason: str = "") -> str:
     """Rolls back, unless the feature is no longer as it was seen."""
     live = registry.rollback(name, to=to, reason=reason, expected=seen.live, expected_queued=seen.waiting)
-    kept = still_built_on(live) if live.id != seen.live else ""
-    said = f"{name}: rolled back. Release {live.id} is live. {kept}".rstrip()
+    said = f"{name}: rolled back. Release {live.id} is live. {still_built_on(live, seen.live)}".rstrip()
     return f"{said}\n{outcome(registry.release(seen.waiting))}" if seen.waiting else said
 
 

@@ -20,7 +20,7 @@ from f3nb.notebook.state import State
 
 _COLUMN = re.compile(r"""(\w+)\s*\.(?:by|lookup)\((?:[^()]*,)?\s*["'](\w*)$""")
 _FIELD = re.compile(r"""\brequest\(\s*["'](\w*)$""")
-_FEATURE = re.compile(r"^\s*%f3(?:test|plan|queue|drop|write|rollback|edit)\s(?:.*\s)?(\w*)$")
+_FEATURE = re.compile(r"^\s*%f3(?:test|plan|queue|drop|catalog|write|rollback|edit)\s(?:.*\s)?(\w*)$")
 _TEXT = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _BRACKETS = re.compile(r"\([^()\[\]]*\)|\[[^()\[\]]*\]")
 # Once brackets have been replaced by this mark, a chain of names with a call in it.

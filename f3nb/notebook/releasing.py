@@ -14,7 +14,8 @@ from f3nb.ir.config import Config
 from f3nb.notebook.finding import Finder
 from f3nb.notebook.sharing import Catalog
 from f3nb.release import Registry, Release, records
-from f3nb.release.registry import histories_of, unattended_lanes, worker_for
+from f3nb.release.histories import histories_of
+from f3nb.release.registry import unattended_lanes, worker_for
 from f3nb.release.settings import Settings
 from f3nb.release.store.location import default_location, parse_location, sqlite_path
 from f3nb.release.workers.worker import Worker, no_worker_hint

@@ -1,4 +1,4 @@
-"""The latest releases of many features at once, without their configs."""
+"""The releases of many features at once."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from sqlalchemy import func, or_, select
 
-from f3nb.release.records import LIVE, to_datetime
+from f3nb.release.records import LIVE, UNFINISHED, Release, release_from_row, to_datetime
 from f3nb.release.registry import Registry
-from f3nb.release.store.database import in_batches
+from f3nb.release.store.database import in_batches, rows_among
+from f3nb.release.store.ledger import RELEASES
 from f3nb.release.store.schema import releases, transitions
 
 
@@ -46,3 +47,21 @@ def latest_changes(of: Registry, names: Iterable[str], most: int) -> dict[str, l
                 change = Change(row.id, row.state, row.reason, row.author, row.actor, to_datetime(row.at), row.among)
                 found.setdefault(row.feature, []).append(change)
     return found
+
+
+def histories_of(of: Registry, names: Iterable[str]) -> dict[str, list[Release]]:
+    """As `history`, for those of many features that have one."""
+    found: dict[str, list[Release]] = {}
+    with of._database.reading() as connection:
+        for row in rows_among(connection, RELEASES.order_by(releases.c.id), releases.c.feature, names):
+            found.setdefault(row.feature, []).append(release_from_row(row))
+    return found
+
+
+def last_changed(of: Registry, limit: int) -> list[Release]:
+    """The finished releases whose state changed last, as by a deployment or a rollback, newest change first."""
+    changed = select(func.max(transitions.c.at)).where(transitions.c.release_id == releases.c.id).scalar_subquery()
+    finished = select(releases.c.id).where(releases.c.state.not_in(UNFINISHED))
+    newest_first = changed.desc(), releases.c.id.desc()
+    chosen = finished.order_by(*newest_first).limit(limit).correlate(None)
+    return of._releases(RELEASES.where(releases.c.id.in_(chosen)).order_by(*newest_first))

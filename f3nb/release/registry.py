@@ -9,22 +9,23 @@ from functools import lru_cache, partial
 from time import sleep
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 from sqlalchemy import func, select, update
 
 from f3nb.errors import F3Error
 from f3nb.export import ModelFile, Snapshot, write_export
 from f3nb.ir.config import Config
-from f3nb.ir.reads import reads_of
 from f3nb.plan import Plan
 from f3nb.release import records
 from f3nb.release.changes import submission, withdrawal
 from f3nb.release.changes.conflicts import refuse_if_changed
 from f3nb.release.changes.queue import Queue
+from f3nb.release.lineage import lineage
 from f3nb.release.records import Model, Release, Transition
 from f3nb.release.settings import Settings, settings_with
-from f3nb.release.store import consumers
+from f3nb.release.store import consumers, pruning
 from f3nb.release.store.blobs import get_blob, put_sample, take
-from f3nb.release.store.database import Database, rows_among
+from f3nb.release.store.database import Database
 from f3nb.release.store.declared import rows_by_source
 from f3nb.release.store.ledger import RELEASES, changing, chosen_settings, not_live, read_release, release_row, storable
 from f3nb.release.store.samples import Sample
@@ -390,16 +391,31 @@ class Registry:
         >>> registry.models(source="log", column="user"), registry.models(feature="spend")
         ([Model(name='orders', features=('visits',))], [])
         """
-        for argument, value in {"feature": feature, "source": source, "column": column}.items():
-            if value is not None:  # An expression would match nothing, and so say that no model needs it.
-                _text(argument, value)
+        _require_names(feature=feature, source=source, column=column)
         with self._database.reading() as connection:
             found = consumers.list_models(connection)
         names = {name for model in found for name in model.features if feature in (None, name)}
         if source is not None or column is not None:
-            configs = self._snapshots.of(names).plan().configs
-            names = {name for name, config in configs.items() if _reads(config, source, column)}
+            paths = lineage(self._snapshots.of(names), source=source, column=column)
+            # A field of the request is no source's column.
+            names = set(paths["feature"][paths["source"].notna() | paths["column"].isna()])
         return [model for model in found if names.intersection(model.features)]
+
+    def lineage(
+        self,
+        *,
+        source: str | None = None,
+        column: str | None = None,
+        feature: str | None = None,
+        model: str | None = None,
+    ) -> pd.DataFrame:
+        """The paths from columns through live features to models, or those that fit all that is given.
+
+        >>> registry.lineage(column="log.user")[["feature", "model"]].fillna("").to_numpy().tolist()
+        [['spend', ''], ['visits', 'orders']]
+        """
+        _require_names(source=source, column=column, feature=feature, model=model)
+        return lineage(self.snapshot(), source=source, column=column, feature=feature, model=model)
 
     def _releases(self, query: Any) -> list[Release]:
         with self._database.reading() as connection:
@@ -418,27 +434,9 @@ def when_finished(of: Registry, waiting: Sequence[Release]) -> list[Release]:
     return [of.release(release.id) for release in waiting]
 
 
-def histories_of(of: Registry, names: Iterable[str]) -> dict[str, list[Release]]:
-    """As `history`, for those of many features that have one."""
-    found: dict[str, list[Release]] = {}
-    with of._database.reading() as connection:
-        for row in rows_among(connection, RELEASES.order_by(releases.c.id), releases.c.feature, names):
-            found.setdefault(row.feature, []).append(records.release_from_row(row))
-    return found
-
-
 def unattended_lanes(of: Registry) -> frozenset[str]:
     """Where releases wait with no worker on them, also after one has died."""
     return Queue(of._database).unattended()
-
-
-def last_changed(of: Registry, limit: int) -> list[Release]:
-    """The finished releases whose state changed last, as by a deployment or a rollback, newest change first."""
-    changed = select(func.max(transitions.c.at)).where(transitions.c.release_id == releases.c.id).scalar_subquery()
-    finished = select(releases.c.id).where(releases.c.state.not_in(records.UNFINISHED))
-    newest_first = changed.desc(), releases.c.id.desc()
-    chosen = finished.order_by(*newest_first).limit(limit).correlate(None)
-    return of._releases(RELEASES.where(releases.c.id.in_(chosen)).order_by(*newest_first))
 
 
 def same_rows(of: Registry, old: str, new: str) -> bool:
@@ -453,6 +451,10 @@ def retired_features(of: Registry) -> set[str]:
     """The features that were taken out of the plan on purpose, and so may leave an export."""
     with of._database.reading() as connection:
         return set(connection.scalars(select(releases.c.feature).where(releases.c.state == records.RETIRED)))
+
+
+def prune(of: Registry, *, dry_run: bool, aggressive: bool) -> pruning.Pruned:
+    return pruning.prune(of._database, dry_run=dry_run, aggressive=aggressive)
 
 
 def read_model(of: Registry, file: ModelFile) -> bytes:
@@ -478,12 +480,14 @@ def _text(argument: str, value: object) -> str:
     return storable(value)
 
 
+def _require_names(**names: object) -> None:
+    """An expression would match nothing, and so say that nothing needs it."""
+    for argument, value in names.items():
+        if value is not None:
+            _text(argument, value)
+
+
 def _checked_limit(limit: int | None) -> int | None:
     if limit is not None and (not isinstance(limit, int) or limit < 0):
         raise F3Error(f"limit must be a whole number, 0 or more, not {limit!r}.")
     return limit and min(limit, 2**31 - 1)
-
-
-def _reads(config: Config, source: str | None, column: str | None) -> bool:
-    sources = reads_of(config.nodes).sources
-    return any(source in (None, name) and column in (None, *read.columns) for name, read in sources.items())

@@ -203,3 +203,11 @@ def test_an_export_with_a_damaged_config_gives_the_others(registry, run):
     other.set_sample(REQUESTS, DATA)
     assert "damaged" in run("submit out --registry other.db", code=1)
     assert [release.feature for release in other.queue()] == ["b"]
+
+
+def test_a_rollback_names_what_is_built_on_the_version(registry, run):
+    put_live(registry, version("f", 1), version("f", 2))
+    put_live(registry, f3.compile("more", registry.feature("f") + 1))
+    assert registry.lineage(column="log.clicked")["feature"].tolist() == ["f", "more"]
+    assert "Still built on the withdrawn version: more." in run("rollback f")
+    assert "Still built" not in run("rollback f --to 1")

@@ -16,7 +16,8 @@ from f3nb.language.sources import Events, Table
 from f3nb.language.texts import TextMethods
 from f3nb.language.windows import KeyedEvents, Window
 from f3nb.notebook import arguments
-from f3nb.notebook.state import Workspace
+from f3nb.notebook.workspaces import Workspace
+from f3nb.release.models.stored import StoredModel
 from f3nb.release.records import Check, Model, Transition
 from f3nb.release.settings import Settings
 from f3nb.serving.http.app import make_app
@@ -34,6 +35,7 @@ RETURNED = (
     Workspace,
     Check,
     Model,
+    StoredModel,
     Transition,
     Snapshot,
     Settings,

@@ -70,10 +70,10 @@ def test_a_rollback_names_the_features_built_on_each_version_that_it_withdraws(r
     restored = registry.rollback("f", to=first.id, reason="Clicks fell.")
     still = "Still built on the withdrawn version:"
     assert restored.reason == f"Restored by a rollback. {still} on_2, on_both. Clicks fell."
-    assert still_built_on(restored) == f"{still} on_2, on_both."
+    assert still_built_on(restored, third.id) == f"{still} on_2, on_both."
     assert registry.release(second.id).reason == f"Rolled back to release 1. {still} on_2. Clicks fell."
     assert registry.release(third.id).reason == f"Rolled back to release 1. {still} on_both. Clicks fell."
-    assert still_built_on(registry.rollback("f", to=third.id)) == f"{still} on_1, on_both."
+    assert still_built_on(registry.rollback("f", to=third.id), restored.id) == f"{still} on_1, on_both."
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_sharing_a_part_is_not_being_built_on_it(sqlite_registry, restored, with
     versions = f3.compile("f", restored), f3.compile("f", withdrawn, owner="ads")
     others = f3.compile("on_restored", restored * 2), f3.compile("on_withdrawn", withdrawn * 3)
     put_live(sqlite_registry, *versions, *others)
-    said = still_built_on(sqlite_registry.rollback("f"))
+    said = still_built_on(sqlite_registry.rollback("f"), 0)
     assert said == (f"Still built on the withdrawn version: {named}." if named else "")
 
 

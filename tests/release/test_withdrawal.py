@@ -5,7 +5,7 @@ import datetime
 import pytest
 
 import f3nb as f3
-from f3nb.release.registry import last_changed
+from f3nb.release.histories import last_changed
 from tests.release.helpers import add_click_model, live_nodes, log, path_of, put_live, states, version
 
 

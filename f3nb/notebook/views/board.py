@@ -12,7 +12,7 @@ from f3nb.notebook.state import State
 from f3nb.notebook.views import releases
 from f3nb.notebook.views.markup import button, caution, command, counted, join, note, section, tag
 from f3nb.release import Release, records
-from f3nb.release.registry import last_changed
+from f3nb.release.histories import last_changed
 
 
 class _Group(NamedTuple):

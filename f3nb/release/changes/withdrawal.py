@@ -53,10 +53,10 @@ def rollback(ledger: Ledger, name: str, to: object, reason: str) -> Release:
     return read_release(connection, target.id)
 
 
-def still_built_on(restored: Release) -> str:
+def still_built_on(restored: Release, live_before: int) -> str:
     """The sentence in which a rollback named the features that keep what it withdrew, if there were any."""
     found = re.match(rf"{re.escape(RESTORED)} ({_STILL_BUILT_ON} [^.]*\.)", restored.reason)
-    return found[1] if found else ""
+    return found[1] if found and restored.id != live_before else ""
 
 
 def retire(ledger: Ledger, name: str, reason: str) -> Release:

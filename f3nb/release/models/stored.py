@@ -20,6 +20,9 @@ from f3nb.runtime import Scores
 class StoredModel(Model):
     """A `Model` that also predicts. It stays as it is when the registry's model is replaced.
 
+    Attributes:
+        name, features, tolerances, author, added_at: As in `Model`.
+
     >>> registry.model("orders")
     StoredModel(name='orders', features=('visits',))
     """
