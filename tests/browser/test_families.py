@@ -7,7 +7,7 @@ SETUP = """
 import f3nb as f3
 from f3nb.demo import ads
 %load_ext f3nb
-rows = ads.generate(20_000).clicks
+rows = ads.generate(20_000).requests
 clicks = f3.events("clicks", rows, time="ts")
 %f3sample rows --label clicked
 """

@@ -85,7 +85,7 @@ class Family(listing.Listing):
     def head(self) -> Markup:
         first = next(iter(self._run.configs.values()))
         states = Counter(row.state for row in self._rows())
-        badges = [[badge(state, f"{count:,} {state.replace('_', ' ')}"), " "] for state, count in states.items()]
+        badges = [[badge(state, _tally(count, state)), " "] for state, count in states.items()]
         facts = f"{first.owner} · " * bool(first.owner) + f"a family of {len(self._run.configs):,}"
         return join(
             [
@@ -277,6 +277,10 @@ def _remembered(held: dict[object, T], key: object, make: Callable[[], T]) -> T:
     return held[key]
 
 
+def _tally(count: int, state: str) -> str:
+    return counted(count, state) if state == "draft" else f"{count:,} {state.replace('_', ' ')}"
+
+
 def _natural(text: str) -> list[str]:
     """Sorts spend_2d before spend_10d."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.findall(r"\d+|\D+", text.lower())]
@@ -284,7 +288,7 @@ def _natural(text: str) -> list[str]:
 
 def _matches(row: _Row, word: str) -> bool:
     if is_pattern(word):
-        return fnmatch.fnmatchcase(row.name.lower(), word)
+        return fnmatch.fnmatchcase(row.name.lower(), f"*{word}*")
     # Without the names of other members, or a search for one would find all that repeat it.
     remarks = [each for each in row.remarks if not each.startswith(("=", "≈"))]
     return word in " ".join([row.name, row.state_words, *remarks]).lower()
