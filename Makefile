@@ -4,8 +4,8 @@ BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.
 	grocer.backfill grocer.appends grocer.growth sequences.score sequences.footprint \
 	cold_start release_latency serving cluster claims.cost claims.time_to_production
 LOWEST_TESTS := $(addprefix tests/, compatibility data export language test_pickling.py batch/test_command.py \
-	docs/test_pages.py notebook/test_defining.py notebook/test_readme.py notebook/test_releasing.py \
-	notebook/test_shown_values.py release/test_model_guards.py release/test_models.py runtime/test_callers_memory.py runtime/test_calls.py \
+	docs/test_pages.py notebook/test_defining.py notebook/test_families.py notebook/test_readme.py notebook/test_releasing.py \
+	notebook/test_shown_values.py release/test_boosters.py release/test_model_guards.py release/test_models.py runtime/test_callers_memory.py runtime/test_calls.py \
 	runtime/test_values.py serving/test_connections.py serving/test_routes.py)
 
 .PHONY: lab warm test test-slow test-lowest lint docs bench

@@ -66,9 +66,13 @@ nav:
       - reference/reading.md
       - reference/types.md
       - reference/notebook.md
+      - reference/families.md
+      - reference/catalog.md
       - reference/magics.md
       - reference/runtime.md
       - reference/releases.md
+      - reference/samples.md
+      - reference/models.md
       - reference/server.md
       - reference/commands.md
       - Python API:
