@@ -8,8 +8,10 @@ from types import FunctionType, MethodType
 from typing import Any, NoReturn, TypeVar
 
 from f3nb.errors import UnknownColumnError, UnsupportedError
+from f3nb.ir.config import Config
 from f3nb.language.foreign import refuse_pandas_function
 
+_USE_EXPR = "To build on a config, take its .expr."
 Class = TypeVar("Class", bound=type)
 
 
@@ -46,11 +48,14 @@ def require_finished(*values: object) -> None:
     for value in values:
         if isinstance(value, Unfinished):
             value._f3_refuse()
+        if isinstance(value, Config):
+            raise UnsupportedError(f"An expression cannot hold a Config. {_USE_EXPR}")
 
 
 def kind_and_fix(value: object) -> str:
     """The end of a message about something that should have been an expression."""
     fix = 'End it with a value, such as source.by("user_id").window("7d").count() or table.lookup("column").'
+    fix = _USE_EXPR if isinstance(value, Config) else fix
     return f"{value.__class__.__name__}. {value._f3_problem() if isinstance(value, Unfinished) else fix}"
 
 

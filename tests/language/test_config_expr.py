@@ -136,3 +136,9 @@ def test_fit_and_label_ask_for_the_rows():
             run()
     assert repr(f3.fit(expr, "zscore", rows, data={"visits": rows})) == repr(f3.fit(count, "zscore", rows))
     assert f3.label(rows, {"y": expr}, data={"visits": rows})["y"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("use", [lambda config: day.count() + config, lambda config: f3.compile("g", config)])
+def test_a_config_in_place_of_an_expression_points_to_expr(use):
+    with pytest.raises(DefinitionError, match=r"take its \.expr"):
+        use(f3.compile("f", day.count()))
