@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from f3nb.cli.options import Commands, add_queue_flags, add_registry_command, open_registry, registry_location
+from f3nb.cli.options import Commands, add_queue_flags, add_registry_command, open_registry
 from f3nb.cli.printing import print_table, say_if_unattended
 from f3nb.cli.report import Report
 from f3nb.cli.samples import add_sample_flags, gives_sample, read_sample, store_sample
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from f3nb.release import Registry
 
 _Command = Callable[[argparse.Namespace, Report], None]
+_MOST_NAMED = 5
 
 
 def add_commands(commands: Commands) -> None:
@@ -69,6 +70,10 @@ def _reported(run: _Command, options: argparse.Namespace) -> int:
 def _load(options: argparse.Namespace, report: Report) -> Definitions:
     definitions = load_definitions(options.paths)
     report.errors += definitions.problems
+    if definitions.is_complete and (unkept := [f"{name} ({place})" for name, place in definitions.unkept.items()]):
+        more = f" and {len(unkept) - _MOST_NAMED:,} more" if unkept[_MOST_NAMED:] else ""
+        named = ", ".join(unkept[:_MOST_NAMED])
+        report.notes.append(f"Compiled, but in no top-level variable, list or dict, and so left out: {named}{more}.")
     return definitions
 
 
@@ -104,15 +109,17 @@ def _check(options: argparse.Namespace, report: Report) -> None:
 def _registry_to_check_against(options: argparse.Namespace, report: Report) -> Iterator[Registry]:
     """With a sample of its own, check needs no registry, and must not leave one behind."""
     from f3nb.release import Registry
-    from f3nb.release.store.location import parse_location, sqlite_path
+    from f3nb.release.records import NoRegistryError
 
-    file = sqlite_path(parse_location(registry_location(options)))
-    if not options.requests or not file or file.exists():
-        yield open_registry(options)
-        return
-    report.notes.append(f"There is no registry at {file}, so they were checked as if nothing were live.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        yield Registry(Path(folder, "empty.db"))
+        try:
+            registry = open_registry(options)
+        except NoRegistryError as error:
+            if not options.requests:
+                raise
+            report.notes.append(f"They were checked as if nothing were live. {error}")
+            registry = Registry(Path(folder, "empty.db"))
+        yield registry
 
 
 def _diff(options: argparse.Namespace, report: Report) -> None:
@@ -166,7 +173,7 @@ def _apply(options: argparse.Namespace, report: Report) -> None:
         outcomes |= applying.retire_missing(registry, differences)
         if not definitions.is_complete:
             report.notes.append("Nothing was retired, since some definitions could not be loaded.")
-        elif not any(config.owner for config in definitions.configs.values()):
+        elif not definitions.owners:
             report.notes.append("Nothing was retired, since no definition names an owner.")
     elif missing := sum(each.change == MISSING for each in differences):
         report.notes.append(f"Live, but no longer defined: {missing:,}. See f3nb diff, or add --prune to retire them.")

@@ -25,17 +25,12 @@ def add_registry_command(
     return parser
 
 
-def registry_location(options: argparse.Namespace) -> str:
-    from f3nb.release.store.location import default_location
-
-    return default_location() if options.registry is None else str(options.registry)
-
-
 def open_registry(options: argparse.Namespace, *, create: bool = False) -> Registry:
     from f3nb.release import Registry
+    from f3nb.release.store.location import default_location
 
     # An export from a mistyped location, or from an unset shell variable, must not replace production.
-    return Registry(registry_location(options), create=create)
+    return Registry(default_location() if options.registry is None else options.registry, create=create)
 
 
 def add_queue_flags(parser: argparse.ArgumentParser) -> None:

@@ -45,8 +45,8 @@ def cancel_reverted(registry: Registry, differences: Sequence[Difference]) -> di
 def retire_missing(registry: Registry, differences: Sequence[Difference]) -> dict[str, Outcome]:
     def retire(missing: Difference) -> Release:
         reason, waiting = f"Retired by {current_user()}, as it is no longer defined.", missing.waiting
-        if waiting and waiting.config.owner != missing.config.owner:
-            raise F3Error(f"It was not retired, since release {waiting.id} is about to give it another owner.")
+        if missing.spared:
+            raise F3Error(missing.spared)
         return retire_as_seen(registry, missing.name, reason, missing.live_release, waiting.id if waiting else 0)
 
     return {each.name: _tried(retire, each) for each in differences if each.change == MISSING}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Final
@@ -11,6 +12,7 @@ from f3nb.definitions.wording import edits_in_words
 from f3nb.ir.config import Config
 from f3nb.release import Registry, Release
 from f3nb.release.batches import rolled_back
+from f3nb.release.checks.ownership import owner_in
 from f3nb.release.store.ledger import current_user
 
 ADDED: Final = "added"
@@ -30,6 +32,8 @@ class Difference:
     live_release: int | None
     waiting: Release | None
     consumers: tuple[str, ...]
+    # Why a missing one is not pruned, if it may not be meant to go.
+    spared: str | None = None
 
     @property
     def config(self) -> Config:
@@ -75,17 +79,39 @@ def compare(definitions: Definitions, registry: Registry) -> list[Difference]:
             consumers.setdefault(name, []).append(model)
     names = set(definitions.configs)
     if definitions.is_complete:
-        owners = {config.owner for config in definitions.configs.values()} - {""}
         disputed = {problem.feature for problem in definitions.problems}
-        names |= {name for name, config in snapshot.configs.items() if config.owner in owners} - disputed
+        names |= {name for name, config in snapshot.configs.items() if config.owner in definitions.owners} - disputed
+
+    @functools.cache
+    def only_receives(owner: str) -> bool:
+        """Whether all of this owner's definitions once had another, so that its own are likely defined elsewhere."""
+        theirs = [name for name, config in definitions.configs.items() if config.owner == owner]
+        return all({*map(_owner, registry.history(name))} - {owner, ""} for name in theirs)
+
+    def why_spared(name: str, owner: str) -> str | None:
+        if place := definitions.unkept.get(name):
+            return f"It is not pruned while {place} compiles it. Keep it in a top-level variable, or use f3nb retire."
+        if name in waiting and _owner(waiting[name]) != owner:
+            return f"It is not pruned, since release {waiting[name].id} is about to give it another owner."
+        if only_receives(owner):
+            return (
+                f"It is not pruned, since the definitions name {owner!r} only in features that had another owner. "
+                "Move those to their new owner's files, or use f3nb retire."
+            )
+        return None
 
     def difference(name: str) -> Difference:
         defined, live, release = definitions.configs.get(name), snapshot.configs.get(name), snapshot.releases.get(name)
         change = MISSING if defined is None else ADDED if release is None else UNCHANGED if live == defined else CHANGED
         place, models = definitions.places.get(name), tuple(consumers.get(name, ()))
-        return Difference(name, change, defined, place, live, release, waiting.get(name), models)
+        spared = why_spared(name, live.owner) if live and change == MISSING else None
+        return Difference(name, change, defined, place, live, release, waiting.get(name), models, spared)
 
     return list(map(difference, sorted(names)))
+
+
+def _owner(release: Release) -> str:
+    return owner_in(release._config_json)
 
 
 def remarks(differences: Sequence[Difference], registry: Registry) -> dict[str, list[str]]:
@@ -100,6 +126,8 @@ def remarks(differences: Sequence[Difference], registry: Registry) -> dict[str, 
             yield f"It computes the same as {missing[each.config.id]}, which is missing."
         if each.change == MISSING and each.models:
             yield "It cannot be retired while a model consumes it."
+        if each.spared:
+            yield each.spared
         if waiting := each.waiting:
             version = "this" if each.is_waiting else "another"
             yield f"Release {waiting.id}, by {waiting.author}, is {waiting.state} with {version} version."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +39,10 @@ class Definitions:
     configs: dict[str, Config]
     places: dict[str, Place]
     problems: list[Problem]
+    # Those whose live features must all be defined here.
+    owners: frozenset[str] = frozenset()
+    # Where each was compiled that no top-level variable holds, by name.
+    unkept: dict[str, Place] = field(default_factory=dict)
 
     @property
     def is_complete(self) -> bool:

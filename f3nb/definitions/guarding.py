@@ -1,81 +1,65 @@
 """Rewrites a file so that one bad definition leaves the others standing.
 
-At the top level, each assigned value and each item of a list or dict is computed under a guard. One that raises becomes
-`FAILED`, and so does whatever uses it. So a value is either the one that Python would have given, or is not there.
-Nothing is guarded inside `try`, `with`, functions or classes, where the file may handle the error itself.
+Only a call of `f3.compile` is guarded, with its arguments: if it raises, `FAILED` takes the place of its one config.
+Any other error stops the file, since what follows could read a list that is too short or a setting that was never set.
 """
 
 from __future__ import annotations
 
 import ast
-from typing import Literal, NoReturn
+from typing import NoReturn
 
-# The name under which a file finds `guard(compute, line, use)`.
-GUARD = "__f3nb_guard__"
-# What the file does with the value: keeps it, keeps its items, or compiles a feature and keeps nothing.
-Use = Literal["kept", "spread", "dropped"]
-# In the guard's lambda, these would see another scope.
-_READ_THEIR_SCOPE = frozenset({"dir", "eval", "exec", "locals", "vars"})
+# The names under which a file finds `guard(function, call)` and `UsesFailure`.
+GUARD, USES_FAILURE = "__f3nb_guard__", "__f3nb_uses_failure__"
+# In the guard's lambda these would see another scope, or later lines count on their having run.
+_UNGUARDED_NAMES = frozenset({"dir", "eval", "exec", "locals", "vars", "next", "pop", "popitem", "popleft"})
 
 
 class UsesFailure(BaseException):
-    """Not an Exception, or a fallback in the file could catch it and define something else."""
+    """The file cannot catch it, or its fallback would define something else."""
 
 
 class _Failed:
-    def _refuse(self, *_: object, **__: object) -> NoReturn:
+    def _refuse(self, *_: object) -> NoReturn:
         raise UsesFailure
 
+    __getattribute__ = __eq__ = __hash__ = __repr__ = _refuse
 
-_OPERATORS = "add sub mul truediv floordiv mod pow and or xor".split()  # noqa: SIM905
-_USES = "getattribute getitem call iter len contains bool repr hash index float eq lt le gt ge neg abs invert".split()  # noqa: SIM905
-for _use in [*_USES, *_OPERATORS, *(f"r{name}" for name in _OPERATORS)]:
-    setattr(_Failed, f"__{_use}__", _Failed._refuse)
+
 FAILED = _Failed()
 
 
-def guard_statements(statements: list[ast.stmt]) -> None:
-    for statement in statements:
-        match statement:
-            case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
-                statement.value = _guarded(value)
-            case ast.AugAssign(value=value) | ast.Expr(ast.Call(ast.Attribute(attr="update"), [value])):
-                _guard_items(value)
-            case ast.Expr(ast.Call(ast.Attribute(attr="append" | "extend" as method), [value]) as call):
-                call.args = [_guarded(value, "spread" if method == "extend" else "kept")]
-            case ast.Expr(ast.Call(ast.Attribute(attr="compile") | ast.Name("compile")) as call):
-                statement.value = _guarded(call, "dropped")
-            case ast.For() | ast.If():
-                guard_statements(statement.body + statement.orelse)
+class Guarding(ast.NodeTransformer):
+    def __init__(self) -> None:
+        # While one of these runs, the file may handle an error itself, so the guard must let it through.
+        self.handling_lines: set[int] = set()
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        """A lambda would not see the variables of a class."""
+        self.handling_lines.update(_lines(node))
+        return node
+
+    def visit_With(self, node: ast.With) -> ast.AST:
+        self.handling_lines.update(_lines(node))
+        return self.generic_visit(node)
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        self.handling_lines.update(_lines(node))
+        node.handlers.insert(0, ast.ExceptHandler(ast.Name(USES_FAILURE, ast.Load()), None, [ast.Raise()]))
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node.func:
+            case ast.Name("compile") | ast.Attribute(ast.Name(), "compile") if all(map(_can_wait, ast.walk(node))):
+                call = ast.copy_location(ast.Lambda(ast.arguments([], [], None, [], [], None, []), node), node)
+                return ast.copy_location(ast.Call(ast.Name(GUARD, ast.Load()), [node.func, call], []), node)
+        return self.generic_visit(node)
 
 
-def _guarded(value: ast.expr, use: Use = "kept") -> ast.expr:
-    if isinstance(value, ast.Starred):
-        value.value = _guarded(value.value, "spread")
-        return value
-    if isinstance(value, ast.Constant) or any(map(_needs_its_scope, ast.walk(value))):
-        return value
-    _guard_items(value)
-    no_arguments = ast.arguments(posonlyargs=[], args=[], kwonlyargs=[], kw_defaults=[], defaults=[])
-    compute = ast.copy_location(ast.Lambda(no_arguments, value), value)
-    arguments = [compute, ast.Constant(value.lineno), ast.Constant(use)]
-    return ast.copy_location(ast.Call(ast.Name(GUARD, ast.Load()), arguments, []), value)
+def _lines(node: ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
 
 
-def _guard_items(value: ast.expr) -> None:
-    match value:
-        case ast.List() | ast.Tuple():
-            value.elts = list(map(_guarded, value.elts))
-        case ast.Dict():
-            value.values = list(map(_guarded, value.values))
-        case ast.ListComp():
-            value.elt = _guarded(value.elt)
-        case ast.DictComp():
-            value.value = _guarded(value.value)
-        case ast.BinOp(op=ast.Add() | ast.BitOr()):
-            _guard_items(value.left)
-            _guard_items(value.right)
-
-
-def _needs_its_scope(node: ast.AST) -> bool:
-    return isinstance(node, ast.NamedExpr | ast.Yield) or (isinstance(node, ast.Name) and node.id in _READ_THEIR_SCOPE)
+def _can_wait(node: ast.AST) -> bool:
+    name = node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else None
+    return name not in _UNGUARDED_NAMES and not isinstance(node, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await)

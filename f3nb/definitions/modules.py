@@ -13,13 +13,14 @@ import importlib.util
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, wraps
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
-from f3nb.definitions.guarding import FAILED, GUARD, Use, UsesFailure, guard_statements
+import f3nb
+from f3nb.definitions.guarding import FAILED, GUARD, USES_FAILURE, Guarding, UsesFailure
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
 
@@ -32,18 +33,19 @@ class Modules:
         self._tops = tops
         # None for a file that stopped at an error.
         self._loaded: dict[Path, ModuleType | None] = {}
+        self._handling_lines: dict[Path, set[int]] = {}
         self.imported: set[Path] = set()
         self.errors: list[tuple[str, Path, int | None]] = []
-        # Where each config was first seen, which is where it was defined and not where it was imported.
+        # The top-level line that first compiled each config, whether or not anything kept it.
         self.origins: dict[Config, tuple[Path, int]] = {}
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """What the files print goes to standard error, and they leave no bytecode or module behind."""
         sys.stdout.flush()
-        stdout, saved = os.dup(1), (sys.argv, sys.dont_write_bytecode, list(sys.path))
+        stdout, saved = os.dup(1), (sys.argv, sys.dont_write_bytecode, list(sys.path), f3nb.compile)
         os.dup2(2, 1)
-        sys.argv, sys.dont_write_bytecode = [""], True
+        sys.argv, sys.dont_write_bytecode, f3nb.compile = [""], True, self._noting_origins(f3nb.compile)
         try:
             with contextlib.redirect_stdout(sys.stderr):
                 yield
@@ -51,7 +53,7 @@ class Modules:
             sys.stdout.flush()
             os.dup2(stdout, 1)
             os.close(stdout)
-            sys.argv, sys.dont_write_bytecode, sys.path[:] = saved
+            sys.argv, sys.dont_write_bytecode, sys.path[:], f3nb.compile = saved
             for number in range(len(self._loaded)):
                 sys.modules.pop(_module_name(number), None)
 
@@ -72,34 +74,50 @@ class Modules:
         return self._loaded[file]
 
     def _run(self, file: Path, module: ModuleType) -> None:
-        tree = ast.parse(file.read_bytes(), file)
-        guard_statements(tree.body)
-        own = {"__import__": partial(self._import, file), GUARD: partial(self._guard, file)}
+        guarding = Guarding()
+        tree = guarding.visit(ast.parse(file.read_bytes(), file))
+        self._handling_lines[file] = guarding.handling_lines
+        own = {"__import__": partial(self._import, file), GUARD: self._guard, USES_FAILURE: UsesFailure}
         vars(module).update(__file__=str(file), __builtins__=vars(builtins) | own)
         if file.name == _INIT:
             vars(module).update(__package__=module.__name__, __path__=[str(file.parent)])
         with contextlib.chdir(Path.cwd()):
             exec(compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True), vars(module))
 
-    def _guard(self, file: Path, compute: Callable[[], object], line: int, use: Use) -> object:
-        try:
-            value = compute()
-        except UsesFailure:
-            value = FAILED
-        except Exception as error:
-            self._report(error, file)
-            value = FAILED
-        if type(value) is Config and use == "dropped":
-            message = f"The config of {value.name!r} is not kept. Assign it to a variable, or add it to a list."
-            self.errors.append((message, file, line))
-        elif type(value) is Config:
-            self.origins.setdefault(value, (file, line))
-        return [value] if use == "spread" and value is FAILED else value
+    def _noting_origins(self, compile: Callable[..., Config]) -> Callable[..., Config]:
+        @wraps(compile)
+        def noting(*arguments: Any, **named: Any) -> Config:
+            config = compile(*arguments, **named)
+            if place := self._running_line():
+                self.origins.setdefault(config, place)
+            return config
 
-    def _report(self, error: BaseException, file: Path) -> None:
+        return noting
+
+    def _guard(self, function: object, call: Callable[[], object]) -> object:
+        try:
+            return call()
+        except (Exception, UsesFailure) as error:
+            callers = self._own(traceback.walk_stack(sys._getframe()))[::-1]
+            may_be_handled = any(line in self._handling_lines[file] for file, line in callers)
+            if function is not f3nb.compile or may_be_handled or not (place := self._running_line()):
+                raise
+            if not isinstance(error, UsesFailure):
+                self._report(error, place[0], callers)
+            return FAILED
+
+    def _running_line(self) -> tuple[Path, int] | None:
+        """At the top level of the innermost module that runs. None if that is a library's, or in another thread."""
+        tops = [each for each in traceback.walk_stack(sys._getframe()) if each[0].f_code.co_name == "<module>"]
+        return next(iter(self._own(tops[:1])), None)
+
+    def _own(self, frames: Iterable[tuple[FrameType, int]]) -> list[tuple[Path, int]]:
+        places = [(Path(frame.f_code.co_filename), line) for frame, line in frames]
+        return [(file, line) for file, line in places if file in self._loaded]
+
+    def _report(self, error: BaseException, file: Path, callers: Sequence[tuple[Path, int]] = ()) -> None:
         """At the file's own line, and with the line that raised if that is in another file of definitions."""
-        frames = [(Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        ours = [(path, line) for path, line in frames if path in self._loaded]
+        ours = [*callers, *self._own(traceback.walk_tb(error.__traceback__))]
         line = next((line for path, line in reversed(ours) if path == file), None)
         message = _explained(error)
         if isinstance(error, SyntaxError) and error.filename == str(file):
@@ -179,7 +197,7 @@ def _explained(error: BaseException) -> str:
     if isinstance(error, _BrokenImport):
         return f"It imports {error}, which failed, so none of its features is used."
     if isinstance(error, UsesFailure):
-        return "This needs a value that failed, so none of the file's features is used."
+        return "This needs a config that failed, so none of the file's features is used."
     if isinstance(error, SystemExit):
         return f'It calls exit({error.code!r}). Put what is only for running it under if __name__ == "__main__".'
     if isinstance(error, F3Error):

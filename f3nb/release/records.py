@@ -38,6 +38,10 @@ class RegistryError(F3Error):
     """The registry's database cannot be reached or used."""
 
 
+class NoRegistryError(RegistryError):
+    """The location can be reached, but holds no registry."""
+
+
 class RolledBackError(F3Error):
     """A version that was rolled back was submitted again without `force`."""
 

@@ -1,6 +1,8 @@
 import contextlib
 import json
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,8 @@ import pytest
 import f3nb as f3
 from f3nb.cli import main
 from f3nb.definitions.loading import load_definitions
-from tests.definitions.helpers import define
+from tests.definitions.helpers import SOURCES, define, write
+from tests.release.conftest import new_database, postgres_url  # noqa: F401
 from tests.release.helpers import DATA, LOG, REQUESTS, add_click_model, put_live, states, version
 
 RATE = "f3.compile('rate', {}log.by('user').window('7d').mean(log.clicked).fill_null(0.5), owner='ads')"
@@ -110,7 +113,8 @@ def test_no_bad_definition_blocks_another(registry, run):
     live(registry, "x = spend('back')")
     live(registry, "x = spend('back', '2d')")
     registry.rollback("back")
-    define("a.py", "all = [spend('back', '2d'), spend('good'), log.prise, spend('low', expect={'max': 0})]")
+    bad = "f3.compile('bad', log.prise)"
+    define("a.py", f"all = [spend('back', '2d'), spend('good'), {bad}, spend('low', expect={{'max': 0}})]")
     define("b.py", "all = [spend('twice'), spend('twice', '2d')]")
     define("c.py", "def (")
     result = run("check defs --json", code=1)
@@ -144,6 +148,63 @@ def test_prune_retires_only_what_it_may(registry, run):
     expected = {"gone": "retired", "moving": "refused", "plain": "queued", "rate": "refused", "zed": "retired"}
     assert column(run("apply defs --prune --json", code=1), "state") == expected
     assert registry.plan().features == ("kept", "moving", "rate", "theirs", "unowned")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["x = spend('b'); x = 1", "spend('b')", "class Team: b = spend('b')", "all = {spend('b'): 1}"],
+)
+def test_prune_spares_what_is_still_compiled(registry, run, text):
+    live(registry, "all = [spend('a'), spend('b')]")
+    define("a.py", f"a = spend('a')\n{text}")
+    assert "so left out: b (defs/a.py:3)" in run("diff defs", code=1)
+    assert "not pruned while defs/a.py:3 compiles it" in run("apply defs --prune", code=1)
+    assert registry.plan().features == ("a", "b")
+
+
+def test_building_on_another_owners_feature_prunes_none_of_theirs(registry, run):
+    define("theirs/base.py", "base = spend('base', owner='ranking')")
+    define("theirs/other.py", "other = spend('other', owner='ranking')")
+    live(registry, "gone = spend('gone')")
+    define("a.py", "from theirs.base import base\na = f3.compile('a', base.expr + 1, owner='ads')")
+    run("apply defs/a.py --prune --wait")
+    assert registry.plan().features == ("a", "base", "other")
+
+
+def test_a_config_from_a_library_names_no_owner(monkeypatch):
+    write("site/their_library.py", SOURCES + "base = spend('base', owner='ranking')")
+    monkeypatch.syspath_prepend("site")
+    define("a.py", "from their_library import base\na = spend('a')")
+    assert load_definitions(["defs"]).owners == {"ads"}
+    del sys.modules["their_library"]
+
+
+def test_a_handover_prunes_none_of_the_new_owners_features(registry, run):
+    put_live(registry, version("theirs", owner="ranking"))
+    live(registry, "all = [spend('a'), spend('b')]")
+    define("a.py", "all = [spend('a'), spend('b', owner='ranking')]")
+    for _ in range(2):
+        assert "only in features that had another owner" in run("apply defs --prune --wait", code=1)
+    assert registry.plan().features == ("a", "b", "theirs")
+    define("a.py", "all = [spend('a'), spend('b', owner='ranking'), spend('c', owner='ranking')]")
+    run("apply defs --prune --wait")
+    assert registry.plan().features == ("a", "b", "c")
+
+
+def test_a_reader_that_leaves_early_gets_no_traceback(registry):
+    define("a.py", "a = spend('a')")
+    command = [sys.executable, "-m", "f3nb", "diff", "defs", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.wait(120), process.stderr.read()) == (141, b"")
+
+
+def test_check_needs_no_registry_in_postgres_either(new_database, run):  # noqa: F811
+    define("a.py", "a = spend('a')")
+    LOG.to_parquet("log.parquet")
+    where = f"defs --registry {new_database()}"
+    assert "as if nothing were live" in run(f"check {where} --requests log.parquet --data log=log.parquet")
+    assert "no registry at" in run(f"diff {where}", code=2)
 
 
 def test_a_reverted_change_does_not_go_live_but_a_colleagues_does(registry, run, monkeypatch):

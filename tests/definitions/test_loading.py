@@ -87,20 +87,12 @@ def test_files_hide_no_module_and_leave_nothing_behind(capfd):
     [
         "a = spend('a')\nb = f3.compile('b', log.prise)\nc = spend('c')",
         "all = [spend('a'),\n  f3.compile('b', log.prise), spend('c')]",
-        "all = [\n  spend(n) if n != 'b' else log.prise for n in 'abc']",
-        "all = {n:\n  spend(n) if n != 'b' else log.prise for n in 'abc'}",
-        "all = [spend('a')] + [\n  log.prise] + [spend('c')]",
-        "all = [spend('a'),\n  *map(spend, log.prise), spend('c')]",
-        "all = [spend('a')]\nall.extend(log.prise)\nall += [spend('c')]",
-        "all = {'a': spend('a')}\nall.update({'b': log.prise, 'c': spend('c')})",
-        "all = []\nfor n in 'abc': all.append(spend(n) if n != 'b' else log.prise)",
-        "exprs = {'a': f3.now.hour(), 'c': f3.now.hour(),\n  'b': log.prise}\n"
-        "all = [f3.compile(name, expr + 1) for name, expr in exprs.items()]",
+        "all = [\n  f3.compile(n, f3.now.hour() if n != 'b' else log.prise) for n in 'abc']",
+        "all = {}\nfor n in 'abc': all[n] = f3.compile(n, f3.now.hour() if n != 'b' else log.prise)",
+        "from f3nb import compile\nall = [spend('a'), compile('b', log.prise), spend('c')]",
+        "def make(n):\n  return f3.compile(n, f3.now.hour() if n != 'b' else log.prise)\nall = [*map(make, 'abc')]",
         # What was defined before the line that failed must not stand in for it.
-        "a, c = spend('a'), spend('c'); b = spend('b')\nb = log.prise",
-        "a, c = spend('a'), spend('c'); rows = log.by('user')\nrows = rows.where(log.prise > 1)\n"
-        "b = f3.compile('b', rows.window('1d').count())",
-        "a, c = spend('a'), spend('c')\nsize = log.prise\nb = spend('b', size or '1d')\nd = spend(f'd{size}')",
+        "a, c = spend('a'), spend('c'); b = spend('b')\nb = f3.compile('b', log.prise)\nd = f3.compile('d', b.expr)",
     ],
 )
 def test_one_bad_definition_costs_no_other_in_its_file(text):
@@ -111,13 +103,35 @@ def test_one_bad_definition_costs_no_other_in_its_file(text):
     assert not load_definitions(["defs"]).is_complete
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sizes = [*SHORT, '1d', '7d']\nall = [spend(n, size) for n, size in zip('abc', sizes)]",
+        "chosen = {'size': '1d'}\ndef read(): chosen.update(absent)\nok = read()\na = spend('a', chosen['size'])",
+        "flag = absent\na = spend('a', '1d' if flag is None else '7d')",
+        "rows = log.by('user')\nrows = rows.where(log.prise > 1)\na = f3.compile('a', rows.window('1d').count())",
+        "sizes = iter(['1d', '7d'])\nb = f3.compile('b', log.prise + next(sizes))\na = spend('a', next(sizes))",
+        "import re\npattern = re.compile('(')\na = spend('a', '1d' if pattern else '7d')",
+        "b = spend('b', 'never')\ntry: size = b.description\nexcept: size = '1d'\na = spend('a', size)",
+        "b = spend('b', 'never')\na = spend('a', '7d' if isinstance(b, f3.Config) else '1d')",
+    ],
+)
+def test_a_fault_never_gives_a_feature_another_meaning(text):
+    define("a.py", text)
+    names, problems = load()
+    assert problems
+    assert not names
+
+
 def test_a_file_without_a_fault_runs_as_in_python():
     define(
         "a.py",
         "try:\n    a = spend('a', 'never')\nexcept f3.F3Error:\n    a = spend('a')\n"
-        "size = [(last := s) for s in ['1d']]\nb = spend('b', last)\nc = spend('c', locals()['last'])",
+        "size = [(last := s) for s in ['1d']]\nb = spend('b', last)\nc = spend('c', locals()['last'])\n"
+        "class Team:\n    size = '1d'\n    d = f3.compile('d', log.by().window(size).count())\nd = Team.d\n"
+        "used = map(str, 'ab')\nlist(used)",
     )
-    assert load() == ("a b c", [])
+    assert load() == ("a b c d", [])
 
 
 @pytest.mark.parametrize(
@@ -154,8 +168,9 @@ def test_two_configs_of_one_name_are_an_error_for_that_name():
     [
         ("", "defs", "It defines no features. Keep each config"),
         ("hour = f3.now.hour()", "defs/a.py", 'hour = f3.compile("hour", ...'),
-        ("f3.compile('a', f3.now.hour())", "defs", "a.py:2: The config of 'a' is not kept"),
-        ("b = spend('b')\nall = (spend(n) for n in 'a')", "defs", "all is a generator"),
+        ("f3.compile('a', f3.now.hour())", "defs", "Keep each config in a top-level variable"),
+        ("b = spend('b')\nall = (spend(n) for n in 'a')", "defs", "all is an iterator"),
+        ("b = spend('b')\nall = map(spend, 'a')", "defs", "all is an iterator"),
         ("a = spend('a', 'never')", "defs", "(raised in sources.py:5)"),
         ("", "absent", "no such file"),
         ("", "", "empty PATH"),

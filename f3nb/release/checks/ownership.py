@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
+import json
+
 from f3nb.errors import brief
 from f3nb.release.records import Check
 from f3nb.release.settings import Settings, enforced
+
+
+def owner_in(config_json: str) -> str:
+    """Also of a config that this f3nb cannot load, since a release may be there to replace just that."""
+    try:
+        return str(json.loads(config_json).get("owner", ""))
+    except (AttributeError, ValueError):
+        return ""
 
 
 def ownership_checks(live_owner: str, new_owner: str, author: str, settings: Settings | None = None) -> list[Check]:

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, ColumnElement, Connection, Engine, create_engine, event, inspect, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from f3nb.release.records import RegistryError
+from f3nb.release.records import NoRegistryError, RegistryError
 from f3nb.release.store import schema
 from f3nb.release.store.location import describe, parse_location, sqlite_path
 
@@ -172,7 +172,7 @@ class Database:
                 raise self._too_new(_version(connection)) from None
 
     def _absent(self) -> RegistryError:
-        return RegistryError(f"There is no registry at {self.location}. Check the location.")
+        return NoRegistryError(f"There is no registry at {self.location}. Check the location.")
 
     def _too_new(self, version: str | None) -> RegistryError:
         return RegistryError(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from f3nb.ir.durations import SECOND, parse_duration
 from f3nb.release.changes.queue import Claim, Grounds
-from f3nb.release.checks.ownership import ownership_checks
+from f3nb.release.checks.ownership import owner_in, ownership_checks
 from f3nb.release.records import Check
 from f3nb.release.store.blobs import get_blob
 from f3nb.release.store.database import Database
@@ -53,7 +52,7 @@ def judge(
     standard = {"sample": sample, "live": list(grounds.live_ids), "settings": vars(settings)}
     checks = run("runs", "Its checks", "check_timeout", **standard)
     if grounds.live_json:
-        checks += ownership_checks(_owner(grounds.live_json), _owner(config_json), author, settings)
+        checks += ownership_checks(owner_in(grounds.live_json), owner_in(config_json), author, settings)
     for test in grounds.model_tests:
         if any(check.status == "fail" for check in checks):
             break
@@ -62,11 +61,3 @@ def judge(
         job = {"test": vars(test), "features": [texts[digest] for digest in test.digests]}
         checks += run(f"model {test.model}", f"The test of model {test.model!r}", "model_timeout", **job)
     return checks
-
-
-def _owner(config_json: str) -> str:
-    """Also of a config that this f3nb cannot load, since a release may be there to replace just that."""
-    try:
-        return str(json.loads(config_json).get("owner", ""))
-    except (AttributeError, ValueError):
-        return ""
