@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from f3nb.data.values import Floats
 
@@ -14,7 +13,7 @@ def auc(labels: Floats, scores: Floats) -> float:
     """Of two labels, the chance that a row with the greater scores above one with the lesser. Ties count half."""
     positive = labels == labels.max()
     ones, zeros = int(positive.sum()), int((~positive).sum())
-    return float((_ranks(scores)[positive].sum() - ones * (ones + 1) / 2) / (ones * zeros))
+    return float((ranks(scores)[positive].sum() - ones * (ones + 1) / 2) / (ones * zeros))
 
 
 def normalised_entropy(labels: Floats, probabilities: Floats) -> float:
@@ -33,7 +32,7 @@ def rank_agreement(labels: Floats, scores: Floats) -> float:
         return 0.0
     if len(kinds) == 2:
         return abs(2 * auc(labels, scores) - 1)
-    return abs(float(np.corrcoef(_ranks(labels), _ranks(scores))[0, 1]))
+    return abs(float(np.corrcoef(ranks(labels), ranks(scores))[0, 1]))
 
 
 def beats_chance(labels: Floats, scores: Floats) -> bool:
@@ -45,7 +44,7 @@ def standard_errors(labels: Floats, scores: Floats) -> float:
     """How many of them Spearman's rho lies above zero."""
     if scores.min() == scores.max() or labels.min() == labels.max():
         return 0.0
-    return float(np.corrcoef(_ranks(labels), _ranks(scores))[0, 1] * np.sqrt(len(labels) - 1))
+    return float(np.corrcoef(ranks(labels), ranks(scores))[0, 1] * np.sqrt(len(labels) - 1))
 
 
 def cross_entropy(truth: Floats, probabilities: Floats) -> float:
@@ -139,5 +138,7 @@ def _log_loss(labels: Floats, probabilities: Floats) -> float:
     return float(-np.mean(labels * np.log(safe) + (1 - labels) * np.log1p(-safe)))
 
 
-def _ranks(values: Floats) -> Floats:
-    return np.asarray(pd.Series(values).rank())
+def ranks(values: Floats) -> Floats:
+    """From 1, of values without NaN. Equal values share the mean of theirs."""
+    _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - (counts - 1) / 2)[positions])
