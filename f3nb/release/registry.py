@@ -320,8 +320,8 @@ class Registry:
         >>> registry.export(folder / "export", model="orders").features
         ('visits',)
         """
-        take = self.snapshot if model is None else lambda: self.snapshot().of_model(_text("model", model))
-        return write_export(folder, take, lambda: retired_features(self), partial(read_model, self)).plan()
+        snapshot = self.snapshot if model is None else lambda: self.snapshot().of_model(_text("model", model))
+        return write_export(folder, snapshot, lambda: retired_features(self), partial(read_model, self)).plan()
 
     def add_model(
         self,

@@ -16,7 +16,7 @@ from f3nb.release.store import consumers
 from f3nb.release.store.blobs import put_blob, put_sample
 from f3nb.release.store.ledger import changing
 from f3nb.release.store.samples import Sample
-from tests.release.helpers import DATA, REQUESTS, live_values, log, onnx_model, put_live, rate, ship, version
+from tests.release.helpers import ADS, DATA, REQUESTS, live_values, log, onnx_model, put_live, rate, ship, version
 
 CLICKED = REQUESTS["clicked"]
 MEAN_RATE = 0.5
@@ -185,6 +185,27 @@ def test_a_booster_as_the_first_version_stored_it_guards_too(live, rows):
     assert "order ['ctr', 'spend']" in assert_guards(live).reason
     expected = lightgbm_booster(rows, objective=logistic_loss).predict(rows)
     np.testing.assert_array_equal(live.model("m").predict(rows), expected)
+    assert add(live, live.model("m")).features == ("ctr", "spend")
+    np.testing.assert_array_equal(live.model("m").predict(rows), expected)
+
+
+def test_two_scores_give_their_difference_also_where_they_look_like_probabilities(live):
+    add(live, onnx_of_ctr("no = Sub (ctr, odds) p = Concat <axis = 1> (no, ctr)", 2))
+    for rates in ([0.55], [0.55, 0.9]):
+        predictions = live.model("m").predict({"ctr": rates, "spend": rates})
+        np.testing.assert_allclose(predictions, (np.array(rates) - 0.5) * 5)
+
+
+def test_a_stored_model_keeps_the_categories_that_its_new_holdout_lacks(sqlite_registry):
+    cities = ADS.assign(city=np.resize(["上海", "北京", "大阪", "東京"], len(ADS)))
+    data, registry = {"ads": cities}, sqlite_registry
+    put_live(registry, f3.compile("city", f3.table("ads", cities, key="ad").lookup("city")))
+    rows = f3.Runtime(registry.plan(), data).backfill(REQUESTS).astype("category")
+    holdout = REQUESTS.assign(clicked=REQUESTS["ad"] % 2)
+    model = xgboost.XGBClassifier(n_estimators=3, n_jobs=1, enable_categorical=True).fit(rows, holdout["clicked"])
+    add(registry, model, holdout, data=data)
+    add(registry, registry.model("m"), holdout[holdout["ad"] % 4 < 2], data=data)
+    np.testing.assert_array_equal(registry.model("m").predict(rows), model.predict_proba(rows)[:, 1])
 
 
 QUERIES = np.arange(len(REQUESTS)) // 10

@@ -33,6 +33,8 @@ class Notes:
     """The length of each vector, which rows without any do not show."""
     group: Sequence[str] = ()
     """The holdout's columns that tell which rows are ranked against each other."""
+    gives_pairs: bool = False
+    """Whether its two outputs are scores, as before a softmax. A few rows of them can look like probabilities."""
 
 
 def packed(content: bytes, notes: Notes) -> bytes:

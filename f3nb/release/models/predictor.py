@@ -58,7 +58,7 @@ class Predictor(abc.ABC):
     def predictions(self, features: pd.DataFrame) -> Floats:
         """As users get them: a number for each row, or with over two classes a row of them."""
         outputs = self.outputs(features)
-        return np.ascontiguousarray(outputs if self.has_many_classes else numbers_of(outputs, are_pairs(outputs)))
+        return np.ascontiguousarray(outputs if self.has_many_classes else numbers_of(outputs, self.notes.gives_pairs))
 
 
 def are_pairs(outputs: Floats) -> bool:

@@ -18,7 +18,7 @@ from f3nb.release.models import predictors
 from f3nb.release.models.holdout import Holdout
 from f3nb.release.models.model_checks import GUARDS_NOTHING, WITHOUT_GROUPS
 from f3nb.release.models.notes import RANKER, packed, unpacked
-from f3nb.release.models.predictor import are_made_up
+from f3nb.release.models.predictor import are_made_up, are_pairs
 from f3nb.release.models.stored import StoredModel
 from f3nb.release.records import Model
 from f3nb.release.settings import not_negative
@@ -53,12 +53,14 @@ def register(
     try:
         if isinstance(model, StoredModel):
             format, file = model._format, model._file
-            features = model.features if features is None else features
             tolerances = model.tolerances if tolerances is None else tolerances
         else:
             format, file = predictors.to_file(model)
         limits = _checked_tolerances(tolerances)
         predictor = predictors.from_file(format, file)
+        # The first version may have listed them in another order than the model's own.
+        if isinstance(model, StoredModel) and features is None and set(model.features) != set(predictor.names):
+            features = model.features
         configs = _features_of(predictor.names, None if features is None else _checked_names(features), snapshots)
         if label is None:
             raise F3Error("label must name the column of the holdout that it predicts.")
@@ -70,9 +72,14 @@ def register(
                 f"The data does not cover its holdout: no request finds any row of {uncovered[0]!r}, so comparisons "
                 "would be empty. Give data= from the holdout's period, with the same keys."
             )
-        predictor.settle(values)
-        predictor.notes = dataclasses.replace(predictor.notes, group=_group_of(trial, group))
-        yardstick = trial.yardstick(outputs := trial.predict(values))
+        # What an earlier holdout showed of the same features, this one may not.
+        if not isinstance(model, StoredModel) or model._types != {key: it.type for key, it in configs.items()}:
+            predictor.settle(values)
+        outputs = trial.predict(values)
+        predictor.notes = dataclasses.replace(
+            predictor.notes, group=_group_of(trial, group), gives_pairs=are_pairs(outputs)
+        )
+        yardstick = trial.yardstick(outputs)
         if "auc" in limits and "auc" not in yardstick.figures(outputs):
             raise F3Error('Its label has over two values, so it has no AUC. Drop the tolerance "auc".')
     except F3Error as error:
