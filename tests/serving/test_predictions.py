@@ -17,6 +17,7 @@ from f3nb.serving.errors import RequestError
 from tests.release.helpers import ADS, DATA, LOG, REQUESTS, add_click_model, ads, live_values, put_live, rate
 from tests.serving.helpers import ARROW, eventually, read_arrow, snapshot, week
 
+pytest_plugins = ["tests.s3"]
 REQUEST = {"user": 15, "ts": "2026-01-02T12:00:00Z"}
 CANDIDATES = {"ad": [3, 4, 5, 999]}
 CALL = {"request": REQUEST, "candidates": CANDIDATES, "model": "m", "predict": True}
@@ -109,6 +110,19 @@ def test_an_export_brings_its_models(registry, flags, start, tmp_path):
     del manifest["model_files"]
     (folder / "manifest.json").write_text(json.dumps(manifest))
     eventually(lambda: "Export again with this f3nb" in (refusal(server, CALL)[1] or ""))
+
+
+@pytest.mark.slow
+def test_an_export_on_a_store_brings_its_models(registry, flags, start, s3, intercept):
+    registry.export(s3.url("live"))
+    intercept(lambda method, path: 403 if "/model-" in path else None)
+    server = start(s3.url("live"), *flags)
+    assert refusal(server, CALL)[0] == 503
+    intercept(lambda method, path: None)
+    assert server.http.post("/score", json=CALL).json()["predictions"] == expected(registry)
+    add(registry, lightgbm.LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1), WORDS)
+    registry.export(s3.url("live"))
+    eventually(lambda: server.http.post("/score", json=CALL).json()["predictions"] == expected(registry))
 
 
 def test_model_files_leave_an_export_as_configs_do(registry, tmp_path):
