@@ -1,12 +1,22 @@
-"""Plans and releases as the plain data that `recorded.json` holds."""
+"""Stored registries, and plans and releases as the plain data that `recorded.json` holds."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 import f3nb as f3
+
+
+def restored(folder, path):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.executescript((folder / "registry.sql").read_text(encoding="utf-8"))
+        blobs = [(file.stem, file.read_bytes()) for file in (folder / "blobs").iterdir()]
+        connection.executemany("INSERT INTO f3nb_blobs (id, part, content) VALUES (?, 0, ?)", blobs)
+    return f3.Registry(path)
 
 
 def values_of(plan, requests, data):

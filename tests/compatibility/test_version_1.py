@@ -7,8 +7,6 @@ is the rows in `data/`, and `export/` is its export.
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -21,7 +19,7 @@ from f3nb.release.registry import same_rows
 from f3nb.release.store.blobs import get_blob
 from f3nb.release.store.pruning import prune
 from f3nb.release.store.samples import Sample
-from tests.compatibility.reading import assert_values, record_of
+from tests.compatibility.reading import assert_values, record_of, restored
 
 V1 = Path(__file__).parent / "v1"
 RECORDED = json.loads((V1 / "recorded.json").read_bytes())
@@ -35,11 +33,7 @@ week = log.by("user").window("7d")
 
 @pytest.fixture
 def registry(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "registry.db")) as connection, connection:
-        connection.executescript((V1 / "registry.sql").read_text(encoding="utf-8"))
-        blobs = [(path.stem, path.read_bytes()) for path in (V1 / "blobs").iterdir()]
-        connection.executemany("INSERT INTO f3nb_blobs (id, part, content) VALUES (?, 0, ?)", blobs)
-    return f3.Registry(tmp_path / "registry.db")
+    return restored(V1, tmp_path / "registry.db")
 
 
 def assert_recorded_values(plan, requests=REQUESTS, data=DATA):
@@ -74,6 +68,14 @@ def test_its_sample_is_known_when_stored_again_and_outlives_a_prune(registry):
     assert old not in prune(registry._database).samples
     sample = Sample.from_blobs(old, fetch)
     assert_recorded_values(registry.plan(), sample.requests, sample.data)
+
+
+def test_its_model_predicts_after_any_prune_and_joins_its_export(registry, tmp_path):
+    prune(registry._database, aggressive=True)
+    rates = RECORDED["values"]["rate"]
+    assert registry.model("clicks").predict({"rate": rates}).tolist() == pytest.approx(rates)
+    registry.export(folder := shutil.copytree(V1 / "export", tmp_path / "export"))
+    assert read_export(folder)._model_files.keys() == RECORDED["models"].keys()
 
 
 def test_the_registry_keeps_its_history_models_and_settings(registry):
