@@ -89,8 +89,6 @@ def compare(definitions: Definitions, registry: Registry) -> list[Difference]:
         return all({*map(_owner, registry.history(name))} - {owner, ""} for name in theirs)
 
     def why_spared(name: str, owner: str) -> str | None:
-        if place := definitions.unkept.get(name):
-            return f"It is not pruned while {place} compiles it. Keep it in a top-level variable, or use f3nb retire."
         if name in waiting and _owner(waiting[name]) != owner:
             return f"It is not pruned, since release {waiting[name].id} is about to give it another owner."
         if only_receives(owner):

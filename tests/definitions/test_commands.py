@@ -154,12 +154,12 @@ def test_prune_retires_only_what_it_may(registry, run):
     "text",
     ["x = spend('b'); x = 1", "spend('b')", "class Team: b = spend('b')", "all = {spend('b'): 1}"],
 )
-def test_prune_spares_what_is_still_compiled(registry, run, text):
+def test_a_config_that_no_variable_holds_is_named_and_counts_as_missing(registry, run, text):
     live(registry, "all = [spend('a'), spend('b')]")
     define("a.py", f"a = spend('a')\n{text}")
     assert "so left out: b (defs/a.py:3)" in run("diff defs", code=1)
-    assert "not pruned while defs/a.py:3 compiles it" in run("apply defs --prune", code=1)
-    assert registry.plan().features == ("a", "b")
+    run("apply defs --prune")
+    assert registry.plan().features == ("a",)
 
 
 def test_building_on_another_owners_feature_prunes_none_of_theirs(registry, run):
