@@ -13,9 +13,9 @@ from f3nb.data import Dataset, open_dataset
 from f3nb.errors import DataError
 from f3nb.ir import types
 from f3nb.ir.config import Config, make_config
-from f3nb.ir.node import Node
+from f3nb.ir.entry import Family
+from f3nb.ir.node import Node, source_name
 from f3nb.ir.probes import is_null
-from f3nb.ir.reads import reads_of
 from f3nb.language.declaration import Declarations
 from f3nb.notebook import lists
 from f3nb.notebook.exact_numbers import readable
@@ -39,7 +39,7 @@ class Binding:
 
     def runtime(self, plan: Plan, sources: Declarations) -> Runtime:
         """The one runtime, moved to this plan. Only sources that were declared anew are read again."""
-        used = reads_of(plan.nodes).sources
+        used = [source_name(node) for node in plan.nodes if node.family is Family.SOURCE]
         serials = {name: sources[name].serial for name in used if name in sources}
         fresh = {name: sources[name].dataset for name, serial in serials.items() if self._serials.get(name) != serial}
         if self._runtime is None:
@@ -74,6 +74,7 @@ class Bench:
     def __init__(self, drafts: Callable[[], Mapping[str, Config]]) -> None:
         self._drafts = drafts
         self._binding = Binding(functools.partial(Runtime, errors="isolate"))
+        self._plan, self._planned_beside = Plan({}), drafts()
 
     def values(self, config: Config, requests: pd.DataFrame, time: str, sources: Declarations) -> pd.Series:
         return self.columns([config], requests, time, sources)[0]
@@ -124,7 +125,11 @@ class Bench:
         return best
 
     def _runtime(self, configs: Sequence[Config], sources: Declarations) -> Runtime:
-        return self._binding.runtime(Plan({**self._drafts(), **{config.name: config for config in configs}}), sources)
+        """The plan stays while it has these, or trying each of many drafts would link them all each time."""
+        drafts, planned = self._drafts(), self._plan.configs
+        if drafts is not self._planned_beside or any(planned.get(it.name) is not it for it in configs):
+            self._plan, self._planned_beside = Plan({**drafts, **{it.name: it for it in configs}}), drafts
+        return self._binding.runtime(self._plan, sources)
 
 
 def probe(node: Node) -> Config:

@@ -104,8 +104,11 @@ class Trial:
     def prices(self, configs: Sequence[Config]) -> Prices:
         """As the cost check has them, for features that run on this one's requests."""
 
-        def run(probes: Sequence[Config], rows: Any) -> list[pd.Series]:
-            return self._bench.columns(probes, rows, self.requests.time, self.sources)
+        def run(probes: Sequence[Config], rows: Any) -> Iterator[pd.Series]:
+            for _, values in self._bench.each(probes, rows, self.requests.time, self.sources):
+                if isinstance(values, str):
+                    raise DataError(values)
+                yield values
 
         return Prices(Probes(self._sample(), run), link(configs).nodes)
 

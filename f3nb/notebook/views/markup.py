@@ -45,12 +45,22 @@ def tag(spec: str, *children: object, **attributes: object) -> Markup:
         for key, value in attributes.items()
         if value is not None and value is not False
     )
-    return Markup(f"<{name}{written}>" + ("" if name in _VOID else f"{join(children)}</{name}>"))
+    return Markup(f"<{name}{written}>" + ("" if name in _VOID else f"{_escaped(children)}</{name}>"))
 
 
 def join(children: Iterable[object]) -> Markup:
-    flat = (join(child) if isinstance(child, list | tuple | Iterator) else child for child in children)
-    return Markup("").join(escape(child) for child in flat if child is not None)
+    return Markup(_escaped(children))
+
+
+def _escaped(children: Iterable[object]) -> str:
+    """As plain text, since a table of hundreds of rows would spend most of its time on making Markup."""
+    parts: list[str] = []
+    for child in children:
+        if isinstance(child, Markup):
+            parts.append(child)
+        elif child is not None:
+            parts.append(_escaped(child) if isinstance(child, list | tuple | Iterator) else escape(child))
+    return "".join(parts)
 
 
 def button(text: object, action: str, argument: object = "", *, style: str = "button", **attributes: object) -> Markup:

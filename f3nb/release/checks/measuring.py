@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,9 @@ _PROBES_AT_ONCE = 64
 
 
 class Probes:
-    """Figures about nodes. `run` gives the values of some configs for some requests."""
+    """Figures about nodes. `run` gives the values of some configs for some requests, a few at a time."""
 
-    def __init__(self, sample: Sample, run: Callable[[Sequence[Config], Any], Sequence[pd.Series]]) -> None:
+    def __init__(self, sample: Sample, run: Callable[[Sequence[Config], Any], Iterable[pd.Series]]) -> None:
         self.sample, self._run = sample, run
         self._means: dict[str, float] = {}
 
@@ -52,12 +52,8 @@ class Probes:
         return measured
 
     def _probe(self, probes: dict[str, Node], rows: Any, summarise: Callable[[pd.Series], float]) -> dict[str, float]:
-        measured: dict[str, float] = {}
-        ids = list(probes)
-        for start in range(0, len(ids), _PROBES_AT_ONCE):
-            batch = {id: make_config(f"probe_{id}", probes[id]) for id in ids[start : start + _PROBES_AT_ONCE]}
-            measured |= zip(batch, map(summarise, self._run(list(batch.values()), rows)), strict=True)
-        return measured
+        configs = [make_config(f"probe_{id}", node) for id, node in probes.items()]
+        return dict(zip(probes, map(summarise, self._run(configs, rows)), strict=True)) if probes else {}
 
 
 class Trial(Probes):
@@ -85,10 +81,12 @@ class Trial(Probes):
         starts = [int(max(earliest - reach, -MAX_TIME)) for reach in reaches]
         return self.means(list(map(finds_rows_if_asked, selections, starts)))
 
-    def _beside_bound(self, probes: Sequence[Config], rows: Any) -> list[pd.Series]:
-        self.runtime.swap(link([*self._bound, *probes]))
-        frame = self._backfill(rows, [probe.name for probe in probes])
-        return [frame[probe.name] for probe in probes]
+    def _beside_bound(self, probes: Sequence[Config], rows: Any) -> Iterator[pd.Series]:
+        for start in range(0, len(probes), _PROBES_AT_ONCE):
+            batch = probes[start : start + _PROBES_AT_ONCE]
+            self.runtime.swap(link([*self._bound, *batch]))
+            frame = self._backfill(rows, [probe.name for probe in batch])
+            yield from (frame[probe.name] for probe in batch)
 
     def _backfill(self, rows: Any, names: list[str]) -> pd.DataFrame:
         return self.runtime.backfill(rows, time=self.sample.time, features=names)
