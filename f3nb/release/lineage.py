@@ -12,6 +12,7 @@ from f3nb.errors import F3Error, did_you_mean
 from f3nb.export import Snapshot
 from f3nb.ir.config import Config
 from f3nb.ir.reads import reads_of
+from f3nb.names import folded
 
 
 class Input(NamedTuple):
@@ -25,7 +26,9 @@ class Input(NamedTuple):
 
     def is_within(self, source: str | None, column: str | None) -> bool:
         """Whether it would go with them. A column may be given with its source, and takes its nested fields along."""
-        named = column is None or any(f"{name}.".startswith(f"{column}.") for name in (self.column, str(self)))
+        # Features may spell one column in several ways, as data is read whatever the case of its names.
+        spellings = (f"{folded(name)}." for name in (self.column, str(self)))
+        named = column is None or any(each.startswith(f"{folded(column)}.") for each in spellings)
         return named and source in (None, self.source)
 
 

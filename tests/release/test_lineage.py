@@ -41,6 +41,13 @@ def test_every_way_of_reading_a_column_counts(name, columns):
     assert list(dict.fromkeys(f"{row[0]}.{row[1]}" for row in paths(feature=name))) == columns.split()
 
 
+def test_a_column_is_found_however_a_feature_spells_it():
+    shouted = f3.events("log", LOG.rename(columns={"price": "PRICE"}), time="ts")
+    configs = {"loud": f3.compile("loud", shouted.by("user").window("1d").sum(shouted.PRICE))}
+    assert list(f3.Runtime(f3.link(configs.values()), {"log": LOG}).backfill(LOG.head())) == ["loud"]
+    assert paths(Snapshot(configs, {}, {"loud": 1}, {}), column="log.price") == [("log", "PRICE", "loud", "-")]
+
+
 def test_what_breaks_if_a_column_goes():
     both = [("ads", "bid", "derived", "ranker"), ("ads", "bid", "derived", "pacing")]
     assert paths(column="bid") == paths(source="ads", column="bid") == paths(column="ads.bid") == both
