@@ -287,7 +287,7 @@ class SharedPlan(View):
 def _work(cost: Cost) -> Markup:
     work, unit = cost.node.operator.work, "events" if cost.node.operator.work else "items"
     size = None if cost.size is None else f"about {cost.size:,.{0 if cost.size >= 10 else 1}f} {unit}"
-    return join([tag("span.value", work) if work else None, " ", tag("span.value.soft", size) if size else None])
+    return join([tag("div", work) if work else None, " ", tag("div.soft", size) if size else None])
 
 
 def _how(ranking: Ranking) -> Markup:
