@@ -18,18 +18,18 @@ Expected = tuple[int | None, int | None]
 """What a magic's line gives for --expected and --expected-queued."""
 
 
-def rollback(state: State, name: str, to: int | None, *, force: bool, expected: Expected) -> str:
-    """What `%f3rollback` does."""
-    registry, history = state.releasing.require(), History(state.releasing.history(name))
+def rollback(state: State, line: repeats.RollbackLine, name: str, *, force: bool, expected: Expected) -> str:
+    """What `%f3rollback` does to one of the features that its line stands for."""
+    registry, to, history = line.registry, line.to, History(state.releasing.history(name))
     mine = history.of(state.drafts[name].config) if name in state.drafts else None
     live, seen = history.live, history.seen
-    if not force and (objection := repeats.against_rollback(registry, history, mine, to)):
+    if not force and (objection := repeats.against_rollback(line, history, mine)):
         if to == seen.live:
             return f"{name}: release {to} is live already."
         now = f"Release {live.id}, by {live.author}, stays live." if live else "Nothing is live."
         return f"{name}: not rolled back, as {objection} {now} To go back anyway, add --force {seen.flags}."
     try:
-        return go_back(registry, name, to, seen.unless_given(*expected), repeats.signature(name, to))
+        return go_back(registry, name, to, seen.unless_given(*expected), line.signature)
     except records.ConflictError as refusal:
         return str(refusal)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import io
+import itertools
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from f3nb.errors import F3Error
 from f3nb.notebook.requests import MOST_ROWS
 
 _WORD = r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s"'\\])+"""
+_TYPED_WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\S)+""")
 _EXPECT = re.compile(rf"((?:{_WORD}\s+)+?)--expect(?:=|\s+){_WORD}")
 
 
@@ -24,9 +26,9 @@ class Line(argparse.ArgumentParser):
         # Python 3.14 would colour the help, and `?` shows it as plain text.
         self.color = False
 
-    def read(self, line: str, *, keep_quotes: bool = False) -> argparse.Namespace:
+    def read(self, line: str) -> argparse.Namespace:
         rest = io.StringIO(line)
-        words = shlex.shlex(rest, posix=not keep_quotes)
+        words = shlex.shlex(rest, posix=True)
         words.whitespace_split, words.commenters = True, ""
         if os.name == "nt":
             words.escape = ""
@@ -38,6 +40,12 @@ class Line(argparse.ArgumentParser):
         except ValueError as error:
             self.error(str(error))
         return self.parse_args(found)
+
+    def read_as_typed(self, line: str) -> argparse.Namespace:
+        """For Python or a search: quotes and all between them stay, and only what begins with -- is a flag."""
+        words = itertools.takewhile(lambda word: not word.startswith("#"), _TYPED_WORD.findall(line))
+        # With a space in front, argparse takes no word for a flag.
+        return self.parse_args([f" {word}" if re.match("-[^-]", word) else word for word in words])
 
     def error(self, message: str) -> NoReturn:
         usage = " ".join(self.format_usage().split()[1:])

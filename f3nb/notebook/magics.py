@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import functools
 import keyword
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from IPython.core.magic import MAGIC_NO_VAR_EXPAND_ATTR
 from f3nb.data.sources.locations import without_secrets
 from f3nb.errors import DefinitionError, F3Error, did_you_mean
 from f3nb.ir.config import check_feature_name
-from f3nb.notebook import actions, arguments, cells, definition_files, queuing, requests, sample_choice
+from f3nb.notebook import actions, arguments, cells, definition_files, queuing, repeats, requests, sample_choice
 from f3nb.notebook.defining import defined
 from f3nb.notebook.patterns import is_pattern
 from f3nb.notebook.state import State
@@ -62,7 +63,7 @@ class FeatureMagics:
         expect = None if options.expect is None else self._evaluate(options.expect)
         body = cells.parse(self._shell, cell)
         # A cell of Python may call this magic many times, and none of those calls is an edit of another.
-        cell_id = self._cell_id if "%%f3feature" in self._running_cell else None
+        cell_id = self._cell_id if re.search(r"(?m)^\s*%%f3feature", self._running_cell) else None
         variables, metadata = self._shell.user_ns, {"owner": options.owner, "expect": expect}
         with defined(self.state, variables, name, text, cell_id, body, **metadata) as run:
             self.screen.show(Family(self.state, run) if run.is_family else Card(self.state, run.configs[name]))
@@ -71,12 +72,13 @@ class FeatureMagics:
         with self.state.lock:
             names = self.state.named(arguments.DROP.read(line).names)
             self.state.drafts.drop(names)
-            live = [name for name in names if name in self.state.releasing.live().configs]
-        stay = f" Still live until retired: {some(live)}." if live else ""
+            live = self.state.releasing.live().configs
+        staying = [name for name in names if name in live]
+        stay = f" Still live until retired: {some(staying)}." if staying else ""
         print(f"Dropped {counted(len(names), 'draft')}: {some(names)}.{stay}")
 
     def f3sample(self, line: str) -> None:
-        options = arguments.SAMPLE.read(line, keep_quotes=True)
+        options = arguments.SAMPLE.read_as_typed(line)
         given = (options.time, options.label, options.rows) != ("ts", None, requests.MOST_ROWS)
         if (options.frame and options.reset) or (given and not options.frame):
             arguments.SAMPLE.error("give either a FRAME with its options, or --reset")
@@ -148,7 +150,7 @@ class FeatureMagics:
             self.screen.show(Board(self.state))
 
     def f3catalog(self, line: str) -> None:
-        options = arguments.CATALOG.read(line, keep_quotes=True)
+        options = arguments.CATALOG.read_as_typed(line)
         with self.state.lock:
             self.screen.show(
                 CatalogView(self.state, " ".join(options.words), "lineage" if options.lineage else "features")
@@ -158,19 +160,19 @@ class FeatureMagics:
         options = arguments.ROLLBACK.read(line)
         with self.state.lock:
             expected = options.expected, options.expected_queued
-            roll_back = functools.partial(actions.rollback, self.state, force=options.force, expected=expected)
-            if not is_pattern(options.name) and self.state.drafts.of_cell(options.name) in ([], [options.name]):
-                print(roll_back(options.name, options.to))
-                return
-            names = self.state.named([options.name], live=True)
+            names = self._one_or_many(options.name)
             _require_one(names, "--to, --expected and --expected-queued name", options.to, *expected)
-            _say(queuing.grouped(_said_or_refused(name, lambda each: roll_back(each, options.to)) for name in names))
+            asked = repeats.RollbackLine(self.state.releasing.require(), options.name, options.to, names)
+            roll_back = functools.partial(actions.rollback, self.state, asked, force=options.force, expected=expected)
+            if names == [options.name]:
+                print(roll_back(options.name))
+            else:
+                _say(queuing.grouped(_said_or_refused(name, roll_back) for name in names))
 
     def f3edit(self, line: str) -> None:
         options = arguments.EDIT.read(line)
         with self.state.lock:
-            is_many = is_pattern(options.name) or self.state.drafts.of_cell(options.name)
-            names = self.state.named([options.name], live=True) if is_many else [options.name]
+            names = self._one_or_many(options.name)
             _require_one(names, "--release names", options.release)
             (text, config), *others = dict(actions.cell_of(self.state, name, options.release) for name in names).items()
             if others:
@@ -190,6 +192,12 @@ class FeatureMagics:
         with self.state.lock:
             names = self.state.named(options.names, live=True) or list(self.state.drafts)
             print(definition_files.write(self.state, options.file, names, force=options.force))
+
+    def _one_or_many(self, word: str) -> list[str]:
+        """A plain name is left to the registry, which also knows features that are no longer live."""
+        if is_pattern(word):
+            return self.state.named([word], live=True)
+        return self.state.drafts.of_cell(word) or [word]
 
     def _register(self, line: arguments.Line, method: Callable[..., None]) -> None:
         def magic(*texts: str) -> None:

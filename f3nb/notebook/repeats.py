@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from f3nb.ir.config import Config
 from f3nb.notebook.releasing import History
 from f3nb.release import Registry, Release, records
+from f3nb.release.histories import histories_of
 from f3nb.release.store.ledger import current_user
 
 
@@ -20,8 +23,22 @@ def against_queuing(history: History, config: Config) -> str | None:
     return None
 
 
-def against_rollback(registry: Registry, history: History, mine: Release | None, to: int | None) -> str | None:
+class RollbackLine:
+    """A line of `%f3rollback`, as it stands before it changes any of the features that its word stands for."""
+
+    def __init__(self, registry: Registry, word: str, to: int | None, names: Sequence[str]) -> None:
+        self.registry, self.to = registry, to
+        # The reason that it leaves in the history.
+        self.signature = f"Asked for with %f3rollback {word}{'' if to is None else f' --to {to}'}."
+        # A feature that the line did not change last time has no trace of it, so all are asked.
+        releases = (release for history in histories_of(registry, names).values() for release in reversed(history))
+        steps = (step for release in releases for step in registry.transitions(release.id))
+        self.earlier_run = next((step for step in steps if step.reason.endswith(self.signature)), None)
+
+
+def against_rollback(line: RollbackLine, history: History, mine: Release | None) -> str | None:
     """`mine` is the release of the notebook's own version."""
+    registry, to = line.registry, line.to
     if to is not None:
         target = next((release for release in history.releases if release.id == to), None)
         return f"a rollback has gone to release {to} before." if target and was_restored(registry, target) else None
@@ -29,16 +46,9 @@ def against_rollback(registry: Registry, history: History, mine: Release | None,
         return f"this notebook's version (release {mine.id}) is rolled back already."
     if mine and mine == history.live and not was_restored(registry, mine) and not _came_back(history, mine):
         return None
-    for release in reversed(history.releases):
-        for step in registry.transitions(release.id):
-            if step.reason.endswith(signature(release.feature, None)):
-                return f"{step.actor} has run this line before, on {step.at:%Y-%m-%d}."
+    if step := line.earlier_run:
+        return f"{step.actor} has run this line before, on {step.at:%Y-%m-%d}."
     return None
-
-
-def signature(name: str, to: int | None) -> str:
-    """The reason that the magic leaves in the history."""
-    return f"Asked for with %f3rollback {name}{'' if to is None else f' --to {to}'}."
 
 
 def was_restored(registry: Registry, release: Release) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from f3nb.errors import F3Error, brief, did_you_mean
@@ -59,20 +59,21 @@ class State:
                 raise F3Error(f"A feature is named by text, not by {brief(word)}. Give each name in quotes.")
             if is_pattern(word):
                 found += matching(word, known)
+            elif names := self.drafts.of_cell(word) or [word] * (word in known):
+                found += names
             else:
-                found += self.drafts.of_cell(word) or [word if word in known else self.draft(word).config.name]
+                raise _unknown(word, known)
         return list(dict.fromkeys(found))
 
     def draft(self, name: str) -> Draft:
         if name not in self.drafts:
-            hint = did_you_mean(name, self.drafts) if self.drafts else f"Define it with %%f3feature {name}."
-            raise F3Error(f"This notebook has no feature {name!r}. {hint}")
+            raise _unknown(name, self.drafts)
         return self.drafts[name]
 
     def config(self, name: str) -> Config:
         """The draft of that name, or else the live feature."""
-        live = self.releasing.live().configs
-        return live[name] if name in live and name not in self.drafts else self.draft(name).config
+        live = {} if name in self.drafts else self.releasing.live().configs
+        return live[name] if name in live else self.draft(name).config
 
     def sources(self, needed_by: Sequence[Node] = ()) -> Mapping[str, Declaration]:
         """The latest declaration with rows of each name, among the notebook's variables and behind its drafts."""
@@ -133,6 +134,15 @@ class State:
         releasing = self.releasing
         released = releasing.existing, releasing.live(), releasing.revision, releasing.working, releasing.unattended()
         return self.drafts.catalog, self.sample, *released, *serials
+
+
+def _unknown(name: str, known: Collection[str]) -> F3Error:
+    """A registry knows no families, so only a pattern finds one that this kernel has not defined."""
+    if any(each.startswith(f"{name}_") for each in known):
+        hint = f"For those that begin with it, write {name}_*."
+    else:
+        hint = did_you_mean(name, known) if known else f"Define it with %%f3feature {name}."
+    return F3Error(f"This notebook has no feature {name!r}. {hint}")
 
 
 def _held(values: Iterable[object], kind: Any) -> list[Any]:

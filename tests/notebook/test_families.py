@@ -11,6 +11,7 @@ import f3nb as f3
 from f3nb.notebook import families
 from tests.notebook import shop
 from tests.notebook.helpers import LOG, REQUESTS, SEEN
+from tests.release.helpers import put_live
 
 SPEND = '{size: e.by("user").window(size).sum(e.price) for size in %r}'
 MIXED = """w = e.by("user").window("1d")
@@ -356,3 +357,35 @@ class TestLabels:
         notebook.shell.push({"labelled": REQUESTS.assign(y=label)})
         assert "so no power is shown" in notebook.run("%f3sample labelled --label y")
         assert rows(notebook.card("x", SPEND % ["1d"]))["x_1d"][0] != "100%"
+
+
+def test_a_family_that_only_the_registry_has_needs_its_pattern(terminal):
+    terminal.define("spend", SPEND % ["1h", "1d"])
+    terminal.run("%f3queue spend --wait\n%f3drop spend")
+    assert "write spend_*." in terminal.mistake("%f3test spend")
+    assert "Did you mean 'spend_1h'" in terminal.mistake("%f3plan spemd_1h")
+
+
+def test_python_that_mentions_the_magic_renames_nothing(terminal):
+    loop = f"for name in 'ab':  # as %%f3feature does\n    get_ipython().run_cell_magic('f3feature', name, {SEEN!r})"
+    terminal.run(loop, cell_id="loop")
+    assert drafts() == ["a", "b"]
+
+
+def test_a_rollback_by_pattern_spares_what_a_colleague_released_since(terminal):
+    terminal.define("spend", SPEND % ["1h", "1d"])
+    terminal.run("%f3queue spend --wait")
+    terminal.define("spend_1h", SEEN)
+    terminal.run("%f3queue spend_1h --wait\n%f3rollback spend_*\n%f3registry --no-worker")
+    registry = f3.workspace().registry
+    registry.set_sample(REQUESTS, {"log": LOG})
+    put_live(registry, f3.compile("spend_1d", terminal.shell.ev(SEEN) + 1))
+    assert "has run this line before" in terminal.run("%f3rollback spend_*")
+    assert terminal.states("spend_1d") == ["superseded", "live"]
+
+
+def test_pricing_more_members_links_the_plan_no_more_often(terminal, monkeypatch):
+    swaps, swap = [], f3.Runtime.swap
+    monkeypatch.setattr(f3.Runtime, "swap", lambda *given: swaps.append(1) or swap(*given))
+    terminal.define("kinds", '{n: e.by("user").window(f"{n}h").n_unique(e.kind) for n in range(1, 201)}')
+    assert len(swaps) == 1

@@ -42,3 +42,18 @@ def test_a_pattern_of_paths_needs_none_either(terminal):
     for part in "ab":
         REQUESTS.head(7).to_parquet(f"{part}.parquet")
     assert "14 rows" in terminal.run("%f3sample *.parquet --label clicked")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('shops[shops.name=="DRUG  GM"]', "on 3 rows"),
+        ('shops[shops.name=="aisle #4 --new"]  # it\'s "new', "on 1 row"),
+        ("shops.iloc[0 : -1]", "on 5 rows"),
+        ('--label="sold out" shops', "The label sold out has two classes"),
+    ],
+)
+def test_python_is_evaluated_as_it_was_typed(terminal, line, words):
+    names = ["DRUG  GM"] * 3 + ["DRUG GM"] * 2 + ["aisle #4 --new"]
+    terminal.shell.push({"shops": REQUESTS.head(6).assign(name=names, **{"sold out": [0, 1] * 3})})
+    assert words in terminal.run(f"%f3sample {line}")
