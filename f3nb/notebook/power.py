@@ -11,6 +11,7 @@ from f3nb.data.values import Floats
 from f3nb.notebook import lists
 from f3nb.notebook.views.markup import some
 from f3nb.notebook.views.value_text import as_text
+from f3nb.release.checks.metrics import ranks
 
 MOST_CLASSES = 100
 _GROUPS = 10
@@ -92,12 +93,6 @@ class Label:
     @property
     def _can_be_told(self) -> bool:
         return self._is_number or 2 <= len(self._classes) <= MOST_CLASSES
-
-
-def ranks(values: Floats) -> Floats:
-    """From 1. Equal values share the mean of theirs."""
-    _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - (counts - 1) / 2)[positions])
 
 
 def _each_against_the_rest(ranked: Floats, codes: np.ndarray, sizes: np.ndarray) -> Floats:

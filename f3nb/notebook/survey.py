@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
 from f3nb.notebook import lists, statistics
-from f3nb.notebook.power import Power, ranks
+from f3nb.notebook.power import Power
 from f3nb.notebook.requests import Requests, thinned
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.state import State
 from f3nb.release.checks.cost import Prices
+from f3nb.release.checks.metrics import ranks
 
 ALIKE = 0.99
 _COMPARED_AT_ONCE = 256
