@@ -25,13 +25,15 @@ log = f3.events("impressions", events, time="ts")
 requests = events[["user_id", "ad_id", "ts", "clicked"]].sample({rows} // 100, random_state=1)
 %f3sample requests --label clicked
 """
+# The windows are new in every round, so that no cell finds its work done.
 CARD = '%%f3feature spend_{0}h\nlog.by("user_id").window("{0}h").sum(log.price).log1p()'
-
-# Five aggregates over 40 windows, which are new in every round.
 FAMILY = """%%f3feature price
-windows = {{minutes: log.by("user_id").window(f"{{minutes}}m") for minutes in range({0}, {0} + 40 * 250, 250)}}
-aggregates = ["count", "sum", "mean", "std", "max"]
-{{(name, size): getattr(window, name)(log.price) for size, window in windows.items() for name in aggregates}}"""
+windows = {{minutes: log.by("user_id").window(f"{{minutes}}m") for minutes in range({0}, 40 * 250, 250)}}
+{{(name, size): {1} for size, window in windows.items() for name in {2}}}"""
+FAMILIES = {
+    "200 counts, sums and the like": ("getattr(window, name)(log.price)", ["count", "sum", "mean", "std", "max"]),
+    "200 quantiles": ("window.quantile(log.price, name)", [0.1, 0.25, 0.5, 0.75, 0.9]),
+}
 
 
 def time_cells(cells: list[tuple[str, str]], folder: str, **environment: str) -> list[float]:
@@ -62,7 +64,8 @@ def main(tiny: bool) -> None:
     rows, features, rounds = (5_000, 20, 1) if tiny else (1_000_000, 20_000, 7)
     cells = [(SETUP.format(rows=rows), ""), ("%f3registry registry.db --no-worker", "")]
     for turn in range(1, rounds + 2):
-        cells += [(CARD.format(turn), "already run in production"), (FAMILY.format(turn), "a family of 200")]
+        cells.append((CARD.format(turn), "already run in production"))
+        cells += [(FAMILY.format(turn, *members), "a family of 200") for members in FAMILIES.values()]
     cells += [("%f3plan", "nodes in the plan")] * (rounds + 1)
     with tempfile.TemporaryDirectory() as folder:
         registry, sample = f3.Registry(f"{folder}/registry.db"), workload.impressions(100)
@@ -71,10 +74,12 @@ def main(tiny: bool) -> None:
         _, opening, *views = time_cells(cells, folder)
     report(f"%f3registry, {features:,} features live", duration(opening))
     turns, plans = views[: -rounds - 1], views[-rounds - 1 :]
-    timings = {f"a card on {rows:,} events": turns[::2], "a family of 200": turns[1::2], "%f3plan": plans}
+    names = [f"a card on {rows:,} events", *[f"a family of {members}" for members in FAMILIES]]
+    timings = {name: turns[at :: len(names)] for at, name in enumerate(names)} | {"%f3plan": plans}
+    card = statistics.median(timings[names[0]][1:])
     for name, (first, *later) in timings.items():
-        report(name, duration(statistics.median(later)), f"the first: {duration(first)}")
-    report("the family, over the card", f"{statistics.median(turns[3::2]) / statistics.median(turns[2::2]):.1f}x")
+        median = statistics.median(later)
+        report(name, duration(median), f"{median / card:.1f} cards; the first: {duration(first)}")
 
 
 if __name__ == "__main__":
