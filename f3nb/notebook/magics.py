@@ -197,7 +197,8 @@ class FeatureMagics:
         """A plain name is left to the registry, which also knows features that are no longer live."""
         if is_pattern(word):
             return self.state.named([word], live=True)
-        return self.state.drafts.of_cell(word) or [word]
+        members = [] if word in self.state.releasing.live().configs else self.state.drafts.of_cell(word)
+        return members or [word]
 
     def _register(self, line: arguments.Line, method: Callable[..., None]) -> None:
         def magic(*texts: str) -> None:

@@ -164,7 +164,7 @@ class Trial:
         key = frozenset(node.id for node in self.config.nodes if node.id in live.users), settings
         if key not in self._checks:
             self._checks[key] = run_checks(self.config, self._sample(), *key)
-        owner = replaced.owner if (replaced := live.configs.get(self.config.name)) else ""
+        owner = live.owner_of(self.config.name)
         return self._checks[key] + ownership_checks(owner, self.config.owner, current_user(), settings)
 
     def timing(self, sharing: Sharing) -> Timing:

@@ -36,6 +36,9 @@ class Catalog:
                 users[node.id].append(name)
         return dict(users)
 
+    def owner_of(self, name: str) -> str:
+        return self.configs[name].owner if name in self.configs else ""
+
     def twins(self, config: Config) -> list[str]:
         """Those under another name that compute just the same."""
         return [name for name in self._by_result.get(config.id, ()) if name != config.name]

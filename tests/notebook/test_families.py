@@ -230,6 +230,20 @@ def test_magics_take_patterns_and_families(terminal):
     assert drafts() == ["seen"]
 
 
+def test_a_rollback_prefers_a_live_feature_to_a_family_of_its_name(terminal):
+    for body in [SEEN, f"{SEEN} + 1", SPEND % ["1d"], f'{{"1d": {SEEN}}}']:
+        terminal.define("x", body)
+        terminal.run("%f3queue x --wait")
+    terminal.run("%f3rollback x")
+    assert [terminal.states("x"), terminal.states("x_1d")] == [["live", "rolled_back"], ["superseded", "live"]]
+
+
+def test_a_card_says_that_its_draft_is_gone(notebook):
+    page = notebook.card("x", SEEN)
+    notebook.run("%f3drop x")
+    page.wait_for("x has been dropped or renamed since")
+
+
 def test_define_takes_expressions_or_configs_all_or_none(terminal):
     workspace, seen = f3.workspace(), terminal.shell.ev(SEEN)
     other = f3.events("other", LOG, time="ts").by("user").window().count()

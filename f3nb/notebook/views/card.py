@@ -42,6 +42,8 @@ from f3nb.notebook.views.release_tab import ReleaseTab
 from f3nb.notebook.views.value_text import index_labels, index_name
 from f3nb.notebook.views.view import guarded, whole_number
 from f3nb.release import records
+from f3nb.release.checks.ownership import ownership_checks
+from f3nb.release.store.ledger import current_user
 
 _MOST_LISTED = 60
 
@@ -216,6 +218,10 @@ class Card(ReleaseTab):
         name, found = self.config.name, [[hint] for hint in self._waiting_hints()]
         if name in self.state.drafts and not self._is_the_draft():
             return [*found, [f"{name} has been defined again since. This card shows the earlier version."]]
+        if name not in self.state.drafts and not self.state.releasing.release_of(self.config):
+            return [[f"{name} has been dropped or renamed since."]]
+        owners = self.state.releasing.live().owner_of(name), self.config.owner
+        found += [[check.message] for check in ownership_checks(*owners, current_user()) if check.status != "pass"]
         if (draft := self.state.drafts.get(name)) and draft.run and not draft.run.is_family:
             found += [[what] for what in self.state.drafts.hidden_by(draft.run)]
         if older := self.state.built_on_older(self.config):
@@ -232,8 +238,8 @@ class Card(ReleaseTab):
         return tag("div.line.said", self._same_as(twins[0]), others, " To use it: ", use)
 
     def _same_as(self, twin: str) -> str:
-        config = self.state.releasing.live().configs.get(twin)
-        owner = f", owned by {shortened(config.owner, 80)}," if config and config.owner else ""
+        team = self.state.releasing.live().owner_of(twin)
+        owner = f", owned by {shortened(team, 80)}," if team else ""
         return f"The live feature {twin}{owner} already computes the same."
 
     def _trial(self) -> Trial:

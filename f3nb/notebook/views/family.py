@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import fnmatch
-import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from markupsafe import Markup
 
 from f3nb.ir.config import Config
 from f3nb.notebook import queuing
 from f3nb.notebook.cell_runs import CellRun
-from f3nb.notebook.patterns import is_pattern
-from f3nb.notebook.releasing import History, Seen
+from f3nb.notebook.member_rows import Row, ordered, rows_of
+from f3nb.notebook.releasing import Seen
 from f3nb.notebook.state import State
-from f3nb.notebook.survey import ALIKE, Member, Survey
+from f3nb.notebook.survey import ALIKE, Survey
 from f3nb.notebook.views import listing, plain
 from f3nb.notebook.views.markup import (
     badge,
@@ -42,33 +39,6 @@ _MOST_REMARK = 160
 _MOST_NAMES_IN_LINE = 4
 
 
-@dataclass(frozen=True, eq=False)
-class _Row:
-    member: Member
-    cost: int | None
-    # A release's state or "draft", and the words for it.
-    state: str
-    state_words: str
-    remarks: list[str]
-    history: History
-    can_queue: bool
-
-    @property
-    def name(self) -> str:
-        return self.member.config.name
-
-
-# What each column sorts by at the first click. Rows that lack it come last either way.
-_ORDERS: Mapping[str, Callable[[_Row], Any]] = {
-    "name": lambda row: _natural(row.name),
-    "null": lambda row: None if row.member.null_share is None else -row.member.null_share,
-    "power": lambda row: -row.member.power.strength if row.member.power else None,
-    "cost": lambda row: None if row.cost is None else -row.cost,
-    "state": lambda row: row.state_words,
-    "remarks": lambda row: _natural(" ".join(row.remarks)) or None,
-}
-
-
 class Family(listing.Listing):
     def __init__(self, state: State, run: CellRun) -> None:
         super().__init__(state, f"All of {run.name}")
@@ -76,7 +46,7 @@ class Family(listing.Listing):
         self._order, self._is_reversed, self._hides_repeats = "", False, False
         # Copies of the view share these. Each holds one entry, under what it depends on.
         self._surveys: dict[object, Survey] = {}
-        self._all_rows: dict[object, list[_Row]] = {}
+        self._all_rows: dict[object, list[Row]] = {}
         self._tables: dict[object, Markup] = {}
 
     def config_of(self, name: str) -> Config:
@@ -105,7 +75,7 @@ class Family(listing.Listing):
 
     def text(self) -> str:
         rows, description = self._rows(), next(iter(self._run.configs.values())).description
-        cells = [(row.name, *self._figures(row), row.state_words, " ".join(row.remarks)) for row in rows[: self._most]]
+        cells = [(row.name, *self._figures(row), row.state_words, row.remarks) for row in rows[: self._most]]
         lines = [f"{self._run.name}  a family of {len(rows):,}", description, self._summary(), *self._cautions()]
         lines.append(plain.grid([list(self._headings().values()), *cells]))
         lines.append(f"  and {len(rows) - len(cells):,} more" if len(rows) > len(cells) else "")
@@ -136,40 +106,16 @@ class Family(listing.Listing):
         key = self.state.sample, *[source.serial for source in self.state.sources().values()]
         return _remembered(self._surveys, key, lambda: Survey(self.state, list(self._run.configs.values())))
 
-    def _rows(self) -> list[_Row]:
-        def make() -> list[_Row]:
-            histories = self.state.releasing.histories(survey.members)
-            return [self._row(member, histories[name]) for name, member in survey.members.items()]
-
+    def _rows(self) -> list[Row]:
         survey = self._survey()
-        return _remembered(self._all_rows, (survey, *self.state.stamp()), make)
+        key = survey, *self.state.stamp()
+        return _remembered(self._all_rows, key, lambda: [*rows_of(self.state, survey.members)])
 
-    def _row(self, member: Member, history: History) -> _Row:
-        config, live = member.config, self.state.releasing.live()
-        release, is_draft = history.of(config), self.state.drafts.holds(config)
-        state = release.state if release else "draft"
-        words = "draft, differs from live" if history.live and not release else state.replace("_", " ")
-        remarks = [member.problem, "Constant." if member.is_constant else ""]
-        if member.repeats:
-            rho = member.correlation
-            remarks.append(f"= {member.repeats}" if rho is None else f"≈ {member.repeats} ({rho:.3f})")
-        if twins := live.twins(config):
-            remarks.append(f"Live as {twins[0]}.")
-        if not is_draft:
-            remarks.append("Defined again since." if config.name in self.state.drafts else "Dropped since.")
-        if release and state in (records.REJECTED, records.LIVE):
-            remarks.append(release.reason)
-        can_queue = is_draft and not (release and release.id in history.seen)
-        return _Row(member, member.added_cost(live.users), state, words, [*filter(None, remarks)], history, can_queue)
-
-    def _chosen(self) -> list[_Row]:
+    def _chosen(self) -> list[Row]:
         words = self.inputs.get("filter", "").lower().split()
-        rows = [row for row in self._rows() if all(_matches(row, word) for word in words)]
+        rows = [row for row in self._rows() if all(map(row.matches, words))]
         rows = [row for row in rows if not (self._hides_repeats and row.member.repeats)]
-        if not (key := _ORDERS.get(self._order)):
-            return rows
-        known = sorted((row for row in rows if key(row) is not None), key=key, reverse=self._is_reversed)
-        return [*known, *(row for row in rows if key(row) is None)]
+        return ordered(rows, self._order, reverse=self._is_reversed) if self._order else rows
 
     def _summary(self) -> str:
         survey, live = self._survey(), self.state.releasing.live().users
@@ -211,7 +157,7 @@ class Family(listing.Listing):
     def _metrics(self) -> set[str]:
         return {member.power.metric for member in self._survey().members.values() if member.power}
 
-    def _figures(self, row: _Row) -> list[str]:
+    def _figures(self, row: Row) -> list[str]:
         member, cells = row.member, []
         cells.append("" if member.null_share is None else percent(member.null_share))
         if self.state.sample and self.state.sample.label:
@@ -219,11 +165,11 @@ class Family(listing.Listing):
             cells.append(f"{of}{member.power.value:.3f}" if member.power else "")
         return [*cells, "" if row.cost is None else f"{row.cost:,}"]
 
-    def _table(self, rows: Sequence[_Row]) -> Markup:
+    def _table(self, rows: Sequence[Row]) -> Markup:
         key = self._order, self._is_reversed, self._most, *rows
         return _remembered(self._tables, key, lambda: self._draw(rows))
 
-    def _draw(self, rows: Sequence[_Row]) -> Markup:
+    def _draw(self, rows: Sequence[Row]) -> Markup:
         if not rows:
             return note("No member matches.")
         headings = [self._sorter(column, title) for column, title in self._headings().items()]
@@ -240,7 +186,7 @@ class Family(listing.Listing):
         arrow = (" ▼" if falls else " ▲") if column == self._order else ""
         return button(title + arrow, "sort", column, style="sorter", title="Sort by this")
 
-    def _queue_button(self, chosen: Sequence[_Row]) -> Markup | None:
+    def _queue_button(self, chosen: Sequence[Row]) -> Markup | None:
         if not (rows := [row for row in chosen if row.can_queue]):
             return None
         seen = ",".join(f"{row.name} {row.history.seen.live} {row.history.seen.waiting}" for row in rows)
@@ -281,21 +227,8 @@ def _tally(count: int, state: str) -> str:
     return counted(count, state) if state == "draft" else f"{count:,} {state.replace('_', ' ')}"
 
 
-def _natural(text: str) -> list[str]:
-    """Sorts spend_2d before spend_10d."""
-    return [part.zfill(20) if part.isdecimal() else part for part in re.findall(r"\d+|\D+", text.lower())]
-
-
-def _matches(row: _Row, word: str) -> bool:
-    if is_pattern(word):
-        return fnmatch.fnmatchcase(row.name.lower(), f"*{word}*")
-    # Without the names of other members, or a search for one would find all that repeat it.
-    remarks = [each for each in row.remarks if not each.startswith(("=", "≈"))]
-    return word in " ".join([row.name, row.state_words, *remarks]).lower()
-
-
-def _remarks(row: _Row) -> Markup | None:
-    if not (text := " ".join(row.remarks)):
+def _remarks(row: Row) -> Markup | None:
+    if not row.remarks:
         return None
     tone = "fail" if row.member.problem or row.state == records.REJECTED else "warn"
-    return tag(f"span.remark.{tone}", shortened(text, _MOST_REMARK))
+    return tag(f"span.remark.{tone}", shortened(row.remarks, _MOST_REMARK))
