@@ -25,7 +25,7 @@ from f3nb.ir.entry import READERS, Family, Work
 from f3nb.ir.node import Node, conditions, key_pairs, walk
 from f3nb.ir.reads import reads_of
 from f3nb.notebook.requests import Requests, thinned
-from f3nb.notebook.sharing import Catalog
+from f3nb.notebook.sharing import FeatureSet
 from f3nb.notebook.state import State
 from f3nb.plan import link
 from f3nb.runtime import Runtime
@@ -66,8 +66,8 @@ class Ranking(NamedTuple):
 class Profiler:
     """Remembers what it has measured, so that a search times only what is new."""
 
-    def __init__(self, state: State, catalog: Catalog) -> None:
-        self._state, self._catalog = state, catalog
+    def __init__(self, state: State, feature_set: FeatureSet) -> None:
+        self._state, self._features = state, feature_set
         self._sizes: dict[Node, float] = {}
         self._seconds: dict[Node, float] = {}
         self._failures: dict[Node, str] = {}
@@ -135,7 +135,7 @@ class Profiler:
 
     def _requests_of(self, node: Node) -> Requests:
         """Those of a feature that has the node. They follow from its sources and fields."""
-        config = self._catalog.configs[self._catalog.users[node.id][0]]
+        config = self._features.configs[self._features.users[node.id][0]]
         reads = reads_of(config.nodes)
         if (key := (tuple(reads.sources), frozenset(reads.fields))) not in self._requests:
             self._requests[key] = self._state.trial(config).requests

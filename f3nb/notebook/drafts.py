@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from f3nb.ir.config import Config
 from f3nb.notebook.cell_runs import CellRun, Origin
 from f3nb.notebook.cells import Body
-from f3nb.notebook.sharing import Catalog
+from f3nb.notebook.sharing import FeatureSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Rename(NamedTuple):
 
 class Drafts(Mapping[str, Draft]):
     def __init__(self, variables: Mapping[str, Any]) -> None:
-        self.catalog = Catalog({})
+        self.features = FeatureSet({})
         self._variables = variables
         self._drafts: dict[str, Draft] = {}
         # Under each name, the last run of every cell that has it. The one in force is last.
@@ -61,7 +61,7 @@ class Drafts(Mapping[str, Draft]):
         return [each for each, draft in self._drafts.items() if draft.run and draft.run.name == name]
 
     def holds(self, config: Config) -> bool:
-        return self.catalog.configs.get(config.name) == config
+        return self.features.configs.get(config.name) == config
 
     def hidden_by(self, run: CellRun) -> list[str]:
         """A caution, while its name keeps something else from the other cells."""
@@ -131,15 +131,15 @@ class Drafts(Mapping[str, Draft]):
 
     @contextlib.contextmanager
     def undone_on_failure(self) -> Iterator[None]:
-        before = dict(self._drafts), dict(self._runs), self.catalog
+        before = dict(self._drafts), dict(self._runs), self.features
         try:
             yield
         except BaseException:
-            self._drafts, self._runs, self.catalog = before
+            self._drafts, self._runs, self.features = before
             raise
 
     def _is_bound(self, run: CellRun) -> bool:
         return self._variables.get(run.name) is run.value
 
     def _index(self) -> None:
-        self.catalog = Catalog({name: draft.config for name, draft in self._drafts.items()})
+        self.features = FeatureSet({name: draft.config for name, draft in self._drafts.items()})

@@ -8,17 +8,17 @@ from collections.abc import Sequence
 from f3nb.ir.entry import LEAVES, Family, Work
 from f3nb.ir.node import Node, conditions, key_pairs
 from f3nb.ir.types import ListOf
-from f3nb.notebook.sharing import Catalog
+from f3nb.notebook.sharing import FeatureSet
 
 MOST_LISTED = 10
 
 
-def most_shared(nodes: Sequence[Node], catalog: Catalog) -> list[Node]:
+def most_shared(nodes: Sequence[Node], feature_set: FeatureSet) -> list[Node]:
     """Sources and leaves are left out: nearly every feature has them, and they compute nothing."""
     computing = (
-        node for node in nodes if node.family not in (Family.SOURCE, *LEAVES) and len(catalog.users[node.id]) > 1
+        node for node in nodes if node.family not in (Family.SOURCE, *LEAVES) and len(feature_set.users[node.id]) > 1
     )
-    return heapq.nlargest(MOST_LISTED, computing, key=lambda node: len(catalog.users[node.id]))
+    return heapq.nlargest(MOST_LISTED, computing, key=lambda node: len(feature_set.users[node.id]))
 
 
 def derived_by_cost(nodes: Sequence[Node]) -> list[Node]:

@@ -12,7 +12,7 @@ from f3nb.errors import F3Error
 from f3nb.export import Snapshot
 from f3nb.ir.config import Config
 from f3nb.notebook.finding import Finder
-from f3nb.notebook.sharing import Catalog
+from f3nb.notebook.sharing import FeatureSet
 from f3nb.release import Registry, Release, records
 from f3nb.release.histories import histories_of
 from f3nb.release.registry import unattended_lanes, worker_for
@@ -68,7 +68,7 @@ class Releasing:
         self._default: str | None = None
         self._worker: Worker | None = None
         self._wants_worker = True
-        self._live, self._snapshot = Catalog({}), _NOTHING
+        self._live, self._snapshot = FeatureSet({}), _NOTHING
         self._finder: Finder | None = None
         # The registry's revision when `live` last looked.
         self.revision: int | None = None
@@ -138,13 +138,13 @@ class Releasing:
         here = "\nOr run %f3board, which starts one in this notebook." if self._wants_worker else ""
         return [no_worker_hint(lanes, self.location) + here]
 
-    def live(self) -> Catalog:
+    def live(self) -> FeatureSet:
         if (registry := self.existing) and (revision := registry.revision()) != self.revision:
             snapshot, self.revision = registry.snapshot(), revision
             if snapshot != self._snapshot:
                 self._snapshot = snapshot
                 if snapshot.configs != self._live.configs:
-                    self._live = Catalog(snapshot.configs)
+                    self._live = FeatureSet(snapshot.configs)
         return self._live
 
     def finder(self) -> Finder:
@@ -171,4 +171,4 @@ class Releasing:
         if self._default not in (None, default_location()):
             self.stop_worker()
             self._registry, self._default, self.revision = None, None, None
-            self._live, self._snapshot = Catalog({}), _NOTHING
+            self._live, self._snapshot = FeatureSet({}), _NOTHING

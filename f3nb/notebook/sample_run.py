@@ -25,7 +25,7 @@ from f3nb.notebook.derived_columns import DerivedColumns
 from f3nb.notebook.power import Label
 from f3nb.notebook.requests import Requests, thinned
 from f3nb.notebook.runtimes import Bench, SourceValues, probe
-from f3nb.notebook.sharing import Catalog, Sharing
+from f3nb.notebook.sharing import FeatureSet, Sharing
 from f3nb.plan import link
 from f3nb.release.checks.cost import Prices
 from f3nb.release.checks.measuring import Probes
@@ -159,7 +159,7 @@ class Trial:
             raise DataError(f"This notebook has not declared the source {name!r}, so it has no rows to show.")
         return self.sources[name].dataset.index
 
-    def checks(self, live: Catalog, settings: Settings | None) -> list[Check]:
+    def checks(self, live: FeatureSet, settings: Settings | None) -> list[Check]:
         """The checks that a release would face."""
         key = frozenset(node.id for node in self.config.nodes if node.id in live.users), settings
         if key not in self._checks:
@@ -197,9 +197,9 @@ class Trial:
         for node in reversed(self.config.nodes):
             if node.per_request and node.id not in covered and len(chosen) < _MOST_NEIGHBOURS:
                 sharers = (
-                    catalog.configs[name]
-                    for catalog in (sharing.drafts, sharing.live)
-                    for name in catalog.users.get(node.id, ())[:_MOST_NEIGHBOURS]
+                    feature_set.configs[name]
+                    for feature_set in (sharing.drafts, sharing.live)
+                    for name in feature_set.users.get(node.id, ())[:_MOST_NEIGHBOURS]
                     if name not in (self.config.name, *[config.name for config in chosen])
                 )
                 if found := next(filter(self._runs, sharers), None):

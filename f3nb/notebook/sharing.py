@@ -22,7 +22,7 @@ def line_to_use(name: str) -> str:
     return f'f3.workspace().registry.feature("{name}")'
 
 
-class Catalog:
+class FeatureSet:
     """Some features, by name and by the nodes that they run."""
 
     def __init__(self, configs: Mapping[str, Config]) -> None:
@@ -66,8 +66,8 @@ class Catalog:
 
 @dataclass(frozen=True)
 class Sharing:
-    drafts: Catalog
-    live: Catalog
+    drafts: FeatureSet
+    live: FeatureSet
 
     def users(self, node_id: str) -> list[str]:
         """The features, drafted or live, that run this node."""

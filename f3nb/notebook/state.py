@@ -42,7 +42,7 @@ class State:
         self._sources: dict[str, Declaration] = {}
         self._stand_ins: dict[str, tuple[int, Requests]] = {}
         self._trials: OrderedDict[tuple[object, ...], Trial] = OrderedDict()
-        self._bench = Bench(lambda: self.drafts.catalog.configs)
+        self._bench = Bench(lambda: self.drafts.features.configs)
 
     def learn(self, values: Iterable[object]) -> None:
         """Of sources and expressions that no variable of the notebook may hold."""
@@ -86,7 +86,7 @@ class State:
         return self._derived.names
 
     def sharing(self) -> Sharing:
-        return Sharing(self.drafts.catalog, self.releasing.live())
+        return Sharing(self.drafts.features, self.releasing.live())
 
     def requests_for(self, config: Config, sources: Declarations | None = None) -> Requests:
         if self.sample is not None:
@@ -133,7 +133,7 @@ class State:
         serials = [source.serial for source in self.sources().values()]
         releasing = self.releasing
         released = releasing.existing, releasing.live(), releasing.revision, releasing.working, releasing.unattended()
-        return self.drafts.catalog, self.sample, *released, *serials
+        return self.drafts.features, self.sample, *released, *serials
 
 
 def _unknown(name: str, known: Collection[str]) -> F3Error:

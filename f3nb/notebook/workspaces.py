@@ -37,7 +37,7 @@ class Workspace:
         >>> f3.workspace().configs["spend"]
         <Config spend 5b469d9c: log.by('user').window('1d').sum(log.price)>
         """
-        return MappingProxyType(self._state.drafts.catalog.configs)
+        return MappingProxyType(self._state.drafts.features.configs)
 
     @property
     def plan(self) -> Plan:

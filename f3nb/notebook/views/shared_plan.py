@@ -15,7 +15,7 @@ from f3nb.ir.node import Node, source_name, walk
 from f3nb.ir.text import spell
 from f3nb.notebook import hotspots
 from f3nb.notebook.costs import Cost, Profiler, Ranking
-from f3nb.notebook.sharing import Catalog
+from f3nb.notebook.sharing import FeatureSet
 from f3nb.notebook.state import State
 from f3nb.notebook.views import graph, plain, program, values
 from f3nb.notebook.views.markup import (
@@ -56,10 +56,10 @@ class SharedPlan(View):
             raise F3Error("The plan is empty. Define a feature with %%f3feature NAME, or choose a %f3registry.")
         # By name, as in a registry, so that the ID depends neither on what is live nor on the order of the cells.
         configs = dict(sorted(configs.items()))
-        self.tab, self._names, self._plan, self._catalog = "graph", names, Plan(configs), Catalog(configs)
+        self.tab, self._names, self._plan, self._features = "graph", names, Plan(configs), FeatureSet(configs)
         self._columns = state.names()
         self._nodes = {node.id: node for node in self._plan.nodes}
-        self._profiler = Profiler(state, self._catalog)
+        self._profiler = Profiler(state, self._features)
         self._query, self._page = "", 0
         self._focus: Node | None = None
         self._selected: Node | None = None
@@ -96,7 +96,7 @@ class SharedPlan(View):
             more = len(self._matches) - _MOST_MATCHES
             lines += ["Found:", found or "  nothing", *([f"  and {more:,} more"] if more > 0 else [])]
         shared = [
-            (len(self._catalog.users[node.id]), node.id[:8], spell(node, names=self._columns))
+            (len(self._features.users[node.id]), node.id[:8], spell(node, names=self._columns))
             for node in self._most_shared()
         ]
         return "\n".join([*lines, "Most shared:", plain.grid(shared) or "  nothing"])
@@ -139,7 +139,7 @@ class SharedPlan(View):
         }
 
     def _most_shared(self) -> list[Node]:
-        return hotspots.most_shared(self._scope, self._catalog)
+        return hotspots.most_shared(self._scope, self._features)
 
     @cached_property
     def _listing(self) -> list[Instruction]:
@@ -157,7 +157,7 @@ class SharedPlan(View):
         for node in self._plan.nodes:
             if node.id.startswith(wanted) or wanted in self._columns.get(node.id, "").casefold():
                 yield self._caption(node), node
-        readers = dict.fromkeys(name for node in sources for name in self._catalog.users[node.id])
+        readers = dict.fromkeys(name for node in sources for name in self._features.users[node.id])
         yield from ((name, configs[name].nodes[-1]) for name in readers if wanted not in name.casefold())
 
     def _match_list(self) -> Markup | None:
@@ -203,7 +203,7 @@ class SharedPlan(View):
         if others := [(self._caption(reader), reader) for reader in self._readers()[_MOST_READERS:]]:
             parts.append(folded(f"{counted(len(others), 'reader')} not drawn", bounded(others, _links), key="readers"))
         if node is not None:
-            config = self._plan.configs[self._catalog.users[node.id][0]]
+            config = self._plan.configs[self._features.users[node.id][0]]
             parts.append(
                 values.node_detail(node, sharing, self._columns, lambda: self.state.trial(config), explainable=False)
             )
@@ -213,7 +213,7 @@ class SharedPlan(View):
 
     def _shared_tab(self) -> Markup:
         rows = [
-            (*self._named(node), f"{len(self._catalog.users[node.id]):,}", self._users(node))
+            (*self._named(node), f"{len(self._features.users[node.id]):,}", self._users(node))
             for node in self._most_shared()
         ]
         found = table(["ID", "computation", "features", "read by"], rows, right=[2]) if rows else None
@@ -237,7 +237,7 @@ class SharedPlan(View):
     def _not_measured(self, ranking: Ranking) -> Markup | None:
         by_reason: dict[str, list[str]] = {}
         for node, reason in ranking.failures.items():
-            by_reason.setdefault(reason, []).extend(self._catalog.users[node.id])
+            by_reason.setdefault(reason, []).extend(self._features.users[node.id])
         lines = [note(listed(list(dict.fromkeys(names)), _MOST_NAMED), ": ", why) for why, names in by_reason.items()]
         return section("Not measured", first_of(lines, _MOST_NAMED, join, key="unmeasured")) if lines else None
 
@@ -247,7 +247,7 @@ class SharedPlan(View):
     def _users(self, node: Node) -> Markup:
         """Those that match the search come first."""
         wanted = self._query.casefold()
-        names = sorted(self._catalog.users[node.id], key=lambda name: wanted not in name.casefold())
+        names = sorted(self._features.users[node.id], key=lambda name: wanted not in name.casefold())
         return listed(names, _MOST_NAMED, key=f"users {node.id}")
 
     def _derived_costs(self) -> Markup | None:

@@ -84,8 +84,8 @@ def node_detail(
     """A node's full ID, the features that run it, and its values."""
     users = [
         note(f"{kind}: ", listed(features))
-        for kind, catalog in (("Drafts", sharing.drafts), ("Live", sharing.live))
-        if (features := catalog.users.get(node.id))
+        for kind, feature_set in (("Drafts", sharing.drafts), ("Live", sharing.live))
+        if (features := feature_set.users.get(node.id))
     ]
     title = [
         wording.label(node, names),
