@@ -17,7 +17,8 @@ from f3nb.notebook.views.markup import counted, some
 from f3nb.release import Release, records
 from f3nb.release.registry import same_rows
 
-_MOST_LINES = 12
+# About a screen.
+_MOST_LINES = 30
 
 
 class HeldBackError(F3Error):
