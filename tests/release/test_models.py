@@ -346,3 +346,10 @@ def test_an_onnx_model_with_an_input_for_each_feature():
     graph = "difference (double[n] user, double[n] price) => (double[n] p) { p = Sub (user, price) }"
     stored = predictors.from_file(*predictors.to_file(onnx_model(graph)))
     np.testing.assert_array_equal(stored.predict(FEATURES), FEATURES["user"] - FEATURES["price"])
+
+
+def test_scores_of_pairs_are_not_taken_for_those_of_classes():
+    rows = pd.DataFrame({"x": np.arange(30.0)})
+    model = pipeline.make_pipeline(svm.SVC(decision_function_shape="ovo")).fit(rows, rows.x // 10)
+    stored = predictors.from_file(*predictors.to_file(model))
+    np.testing.assert_array_equal(stored.predict(rows).argmax(axis=1), model.predict(rows))

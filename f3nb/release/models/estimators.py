@@ -28,9 +28,10 @@ class Estimator(Predictor):
         model, given = self._model, self._arranged(features)
         if self.classes is None:
             return model.predict(given)
-        for method in ("predict_proba", "decision_function"):
-            if hasattr(model, method):
-                return getattr(model, method)(given)
+        if hasattr(model, "predict_proba"):
+            return model.predict_proba(given)
+        if hasattr(model, "decision_function") and not (self.has_many_classes and _scores_pairs(model)):
+            return model.decision_function(given)
         chosen = model.predict(given)[:, None] == model.classes_
         return chosen if self.has_many_classes else chosen[:, 1]
 
@@ -45,6 +46,11 @@ class Estimator(Predictor):
         if are_made_up(self.names) and len(self.names) == features.shape[1]:
             return features.set_axis(self.names, axis=1)
         return features
+
+
+def _scores_pairs(model: Any) -> bool:
+    """An SVC may give a score for each pair of classes, and three classes have three pairs."""
+    return any(name.endswith("decision_function_shape") and it == "ovo" for name, it in model.get_params().items())
 
 
 def _input_names(model: Any) -> list[str]:
