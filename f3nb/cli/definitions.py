@@ -19,6 +19,7 @@ from f3nb.definitions.found import Definitions, Problem
 from f3nb.definitions.loading import load_definitions
 from f3nb.errors import F3Error
 from f3nb.ir.text import spell
+from f3nb.phrases import some
 
 if TYPE_CHECKING:
     from f3nb.definitions.applying import Outcome
@@ -71,9 +72,8 @@ def _load(options: argparse.Namespace, report: Report) -> Definitions:
     definitions = load_definitions(options.paths)
     report.errors += definitions.problems
     if definitions.is_complete and (unkept := [f"{name} ({place})" for name, place in definitions.unkept.items()]):
-        more = f" and {len(unkept) - _MOST_NAMED:,} more" if unkept[_MOST_NAMED:] else ""
-        named = ", ".join(unkept[:_MOST_NAMED])
-        report.notes.append(f"Compiled, but in no top-level variable, list or dict, and so left out: {named}{more}.")
+        named = some(unkept, _MOST_NAMED)
+        report.notes.append(f"Compiled, but in no top-level variable, list or dict, and so left out: {named}.")
     return definitions
 
 

@@ -6,6 +6,7 @@ import argparse
 import json
 
 from f3nb.cli.options import Commands, add_registry_command, open_registry
+from f3nb.phrases import counted
 
 _KEPT_FOR = {
     "default": "the default sample",
@@ -32,7 +33,7 @@ def _prune(options: argparse.Namespace) -> None:
         print(json.dumps({"dry_run": options.dry_run, **vars(pruned)}, indent=2))
         return
     delete, free, keep = ("Would delete", "free", "Would keep") if options.dry_run else ("Deleted", "freed", "Kept")
-    samples = f"{len(pruned.samples):,} sample{'' if len(pruned.samples) == 1 else 's'}"
+    samples = counted(len(pruned.samples), "sample")
     print(f"{delete} {samples} and {free} {_size(pruned.freed_bytes)}." if pruned.freed_bytes else "Nothing to prune.")
     for reason, size in pruned.kept_bytes.items():
         print(f"{keep} {_size(size)} for {_KEPT_FOR[reason]}.")

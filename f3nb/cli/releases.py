@@ -17,6 +17,7 @@ from f3nb.cli.printing import complain, print_releases, printable, say_if_unatte
 from f3nb.cli.samples import add_sample_flags, gives_sample, store_sample
 from f3nb.data.sources.locations import without_secrets
 from f3nb.errors import F3Error
+from f3nb.phrases import counted
 
 if TYPE_CHECKING:
     from f3nb.release import Registry, Release
@@ -164,5 +165,5 @@ def _rollback(options: argparse.Namespace) -> None:
 
 def _export(options: argparse.Namespace) -> None:
     plan = open_registry(options).export(options.folder, model=options.model)
-    count, folder = len(plan.features), without_secrets(options.folder)
-    print(f"Exported {count:,} feature{'' if count == 1 else 's'} to {folder}, as plan {plan.id}.")
+    features, folder = counted(len(plan.features), "feature"), without_secrets(options.folder)
+    print(f"Exported {features} to {folder}, as plan {plan.id}.")

@@ -9,7 +9,7 @@ from f3nb.ir.config import Config
 from f3nb.notebook import repeats
 from f3nb.notebook.releasing import History, Seen
 from f3nb.notebook.state import State
-from f3nb.notebook.views.markup import counted, some
+from f3nb.phrases import counted, some
 from f3nb.release import Registry, Release, records
 from f3nb.release.changes.withdrawal import still_built_on
 from f3nb.release.registry import retired_features

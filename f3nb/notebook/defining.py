@@ -11,7 +11,7 @@ from f3nb.notebook.cell_runs import CellRun
 from f3nb.notebook.cells import Body
 from f3nb.notebook.drafts import Drafts
 from f3nb.notebook.state import State
-from f3nb.notebook.views.markup import some
+from f3nb.phrases import some
 
 
 @contextmanager

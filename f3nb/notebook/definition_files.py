@@ -10,7 +10,7 @@ from pathlib import Path
 from f3nb.errors import F3Error
 from f3nb.language.writing import definitions_text
 from f3nb.notebook.state import State
-from f3nb.notebook.views.markup import counted
+from f3nb.phrases import counted
 
 
 def write(state: State, file: str, names: Sequence[str], *, force: bool) -> str:

@@ -23,11 +23,11 @@ from f3nb.notebook.views.board import Board
 from f3nb.notebook.views.card import Card
 from f3nb.notebook.views.catalog import CatalogView
 from f3nb.notebook.views.family import Family
-from f3nb.notebook.views.markup import counted, some
 from f3nb.notebook.views.overview import Overview
 from f3nb.notebook.views.screen import Screen
 from f3nb.notebook.views.shared_plan import SharedPlan
 from f3nb.notebook.workspaces import Workspace
+from f3nb.phrases import counted, some
 from f3nb.release import Registry
 from f3nb.release.records import UNFINISHED
 from f3nb.release.registry import when_finished

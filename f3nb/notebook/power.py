@@ -9,8 +9,8 @@ import pandas as pd
 
 from f3nb.data.values import Floats
 from f3nb.notebook import lists
-from f3nb.notebook.views.markup import some
 from f3nb.notebook.views.value_text import as_text
+from f3nb.phrases import some
 from f3nb.release.checks.metrics import ranks
 
 MOST_CLASSES = 100

@@ -13,7 +13,7 @@ from f3nb.notebook.drafts import Draft
 from f3nb.notebook.releasing import History, Seen
 from f3nb.notebook.sample_copies import SampleCopies
 from f3nb.notebook.state import State
-from f3nb.notebook.views.markup import counted, some
+from f3nb.phrases import counted, some
 from f3nb.release import Release, records
 from f3nb.release.registry import same_rows
 

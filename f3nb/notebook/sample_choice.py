@@ -15,7 +15,7 @@ from f3nb.ir.node import time_column
 from f3nb.ir.reads import reads_of
 from f3nb.notebook.requests import Requests
 from f3nb.notebook.state import State
-from f3nb.notebook.views.markup import some
+from f3nb.phrases import some
 
 _PYTHON = re.compile(r"""["'(\[{$]""")
 _LIKE_A_PATH = re.compile(r"[/\\]|\.(?:csv|tsv|txt|jsonl?|ndjson|parquet|pq|arrow|feather|gz|zst|zip)$", re.IGNORECASE)

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from f3nb.ir.config import Config
 from f3nb.notebook import source_rows
 from f3nb.notebook.state import State
-from f3nb.notebook.views.markup import counted
+from f3nb.phrases import counted
 from f3nb.release import Registry
 
 

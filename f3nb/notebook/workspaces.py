@@ -11,7 +11,7 @@ from f3nb.notebook import families
 from f3nb.notebook.progress import RuntimeWithProgress
 from f3nb.notebook.runtimes import Binding
 from f3nb.notebook.state import State
-from f3nb.notebook.views.markup import some
+from f3nb.phrases import some
 from f3nb.plan import Plan, link
 from f3nb.release import Registry
 from f3nb.runtime import Runtime

@@ -10,7 +10,8 @@ from markupsafe import Markup
 from f3nb.notebook import actions
 from f3nb.notebook.state import State
 from f3nb.notebook.views import releases
-from f3nb.notebook.views.markup import button, caution, command, counted, join, note, section, tag
+from f3nb.notebook.views.markup import button, caution, command, join, note, section, tag
+from f3nb.phrases import counted
 from f3nb.release import Release, records
 from f3nb.release.histories import last_changed
 

@@ -23,7 +23,6 @@ from f3nb.notebook.views.markup import (
     button,
     caution,
     command,
-    counted,
     figures,
     first_of,
     folded,
@@ -34,13 +33,13 @@ from f3nb.notebook.views.markup import (
     section,
     short_id,
     shortened,
-    some,
     table,
     tag,
 )
 from f3nb.notebook.views.release_tab import ReleaseTab
 from f3nb.notebook.views.value_text import index_labels, index_name
 from f3nb.notebook.views.view import guarded, whole_number
+from f3nb.phrases import counted, some
 from f3nb.release import records
 from f3nb.release.checks.ownership import ownership_checks
 from f3nb.release.store.ledger import current_user

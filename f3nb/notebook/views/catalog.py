@@ -18,18 +18,8 @@ from f3nb.notebook.state import State
 from f3nb.notebook.views import plain
 from f3nb.notebook.views.lineage import Lineage, search_links
 from f3nb.notebook.views.listing import Listing, link
-from f3nb.notebook.views.markup import (
-    badge,
-    button,
-    command,
-    counted,
-    join,
-    note,
-    problem,
-    shortened,
-    some,
-    tag,
-)
+from f3nb.notebook.views.markup import badge, button, command, join, note, problem, shortened, tag
+from f3nb.phrases import counted, some
 from f3nb.release import records
 from f3nb.release.histories import Change, latest_changes
 

@@ -18,7 +18,6 @@ from f3nb.notebook.state import State
 from f3nb.notebook.views import values
 from f3nb.notebook.views.markup import (
     columns,
-    counted,
     figures,
     first_of,
     join,
@@ -31,6 +30,7 @@ from f3nb.notebook.views.markup import (
     tag,
 )
 from f3nb.notebook.views.view import guarded
+from f3nb.phrases import counted
 
 _MOST_NODES = 100
 

@@ -12,7 +12,6 @@ from f3nb.notebook.explanation import Event, Explanation, Selection, Steps
 from f3nb.notebook.views.markup import (
     button,
     columns,
-    counted,
     frame_table,
     labelled_table,
     note,
@@ -23,6 +22,7 @@ from f3nb.notebook.views.markup import (
     tag,
 )
 from f3nb.notebook.views.value_text import as_text, index_labels, index_name
+from f3nb.phrases import counted
 
 _MOST_LISTED = 10_000
 UNKNOWN = "not yet known"

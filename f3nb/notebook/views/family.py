@@ -21,7 +21,6 @@ from f3nb.notebook.views.markup import (
     button,
     caution,
     command,
-    counted,
     folded,
     join,
     note,
@@ -30,6 +29,7 @@ from f3nb.notebook.views.markup import (
     table,
     tag,
 )
+from f3nb.phrases import counted
 from f3nb.release import records
 
 T = TypeVar("T")

@@ -20,21 +20,10 @@ from f3nb.ir.entry import LEAVES, Family
 from f3nb.ir.node import Node
 from f3nb.ir.text import Names
 from f3nb.notebook.sharing import MARKS, Sharing
-from f3nb.notebook.views.markup import (
-    bounded,
-    button,
-    counted,
-    folded,
-    join,
-    legible,
-    picture,
-    short_id,
-    shortened,
-    table,
-    tag,
-)
+from f3nb.notebook.views.markup import bounded, button, folded, join, legible, picture, short_id, shortened, table, tag
 from f3nb.notebook.views.styles import stylesheet
 from f3nb.notebook.views.value_text import type_words
+from f3nb.phrases import counted
 
 # A larger graph lays out quickly too, and cannot be read.
 MOST_NODES = 60

@@ -12,7 +12,8 @@ from f3nb.notebook.finding import Finder, Found, query_for, words_of
 from f3nb.notebook.views import graph, plain
 from f3nb.notebook.views.graph import Box
 from f3nb.notebook.views.listing import link
-from f3nb.notebook.views.markup import button, counted, first_of, join, note, shortened, some, table, tag
+from f3nb.notebook.views.markup import button, first_of, join, note, shortened, table, tag
+from f3nb.phrases import counted, some
 from f3nb.release.lineage import Input
 
 T = TypeVar("T")

@@ -183,15 +183,6 @@ def shortened(text: str, most: int) -> str:
     return head if len(head) <= most else head[: most - 1] + "…"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some(names: Sequence[str], most: int = 8) -> str:
-    """For plain text, where nothing opens."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def percent(share: float) -> str:
     """Never rounds a few to none, or most to all."""
     return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")

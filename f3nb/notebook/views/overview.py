@@ -14,7 +14,8 @@ from f3nb.notebook import statistics
 from f3nb.notebook.progress import with_progress
 from f3nb.notebook.state import State
 from f3nb.notebook.views import listing, plain, values
-from f3nb.notebook.views.markup import badge, counted, frame_table, join, percent, section, table, tag
+from f3nb.notebook.views.markup import badge, frame_table, join, percent, section, table, tag
+from f3nb.phrases import counted
 
 _HEADINGS = ("feature", "type", "null", "min", "mean", "max", "power")
 

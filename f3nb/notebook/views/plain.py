@@ -15,9 +15,10 @@ from f3nb.notebook.explanation import Explanation, Steps
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.sharing import MARKS, Sharing
 from f3nb.notebook.views.explained import UNKNOWN, event_words, session_words, tally
-from f3nb.notebook.views.markup import counted, shortened, some
+from f3nb.notebook.views.markup import shortened
 from f3nb.notebook.views.value_text import as_text, heading, in_brief, in_cell, index_labels, index_name
 from f3nb.notebook.views.values import spread
+from f3nb.phrases import counted, some
 from f3nb.release.records import Check
 
 _MOST_NODES = 40

@@ -10,7 +10,8 @@ from f3nb.ir import wording
 from f3nb.ir.node import Node, source_name, walk
 from f3nb.ir.text import Names
 from f3nb.notebook.views import charts
-from f3nb.notebook.views.markup import button, counted, figures, first_of, join, note, short_id, shortened, table, tag
+from f3nb.notebook.views.markup import button, figures, first_of, join, note, short_id, shortened, table, tag
+from f3nb.phrases import counted
 from f3nb.plan.listing import Instruction
 
 _LISTED = 100

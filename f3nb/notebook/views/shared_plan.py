@@ -22,7 +22,6 @@ from f3nb.notebook.views.markup import (
     bounded,
     button,
     command,
-    counted,
     figures,
     first_of,
     folded,
@@ -37,6 +36,7 @@ from f3nb.notebook.views.markup import (
     tag,
 )
 from f3nb.notebook.views.view import View, guarded
+from f3nb.phrases import counted
 from f3nb.plan import Plan
 from f3nb.plan.listing import Instruction, listing
 

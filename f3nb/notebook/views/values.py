@@ -20,7 +20,6 @@ from f3nb.notebook.views.markup import (
     badge,
     button,
     columns,
-    counted,
     figures,
     frame_table,
     join,
@@ -36,6 +35,7 @@ from f3nb.notebook.views.markup import (
 )
 from f3nb.notebook.views.value_text import as_text, index_labels, index_name, rounded, type_words
 from f3nb.notebook.views.view import guarded
+from f3nb.phrases import counted
 from f3nb.release.records import Check
 
 SHOWN_ROWS = 5

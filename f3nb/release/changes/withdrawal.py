@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from f3nb.errors import F3Error
+from f3nb.phrases import some
 from f3nb.release.lineage import built_on
 from f3nb.release.records import CANCELLED, LIVE, RESTORED, RETIRED, ROLLED_BACK, SUPERSEDED, UNFINISHED, Release
 from f3nb.release.store.consumers import refuse_if_consumed
@@ -120,8 +121,7 @@ def _dependants(connection: Connection, withdrawn: Sequence[Any], target: Any) -
 
 def _reason(start: str, dependants: Collection[str], given: str) -> str:
     """The caller's words come last, where a notebook looks for its own."""
-    more = f" and {len(dependants) - _MOST_NAMED:,} more" if len(dependants) > _MOST_NAMED else ""
-    kept = f" {_STILL_BUILT_ON} {', '.join(sorted(dependants)[:_MOST_NAMED])}{more}." if dependants else ""
+    kept = f" {_STILL_BUILT_ON} {some(sorted(dependants), _MOST_NAMED)}." if dependants else ""
     return f"{start}{kept} {given}".strip()
 
 
