@@ -18,7 +18,7 @@ from f3nb.notebook.state import State
 from f3nb.notebook.views import plain
 from f3nb.notebook.views.lineage import Lineage, search_links
 from f3nb.notebook.views.listing import Listing, link
-from f3nb.notebook.views.markup import badge, button, command, join, note, problem, shortened, tag
+from f3nb.notebook.views.markup import badge, button, caution, command, join, note, problem, search_box, shortened, tag
 from f3nb.phrases import counted, some
 from f3nb.release import records
 from f3nb.release.histories import Change, latest_changes
@@ -54,18 +54,10 @@ class CatalogView(Listing):
 
     def head(self) -> Markup:
         title = tag("div.title", tag("b", "Catalog"), " ", self._tally(), " ", tag("span.soft", self._location()))
-        search = tag(
-            "input",
-            name="find",
-            type="search",
-            value=self._query,
-            placeholder="Name, owner, column, model or words",
-            aria_label="Find",
-            data_live=str(self._links_followed),
-        )
+        hint = "Name, owner, column, model or words"
+        search = search_box("find", self._query, hint, "Find", live=self._links_followed)
         code = " ".join(filter(None, ["%f3catalog", self._query.strip(), "--lineage" * (self.tab == "lineage")]))
-        cautions = [tag("p.caution", tag("b", "▲ "), text) for text in self._cautions()]
-        return join([title, cautions, command(search, code)])
+        return join([title, map(caution, self._cautions()), command(search, code)])
 
     def body(self) -> Markup:
         return self._body(interactive=True)

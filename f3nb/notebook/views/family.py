@@ -25,6 +25,7 @@ from f3nb.notebook.views.markup import (
     join,
     note,
     percent,
+    search_box,
     shortened,
     table,
     tag,
@@ -135,9 +136,7 @@ class Family(listing.Listing):
 
     def _filters(self) -> Markup:
         text, hint = self.inputs.get("filter", ""), "Filter by name, pattern, state or remark"
-        field = tag(
-            "input", name="filter", type="search", value=text, placeholder=hint, aria_label=hint, data_live=True
-        )
+        field = search_box("filter", text, hint, hint)
         count, verb = sum(bool(row.member.repeats) for row in self._rows()), "show" if self._hides_repeats else "hide"
         switch = button(f"{verb.capitalize()} {counted(count, 'near-duplicate')}", "repeats", verb, style="link")
         return tag("div.toolbar", field, switch if count else None)

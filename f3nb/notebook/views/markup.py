@@ -73,6 +73,11 @@ def command(control: object, code: str) -> Markup:
     return tag("div.command", control, tag("code.equivalent", code))
 
 
+def search_box(name: str, text: str, hint: str, label: str, live: object = True) -> Markup:
+    """Calls the view's `on_<name>` as one types. With another `live` than before, `text` replaces what was typed."""
+    return tag("input", name=name, type="search", value=text, placeholder=hint, aria_label=label, data_live=live)
+
+
 def badge(state: str, text: str | None = None) -> Markup:
     return tag(f"span.badge.{state}", f"{_MARKS[state]} {text or state.replace('_', ' ')}")
 

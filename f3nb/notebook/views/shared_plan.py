@@ -29,6 +29,7 @@ from f3nb.notebook.views.markup import (
     listed,
     note,
     percent,
+    search_box,
     section,
     short_id,
     shortened,
@@ -71,15 +72,7 @@ class SharedPlan(View):
 
     def head(self) -> Markup:
         title = tag("div.title", tag("b", "Shared plan"), " ", tag("span.soft", short_id(self._plan.id)))
-        search = tag(
-            "input",
-            name="find",
-            type="search",
-            value=self._query,
-            placeholder="Find a feature, source, derived column or ID",
-            aria_label="Find",
-            data_live=True,
-        )
+        search = search_box("find", self._query, "Find a feature, source, derived column or ID", "Find")
         code = shlex.join(["%f3plan", *self._names, *(["--find", self._query] if self._query else [])])
         return join([title, figures(self._figures), command(search, code), self._match_list()])
 
