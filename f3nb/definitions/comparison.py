@@ -13,6 +13,7 @@ from f3nb.ir.config import Config
 from f3nb.release import Registry, Release
 from f3nb.release.batches import rolled_back
 from f3nb.release.checks.ownership import owner_in
+from f3nb.release.lineage import models_by_feature
 from f3nb.release.store.ledger import current_user
 
 ADDED: Final = "added"
@@ -73,10 +74,7 @@ def compare(definitions: Definitions, registry: Registry) -> list[Difference]:
     # In this order, a release that goes live in between is seen twice rather than never.
     waiting = {release.feature: release for release in registry.queue()}
     snapshot = registry.snapshot()
-    consumers: dict[str, list[str]] = {}
-    for model, features in snapshot.models.items():
-        for name in features:
-            consumers.setdefault(name, []).append(model)
+    consumers = models_by_feature(snapshot)
     names = set(definitions.configs)
     if definitions.is_complete:
         disputed = {problem.feature for problem in definitions.problems}

@@ -105,6 +105,11 @@ def time_column(node: Node) -> str | None:
     return (node.source or node).params.get("time")
 
 
+def time_columns(node: Node) -> list[str]:
+    """Its `time_column` and its `known_column`, as far as it has them."""
+    return list(filter(None, [time_column(node), known_column(node)]))
+
+
 def known_column(node: Node) -> str | None:
     """The column that says when the rows of that source became known, if it has one."""
     return (node.source or node).params.get("known_at")

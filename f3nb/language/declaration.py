@@ -14,7 +14,7 @@ from f3nb.errors import DataError, DefinitionError, UnknownColumnError, brief, d
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.entry import Family
-from f3nb.ir.node import Node, known_column, source_name, time_column
+from f3nb.ir.node import Node, source_name, time_columns
 from f3nb.language.readings import Readings
 from f3nb.names import folded
 
@@ -33,7 +33,7 @@ class Declaration:
         self._columns: dict[str, Readings] = {}
         if types is not None and not isinstance(types, Mapping):
             raise DefinitionError('types must map column names to types, as in {"zip": str}.')
-        times = list(filter(None, [time_column(node), known_column(node)]))
+        times = time_columns(node)
         self._dataset = open_dataset(
             private_copy(data) if self.has_rows else self._named_columns(types, times), name=f"source {self.name!r}"
         )
@@ -58,6 +58,11 @@ class Declaration:
     @property
     def names(self) -> list[str]:
         return self._dataset.names
+
+    @property
+    def precedence(self) -> tuple[bool, int]:
+        """Of several with one name, the greatest counts."""
+        return self.has_rows, self.serial
 
     def require_rows(self) -> None:
         if not self.has_rows:
@@ -113,7 +118,7 @@ def newest(groups: Iterable[Declarations]) -> dict[str, Declaration]:
     for group in groups:
         for name, declaration in group.items():
             other = merged.get(name)
-            if other is None or (declaration.has_rows, declaration.serial) > (other.has_rows, other.serial):
+            if other is None or declaration.precedence > other.precedence:
                 merged[name] = declaration
     return merged
 

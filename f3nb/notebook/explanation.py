@@ -15,7 +15,7 @@ from f3nb.data.values import NO_TIME
 from f3nb.errors import F3Error
 from f3nb.ir import types, wording
 from f3nb.ir.entry import LEAVES, READERS, ROWS, Family
-from f3nb.ir.node import Node, conditions, key_pairs, known_column, source_name, time_column
+from f3nb.ir.node import Node, conditions, key_pairs, source_name, time_column, time_columns
 from f3nb.ir.text import Names, spell
 from f3nb.notebook import lists, source_rows
 from f3nb.notebook.sample_run import Trial, to_frame
@@ -166,7 +166,7 @@ class _Explainer:
     def _frame(self, source: Node, positions: Rows, computed: Sequence[Node]) -> pd.DataFrame:
         name, names = source_name(source), self._trial.names
         frame = to_frame(self._tables[name].take(positions))
-        times = [time for time in dict.fromkeys([time_column(source), known_column(source)]) if time]
+        times = list(dict.fromkeys(time_columns(source)))
         frame = frame[[*times, *frame.columns.difference(times, sort=False)]]
         # A column that is read in two ways is two nodes.
         columns = {(names.get(node.id), spell(node)): node for node in computed}.values()

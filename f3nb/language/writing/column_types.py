@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from f3nb.ir import types as t
 from f3nb.ir.entry import Family
-from f3nb.ir.node import Node, known_column, source_name, time_column
+from f3nb.ir.node import Node, source_name, time_columns
 from f3nb.ir.reads import strictest
 from f3nb.language.declaration import Declarations
 from f3nb.language.readings import Readings, is_whole, leaf_types, shared_type
@@ -93,7 +93,7 @@ def _declarable(type_: str) -> str:
 def _usual(place: _Place, reads: Sequence[Node], returned: set[Node], declared: Declarations) -> str:
     """The type that suits the most of the ways in which a column or field is read."""
     source, name = place
-    if source and name in (time_column(source), known_column(source)):
+    if source and name in time_columns(source):
         return t.DATETIME
     declaration = declared.get(source_name(source)) if source else None
     known = declaration.column(name).type if declaration and declaration.has(name) else None

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
 from f3nb.ir.entry import READERS, ROWS, Family
-from f3nb.ir.node import Node, conditions, key_pairs, known_column, source_name, time_column
+from f3nb.ir.node import Node, conditions, key_pairs, source_name, time_column, time_columns
 from f3nb.ir.text import Names, as_function, infix, param_type
 from f3nb.language.writing.code import Code, Codes, Form, as_variable
 from f3nb.language.writing.column_types import ColumnTypes
@@ -83,7 +83,7 @@ class Expressions:
         if not node.source or node.family in ROWS:
             return False
         if node.family is Family.COLUMN:  # No declaration gives a time column another type.
-            return node.type != t.DATETIME and node.params["name"] in (time_column(node), known_column(node))
+            return node.type != t.DATETIME and node.params["name"] in time_columns(node)
         return node.id in self._names or node.op == "whole_or_null" or (node.is_derived and node.op != "is_first")
 
     def _derived(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from f3nb.ir import types as t
-from f3nb.ir.node import Node, known_column, source_name, time_column
+from f3nb.ir.node import Node, source_name, time_columns
 from f3nb.language.sources import Events
 from f3nb.language.writing.code import Code, Codes, Namespace, as_variable, is_plain, quoted
 from f3nb.names import folded
@@ -45,7 +45,7 @@ class Sources:
         """The column that has this value. A new one takes its `given` name, or the first free one of the others."""
         if (source, value, copy) not in self._derived:
             if source not in self._names:
-                self._names[source] = Namespace([*self._columns.get(source, ()), *_times(source)], folded)
+                self._names[source] = Namespace([*self._columns.get(source, ()), *time_columns(source)], folded)
             names = self._names[source]
             choices = [given] if given else [name for name in invented if folded(name) not in self._given] or ["value"]
             name = names.take(next(filter(names.is_free, choices), choices[-1]))
@@ -70,7 +70,7 @@ class Sources:
         ]
 
     def _declaration(self, source: Node, columns: Mapping[str, str]) -> Code:
-        codes, times = self._codes, _times(source)
+        codes, times = self._codes, time_columns(source)
         types = {name: type_ for name, type_ in columns.items() if name not in times}
         # A time column is implied, unless another could be taken for it.
         types |= {time: t.DATETIME for time in times if folded(time) in map(folded, types)}
@@ -79,7 +79,3 @@ class Sources:
             named = {"key": codes.listed(keys) if keys[1:] else keys[0], **named}
         named["types"] = codes.mapping((quoted(name), codes.word(types[name])) for name in sorted(types))
         return codes.call(f"f3.{source.op}", [codes.string(source_name(source)), codes.word("None")], named)
-
-
-def _times(source: Node) -> list[str]:
-    return list(filter(None, [time_column(source), known_column(source)]))

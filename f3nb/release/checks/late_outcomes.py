@@ -20,7 +20,7 @@ from f3nb.errors import DataError
 from f3nb.ir import probes, types
 from f3nb.ir.config import Config
 from f3nb.ir.entry import READERS, ROWS, Family
-from f3nb.ir.node import Node, conditions, known_column, source_name, time_column
+from f3nb.ir.node import Node, conditions, known_column, source_name, time_column, time_columns
 from f3nb.ir.text import spell
 from f3nb.release.checks.measuring import Trial
 from f3nb.release.checks.outcome_names import is_planned, may_be_time, subject, tells_of_outcome
@@ -112,7 +112,7 @@ def _suspects(config: Config, leads: Mapping[str, int], data: Mapping[str, Datas
 def _candidate_times(rows: Dataset, column: Node) -> list[str]:
     """Chosen by name, so that no column of a wide file is loaded in vain."""
     own = column.params["name"]
-    declared = {rows.resolve(name) for name in (time_column(column), known_column(column)) if name and rows.has(name)}
+    declared = {rows.resolve(name) for name in time_columns(column) if rows.has(name)}
     if not rows.has(own) or (own := rows.resolve(own)) in declared:
         return []
     if column.type == types.DATETIME:

@@ -61,10 +61,14 @@ class Predictor(abc.ABC):
         return np.ascontiguousarray(outputs if self.has_many_classes else numbers_of(outputs, self.notes.gives_pairs))
 
 
+def are_scores(outputs: Floats) -> bool:
+    """Whether they cannot be probabilities."""
+    return bool(((outputs < 0) | (outputs > 1)).any())
+
+
 def are_pairs(outputs: Floats) -> bool:
     """Whether they are two scores, as before a softmax, which tell only by their difference."""
-    are_scores = bool(((outputs < 0) | (outputs > 1)).any())
-    return are_scores and outputs.shape[1] == 2 and not np.allclose(outputs.sum(1), 1, atol=1e-3)
+    return are_scores(outputs) and outputs.shape[1] == 2 and not np.allclose(outputs.sum(1), 1, atol=1e-3)
 
 
 def numbers_of(outputs: Floats, are_pairs: bool) -> Floats:

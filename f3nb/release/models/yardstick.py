@@ -16,7 +16,7 @@ import pandas as pd
 
 from f3nb.data.values import Floats
 from f3nb.release.checks import metrics
-from f3nb.release.models.predictor import are_pairs, numbers_of
+from f3nb.release.models.predictor import are_pairs, are_scores, numbers_of
 
 CLASSIFICATION: Final = "classification"
 REGRESSION: Final = "regression"
@@ -58,7 +58,7 @@ class NumberYardstick(Yardstick):
     def __init__(self, labels: Floats, outputs: Floats, task: str) -> None:
         self._labels, self._classifies = labels, task == CLASSIFICATION
         self._loss = metrics.normalised_entropy if self._classifies else metrics.rmse
-        self._are_scores = self._classifies and _are_scores(outputs)
+        self._are_scores = self._classifies and are_scores(outputs)
         self._are_pairs = self._classifies and are_pairs(outputs)
         self._line: tuple[float, float] | None = None
         self.beats_chance = metrics.beats_chance(labels, self._numbers(outputs))
@@ -121,7 +121,7 @@ class ClassYardstick(Yardstick):
     measure, words = "normalised_entropy", "normalised entropy"
 
     def __init__(self, labels: Floats, outputs: Floats, classes: Sequence[Any]) -> None:
-        self._classes, self._are_scores = classes, _are_scores(outputs)
+        self._classes, self._are_scores = classes, are_scores(outputs)
         self._truth = truth = (labels[:, None] == np.arange(len(classes))).astype(np.float64)
         self._rates = truth.mean(0)
         self._chance = metrics.cross_entropy(truth, self._rates)
@@ -206,10 +206,6 @@ def have_order(labels: Floats, groups: Any) -> Any:
 
 def has_auc(labels: Floats) -> bool:
     return len(np.unique(labels)) == 2
-
-
-def _are_scores(outputs: Floats) -> bool:
-    return bool(outputs.min() < 0 or outputs.max() > 1)
 
 
 def _doubles_gain(chance: float, plain: float, mapped: float) -> bool:

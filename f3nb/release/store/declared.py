@@ -23,16 +23,12 @@ def rows_by_source(data: Any) -> dict[str, Any]:
                 "declared with f3.events and f3.table."
             )
         # As in a notebook, the later of two declarations with one name counts.
-        sources.sort(key=lambda source: _precedence(source._f3_declaration))
+        sources.sort(key=lambda source: source._f3_declaration.precedence)
         named = {source._f3_declaration.name: source for source in sources}
     read = [each for source in sources for column in source._f3_derived.values() for each in column._sources.values()]
-    behind = {each.name: each.dataset for each in sorted(read, key=_precedence) if each.has_rows}
+    behind = {each.name: each.dataset for each in sorted(read, key=lambda it: it.precedence) if each.has_rows}
     return behind | {name: it._f3_declaration.dataset if _is_source(it) else it for name, it in named.items()}
 
 
 def _is_source(value: object) -> bool:
     return hasattr(type(value), "_f3_declaration")
-
-
-def _precedence(declaration: Any) -> tuple[bool, int]:
-    return declaration.has_rows, declaration.serial
