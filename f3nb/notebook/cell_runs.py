@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -26,10 +26,10 @@ class Origin:
     code: str
     reads_own_name: bool
     # What the name stood for before any cell of features took it, if anything.
-    hidden: Mapping[str, Any] = field(default_factory=dict)
+    hidden: Mapping[str, Any]
     # What it stood for while the cell ran, and the run that had bound it, if it was read.
-    shadowed: Mapping[str, Any] = field(default_factory=dict)
-    built_on: CellRun | None = None
+    shadowed: Mapping[str, Any]
+    built_on: CellRun | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -88,17 +88,18 @@ class State:
     def sharing(self) -> Sharing:
         return Sharing(self.drafts.features, self.releasing.live())
 
-    def requests_for(self, config: Config, sources: Declarations | None = None) -> Requests:
+    def _requests_for(self, config: Config, sources: Declarations) -> Requests:
         if self.sample is not None:
             return self.sample
-        source = requests.stand_in(config, sources or self.sources(), self._derived)
+        source = requests.stand_in(config, sources, self._derived)
         if self._stand_ins.get(source.name, (None,))[0] != source.serial:
             self._stand_ins[source.name] = source.serial, requests.from_source(source)
         return self._stand_ins[source.name][1]
 
     def trial(self, config: Config, on: Requests | None = None) -> Trial:
         """The feature on today's sample and sources."""
-        sources, on = self.sources(config.nodes), on or self.requests_for(config)
+        sources = self.sources(config.nodes)
+        on = on or self._requests_for(config, sources)
         key = (
             (config.digest, *self._derived.names_in(config).items()),
             on,
@@ -119,7 +120,7 @@ class State:
     def one_of_many(self, config: Config) -> Trial:
         """A trial that is not kept, on the sources as `sources` last found them."""
         sources = with_rows(self._sources, config.nodes)
-        return Trial(config, self.requests_for(config, sources), sources, self._bench, self._derived)
+        return Trial(config, self._requests_for(config, sources), sources, self._bench, self._derived)
 
     def built_on_older(self, config: Config) -> Sequence[str]:
         """The other features that hold a copy of an earlier version of this one."""
