@@ -106,7 +106,7 @@ class Kept:
         return self.nbytes > self._enough
 
     def sweep(self, arrays: Sequence[NDArray[Any]]) -> None:
-        """Forgets the blocks that none of the arrays has a code of. What lies in their gaps can only keep too many."""
+        """Forgets the blocks that none of the arrays has a code of. It reads their gaps too."""
         if self._blocks and not (self._searched and set(map(address, arrays)) >= set(map(address, self._searched))):
             blocks = sorted(self._blocks, key=lambda block: block.start)
             edges, is_used = np.array([(it.start, it.stop) for it in blocks], np.float64), np.zeros(len(blocks), bool)

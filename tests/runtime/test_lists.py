@@ -11,6 +11,7 @@ import f3nb as f3
 from f3nb.errors import DataError
 from f3nb.ir.types import MAX_LENGTH
 from f3nb.runtime import quota, stages
+from f3nb.runtime.runtime import inspected
 from tests.runtime.helpers import asks, bits, frame, listed, log, plan_of, values
 
 IDS, VECTOR, ITEM = f3.request("ids", list[int]), f3.request("vector", list[float]), f3.request("item", int)
@@ -196,6 +197,26 @@ class TestMemory:
         assert held < 1.25 * tables[0]["vector"].nbytes
         fresh = f3.Runtime(plan, data | {"items": tables[-1]})
         assert bits(runtime.backfill(requests)) == bits(fresh.backfill(requests))
+
+    def test_a_replaced_table_is_let_go_though_reused_memory_still_has_its_codes(self, monkeypatch):
+        data, items, e = shop(items=2000, width=512)
+        plan = plan_of(f=f3.cosine(e.by("k").window().mean(e.vector), items.lookup("vector")))
+        runtime, other = f3.Runtime(plan, data), shop(items=2000, width=512, seed=1)[0]["items"]
+        old = inspected(
+            runtime, lambda binding: max(binding._lists._blocks, key=lambda block: block.stop - block.start)
+        )
+        stale, empty = np.float64(old.start), np.empty
+
+        def reused(*args, **kwargs):
+            array = empty(*args, **kwargs)
+            if array.dtype in (np.int64, np.float64):
+                array.view(np.float64).fill(stale)
+            return array
+
+        monkeypatch.setattr(np, "empty", reused)
+        runtime.swap(plan, {"items": other})
+        monkeypatch.undo()
+        assert old not in inspected(runtime, lambda binding: binding._lists._blocks)
 
     def test_lists_that_corrections_have_replaced_are_let_go(self):
         data, _, e = shop(width=128, views=100)

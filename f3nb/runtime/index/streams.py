@@ -77,6 +77,10 @@ def parts_of_value(value: Node) -> list[tuple[Node, int]]:
     return [(value, part) for part in range(2 if value.type in WIDE else 1)]
 
 
+def _holds_lists(part: Part) -> bool:
+    return isinstance(part, tuple) and part[0].type in types.LISTS
+
+
 def _trees_of(wanted: Wanted) -> Wanted:
     return {reading: needed.difference(_OF_EVENTS) for reading, needed in wanted.items()}
 
@@ -116,7 +120,7 @@ class Stream:
                 other.parts[part] = np.zeros(self._size + PADDING, np.int64)
             else:
                 are_own_numbers = part == layout.ROWS and batch.origins is not None
-                other.parts[part] = other._filled(origins, batch.parts[part][: 0 if are_own_numbers else None])
+                other.parts[part] = other._filled(part, origins, batch.parts[part][: 0 if are_own_numbers else None])
         wanted = _trees_of(wanted)
         stale = [reading for reading, needed in wanted.items() if not needed <= self._trees.get(reading, {}).keys()]
         other._trees = {
@@ -178,7 +182,7 @@ class Stream:
 
     @property
     def list_codes(self) -> list[Ints]:
-        return [codes for part, codes in self.parts.items() if isinstance(part, tuple) and part[0].type in types.LISTS]
+        return [codes for part, codes in self.parts.items() if _holds_lists(part)]
 
     def _own(self) -> bool:
         """Before a change. Copies what it shares with a twin, and returns whether any descriptor changed."""
@@ -192,8 +196,9 @@ class Stream:
     def _sources(self, batch: Batch) -> Ints:
         return np.array([batch.addresses[part] for part in self.parts])
 
-    def _filled(self, rows: Rows, values: Ints) -> Ints:
-        column = np.empty(self._size + PADDING, np.int64)
+    def _filled(self, part: Part, rows: Rows, values: Ints) -> Ints:
+        # A code that reused memory left in a gap would keep its lists from being freed.
+        column = (np.zeros if _holds_lists(part) else np.empty)(self._size + PADDING, np.int64)
         kernels.fill(self._segments, rows, values, column)
         return column
 
@@ -210,7 +215,7 @@ class Stream:
         self._size = min((self._used + needed) * 5 // 4 + 64, MAX_ENTRIES)
         self._segments = self._segments.copy()
         self._segments[:, START] = np.cumsum(capacities) - capacities
-        self.parts = {part: self._filled(rows, column) for part, column in self.parts.items()}
+        self.parts = {part: self._filled(part, rows, column) for part, column in self.parts.items()}
         self._trees = {reading: self._new_trees(needed) for reading, needed in _trees_of(self.wanted).items()}
         self._describe()
         self._summarise(list(self.wanted), texts)
