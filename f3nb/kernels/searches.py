@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from f3nb.kernels.intrinsics import WIDTH, Pointer, count_below, int32s, ints, pick
+from f3nb.kernels.intrinsics import WIDTH, Pointer, count_below, int32s, ints, pick, prefetch
 from f3nb.kernels.jit import inline
 from f3nb.kernels.layout import KEY_COUNT, LENGTH, ROWS, SEGMENT_SIZE, SEGMENTS, START, TIMES
 
@@ -13,6 +13,12 @@ def segment_of(stream: Pointer, key: int) -> tuple[int, int]:
         return 0, 0
     segment = int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * key)
     return int(segment[START]), int(segment[START] + segment[LENGTH])
+
+
+@inline
+def fetch_segment(stream: Pointer, key: int) -> None:
+    """Asks for what `segment_of` will read."""
+    prefetch(stream[SEGMENTS] + 4 * SEGMENT_SIZE * key)
 
 
 @inline

@@ -24,10 +24,10 @@ from f3nb.kernels.intrinsics import (
 )
 from f3nb.kernels.jit import inline
 from f3nb.kernels.keys import AHEAD, CACHED_KEYS, fetch_direct, fetch_key, find_key
-from f3nb.kernels.layout import DETAIL, HASHED, KEY_COUNT, ONE_EACH, ROWS, SEGMENT_SIZE, SEGMENTS, TIMES
+from f3nb.kernels.layout import DETAIL, HASHED, KEY_COUNT, ONE_EACH, ROWS, TIMES
 from f3nb.kernels.opcodes import Resource, Rows, each_row, loop
 from f3nb.kernels.scalars import EARLIEST, LATEST, NULL, integer_bits
-from f3nb.kernels.searches import halve, search, search_row, segment_of
+from f3nb.kernels.searches import fetch_segment, halve, search, search_row, segment_of
 from f3nb.kernels.windows import scattered
 
 # With more events than this between eight rows, searching for each beats stepping through the events.
@@ -109,7 +109,7 @@ def newest_row(rows: Rows) -> None:
             ints(rows.out)[i] = keys[i] if keys[i] < first[KEY_COUNT] else -1
         return
     for i in range(rows.n if not rows.step and first[KEY_COUNT] > CACHED_KEYS else 0):
-        prefetch(first[SEGMENTS] + 4 * SEGMENT_SIZE * keys[i])
+        fetch_segment(first, keys[i])
     for i in range(rows.n):
         start, stop = segment_of(ints(rows.resources[i * rows.step]), keys[i])
         ints(rows.out)[i] = stop - 1 if stop > start else -1
@@ -135,7 +135,7 @@ def _search_together(
     Meanwhile `out` holds each row's remaining length and start, in 32 bits each.
     """
     for row in range(first, end):
-        prefetch(ints(resources[row * step])[SEGMENTS] + 4 * SEGMENT_SIZE * keys[row])
+        fetch_segment(ints(resources[row * step]), keys[row])
     searching = 0
     for row in range(first, end):
         stream = ints(resources[row * step])
