@@ -2,18 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
-import http.client
-import itertools
 import json
 import os
-import secrets
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +16,7 @@ import pyarrow as pa
 import f3nb as f3
 from benchmarks.ads20k import workload
 from benchmarks.harness import is_tiny, timed
-from f3nb.export import Snapshot, write_export
+from benchmarks.servers import Client, export, serving, under_load
 from f3nb.serving.http.replies import ARROW, JSON
 
 
@@ -40,55 +32,6 @@ FULL = Size(1_000_000, 20_000, (1, 100), 200, 5.0)
 TINY = Size(5_000, 40, (1, 10), 5, 0.05)
 CLIENTS = (1, 4)
 MODEL_FEATURES = 200
-BATCH_ROWS = 100
-
-
-class Client:
-    """One connection. Replies land in one buffer, so that the client's allocations are not what is timed."""
-
-    def __init__(self, port: int, token: str) -> None:
-        self._connection = http.client.HTTPConnection("127.0.0.1", port)
-        self._token, self._buffer = token, bytearray()
-
-    def call(self, path: str, body: bytes | None = None, accept: str = JSON) -> memoryview:
-        headers = {"Accept": accept, "Authorization": f"Bearer {self._token}"}
-        self._connection.request("GET" if body is None else "POST", path, body, headers)
-        response = self._connection.getresponse()
-        if response.status != 200:
-            raise RuntimeError(f"{path} gave {response.status}: {response.read()!r}")
-        size = int(response.headers["Content-Length"])
-        if size > len(self._buffer):
-            self._buffer = bytearray(size)
-        content = memoryview(self._buffer)[:size]
-        response.readinto(content)
-        return content
-
-    def close(self) -> None:
-        self._connection.close()
-
-
-Connect = Callable[[], contextlib.AbstractContextManager[Client]]
-
-
-@contextlib.contextmanager
-def serving(folder: Path) -> Iterator[Connect]:
-    token = secrets.token_urlsafe()
-    command = [sys.executable, "-m", "f3nb", "serve", str(folder / "export"), "--port", "0"]
-    command += ["--data", f"impressions={folder / 'impressions.parquet'}", "--state", str(folder / "state")]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env={**os.environ, "F3NB_TOKEN": token}
-    ) as server:
-        try:
-            if not (line := server.stdout.readline()):
-                raise RuntimeError("The server did not start.")
-            yield lambda: contextlib.closing(Client(int(line.rpartition(":")[2]), token))
-        finally:
-            server.terminate()
-
-
-def export(folder: Path, plan: f3.Plan) -> None:
-    models = {"model": plan.features[:MODEL_FEATURES]}
-    write_export(folder / "export", lambda: Snapshot(plan.configs, {}, dict.fromkeys(plan.features, 1), models))
 
 
 def score_body(request: dict[str, Any], candidates: dict[str, Any], **selection: str) -> bytes:
@@ -115,31 +58,9 @@ def reply_cost(client: Client, runtime: f3.Runtime, calls: list[tuple[dict, dict
     }
 
 
-def under_load(
-    connect: Connect, clients: int, seconds: float, path: str, bodies: list[bytes], accept: str = JSON
-) -> dict[str, Any]:
-    """Each client sends its next call as soon as it has the last reply."""
-
-    def keep_calling(first: int) -> list[float]:
-        with connect() as client:
-            latencies = []
-            for body in itertools.islice(itertools.cycle(bodies), first, None):
-                latencies.append(timed(client.call, path, body, accept)[0])
-                if time.perf_counter() > start + seconds:
-                    break
-            return latencies
-
-    start = time.perf_counter()
-    with ThreadPoolExecutor(clients) as pool:
-        latencies = np.concatenate(list(pool.map(keep_calling, range(clients))))
-    rate = len(latencies) / (time.perf_counter() - start)
-    p50, p99 = np.percentile(latencies, [50, 99]) * 1000
-    return {"clients": clients, "calls": len(latencies), "calls/s": rate, "p50 ms": p50, "p99 ms": p99}
-
-
 def seconds_to_deploy(client: Client, folder: Path, plan: f3.Plan) -> float:
     """From the end of an export until the server reports its plan."""
-    export(folder, plan)
+    export(folder, plan, {"model": plan.features[:MODEL_FEATURES]})
     start = time.perf_counter()
     while json.loads(bytes(client.call("/healthz")))["plan_id"] != plan.id:
         if time.perf_counter() > start + 120:
@@ -158,7 +79,7 @@ def measure(size: Size) -> dict[str, pd.DataFrame]:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         events.to_parquet(folder / "impressions.parquet")
-        export(folder, plan)
+        export(folder, plan, {"model": plan.features[:MODEL_FEATURES]})
         with serving(folder) as connect:
             for count in size.candidates:
                 calls = [workload.ranking_request(events, count, seed) for seed in range(size.requests)]
@@ -173,11 +94,6 @@ def measure(size: Size) -> dict[str, pd.DataFrame]:
                     for clients in CLIENTS:
                         figures = under_load(connect, clients, size.seconds, "/score", bodies, accept)
                         loads.append({"call": f"/score, {label}", "rows": count, **figures})
-
-            rows = events.tail(BATCH_ROWS).assign(ts=workload.START + pd.Timedelta(days=workload.DAYS))
-            body = f'{{"rows": {rows.to_json(orient="records", date_format="iso")}}}'.encode()
-            figures = under_load(connect, 1, size.seconds, "/events/impressions", [body])
-            loads.append({"call": "/events, durable", "rows": BATCH_ROWS, **figures})
 
             added = f3.compile("new", source.by("user_id").where(source.price > 2).window("2d").sum(source.dwell))
             deploys = []
