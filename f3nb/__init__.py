@@ -35,9 +35,10 @@ if TYPE_CHECKING:
     from f3nb.labels import label
     from f3nb.notebook import workspace
     from f3nb.release import Registry, Release
-    from f3nb.runtime import Runtime, Scores
+    from f3nb.runtime import CompactScores, Runtime, Scores
 
 __all__ = [
+    "CompactScores",
     "Config",
     "Expr",
     "F3Error",
@@ -72,6 +73,7 @@ __all__ = [
 
 # These bring numba, SQLAlchemy or IPython with them, so they load on first use.
 _LAZY = {
+    "CompactScores": "f3nb.runtime",
     "Registry": "f3nb.release",
     "Release": "f3nb.release",
     "Runtime": "f3nb.runtime",

@@ -14,7 +14,7 @@ from f3nb.ir.node import Node
 from f3nb.plan.layout import Layout
 from f3nb.runtime import Runtime
 from f3nb.runtime.calls.backfill import backfill
-from f3nb.runtime.calls.scores import Values
+from f3nb.runtime.calls.values import Values
 from f3nb.runtime.coding import typed_array
 from f3nb.runtime.texts import CallTexts
 

@@ -30,3 +30,19 @@ class Layout:
     @cached_property
     def typed_names(self) -> frozenset[str]:
         return frozenset(itertools.compress(self.names, (~self.is_float).tolist()))
+
+
+class Split:
+    """The float features of a request, as those that its candidates share and those that read their fields."""
+
+    def __init__(self, dense_names: tuple[str, ...], varies: NDArray[np.bool_]) -> None:
+        self._names, self.varies = dense_names, varies
+        self.shared_places, self.candidate_places = np.flatnonzero(~varies), np.flatnonzero(varies)
+
+    @cached_property
+    def shared_names(self) -> tuple[str, ...]:
+        return tuple(itertools.compress(self._names, (~self.varies).tolist()))
+
+    @cached_property
+    def candidate_names(self) -> tuple[str, ...]:
+        return tuple(itertools.compress(self._names, self.varies.tolist()))

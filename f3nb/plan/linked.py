@@ -15,6 +15,7 @@ from f3nb.ir.config import Config
 from f3nb.ir.node import Node
 from f3nb.kernels.families.arithmetic import whole
 from f3nb.kernels.opcodes import INPUT, NONE, OPCODE, OPS, RESOURCE, Op
+from f3nb.plan.candidates import Candidates
 from f3nb.plan.layout import Layout
 from f3nb.plan.lowering import lower
 from f3nb.plan.program import Program, Scheduler
@@ -68,7 +69,8 @@ class Linked(Layout):
         roots = np.append(firsts[is_float], np.array(others, np.int32))
         self.lists = [name for name, feature in self.typed.items() if feature.node.type in types.LISTS]
         self.scheduler, self.computed_keys = self.schedule(roots, len(self.dense_names))
-        self.for_request = functools.lru_cache(maxsize=16)(self.scheduler.for_request)
+        candidates = functools.partial(Candidates, tape, self.graph, self.scheduler, self.dense_names)
+        self.candidates = functools.lru_cache(maxsize=16)(candidates)
 
     def schedule(self, roots: Sequence[int] | NDArray[np.int32], outputs: int) -> tuple[Scheduler, dict[int, Node]]:
         """A scheduler for these roots, and the columns that hold computed keys, which the runtime must check."""
@@ -80,6 +82,10 @@ class Linked(Layout):
     @cached_property
     def backfill(self) -> Program:
         return self.scheduler.for_backfill()
+
+    @cached_property
+    def one_row(self) -> Program:
+        return self.scheduler.for_one_row()
 
     @cached_property
     def fields(self) -> frozenset[str]:

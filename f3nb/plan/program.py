@@ -76,6 +76,8 @@ class Program:
     inputs: tuple[Input, ...]
     # For each of the tape's clocks, and then each given value, its column or NONE.
     clock_columns: tuple[int, ...]
+    # Where the single row leaves each kept value.
+    kept_slots: Ints
 
     @property
     def time_column(self) -> int:
@@ -87,18 +89,27 @@ class Program:
 
 
 class Scheduler:
-    """Makes programs that leave `roots[i]` in slot i. They read the `given` values as they do the clocks."""
+    """Makes programs that leave `roots[i]` in slot i. They read the `given` values as they do the clocks.
+
+    The `kept` values, which all candidates share, stay on the single row.
+    """
 
     def __init__(
-        self, tape: Tape, graph: Graph, roots: Sequence[int] | Ints, outputs: int, given: Sequence[int] = ()
+        self,
+        tape: Tape,
+        graph: Graph,
+        roots: Sequence[int] | Ints,
+        outputs: int,
+        given: Sequence[int] = (),
+        kept: Sequence[int] | Ints = (),
     ) -> None:
         graph, self._clocks = graph.given(given) if given else graph, [*tape.clocks, *given]
         self._tape, self._graph, self._code = tape, graph, graph.instructions
-        self._roots, self._outputs = np.array(roots, np.int32), outputs
+        self.roots, self._outputs, self._kept = np.array(roots, np.int32), outputs, np.array(kept, np.int32)
         self._ops = np.ascontiguousarray(self._code[:, OPCODE])
         self._one_stage = np.zeros(len(graph), np.int32)
         marks = self._one_stage.copy()
-        marks[self._roots] = 1
+        marks[self.roots] = marks[self._kept] = 1
         passes.mark_operands(self._code, marks)
         self.live = marks.astype(bool)
         self._constant = self._ops == CONSTANT
@@ -131,28 +142,30 @@ class Scheduler:
         codes = [self._code[bounds[orderings[bounds] == ordering], A] for ordering, _ in ranked]
         return self._in_stages(stages, [[], *map(_commonest_first, codes)])
 
-    def for_request(self, varying: frozenset[str], time_varies: bool, has_candidates: bool) -> Program:
-        """A stage for the one row that all candidates share, then one for the candidates."""
-        stages = self._one_stage.copy()
+    def varying(self, fields: frozenset[str], time_varies: bool) -> NDArray[np.bool_]:
+        """Which values differ between candidates that have these fields."""
+        marks = self._one_stage.copy()
         for value in self._inputs:
             node = self._tape.origin(value)
-            stages[value] = time_varies if node is None else node.params["name"] in varying
-        passes.mark_readers(self._code, stages, 0, self._one_stage)
+            marks[value] = time_varies if node is None else node.params["name"] in fields
+        passes.mark_readers(self._code, marks, 0, self._one_stage)
+        return marks.astype(bool)
+
+    def for_one_row(self) -> Program:
         slots, columns = self._place_columns(np.empty(0, np.int32))
+        single = self._single_row(self._one_stage, slots, self._outputs + columns, self._copies(slots))
+        return self._program([single], slots, columns)
+
+    def for_candidates(self, varies: NDArray[np.bool_]) -> Program:
+        """A stage for the one row that all candidates share, then one for the candidates."""
+        stages, (slots, columns) = varies.astype(np.int32), self._place_columns(np.empty(0, np.int32))
         first = self._outputs + columns
-        shared = stages == 0
-        last_read = np.where(self._read_later(stages), passes.FOR_EVER, NONE).astype(np.int32)
-        copies = self._copies(slots)
-        in_place = np.full(len(stages), passes.IN_PLACE, np.int32)
-        if not has_candidates:
-            single = self._single_row(shared, last_read, slots, first, copies, in_place)
-            return self._program([single], slots, columns)
-        single = self._single_row(shared, last_read, slots, first, copies[:0], in_place)
-        access = np.where(self._constant, passes.AS_CONSTANT, np.where(shared, passes.BY_SPREADING, in_place))
-        places = np.arange(len(self._roots), dtype=np.int32)
-        copies = np.column_stack([self._roots, places])[shared[self._roots] | (slots[self._roots] != places)]
-        order = self._by_stream(~shared, stages, self._roots)
-        rest = self._assign(order, access, np.full(len(stages), NONE, np.int32), slots, first, copies)
+        single = self._single_row(stages, slots, first, np.empty((0, 2), np.int32))
+        access = np.where(self._constant, passes.AS_CONSTANT, np.where(varies, passes.IN_PLACE, passes.BY_SPREADING))
+        places = np.arange(len(self.roots), dtype=np.int32)
+        copies = np.column_stack([self.roots, places])[~varies[self.roots] | (slots[self.roots] != places)]
+        order, last_read = self._by_stream(varies, stages, self.roots), np.full(len(stages), NONE, np.int32)
+        rest = self._assign(order, access.astype(np.int32), last_read, slots, first, copies)
         return self._program([single, self._stage(*rest)], slots, columns)
 
     def _wait(self, ordering: int, orderings: Ints) -> int:
@@ -166,7 +179,7 @@ class Scheduler:
         carried = np.flatnonzero(self._read_later(stages)).astype(np.int32)
         slots, columns = self._place_columns(carried)
         access = np.where(self._constant, passes.AS_CONSTANT, passes.IN_PLACE).astype(np.int32)
-        sinks, copies = np.concatenate([self._roots, carried]), self._copies(slots)
+        sinks, copies = np.concatenate([self.roots, carried]), self._copies(slots)
         built = []
         for stage, key in enumerate(keys):
             order = self._by_stream(stages == stage, stages, sinks)
@@ -187,16 +200,16 @@ class Scheduler:
     def _place_columns(self, carried: Ints) -> tuple[Ints, int]:
         """The slots of the values that have a full column, and how many columns follow the outputs."""
         slots = np.full(len(self._graph), NONE, np.int32)
-        slots[self._roots] = np.arange(len(self._roots))
+        slots[self.roots] = np.arange(len(self.roots))
         slots[self._constant] = slots[self._inputs] = NONE
         rest = np.union1d(self._inputs, carried[slots[carried] == NONE]).astype(np.int32)
-        slots[rest] = len(self._roots) + np.arange(len(rest))
-        return slots, len(self._roots) - self._outputs + len(rest)
+        slots[rest] = len(self.roots) + np.arange(len(rest))
+        return slots, len(self.roots) - self._outputs + len(rest)
 
     def _copies(self, slots: Ints) -> Ints:
         """The roots that are not computed straight into their slot, each with that slot."""
-        places = np.flatnonzero(slots[self._roots] != np.arange(len(self._roots))).astype(np.int32)
-        return np.column_stack([self._roots[places], places])
+        places = np.flatnonzero(slots[self.roots] != np.arange(len(self.roots))).astype(np.int32)
+        return np.column_stack([self.roots[places], places])
 
     def _by_stream(self, chosen: NDArray[np.bool_], stages: Ints, sinks: Ints) -> Ints:
         """Finishes with one stream before it starts the next, which keeps few slots and few cache lines in use."""
@@ -208,17 +221,17 @@ class Scheduler:
         order = np.empty(len(pending), np.int32)
         return order[: passes.depth_first(self._code, sinks[_stable_order(streams[sinks])], pending, order)]
 
-    def _single_row(
-        self, chosen: NDArray[np.bool_], last_read: Ints, slots: Ints, first: int, copies: Ints, access: Ints
-    ) -> Stage:
-        """Puts alike instructions that do not depend on each other side by side, to run as one loop."""
+    def _single_row(self, stages: Ints, slots: Ints, first: int, copies: Ints) -> Stage:
+        """The first stage. Alike instructions that do not depend on each other lie side by side, to run as one loop."""
+        last_read = np.where(self._read_later(stages), passes.FOR_EVER, NONE).astype(np.int32)
+        access = np.full(len(stages), passes.IN_PLACE, np.int32)
         levels = self._one_stage.copy()
         passes.mark_readers(self._code, levels, 1, self._one_stage)
-        values = np.flatnonzero(chosen & self.live & (self._ops != INPUT)).astype(np.int32)
+        values = np.flatnonzero((stages == 0) & self.live & (self._ops != INPUT)).astype(np.int32)
         values = values[_stable_order(self._code[values, RESOURCE])]
         runs = levels[values] * len(OPS) + self._ops[values]
         order = _stable_order(runs)
-        last_read[self._roots] = passes.FOR_EVER
+        last_read[self.roots] = last_read[self._kept] = passes.FOR_EVER
         code, size = self._assign(values[order], access, last_read, slots, first, copies)
         starts = np.flatnonzero(np.diff(np.append(runs[order], np.full(len(copies), NONE)), prepend=NONE - 1))
         lengths = np.diff(starts, append=len(code))
@@ -248,7 +261,8 @@ class Scheduler:
             else:
                 parts.setdefault(node, [NONE, NONE])[self._graph.constants[value] % 2] = column
         inputs = tuple(Input(node, *found) for node, found in parts.items())
-        return Program(tuple(stages), self._outputs, columns, len(self._roots), inputs, tuple(clocks.values()))
+        roots, clock_columns = len(self.roots), tuple(clocks.values())
+        return Program(tuple(stages), self._outputs, columns, roots, inputs, clock_columns, slots[self._kept])
 
 
 def _commonest_first(values: Ints) -> list[int]:

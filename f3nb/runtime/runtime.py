@@ -18,7 +18,7 @@ from f3nb.plan.linked import Linked
 from f3nb.plan.plan import Plan, linked
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.backfill import backfill
-from f3nb.runtime.calls.scores import Scores, Values
+from f3nb.runtime.calls.scores import Scores
 from f3nb.runtime.calls.scoring import Request, score
 from f3nb.runtime.chunks import Progress
 from f3nb.runtime.failures import UnusableError, affected, refusal
@@ -289,8 +289,8 @@ class Runtime:
             after, null = view, null | (lost.keys() - restored.keys())
 
     def _compute(
-        self, run: Callable[[Binding, Linked], Values], features: Iterable[str] | None
-    ) -> tuple[Values, str, dict[str, str]]:
+        self, run: Callable[[Binding, Linked], T], features: Iterable[str] | None
+    ) -> tuple[T, str, dict[str, str]]:
         if isinstance(features, str):
             raise ConfigError(f"features takes a list of names. Write [{features!r}].")
         names = None if features is None else tuple(features)
@@ -301,8 +301,8 @@ class Runtime:
         return result
 
     def _read(
-        self, run: Callable[[Binding, Linked], Values], names: tuple[str, ...] | None
-    ) -> tuple[Values, str, dict[str, str]] | None:
+        self, run: Callable[[Binding, Linked], T], names: tuple[str, ...] | None
+    ) -> tuple[T, str, dict[str, str]] | None:
         """None if the runtime needs repair."""
         state = self._state
         if not state.binding.is_whole:

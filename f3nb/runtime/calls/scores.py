@@ -1,84 +1,47 @@
-"""What a call returns."""
+"""What `score` returns."""
 
 from __future__ import annotations
 
-import functools
-import operator
-from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
 
-from f3nb.data import Numbers, arrow_to_pandas
-from f3nb.errors import DataError, F3Error, did_you_mean
-from f3nb.ir.text import spell
-from f3nb.plan.layout import Layout
-from f3nb.plan.linked import Linked
+from f3nb.data import arrow_to_pandas
+from f3nb.errors import DataError, F3Error, brief, did_you_mean
+from f3nb.kernels.results import narrow
 from f3nb.runtime.arrays import Floats
-from f3nb.runtime.calls.frames import frame_of_blocks
-from f3nb.runtime.coding import typed_array
-from f3nb.runtime.failures import UnusableError
-from f3nb.runtime.texts import CallTexts
-from f3nb.runtime.threads import each, threads_for
+from f3nb.runtime.calls.values import RequestValues
 
 
 class UnknownFeatureError(F3Error, KeyError):
     __str__ = DataError.__str__
 
 
-class Values:
-    """The features of some rows. Nothing here points into the index, so it stays valid whatever is appended."""
+@dataclass(frozen=True, eq=False)
+class CompactScores:
+    """A request's float features, with those that read no field of its candidates given once. Null is NaN.
 
-    __slots__ = ("_typed", "layout", "outputs")
+    Attributes:
+        shared_names: The features that all candidates share, in the plan's order.
+        shared: A value for each of those.
+        candidate_names: The other float features, in the plan's order.
+        candidates: Rows by those features. Each feature's values are contiguous.
 
-    def __init__(self, layout: Layout, outputs: Floats, typed: Callable[[str], pa.Array]) -> None:
-        """`outputs` has a row for each float feature, and `typed` gives any other by name."""
-        self.layout, self.outputs, self._typed = layout, outputs, typed
+    >>> compact = scores.compact()
+    >>> compact.shared_names, compact.shared.tolist()
+    (('spend',), [12.0])
+    >>> compact.candidate_names, compact.candidates.tolist()
+    (('same_ad',), [[2.0], [1.0]])
+    """
 
-    @classmethod
-    def computed(cls, linked: Linked, outputs: Floats, columns: Floats, texts: CallTexts, threads: int = 1) -> Values:
-        """`columns` are the program's roots that are not float features."""
-        if linked.computed_keys:
-            _check_keys(linked, columns)
-        lists: dict[str, pa.Array] = {}
-
-        def typed(name: str) -> pa.Array:
-            if name in lists:
-                return lists[name]
-            node, column = linked.typed[name]
-            return typed_array(Numbers(*columns[column : column + 2]), node.type, texts)
-
-        if linked.lists:
-            # Now, while the memory that their codes point into is sure to be there.
-            arrays = each(typed, linked.lists, threads_for(4 * columns.size, threads))
-            lists.update(zip(linked.lists, arrays, strict=True))
-        texts.blocks.clear()
-        return cls(linked, outputs, typed)
-
-    def __reduce__(self) -> tuple[type[Values], tuple[object, ...]]:
-        """Only the values, without the plan or the runtime's texts."""
-        typed = {name: self._typed(name) for name in self.layout.typed_names}
-        layout = Layout(self.layout.names, self.layout.is_float)
-        return Values, (layout, self.outputs, functools.partial(operator.getitem, typed))
-
-    def arrow(self, name: str) -> pa.Array:
-        if name in self.layout.dense_positions:
-            return pa.array(self.outputs[self.layout.dense_positions[name]], from_pandas=True)
-        return self._typed(name)
-
-    def frame(self, index: pd.Index, failures: Mapping[str, str]) -> pd.DataFrame:
-        """Takes the float features as they lie, without a copy."""
-        names, is_float = self.layout.names, self.layout.is_float
-        blocks: list[tuple[Any, np.ndarray]] = [(self.outputs, np.flatnonzero(is_float))] if is_float.any() else []
-        for position in np.flatnonzero(~is_float):
-            array = arrow_to_pandas(self._typed(names[position]))
-            is_time = isinstance(array, pd.arrays.DatetimeArray)
-            blocks.append((array.reshape(1, -1) if is_time else array, np.array([position])))
-        frame = frame_of_blocks(blocks, index, self.layout.labels.copy(deep=True))
-        frame.attrs["failures"] = dict(failures)
-        return frame
+    shared_names: tuple[str, ...] = field(repr=False)
+    shared: NDArray[np.floating[Any]]
+    candidate_names: tuple[str, ...] = field(repr=False)
+    candidates: NDArray[np.floating[Any]]
 
 
 class Scores:
@@ -94,7 +57,7 @@ class Scores:
 
     __slots__ = ("_values", "failures", "plan_id")
 
-    def __init__(self, values: Values, plan_id: str, failures: dict[str, str]) -> None:
+    def __init__(self, values: RequestValues, plan_id: str, failures: dict[str, str]) -> None:
         self._values = values
         self.plan_id = plan_id
         self.failures = failures
@@ -119,6 +82,20 @@ class Scores:
         ('spend', 'same_ad')
         """
         return self._values.layout.dense_names
+
+    def compact(self, dtype: DTypeLike = "float64") -> CompactScores:
+        """The float features without repeats, which is quicker than `dense`. `dtype` may also be "float32".
+
+        >>> scores.compact("float32").candidates
+        array([[2.],
+               [1.]], dtype=float32)
+        """
+        is_wide = np.dtype(np.float64) == dtype
+        if not is_wide and np.dtype(np.float32) != dtype:
+            raise F3Error(f'dtype must be "float64" or "float32", not {brief(dtype)}.')
+        split, parts = self._values.split, self._values.parts
+        shared, own = parts if is_wide else map(_narrowed, parts)
+        return CompactScores(split.shared_names, shared, split.candidate_names, own.T)
 
     def __getitem__(self, name: str) -> Any:
         """One feature: a NumPy array of floats, or else a pandas array."""
@@ -146,18 +123,11 @@ class Scores:
         return pa.table({name: self._values.arrow(name) for name in self._values.layout.names})
 
     def __repr__(self) -> str:
-        features = len(self._values.layout.names)
-        return f"<Scores of plan {self.plan_id[:8]}: {len(self.dense):,} rows, {features:,} features>"
+        rows, features = self._values.parts[1].shape[1], len(self._values.layout.names)
+        return f"<Scores of plan {self.plan_id[:8]}: {rows:,} rows, {features:,} features>"
 
 
-def _check_keys(linked: Linked, columns: Floats) -> None:
-    reasons = {}
-    for column, node in linked.computed_keys.items():
-        keys = columns[column]
-        if len(bad := np.flatnonzero((keys > np.floor(keys)) | (np.abs(keys) >= 2**53))):
-            reasons[node.id] = (
-                f"The key {spell(node)} is {keys[bad[0]]} in row {bad[0]}, which is fractional or reaches 2^53. "
-                "Make it whole, for example with .bucketize()."
-            )
-    if reasons:
-        raise UnusableError(reasons)
+def _narrowed(values: Floats) -> NDArray[np.float32]:
+    result = np.empty(values.shape, np.float32)
+    narrow(values.reshape(-1), result.reshape(-1))
+    return result

@@ -19,14 +19,14 @@ from f3nb.plan.linked import Linked
 from f3nb.plan.program import Input
 from f3nb.runtime.arrays import Floats
 from f3nb.runtime.binding import Binding
-from f3nb.runtime.calls.scores import Values
+from f3nb.runtime.calls.values import OfCandidates, OfOneRow, RequestValues, typed_features
 from f3nb.runtime.coding import encoded
 from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.stages import store
 from f3nb.runtime.texts import CallTexts
 
 _ALL = slice(None)
-_NOTHING: frozenset[str] = frozenset()
+_ALL_SHARED: tuple[frozenset[str], bool] = frozenset(), False
 _NUMBERS = (types.INT, types.NUMBER, types.FLOAT)
 _INT64 = np.dtype(np.int64)
 _MAPPINGS = (dict, Mapping)
@@ -52,16 +52,17 @@ class Request:
             raise DataError(f"Field {min(both)!r} is in both the request and its candidates. Keep it in one.")
 
     def varies(self, name: str) -> bool:
-        if self.rows == 1 or name in self._shared:
+        """Whether it is a field of the candidates, however many they are."""
+        if name in self._shared or not self._candidates:
             return False
         found = self._find(name)
-        if found is None and (rows := self._holder(name)) is not None:
-            return len(rows) != 1
+        if found is None and (rows := self._holder(name)) is not None and self._opened:
+            return rows is not self._opened[0]
         return found in self._candidates
 
-    @property
-    def time_varies(self) -> bool:
-        return self.varies(self._time)
+    def shape(self, fields: frozenset[str]) -> tuple[frozenset[str], bool]:
+        """Which of these fields the candidates have, and whether they have the time."""
+        return (frozenset(filter(self.varies, fields)), self.varies(self._time)) if self._candidates else _ALL_SHARED
 
     def put_ids(self, target: Input, single: Floats, columns: Floats) -> bool:
         """Most fields are IDs, whose cast would take as long as a small plan. Returns whether this is one."""
@@ -124,12 +125,11 @@ class Request:
         return near[0] if len(near) == 1 else None
 
 
-def score(binding: Binding, linked: Linked, request: Request) -> Values:
+def score(binding: Binding, linked: Linked, request: Request) -> RequestValues:
     rows, texts = request.rows, CallTexts(binding.texts)
-    varying, time_varies = _NOTHING, request.time_varies
-    if rows != 1:
-        varying = frozenset(filter(request.varies, linked.fields))
-    program = linked.for_request(varying, time_varies, rows != 1)
+    varying, time_varies = shape = request.shape(linked.fields)
+    candidates = None if rows == 1 else linked.candidates(*shape)
+    program = candidates.program if candidates else linked.one_row
     first, roots = program.outputs, program.roots
     shared = np.empty(first + program.columns + program.stages[0].buffer_slots)
     single = shared[first:, None]
@@ -153,11 +153,12 @@ def score(binding: Binding, linked: Linked, request: Request) -> Values:
 
     machine = binding.machine(texts)
     machine.run_single(program.stages[0], shared)
-    if rows == 1:
-        return Values.computed(linked, shared[:first, None], shared[first:roots, None], texts)
+    if not candidates:
+        return OfOneRow(linked, typed_features(linked, shared[first:roots, None], texts), shape, shared[:first, None])
     outputs = np.empty((first, rows))
     machine.run_rows(program.stages[1], outputs, columns, range(rows), shared=shared)
-    return Values.computed(linked, outputs, columns, texts)
+    parts = shared.take(program.kept_slots), outputs
+    return OfCandidates(linked, typed_features(linked, columns, texts), candidates.split, parts)
 
 
 def _as_mapping(fields: Any, what: str) -> Mapping[str, Any]:
