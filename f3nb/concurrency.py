@@ -35,8 +35,12 @@ class Turn(enum.IntEnum):
 
 
 _WAITS_FOR = (Turn.WRITE, Turn.READ, Turn.CHANGE)
-# Each turn that runs or waits, oldest first, under a lock that its thread holds meanwhile.
-_queue: dict[threading.Lock, tuple[Turns, Turn, int]] = {}
+# For each fork that led to this process, the one thread that lived on.
+_survivors: list[int] = []
+
+
+class BusyError(Exception):
+    """An impatient turn did not come soon."""
 
 
 class Turns:
@@ -46,46 +50,55 @@ class Turns:
     in Python.
     """
 
-    def take(self, kind: Turn, work: Callable[[], Result]) -> Result:
-        mine, thread = threading.Lock(), threading.get_ident()
+    def __init__(self) -> None:
+        # Each turn that runs or waits, oldest first, under a lock that its thread holds meanwhile.
+        self._queue: dict[threading.Lock, tuple[Turn, int, int]] = {}
+
+    def take(self, kind: Turn, work: Callable[[], Result], is_patient: bool = True) -> Result:
+        mine, thread, queue = threading.Lock(), threading.get_ident(), self._queue
         try:
             with mine:
-                _queue[mine] = self, kind, thread
-                if len(_queue) > 1:
-                    self._wait(mine, kind, thread)
+                queue[mine] = kind, thread, len(_survivors)
+                if len(queue) > 1:
+                    self._wait(mine, kind, thread, is_patient)
                 return work()
         finally:
-            _queue.pop(mine, None)
+            queue.pop(mine, None)
 
     def is_held_here(self, kind: Turn) -> bool:
-        wanted = self, kind, threading.get_ident()
-        return any(turn == wanted and lock.locked() for lock, turn in _queue.copy().items())
+        return bool(self._queue) and any(
+            turn[:2] == (kind, threading.get_ident()) and lock.locked() and self._is_queued(lock)
+            for lock, turn in self._queue.copy().items()
+        )
 
-    def _wait(self, mine: threading.Lock, kind: Turn, thread: int) -> None:
+    def _wait(self, mine: threading.Lock, kind: Turn, thread: int, is_patient: bool) -> None:
         ahead = []
-        for lock, (turns, other_kind, other_thread) in _queue.copy().items():
-            if turns is self:
-                if lock is mine:
-                    break
-                if other_thread != thread and other_kind is _WAITS_FOR[kind]:
-                    ahead.append(lock)
-                elif other_thread == thread and other_kind is kind and lock.locked():
-                    return
+        for lock, (other_kind, other_thread, _) in self._queue.copy().items():
+            if lock is mine:
+                break
+            if other_thread != thread and other_kind is _WAITS_FOR[kind]:
+                ahead.append(lock)
+            elif other_thread == thread and other_kind is kind and lock.locked() and self._is_queued(lock):
+                return
         for lock in ahead:
-            while lock in _queue:
+            while self._is_queued(lock):
                 if lock.acquire(timeout=_PATIENCE_SECONDS):
-                    _queue.pop(lock, None)
+                    self._queue.pop(lock, None)
                     lock.release()
+                elif not is_patient:
+                    raise BusyError
 
-
-def _forget_other_threads() -> None:
-    for lock, (_, _, thread) in _queue.copy().items():
-        if thread != threading.get_ident():
-            del _queue[lock]
+    def _is_queued(self, lock: threading.Lock) -> bool:
+        """A turn is forgotten if its thread did not live through a fork."""
+        if turn := self._queue.get(lock):
+            _, thread, forks = turn
+            if any(survivor != thread for survivor in _survivors[forks:]):
+                self._queue.pop(lock, None)
+        return lock in self._queue
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_other_threads)
+    os.register_at_fork(after_in_child=lambda: _survivors.append(threading.get_ident()))
 
 if TYPE_CHECKING:
     from functools import cached_property as cached_property

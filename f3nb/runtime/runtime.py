@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 from collections.abc import Callable, Iterable, Mapping
@@ -10,7 +11,7 @@ from typing import Any, Literal, NoReturn, Self, TypeVar
 
 import pandas as pd
 
-from f3nb.concurrency import Turn, Turns
+from f3nb.concurrency import BusyError, Turn, Turns
 from f3nb.data import open_dataset
 from f3nb.data.inputs import open_copy
 from f3nb.errors import ConfigError, DataError, F3Error, brief, did_you_mean
@@ -24,7 +25,7 @@ from f3nb.runtime.chunks import Progress
 from f3nb.runtime.failures import UnusableError, affected, refusal
 from f3nb.runtime.index.logs import Log
 from f3nb.runtime.texts import TextPool
-from f3nb.runtime.threads import each, threads_for, usable_cores
+from f3nb.runtime.threads import claim_core, each, giving_way, threads_for, usable_cores
 
 T = TypeVar("T")
 # A tape is started afresh once most of it, and more than this many values, belongs to past plans.
@@ -84,7 +85,8 @@ class Runtime:
         if threads is not None and (not isinstance(threads, int) or threads < 1):
             raise F3Error(f"threads must be a whole number from 1 up, not {brief(threads)}.")
         self._isolate, self._threads = errors == "isolate", threads or usable_cores()
-        self._turns = Turns()
+        # An append takes all three, in this order. So while it waits for a backfill, it holds up no score.
+        self._changes, self._backfills, self._scores = Turns(), Turns(), Turns()
         self._current = _Current(self._bind(plan, self._open(data), None, keep_working=False))
 
     @property
@@ -139,7 +141,10 @@ class Runtime:
         """
         rows = open_dataset(requests, name="the requests")
         values, _, failures = self._compute(
-            lambda binding, view: backfill(binding, view, rows, time, self._threads, progress), features
+            # A signal handler that has interrupted a score must not wait for an append that waits for that score.
+            self._scores if self._scores.is_held_here(Turn.READ) else self._backfills,
+            lambda binding, view: giving_way(backfill, binding, view, rows, time, self._threads, progress),
+            features,
         )
         return values.frame(rows.index, failures)
 
@@ -157,7 +162,8 @@ class Runtime:
         [2.0, 1.0, 0.0]
         """
         fields = Request(request, candidates, time)
-        return Scores(*self._compute(lambda binding, view: score(binding, view, fields), features))
+        claim_core()
+        return Scores(*self._compute(self._scores, lambda binding, view: score(binding, view, fields), features))
 
     def append(self, source: str, rows: Any, *, before_commit: Callable[[], object] | None = None) -> None:
         """Adds new or late rows, all of them or none.
@@ -207,9 +213,9 @@ class Runtime:
         return f"<Runtime of {self.plan!r}>"
 
     def _change(self, work: Callable[[], object]) -> None:
-        if self._turns.is_held_here(Turn.READ):
+        if self._backfills.is_held_here(Turn.READ) or self._scores.is_held_here(Turn.READ):
             raise F3Error("A backfill's progress function cannot change the runtime. Do that after the backfill.")
-        self._turns.take(Turn.CHANGE, work)
+        self._changes.take(Turn.CHANGE, work)
 
     def _repair(self) -> _State:
         """Builds again, from the logs, the indexes that an append left half changed."""
@@ -235,7 +241,7 @@ class Runtime:
             if self._repair() is not state:  # It changed the runtime itself.
                 return self._append(source, batch, None)
         if commit:
-            self._turns.take(Turn.WRITE, commit)
+            self._backfills.take(Turn.WRITE, lambda: self._scores.take(Turn.WRITE, commit))
             self._state = state  # A signal handler that scored meanwhile has repaired it without these rows.
         return None
 
@@ -289,15 +295,17 @@ class Runtime:
             after, null = view, null | (lost.keys() - restored.keys())
 
     def _compute(
-        self, run: Callable[[Binding, Linked], T], features: Iterable[str] | None
+        self, turns: Turns, run: Callable[[Binding, Linked], T], features: Iterable[str] | None
     ) -> tuple[T, str, dict[str, str]]:
         if isinstance(features, str):
             raise ConfigError(f"features takes a list of names. Write [{features!r}].")
         names = None if features is None else tuple(features)
         if names and not all(issubclass(class_, str) for class_ in set(map(type, names))):
             raise ConfigError('features takes a flat list of names, as in ["clicks_7d", "ctr"].')
-        while (result := self._turns.take(Turn.READ, lambda: self._read(run, names))) is None:
-            self._turns.take(Turn.CHANGE, self._repair)
+        while (result := turns.take(Turn.READ, lambda: self._read(run, names))) is None:
+            # A change that is ahead repairs it too, and may then wait long for a backfill.
+            with contextlib.suppress(BusyError):
+                self._changes.take(Turn.CHANGE, self._repair, is_patient=False)
         return result
 
     def _read(
@@ -324,4 +332,4 @@ class Runtime:
 
 def inspected(runtime: Runtime, look: Callable[[Binding], T]) -> T:
     """What `look` finds in the runtime's binding, while nothing changes it."""
-    return runtime._turns.take(Turn.CHANGE, lambda: look(runtime._repair().binding))
+    return runtime._changes.take(Turn.CHANGE, lambda: look(runtime._repair().binding))

@@ -5,7 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -13,6 +16,11 @@ Result = TypeVar("Result")
 
 # With fewer values than this to work through, starting threads costs more than they save.
 _WORTH_THREADS = 200_000
+# A thread that has scored within this time is taken to score again.
+_CLAIM_SECONDS = 0.1
+# The thread and the time of the latest scores, of all runtimes.
+_claims: deque[tuple[int, float]] = deque(maxlen=64)
+_gives_way = ContextVar("gives_way", default=False)
 
 
 def usable_cores() -> int:
@@ -23,6 +31,21 @@ def threads_for(values: int, threads: int) -> int:
     return threads if values >= _WORTH_THREADS else 1
 
 
+def claim_core() -> None:
+    """For a thread whose calls are short and urgent."""
+    _claims.append((threading.get_ident(), time.monotonic()))
+
+
+def giving_way(work: Callable[..., Result], *arguments: object) -> Result:
+    """Meanwhile, `each` leaves a core to every other thread that claims one, as long as it keeps one itself.
+
+    A low priority would not do: a thread that is put off while it holds the GIL stops all others.
+    """
+    context = copy_context()
+    context.run(_gives_way.set, True)
+    return context.run(work, *arguments)
+
+
 def each(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     """Raises the error of the first item that has one. Whatever is raised, no thread works on afterwards."""
     if threads == 1 or len(items) < 2:
@@ -30,23 +53,38 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], threads: int) ->
     pending = list(reversed(range(len(items))))
     results: dict[int, Result] = {}
     errors: dict[int, Exception] = {}
+    caller, gives_way = threading.get_ident(), _gives_way.get()
 
-    def drain(busy: threading.RLock) -> None:
-        with busy, contextlib.suppress(IndexError):
-            while not errors:
+    def has_core(number: int) -> bool:
+        if not number or not gives_way:
+            return True
+        recently = time.monotonic() - _CLAIM_SECONDS
+        claimants = {thread for thread, at in _claims.copy() if at > recently and thread != caller}
+        return not claimants or number + len(claimants) < usable_cores()
+
+    def drain(number: int) -> None:
+        with locks[number], contextlib.suppress(IndexError):
+            while pending and not errors:
+                if not has_core(number):
+                    if starting.acquire(timeout=_CLAIM_SECONDS):
+                        starting.release()
+                        return
+                    continue
                 position = pending.pop()
                 try:
                     results[position] = work(items[position])
                 except Exception as error:
                     errors[position] = error
 
-    locks = [threading.RLock() for _ in items[:threads]]
+    # The caller holds `starting` for as long as there are items to start on.
+    locks, starting = [threading.RLock() for _ in items[:threads]], threading.Lock()
     try:
-        for busy in locks[1:]:
-            # Short of memory for another thread, the others do its share.
-            with contextlib.suppress(RuntimeError):
-                threading.Thread(target=drain, args=(busy,), name="f3nb", daemon=True).start()
-        drain(locks[0])
+        with starting:
+            for number in range(1, len(locks)):
+                # Short of memory for another thread, the others do its share.
+                with contextlib.suppress(RuntimeError):
+                    threading.Thread(target=drain, args=(number,), name="f3nb", daemon=True).start()
+            drain(0)
         _wait_for(locks)
         if errors:
             raise errors[min(errors)]

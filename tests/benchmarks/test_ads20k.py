@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.ads20k import backfill, changes, notebook, scaling, score
+from benchmarks.ads20k import backfill, changes, live, notebook, scaling, score
 from benchmarks.harness import require_agreement
 
 
@@ -12,6 +12,7 @@ from benchmarks.harness import require_agreement
         (backfill, "DuckDB / f3nb"),
         (scaling, "ten times"),
         (changes, "from scratch"),
+        (live, "beside a backfill"),
         (notebook, "a card on 5,000 events"),
     ],
 )
