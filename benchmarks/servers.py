@@ -39,7 +39,7 @@ class Client:
     ) -> bytes:
         fields = {"Host": "127.0.0.1", "Accept": accept, "Authorization": f"Bearer {self._token}", **(headers or {})}
         if body is not None:
-            fields |= {"Content-Type": JSON, "Content-Length": str(len(body))}
+            fields = {"Content-Type": JSON, **fields, "Content-Length": str(len(body))}
         lines = [f"{'GET' if body is None else 'POST'} {path} HTTP/1.1", *map(": ".join, fields.items()), "", ""]
         return "\r\n".join(lines).encode() + (body or b"")
 

@@ -3,9 +3,15 @@ import pytest
 from f3nb.data import open_dataset
 from f3nb.ir.durations import parse_duration
 from f3nb.serving.engine.engine import Engine
+from f3nb.serving.engine.posted import PostedRows
 from f3nb.serving.journal.store import Journal
 from f3nb.serving.settings import Settings
 from tests.serving.helpers import CLICKS, Server, snapshot
+
+
+class RowsEngine(Engine):
+    def append(self, name, rows, receipt):
+        return super().append(name, PostedRows(rows), receipt)
 
 
 @pytest.fixture
@@ -18,7 +24,7 @@ def boot(tmp_path):
             journals[-1].close()
         journals.append(Journal(tmp_path / "state"))
         files = {name: open_dataset(rows) for name, rows in ({"clicks": CLICKS} if data is None else data).items()}
-        return Engine(
+        return RowsEngine(
             snapshot(features), files, journals[-1], Settings(retention=retention and parse_duration(retention))
         )
 

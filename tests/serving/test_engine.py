@@ -14,7 +14,7 @@ import pytest
 import f3nb as f3
 from f3nb.data import open_dataset
 from f3nb.ir.reads import reads_of
-from f3nb.serving.engine.fields import absences
+from f3nb.serving.engine.posted import PostedRows
 from f3nb.serving.errors import RequestError, StateError
 from f3nb.serving.http.schemas import ScoreRequest
 from f3nb.serving.http.scoring import Scorer
@@ -427,4 +427,4 @@ def test_only_a_null_stands_for_the_fields_inside_it():
     config = f3.compile("n", f3.events("e", [row], time="ts").by("user.id").window().count())
     use = reads_of(config.nodes).sources["e"]
     rows = [{"ts": "2026-01-10", **user} for user in ({"user": 1}, {"User": None}, {"user.id": 1})]
-    assert absences(rows, use) == {"user.id": 1}
+    assert PostedRows(rows).absences(use) == {"user.id": 1}

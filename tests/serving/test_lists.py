@@ -173,7 +173,7 @@ def test_an_embedding_table_is_held_once_at_its_own_width(tmp_path):
     plan = snapshot({name: FEATURES[name] for name in ("embedding", "ad_has_tenth", "taste")})
     Engine(plan, {name: open_dataset(rows) for name, rows in DATA.items()}, Journal(None), Settings()).journal.close()
     with contextlib.closing(Journal(None)) as journal:
-        journal.add("ads", pa.table({"ad_id": [3], "embedding": [[0.5] * 256]}), None)
+        journal.add("ads", pa.table({"ad_id": [3], "embedding": [[0.5] * 256]}))
         gc.collect()
         before = pa.total_allocated_bytes()
         tracemalloc.start()

@@ -7,9 +7,7 @@ whenever rows are read. So a feature that is deployed later gets stamps too, and
 from __future__ import annotations
 
 import functools
-import itertools
 import time
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Final
 
@@ -21,7 +19,8 @@ from f3nb.data.values import NO_TIME, Mask, Times, to_mask
 from f3nb.errors import DataError, brief
 from f3nb.ir.reads import Layout
 from f3nb.names import folded
-from f3nb.serving.engine.fields import Row, spellings
+from f3nb.serving.engine.fields import spellings
+from f3nb.serving.engine.posted import Posted
 
 # Notes are columns whose names start with this.
 _NOTE: Final = "\0"
@@ -33,18 +32,15 @@ def stamped_columns(layouts: Iterable[Layout]) -> frozenset[str]:
     return frozenset(it.known_at for it in layouts if it.known_at and folded(it.known_at) != folded(it.time or ""))
 
 
-def with_notes(arrays: Mapping[str, pa.Array], rows: list[Row], fields: Mapping[str, str]) -> pa.Table:
+def with_notes(arrays: Mapping[str, pa.Array], rows: Posted, fields: Mapping[str, str]) -> pa.Table:
     """A batch that arrives now. `fields` has the name that each column has in the rows."""
     if reserved := [name for name in arrays if name.startswith(_NOTE)]:
         raise DataError(f"The name of the field {brief(reserved[0])} starts with a NUL character. Rename it.")
     notes = {_ARRIVAL: times_to_arrow(np.full(len(rows), time.time_ns()))}
-    if with_nulls := [column for column, array in arrays.items() if array.null_count]:
-        sent = Counter(itertools.chain.from_iterable(rows))
-        for column in with_nulls:
-            field, array = fields[column], arrays[column]
-            if sent[field] > len(rows) - array.null_count:
-                is_sent_null = to_mask(array.is_null()) & [field in row for row in rows]
-                notes[_SENT_NULL + column] = pa.array(is_sent_null, mask=~is_sent_null)
+    for column, array in arrays.items():
+        if array.null_count and (sent := rows.count(fields[column])) > len(rows) - array.null_count:
+            is_sent_null = to_mask(array.is_null()) & (sent == len(rows) or rows.having(fields[column]))
+            notes[_SENT_NULL + column] = pa.array(is_sent_null, mask=~is_sent_null)
     return pa.table({**arrays, **notes})
 
 

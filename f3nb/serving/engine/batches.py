@@ -16,17 +16,18 @@ from f3nb.ir.reads import SourceReads
 from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, STR, VECTOR, ListOf, kind, with_items
 from f3nb.names import folded, resembling
 from f3nb.serving.engine.arrivals import stamped_columns, stamps, with_notes, without_notes
-from f3nb.serving.engine.fields import MAX_COLUMNS, Row, refuse_scattered, spellings
+from f3nb.serving.engine.fields import MAX_COLUMNS, refuse_scattered, spellings
+from f3nb.serving.engine.posted import Posted
 from f3nb.serving.engine.source import Source
 
 
-def to_batch(rows: list[Row], source: Source, working: SourceReads, wanted: SourceReads) -> pa.Table:
+def to_batch(rows: Posted, source: Source, working: SourceReads, wanted: SourceReads) -> pa.Table:
     """Flat rows as they are stored. `working` is what the running features read, and `wanted` what all would."""
-    names = set().union(*rows)
+    names = set(rows.rows.names)
     if not names:
         raise DataError('The rows have no fields. Give each its columns, like {"user_id": 7, "ts": ...}.')
     known = set(source.columns)
-    refuse_scattered(rows, len(names), len(names - known))
+    refuse_scattered(rows.shapes, len(names), len(names - known))
     read_as, wanted_as = _types_by_column(source, working), _types_by_column(source, wanted)
     given = {source.spelling(name): name for name in sorted(names)}
     new = [name for name in given if name not in known]
@@ -39,7 +40,7 @@ def to_batch(rows: list[Row], source: Source, working: SourceReads, wanted: Sour
     expected = read_as.keys() - map(source.spelling, stamped_columns(wanted.layouts))
     _refuse_misspellings(new, {column for column in expected if spellings(column).isdisjoint(present)})
 
-    batch = source.open(rows, f"the rows for {source.name!r}")
+    batch = source.open(rows.rows, f"the rows for {source.name!r}")
     times = {column: batch.times(column) for column in _time_columns(source, wanted)}
     for layout in source.layouts:
         for column, _ in layout.keys:
@@ -136,6 +137,8 @@ def _to_array(batch: Dataset, name: str, types: set[str], stored: str | None) ->
         return pa.nulls(len(batch))
     if own == EMPTY_LISTS:
         return batch.array(name)
+    if own in (DATETIME, ListOf(DATETIME)):
+        return batch.array(name, own)
     ints, floats = with_items(own, INT), with_items(own, FLOAT)
     if own == floats and (ints in types or stored == ints):
         # Through floats, the 64-bit IDs of a batch that also spells one as 7.0 would be rounded.

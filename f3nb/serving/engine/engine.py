@@ -6,9 +6,12 @@ import dataclasses
 import logging
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, TypeVar
+
+import pyarrow as pa
 
 from f3nb.data import Dataset
 from f3nb.errors import F3Error, did_you_mean
@@ -21,8 +24,9 @@ from f3nb.plan import Plan, link
 from f3nb.runtime import Runtime, Scores
 from f3nb.serving.engine.arrivals import stamped_columns
 from f3nb.serving.engine.batches import as_dataset, to_batch
-from f3nb.serving.engine.fields import Row
+from f3nb.serving.engine.grouping import Checked, Group, SharedTurns, Waiting, joined
 from f3nb.serving.engine.never_known import lacking_in_files, lacking_in_state
+from f3nb.serving.engine.posted import Posted
 from f3nb.serving.engine.retention import Reach, Reaches, reaches_of
 from f3nb.serving.engine.served import Served
 from f3nb.serving.engine.source import Source
@@ -48,6 +52,12 @@ class Answer(NamedTuple):
     scores: Scores
     served: Served
     selection: tuple[str, ...] | None
+
+
+class _Post(NamedTuple):
+    source: str
+    rows: Posted
+    receipt: Receipt | None
 
 
 class _Bound(NamedTuple):
@@ -76,6 +86,7 @@ class Engine:
         self._reaches: dict[str, Reaches] = {}
         self._writing, self._published = threading.Lock(), threading.Condition()
         self._scores_under_way: set[threading.Lock] = set()
+        self._posts: SharedTurns[_Post, bool] = SharedTurns(self._settle)
         self.deploy(snapshot)
 
     @property
@@ -137,15 +148,9 @@ class Engine:
         with self._writing:
             self._swap(snapshot)
 
-    def append(self, name: str, rows: list[Row], receipt: Receipt | None) -> bool:
-        """Stores a batch of flat rows whole and makes it count. False if its idempotency key already has."""
-        with self._writing:
-            source = self._known_source(name)
-            if receipt is not None and self._is_repeat(name, receipt):
-                return False
-            if rows:
-                self._append(source, rows, receipt)
-            return True
+    def append(self, name: str, rows: Posted, receipt: Receipt | None) -> bool:
+        """Stores a batch whole and makes it count. False if its idempotency key already has."""
+        return self._posts.take(_Post(name, rows, receipt))
 
     def merge(self) -> None:
         for source in list(self._sources.values()):
@@ -189,9 +194,59 @@ class Engine:
             raise RequestError(HTTPStatus.CONFLICT, message, "Idempotency-Key")
         return earlier is not None
 
-    def _append(self, source: Source, rows: list[Row], receipt: Receipt | None) -> None:
+    def _settle(self, waiting: Waiting[_Post, bool]) -> None:
+        """Batches that waited together share a write and an append, with the outcome that each would have alone."""
+        groups: dict[str, Group] = defaultdict(Group)
+        with self._writing:
+            for post, outcome in waiting:
+                group = groups[post.source]
+                if group.has_key_of(post.receipt):
+                    self._commit(post.source, group.take())
+                try:
+                    batch = self._check(post)
+                except Exception as error:
+                    outcome.set_exception(error)
+                    continue
+                if batch is None or not len(batch):
+                    outcome.set_result(batch is not None)
+                    continue
+                is_routine = self._sources[post.source].is_routine(batch)
+                if not (is_routine and group.has_room_for(batch)):
+                    self._commit(post.source, group.take())
+                group.add(Checked(batch, post.receipt, outcome))
+                if not is_routine:
+                    self._commit(post.source, group.take())
+            for name, group in groups.items():
+                self._commit(name, group.take())
+
+    def _check(self, post: _Post) -> pa.Table | None:
+        """The rows as they are to be stored, or None if they have been."""
+        name, source = post.source, self._known_source(post.source)
+        if post.receipt is not None and self._is_repeat(name, post.receipt):
+            return None
+        if not len(post.rows):
+            return pa.table({})
+        working, wanted = (uses.get(name, SourceReads()) for uses in (self.served.working, self.served.wanted))
+        return to_batch(post.rows, source, working, wanted)
+
+    def _commit(self, name: str, group: Sequence[Checked]) -> None:
+        if not group:
+            return
+        try:
+            self._append(self._sources[name], joined(group), [each.receipt for each in group if each.receipt])
+        except Exception as error:
+            if len(group) == 1:
+                group[0].outcome.set_exception(error)
+                return
+            for each in group:
+                self._commit(name, [each])
+        else:
+            for each in group:
+                each.outcome.set_result(True)
+
+    def _append(self, source: Source, batch: pa.Table, receipts: list[Receipt]) -> None:
+        """If it raises, nothing is stored."""
         working, wanted = self.served.working.get(source.name), self.served.wanted.get(source.name, SourceReads())
-        batch = to_batch(rows, source, working or SourceReads(), wanted)
         # The runtime reads what is stored, so that a restart changes no value.
         bound = self._bound.get(source.name)
         opened = as_dataset(batch, source.columns, bound.stamped if bound else stamped_columns(source.layouts))
@@ -199,7 +254,7 @@ class Engine:
 
         def store() -> None:
             nonlocal is_stored
-            source.store(batch, opened, receipt)
+            source.store(batch, opened, receipts)
             is_stored = True
             if working is not None:
                 self._outwait_scores()

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Set
 from http import HTTPStatus
 from typing import Any, Final, NoReturn, TypeAlias
 
@@ -14,6 +13,8 @@ from f3nb.names import folded
 from f3nb.serving.errors import RequestError
 
 Row: TypeAlias = dict[str, Any]
+# How many rows have each tuple of fields.
+Shapes: TypeAlias = Mapping[tuple[str, ...], int]
 MAX_COLUMNS: Final = 1000
 # Beyond the fields of the batch's widest row.
 _MAX_NEW_COLUMNS: Final = 500
@@ -23,7 +24,7 @@ _LONGEST_PREFIX: Final = 255
 _FIX: Final = 'Keep what varies out of the names of fields: write {"item": "a7", "count": 1}, not {"a7": 1}.'
 
 
-def flatten(row: Row, read: set[str]) -> Row:
+def flatten(row: Row, read: Set[str]) -> Row:
     """With {"order.total": 5} for {"order": {"total": 5}}. `read` has the folded columns that features read."""
     if dict not in map(type, row.values()):
         return row
@@ -34,30 +35,33 @@ def flatten(row: Row, read: set[str]) -> Row:
     return flat
 
 
-def _leaves(fields: Row, prefix: str, read: set[str]) -> Iterator[tuple[str, Any]]:
-    if len(prefix) > _LONGEST_PREFIX:
-        _refuse(
-            f"The names around the nested field {brief(prefix)} have over {_LONGEST_PREFIX} characters. Flatten it."
-        )
+def _leaves(fields: Row, prefix: str, read: Set[str]) -> Iterator[tuple[str, Any]]:
     for name, value in fields.items():
-        if not isinstance(value, dict):
-            yield sys.intern(prefix + name), value
-        elif folded(prefix + name) in read:
-            raise DataError(f"A row has an object for {prefix + name!r}, which features read. Send a value or a list.")
+        if isinstance(value, dict):
+            yield from _leaves(value, inner_prefix(prefix, name, read), read)
         else:
-            yield from _leaves(value, f"{prefix}{name.strip()}.", read)
+            yield sys.intern(prefix + name), value
 
 
-def refuse_scattered(rows: list[Row], columns: int, new: int) -> None:
+def inner_prefix(prefix: str, name: str, read: Set[str]) -> str:
+    """What the fields of an object are named after."""
+    if folded(prefix + name) in read:
+        raise DataError(f"A row has an object for {prefix + name!r}, which features read. Send a value or a list.")
+    if len(inner := f"{prefix}{name.strip()}.") > _LONGEST_PREFIX:
+        _refuse(f"The names around the nested field {brief(inner)} have over {_LONGEST_PREFIX} characters. Flatten it.")
+    return inner
+
+
+def refuse_scattered(shapes: Shapes, columns: int, new: int) -> None:
     """Rows that differ in nearly all their fields would make a huge table, and use up the source's columns."""
-    if new > max(map(len, rows)) + _MAX_NEW_COLUMNS:
+    if new > max(map(len, shapes)) + _MAX_NEW_COLUMNS:
         _refuse(
             f"The rows bring {new:,} new columns. The limit is {_MAX_NEW_COLUMNS} more than the widest row has. {_FIX}"
         )
-    values = sum(map(len, rows))
-    if (empty := len(rows) * columns - values) > (limit := min(max(_GAPS_FOR_A_VALUE * values, _FEW_GAPS), _MAX_GAPS)):
+    rows, values = sum(shapes.values()), sum(len(names) * count for names, count in shapes.items())
+    if (empty := rows * columns - values) > (limit := min(max(_GAPS_FOR_A_VALUE * values, _FEW_GAPS), _MAX_GAPS)):
         _refuse(
-            f"As a table, the {len(rows):,} rows and their {columns:,} different fields have {empty:,} empty cells, "
+            f"As a table, the {rows:,} rows and their {columns:,} different fields have {empty:,} empty cells, "
             f"over the limit of {limit:,}. Split the batch. {_FIX}"
         )
 
@@ -70,26 +74,6 @@ def spellings(column: str) -> set[str]:
     """The folded fields that give a column a value: itself, and those around it, which can be null."""
     parts = folded(column).split(".")
     return {".".join(parts[:count]) for count in range(1, len(parts) + 1)}
-
-
-def _fields(rows: list[Row], use: SourceReads) -> Iterator[tuple[str, ...]]:
-    """Each row's names. {"user": 1} does not give `user.id` a value, as {"user": null} does."""
-    outer = set().union(*map(spellings, use.columns)).difference(map(folded, use.columns))
-    if not outer:
-        return map(tuple, rows)
-    return (tuple(name for name, value in row.items() if value is None or folded(name) not in outer) for row in rows)
-
-
-def absences(rows: list[Row], use: SourceReads, stamped: Iterable[str] = ()) -> dict[str, int]:
-    """How many rows leave out each key, and each other column that features read and that gets no stamps if all do."""
-    shapes = [(set(map(folded, names)), count) for names, count in Counter(_fields(rows, use)).items()]
-    together = [(set().union(*(names for names, _ in shapes)), len(rows))]
-    found = {}
-    for column in sorted(use.columns.keys() - stamped):
-        wanted = spellings(column)
-        if lacking := sum(n for names, n in (shapes if column in use.keys else together) if wanted.isdisjoint(names)):
-            found[column] = lacking
-    return found
 
 
 def absence_warning(column: str, lacking: int, rows: int, use: SourceReads) -> str:

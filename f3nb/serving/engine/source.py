@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from f3nb.data import Dataset, Lists, Texts, open_dataset
+from f3nb.data.columns.lists import is_list_type
 from f3nb.data.columns.stored import times_to_arrow
 from f3nb.data.values import Mask
 from f3nb.errors import DataError
@@ -26,6 +27,8 @@ from f3nb.serving.journal.runs import Run, layers
 from f3nb.serving.journal.store import Journal, Receipt
 
 _MERGE_EVERY: Final = 256
+# Batches of this many rows are quick enough to read back, so merging them is not worth writing them again.
+_MANY_ROWS: Final = 500
 _WIDENINGS: Final = ((INT, FLOAT), (ListOf(INT), ListOf(FLOAT)))
 
 
@@ -46,12 +49,14 @@ class Source:
         self._file, self._journal, self._read_options = file, journal, read_options
         self._kept_of_file: Mask | None = None
         self._appended_types: dict[str, str] = {}
+        # Each column with each type that a batch has been stored in since the start.
+        self._stored_fields: set[tuple[str, pa.DataType]] = set()
         # The lengths of the vectors in each column that holds lists of numbers.
         self._appended_lengths: dict[str, set[int]] = {}
         self._file_lengths: dict[str, set[int]] = {}
         self._spelled_lists: dict[str, bool] = {}
         self._rewriting = threading.Lock()
-        # How many batches were stored since the start, and how many of those have been through a merge.
+        # How many small batches were stored since the start, and how many of those have been through a merge.
         self._stored = self._merged = 0
         # Batches up to this ID are in runs that are full.
         self._settled = 0
@@ -121,10 +126,20 @@ class Source:
         """Whether the file has rows, and no such column."""
         return self._file is not None and len(self._file) > 0 and not self._file.has(column)
 
-    def store(self, batch: pa.Table, opened: Dataset, receipt: Receipt | None) -> None:
-        self._journal.add(self.name, batch, receipt)
-        self._learn_columns(opened, without_notes(batch).column_names)
-        self._stored += 1
+    def store(self, batch: pa.Table, opened: Dataset, receipts: Iterable[Receipt]) -> None:
+        self._journal.add(self.name, batch, *receipts)
+        self._stored += len(batch) < _MANY_ROWS
+        posted = without_notes(batch)
+        if any(map(is_list_type, posted.schema.types)) or not self.is_routine(batch):
+            self._learn_columns(opened, posted.column_names)
+            self._stored_fields.update(zip(posted.schema.names, posted.schema.types, strict=True))
+
+    def is_routine(self, batch: pa.Table) -> bool:
+        """Whether storing it would change nothing that later batches are checked against."""
+        schema = without_notes(batch).schema
+        may_bring_vectors = {name for name, lengths in self._appended_lengths.items() if not lengths}
+        fields = zip(schema.names, schema.types, strict=True)
+        return self._stored_fields.issuperset(fields) and may_bring_vectors.isdisjoint(schema.names)
 
     def merge(self) -> None:
         """Joins small batches once there are many. More may be stored meanwhile."""
@@ -135,7 +150,7 @@ class Source:
 
     def _store_merged(self, runs: list[Run]) -> None:
         for run in runs:
-            if run.batches > 1:
+            if run.batches > 1 and len(run.table) < _MANY_ROWS * run.batches:
                 self._journal.replace(self.name, run, None)
         self._settled = runs[-1].first - 1 if runs else self._settled
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any, Final
 
-import orjson
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
@@ -17,15 +15,12 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
-from f3nb.errors import DataError, F3Error
-from f3nb.ir.reads import SourceReads
-from f3nb.names import folded
-from f3nb.serving.engine.arrivals import stamped_columns
+from f3nb.errors import F3Error
 from f3nb.serving.engine.engine import Engine
-from f3nb.serving.engine.fields import absence_warning, absences, flatten
 from f3nb.serving.errors import RequestError, StateError
 from f3nb.serving.http import schemas
 from f3nb.serving.http.docs_page import docs_page
+from f3nb.serving.http.events import Receiver
 from f3nb.serving.http.metrics import Metrics
 from f3nb.serving.http.replies import ARROW
 from f3nb.serving.http.scoring import Scorer
@@ -42,14 +37,13 @@ from f3nb.serving.http.transport import (
     read_body,
 )
 from f3nb.serving.http.workers import Workers
-from f3nb.serving.journal.store import Receipt
 from f3nb.serving.periodic import Chore
-from f3nb.serving.settings import MAX_KEY, MAX_VALUES, Settings
+from f3nb.serving.settings import MAX_VALUES, Settings
 
 _READING: Final = ["GET", "HEAD"]
 _ROUTES: Final = "Use POST /score, POST /events/NAME, or GET /healthz, /metrics or /docs."
 _BAD_BODY: Final = {
-    400: "The body is not JSON.",
+    400: "The body is not JSON, or not the Arrow stream that it is said to be.",
     408: "The call stalled.",
     413: "The call is over a limit.",
     415: "The body is compressed.",
@@ -90,7 +84,7 @@ def make_app(
     app.add_middleware(Measure, metrics=metrics)
     for kind in (F3Error, HTTPException, MemoryError, Exception):
         app.add_exception_handler(kind, _refuse)
-    storage = next(chore for chore in chores if chore.name == "storage")
+    receiver = Receiver(engine, metrics, next(it for it in chores if it.name == "storage"), settings.max_body)
     bearer = [] if settings.token is None else [Depends(HTTPBearer(scheme_name="bearer"))]
     denied = {} if settings.token is None else {401: "The bearer token is missing or wrong."}
 
@@ -114,32 +108,12 @@ def make_app(
         metrics.scored_rows.inc(rows)
         return ChunksResponse(chunks, reply_type, {"F3-Plan-Id": plan_id})
 
-    def append(name: str, body: bytes, key: str | None) -> Response:
-        posted = parse_body(body, schemas.EventsRequest).rows
-        read = set(map(folded, engine.served.working.get(name, SourceReads()).columns))
-        try:
-            rows = [flatten(row, read) for row in posted]
-            is_new = engine.append(name, rows, None if key is None else _receipt(key, posted))
-        except DataError as error:
-            raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error), "rows") from None
-        except StateError as error:
-            storage.report(error)
-            raise
-        use = engine.served.wanted.get(name, SourceReads())
-        absent = absences(rows, use, stamped_columns(use.layouts))
-        if is_new:
-            metrics.appended_rows.labels(name).inc(len(rows))
-            for column, lacking in absent.items():
-                metrics.incomplete_rows.labels(name, column).inc(lacking)
-        reply: dict[str, object] = {"rows": len(rows), "durable": engine.journal.is_durable, "duplicate": not is_new}
-        if absent:
-            reply["warnings"] = [absence_warning(column, lacking, len(rows), use) for column, lacking in absent.items()]
-        return json_response(reply)
-
     @app.post(
         "/events/{name:path}",
         summary="Appends a batch to a source, whole or not at all.",
-        description=f"The limit is {settings.max_body:,} bytes of body.",
+        description=f"The limit is {settings.max_body:,} bytes of body. With Content-Type: {ARROW}, the body is "
+        "the rows as an Arrow IPC stream without compression.",
+        openapi_extra={"requestBody": {"content": {ARROW: {"schema": {"type": "string", "format": "binary"}}}}},
         dependencies=[*bearer, Depends(schemas.events_inputs)],
         response_model=schemas.EventsReply,
         response_description="The batch is stored.",
@@ -148,7 +122,9 @@ def make_app(
     async def events(request: Request) -> Response:
         authorize(request.headers, settings.token)
         body, key = await read_body(request, settings.max_body), request.headers.get("idempotency-key")
-        return await workers.append(functools.partial(append, request.path_params["name"], body, key))
+        name, content_type = request.path_params["name"], request.headers.get("content-type", "")
+        reply = functools.partial(receiver.reply, name, body, content_type, key)
+        return json_response(await workers.append(reply, len(body)))
 
     # HEAD has a route of its own, or it would be described as a second operation.
     @app.get(
@@ -192,18 +168,6 @@ def make_app(
 
 def _errors(meanings: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": schemas.Error, "description": meanings[status]} for status in sorted(meanings)}
-
-
-def _receipt(key: str, rows: object) -> Receipt:
-    if not 0 < len(key) <= MAX_KEY:
-        message = f"The Idempotency-Key must have from 1 to {MAX_KEY} characters. A UUID will do."
-        raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message, "Idempotency-Key")
-    try:
-        return Receipt(key, hashlib.sha256(orjson.dumps(rows, option=orjson.OPT_SORT_KEYS)).digest())
-    except orjson.JSONEncodeError:
-        raise DataError(
-            "The rows are nested too deeply. Give each field a number, text, true, false, null or a list of them."
-        ) from None
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Any, Final, Literal
 
 from fastapi import Header, Path
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, WithJsonSchema
 
 from f3nb.ir.types import MAX_LENGTH
 from f3nb.serving.settings import MAX_KEY
@@ -68,7 +68,8 @@ class EventsRequest(BaseModel):
         rows=[{"user_id": 7, "ad_id": 3, "price": 1.5, "device": "ios", "ts": "2026-01-31T12:00:00Z"}]
     )
 
-    rows: list[dict[str, Nested]] = Field(
+    # Only an instance is asked for, since pydantic would otherwise copy every row.
+    rows: list[InstanceOf[dict[str, Nested]]] = Field(
         fail_fast=True,
         description="Events or table rows, without derived columns. A field that a row lacks is null, but the "
         "source's known_at is then the time of arrival. A list or a vector is an array.",

@@ -24,7 +24,11 @@ from f3nb.serving.http.replies import ARROW, JSON, Chunks
 from f3nb.serving.settings import MAX_FIELDS
 
 Body = TypeVar("Body", bound=BaseModel)
-_SHAPES: Final = {"dict_type": "an object", "model_type": "an object", "list_type": "a list", "string_type": "text"}
+_SHAPES: Final = {
+    **dict.fromkeys(["dict_type", "model_type", "is_instance_of"], "an object"),
+    "list_type": "a list",
+    "string_type": "text",
+}
 
 
 class DirectRoute(APIRoute):

@@ -15,6 +15,7 @@ from f3nb.serving.settings import MAX_VALUES
 
 Result = TypeVar("Result")
 _TINY_BODY, _TINY_VALUES = 4096, 10_000
+_SMALL_BATCH_BYTES: Final = 2**19
 _SMALL_THREADS: Final = 32
 _SMALL_VALUES: Final = 1_000_000
 
@@ -27,7 +28,9 @@ class Workers:
         self._large = ThreadPoolExecutor(max(os.cpu_count() or 1, 2), "f3nb-score-large")
         # While a model loads, all of its calls wait.
         self._predicting = ThreadPoolExecutor(_SMALL_THREADS, "f3nb-predict")
-        self._appending = ThreadPoolExecutor(2, "f3nb-append")
+        # Batches that wait together are stored together. Large ones gain nothing by that, and take much memory.
+        self._appending = ThreadPoolExecutor(_SMALL_THREADS, "f3nb-append")
+        self._appending_large = ThreadPoolExecutor(2, "f3nb-append-large")
 
     async def score(self, reply: Callable[[int], Result], rows: int, body_bytes: int) -> Result:
         """`reply` takes the most values that it may hold."""
@@ -47,10 +50,12 @@ class Workers:
             return await loop.run_in_executor(if_small, reply, _SMALL_VALUES)
         return await loop.run_in_executor(self._large, reply, MAX_VALUES)
 
-    async def append(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._appending, work)
+    async def append(self, work: Callable[[], Result], body_bytes: int) -> Result:
+        pool = self._appending if body_bytes <= _SMALL_BATCH_BYTES else self._appending_large
+        return await asyncio.get_running_loop().run_in_executor(pool, work)
 
     def stop(self) -> None:
         """Waits only for appends that have begun, since the state closes next."""
-        for pool in (self._small, self._large, self._predicting, self._appending):
-            pool.shutdown(wait=pool is self._appending, cancel_futures=True)
+        appending = self._appending, self._appending_large
+        for pool in (self._small, self._large, self._predicting, *appending):
+            pool.shutdown(wait=pool in appending, cancel_futures=True)

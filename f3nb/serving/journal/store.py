@@ -104,15 +104,15 @@ class Journal:
         with self._transaction() as database:
             return [name for (name,) in database.execute("SELECT DISTINCT source FROM batches")]
 
-    def add(self, source: str, table: pa.Table, receipt: Receipt | None) -> None:
-        """When this returns, the rows and the receipt are on disk. If it raises, neither is."""
+    def add(self, source: str, table: pa.Table, *receipts: Receipt) -> None:
+        """When this returns, the rows and the receipts are on disk. If it raises, none is."""
         arrow = _encode(table)
         try:
             with self._transaction() as database:
                 database.execute("INSERT INTO batches (source, arrow) VALUES (?, ?)", (source, arrow))
                 if any(map(is_list_type, table.schema.types)):
                     database.execute(f"PRAGMA user_version = {FORMAT}")
-                if receipt is not None:
+                for receipt in receipts:
                     database.execute("INSERT INTO receipts VALUES (?, ?, ?, ?)", (source, *receipt, time.time()))
         except StateError:
             self._refused_bytes = len(arrow)
