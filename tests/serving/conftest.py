@@ -19,10 +19,10 @@ def boot(tmp_path):
     """Starts an engine on the test's state, in place of the one before."""
     journals = []
 
-    def boot(features, data=None, retention=None):
+    def boot(features, data=None, retention=None, state="state"):
         if journals:
             journals[-1].close()
-        journals.append(Journal(tmp_path / "state"))
+        journals.append(Journal(tmp_path / state))
         files = {name: open_dataset(rows) for name, rows in ({"clicks": CLICKS} if data is None else data).items()}
         return RowsEngine(
             snapshot(features), files, journals[-1], Settings(retention=retention and parse_duration(retention))

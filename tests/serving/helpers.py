@@ -62,11 +62,11 @@ def read_arrow(content):
     return reply, names, dense, pa.RecordBatch.from_struct_array(reply["other"].values)
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=30, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "The condition never held."
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 

@@ -113,9 +113,9 @@ def test_a_posted_batch_is_converted_once(boot):
         engine.append("clicks", [row] * 3, None)
     finally:
         sys.setprofile(None)
-    # Each column is read from JSON once, and opened once as it is stored, for the source and the runtime together.
+    # Each column is read from JSON once, and opened as it is stored only if the runtime reads it.
     assert calls["from_objects"] == len(row)
-    assert calls["to_column"] == 2 * len(row)
+    assert calls["to_column"] == len(row) + len(["ts", "until", "user_id", "price"])
     assert calls["parse_times"] == len(["ts", "until"])
     assert values(engine) == {"spend": 4, "until": pd.Timestamp(NOON)}
 
