@@ -112,9 +112,7 @@ def report_rates(folder: Path, plan: f3.Plan, events: pd.DataFrame, size: Size) 
         with connect() as client:
             np.testing.assert_array_equal(served_values(client, call), runtime.score(*call).dense.T.ravel())
     rows = size.batches * BATCH_ROWS
-    print(
-        f"Durable /events over append ({rows / np.median(here):,.0f} rows/s), in batches of {BATCH_ROWS:,}"
-    )
+    print(f"Durable /events over append ({rows / np.median(here):,.0f} rows/s), in batches of {BATCH_ROWS:,}")
     for (clients, kind), seconds in served.items():
         what = f"  {'JSON' if kind == JSON else 'Arrow'}, {clients} at a time"
         report(what, f"{np.median(here) / np.median(seconds):.2f}", f"{rows / np.median(seconds):,.0f} rows/s")

@@ -54,7 +54,11 @@ TABLE = pa.Table.from_pandas(FRAME.assign(ts=pd.to_datetime(FRAME.ts)))
 
 @pytest.mark.parametrize(
     "table",
-    [TABLE, pa.concat_tables([TABLE[:1], TABLE[1:]]), pl.from_arrow(TABLE).to_arrow(compat_level=pl.CompatLevel.newest())],
+    [
+        TABLE,
+        pa.concat_tables([TABLE[:1], TABLE[1:]]),
+        pl.from_arrow(TABLE).to_arrow(compat_level=pl.CompatLevel.newest()),
+    ],
 )
 def test_its_rows_give_the_values_that_they_give_as_json(boot, table):
     richer = f3.events("clicks", TABLE, time="ts")
