@@ -47,7 +47,9 @@ def test_good_batches_share_one_write_and_a_bad_one_fails_alone(boot):
     posts = [("clicks", [click(7, price=price)], Receipt(str(price), b"")) for price in (10.0, "free", 100.0)]
     first, bad, last = post_together(engine, posts)
     assert (first, type(bad), last, writes(engine)) == (True, DataError, True, 2)
-    assert values(engine) == values(engine := boot(features)) == {"spend": 116}
+    assert values(engine) == {"spend": 116}
+    engine = boot(features)
+    assert values(engine) == {"spend": 116}
     assert [engine.journal.receipt("clicks", post[2].key) is None for post in posts] == [False, True, False]
 
 
