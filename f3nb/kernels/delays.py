@@ -12,19 +12,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from f3nb.kernels.intrinsics import WIDTH, Pointer, int32s, integer, ints
+from f3nb.kernels.intrinsics import WIDTH, Pointer, integer, ints
 from f3nb.kernels.jit import inline
-from f3nb.kernels.layout import (
-    CAPACITY,
-    EARLIEST_TREE,
-    LATEST_TREE,
-    SEGMENT_SIZE,
-    SEGMENTS,
-    TIMES,
-    WHEN,
-)
+from f3nb.kernels.layout import CAPACITY, EARLIEST_TREE, LATEST_TREE, TIMES, WHEN
 from f3nb.kernels.scalars import EARLIEST, LATEST
-from f3nb.kernels.searches import search, segment_of
+from f3nb.kernels.searches import search, segment_at, segment_of
 from f3nb.kernels.trees import TREE_SHARE, builds
 
 BLOCK_TIMES = (EARLIEST_TREE, LATEST_TREE)
@@ -80,7 +72,7 @@ def plain_span(stream: Pointer, key: int, lo: int, hi: int) -> Span:
 @inline
 def capacity_of(stream: Pointer, key: int) -> int:
     has_events = segment_of(stream, key)[1] > 0
-    return int(integer(int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * key)[CAPACITY] if has_events else 0))
+    return int(integer(segment_at(stream, key)[CAPACITY] if has_events else 0))
 
 
 @inline

@@ -178,6 +178,7 @@ truth = _instruction(types.boolean(types.boolean), lambda _, value: value)
 bits_of = _instruction(_int(_float), lambda builder, value: builder.bitcast(value, _I64))
 from_bits = _instruction(_float(_int), lambda builder, value: builder.bitcast(value, _F64))
 lowest_bit = _instruction(_int(_int), lambda builder, value: builder.cttz(value, ir.IntType(1)(1)))
+count_bits = _instruction(_int(_int), lambda builder, value: builder.ctpop(value))
 # pick(condition, yes, no) is never compiled to a branch, which would be mispredicted half of the time.
 pick = _instruction(_int(types.boolean, _int, _int), _pick)
 prefetch = _instruction(_int(_int), _prefetch)

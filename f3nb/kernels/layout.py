@@ -22,6 +22,21 @@ ONE_EACH = 1
 # A key's segment of a stream, in int32.
 START, LENGTH, CAPACITY = range(3)
 SEGMENT_SIZE = 3
+# SEGMENTS is the address of a directory, which is cells of that form. A dense one has each key's at the key's code. A
+# sparse one, whose address has this added, has only those of keys with events, under two levels of branches.
+IS_SPARSE = 1
+# A branch has a bit for each of 32 children, and those that exist lie side by side from its START. Cell 0 stays empty
+# and stands for all that do not. The upper branches follow it.
+CHILDREN, BRANCH_BITS = LENGTH, 5
+
+# A stream's ledger, which appends keep. It has SEGMENTS and KEY_COUNT too. Then how many entries of its columns and
+# cells of its directory are taken, and how many there are.
+USED, SIZE, CELLS_USED, CELL_COUNT = range(4, 8)
+# Where the addresses of its columns are, times first, and how many. The column at TIES orders events with one time.
+COLUMNS, COLUMN_COUNT, TIES = range(8, 11)
+# Where its descriptors with trees are, and how many. Whether it must be prepared before any change.
+SUMMARISED, SUMMARISED_COUNT, IS_FROZEN = range(11, 14)
+LEDGER_SIZE = 14
 # Entries that a vector load may read past the end of an array.
 PADDING = 8
 

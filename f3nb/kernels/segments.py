@@ -5,9 +5,21 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.intrinsics import Pointer, address_of, int32s, ints, lowest_bit, pick, prefetch
+from f3nb.kernels.intrinsics import (
+    WIDTH,
+    Pointer,
+    address_of,
+    floats,
+    int32s,
+    integer,
+    ints,
+    lowest_bit,
+    pick,
+    prefetch,
+)
 from f3nb.kernels.jit import INT, inline, kernel, reads, writes
-from f3nb.kernels.layout import CAPACITY, LENGTH, SEGMENT_SIZE, SEGMENTS, START, TIMES
+from f3nb.kernels.layout import CAPACITY, LENGTH, START, TIMES
+from f3nb.kernels.searches import search, segment_at
 
 _AHEAD = 96
 
@@ -35,20 +47,51 @@ def gather_bits(words: NDArray[np.int64], rows: NDArray[np.int32], out: NDArray[
         out[index] = word
 
 
-@kernel(reads("int32"), reads("int32"), writes("int32", 2))
-def lay_out(rows: NDArray[np.int32], codes: NDArray[np.int32], segments: NDArray[np.int32]) -> int:
-    """Sizes zeroed segments for these rows. Returns how many entries they take."""
+@kernel(reads("float64", 2), INT, writes("int64", 2), INT)
+def pack_bits(columns: NDArray[np.float64], count: int, bitmaps: NDArray[np.int64], first: int) -> None:
+    """For each bitmap, from its word `first` on: which of the first values of its column are true."""
+    for number in range(len(bitmaps)):
+        values = floats(columns[number].ctypes.data)
+        for at in range(0, count, 64):
+            word = 0
+            for bit in range(min(64, count - at)):
+                word |= (values[at + bit] == 1) << bit
+            bitmaps[number, first + (at >> 6)] = word
+
+
+@kernel(reads("int32"), reads("int32"), writes("int32"), writes("int32", 2))
+def count_events(
+    rows: NDArray[np.int32], codes: NDArray[np.int32], keys: NDArray[np.int32], segments: NDArray[np.int32]
+) -> int:
+    """Lists the keys of rows, which are in key order, and gives their segments a length. Returns how many there are."""
+    last, key, before = -1, -1, 0
     for i in range(len(rows)):
-        # The rows are in key order, so this leaves each key's end without waiting on a counter.
-        segments[np.uint32(codes[np.uint32(rows[i])]), LENGTH] = i + 1
-    used = before = 0
-    for key in range(len(segments)):
-        length = max(segments[key, LENGTH] - before, 0)
-        # A little room, so that the first append to a long history does not have to move it.
-        capacity = length + (length >> 5)
-        segments[key, START], segments[key, LENGTH], segments[key, CAPACITY] = used, length, capacity
-        used, before = used + capacity, before + length
-    return used
+        code = codes[np.uint32(rows[i])]
+        last, key = last + (code != key), code
+        # This leaves each key's end without a branch, and without waiting on a counter in memory.
+        keys[np.uint64(last)], segments[np.uint64(last), LENGTH] = code, i + 1
+    for number in range(last + 1):
+        segments[number, LENGTH], before = segments[number, LENGTH] - before, segments[number, LENGTH]
+    return last + 1
+
+
+@kernel(writes("int32", 2), INT)
+def lay_out(segments: NDArray[np.int32], slack: int) -> tuple[int, int]:
+    """Places segments by their lengths, each with `slack` 1024ths more. Those too short for a tree come first.
+
+    Returns how many entries those take, and how many all do.
+    """
+    treeless = 0
+    for number in range(len(segments)):
+        length = integer(segments[number, LENGTH])
+        capacity = segments[number, CAPACITY] = min(length + (length * slack >> 10), 2**31 - 1)
+        treeless += pick(capacity < WIDTH, capacity, 0)
+    short, long = 0, treeless
+    for number in range(len(segments)):
+        capacity = integer(segments[number, CAPACITY])
+        segments[number, START] = pick(capacity < WIDTH, short, long)
+        short, long = short + pick(capacity < WIDTH, capacity, 0), long + pick(capacity < WIDTH, 0, capacity)
+    return treeless, long
 
 
 @inline
@@ -66,7 +109,7 @@ def fill(
     while key < len(segments):
         start = stop = int(segments[key, START])
         # Segments that follow on without a gap are copied as one.
-        while key < len(segments) and (segments[key, START] == stop or segments[key, LENGTH] == 0):
+        while key < len(segments) and segments[key, START] == stop:
             stop += segments[key, LENGTH]
             key += 1
         if len(values):
@@ -79,74 +122,23 @@ def fill(
         done += stop - start
 
 
-@inline
-def _key_end(rows: NDArray[np.int32], codes: NDArray[np.int32], first: int) -> int:
-    end = first + 1
-    while end < len(rows) and codes[rows[end]] == codes[rows[first]]:
-        end += 1
-    return end
+@kernel(reads("int32", 2), reads("int32", 2), reads("int64"), writes("int64"))
+def move(old: NDArray[np.int32], new: NDArray[np.int32], values: NDArray[np.int64], column: NDArray[np.int64]) -> None:
+    """Copies each key's values from its old segment to its new one."""
+    for number in range(len(old)):
+        source = ints(np.int64(values.ctypes.data) + 8 * old[number, START])
+        target = ints(np.int64(column.ctypes.data) + 8 * new[number, START])
+        for i in range(old[number, LENGTH]):
+            target[i] = source[i]
 
 
-@inline
-def _grown(length: int) -> int:
-    return length + (length >> 1) + 2
-
-
-@kernel(reads("int32", 2), reads("int32"), reads("int32"))
-def room_needed(segments: NDArray[np.int32], rows: NDArray[np.int32], codes: NDArray[np.int32]) -> int:
-    """How many free entries `insert` will take for the keys that outgrow their segments."""
-    needed = first = 0
-    while first < len(rows):
-        key, end = codes[rows[first]], _key_end(rows, codes, first)
-        length = segments[key, LENGTH] + end - first
-        needed += _grown(length) if length > segments[key, CAPACITY] else 0
-        first = end
-    return needed
-
-
-@kernel(writes("int32", 2), INT, *[reads("int32")] * 3, reads("int64"), reads("int64"), INT, writes("int64", 2))
-def insert(
-    segments: NDArray[np.int32],
-    used: int,
-    rows: NDArray[np.int32],
-    codes: NDArray[np.int32],
-    origins: NDArray[np.int32],
-    sources: NDArray[np.int64],
-    columns: NDArray[np.int64],
-    ties: int,
-    changes: NDArray[np.int64],
-) -> tuple[int, int]:
-    """Merges rows, which are in key and time order, into their segments. `sources` and `columns` are addresses,
-    with the times first, and `origins` the rows' places in the sources. Returns the entries now used, and how many
-    keys it listed in `changes`: those with a whole block of eight events to summarise.
-
-    The column at `ties` orders rows with one time. If that is the times again, a new row is the newer.
-    """
-    new_times, times, new_ties, old_ties = ints(sources[0]), ints(columns[0]), ints(sources[ties]), ints(columns[ties])
-    first = changed = 0
-    while first < len(rows):
-        key, end = codes[rows[first]], _key_end(rows, codes, first)
-        start, length, added = int(segments[key, START]), int(segments[key, LENGTH]), end - first
-        moved = length + added > segments[key, CAPACITY]
-        if moved:
-            for column in columns:
-                for i in range(length):
-                    ints(column)[used + i] = ints(column)[start + i]
-            segments[key, START], segments[key, CAPACITY] = used, _grown(length + added)
-            start, used = used, used + _grown(length + added)
-        # From the back, so that only events newer than a late row move.
-        old, new = start + length - 1, end - 1
-        while new >= first:
-            to = old + 1 + new - first
-            keep_old = old >= start and (times[old], old_ties[old]) > (new_times[origins[new]], new_ties[origins[new]])
-            for i in range(len(columns)):
-                ints(columns[i])[to] = ints(columns[i])[old] if keep_old else ints(sources[i])[origins[new]]
-            old, new = (old - 1, new) if keep_old else (old, new - 1)
-        segments[key, LENGTH] = length + added
-        changes[changed, 0], changes[changed, 1] = key, 0 if moved else old + 1 - start
-        changes[changed, 2] = length + added
-        first, changed = end, changed + (changes[changed, 1] >> 3 < (length + added) >> 3)
-    return used, changed
+@kernel(writes("int32", 2), reads("int64"), INT)
+def start_at(segments: NDArray[np.int32], times: NDArray[np.int64], time: int) -> None:
+    """Narrows segments to their events from that time on."""
+    for number in range(len(segments)):
+        stop = integer(segments[number, START] + segments[number, LENGTH])
+        start = search(ints(times.ctypes.data), integer(segments[number, START]), stop, time)
+        segments[number, START], segments[number, LENGTH] = start, stop - start
 
 
 @kernel(reads("int64"), reads("int32"), writes("int64"))
@@ -170,7 +162,7 @@ def scatter(values: NDArray[np.int64], rows: NDArray[np.int32], out: NDArray[np.
 def read_times(descriptor: NDArray[np.int64], codes: NDArray[np.int32], skipped: int, times: NDArray[np.int64]) -> None:
     """The times of a stream's events, given the code of each in order, after skipping some of the first key's."""
     stream, nth = ints(descriptor.ctypes.data), skipped - 1
-    segments, stored = int32s(stream[SEGMENTS]), ints(stream[TIMES])
+    stored = ints(stream[TIMES])
     for i in range(len(codes)):
         nth = pick(codes[i] == codes[max(i - 1, 0)], nth + 1, 0)
-        times[i] = stored[segments[SEGMENT_SIZE * codes[i] + START] + nth] if codes[i] >= 0 else 0
+        times[i] = stored[segment_at(stream, integer(codes[i]))[START] + nth] if codes[i] >= 0 else 0

@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 
 from f3nb.kernels.intrinsics import WIDTH, Pointer, call_at, int32s, ints, lowest_bit, prefetch, truth
 from f3nb.kernels.jit import INT, Unit, callee, inline, kernel, reads
-from f3nb.kernels.layout import CAPACITY, DESCRIPTOR_SIZE, HIGH, LENGTH, SEGMENT_SIZE, SEGMENTS, START
+from f3nb.kernels.layout import CAPACITY, DESCRIPTOR_SIZE, HIGH, LENGTH, SEGMENT_SIZE, START
+from f3nb.kernels.searches import segment_at
 
 # step(state, stream, at, count) takes up to eight events, or up to eight blocks, into a state.
 Step = Callable[[Any, Pointer, int, int], Any]
 # A key's levels take capacity/8 + capacity/64 + ... entries, so its trees fit at a seventh of its position.
+# A key with fewer than eight events may have none there, so they must not be read.
 TREE_SHARE = WIDTH - 1
 
 _builders: dict[int, Unit] = {}
@@ -38,7 +40,7 @@ def folding(events: Step, blocks: Step) -> Callable[[Any, Pointer, int, int, int
     def fold(state: Any, stream: Pointer, key: int, lo: int, hi: int) -> Any:
         if hi - lo <= WIDTH:
             return events(state, stream, lo, hi - lo)
-        segment = int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * key)
+        segment = segment_at(stream, key)
         start, size = int(segment[START]), int(segment[CAPACITY]) >> 3
         lo, hi = lo - start, hi - start
         state = events(state, stream, start + lo, -lo & 7)
@@ -102,24 +104,44 @@ def load_builders(trees: Iterable[int]) -> None:
         BUILDERS[tree] = _builders[tree].load()
 
 
-@kernel(reads("int64"), reads("int64", 2), reads("int64", 2), reads("int64"))
-def summarise_keys(
-    builders: NDArray[np.int64], descriptors: NDArray[np.int64], changes: NDArray[np.int64], texts: NDArray[np.int64]
+@inline
+def trees_of(builders: Pointer, stream: Pointer) -> int:
+    """Its fields that are trees, as bits."""
+    trees = 0
+    for tree in range(DESCRIPTOR_SIZE):
+        trees |= ((builders[tree] != 0) & (stream[tree] != 0)) << tree
+    return trees
+
+
+@inline
+def summarise_key(
+    builders: Pointer, stream: Pointer, trees: int, segment: Pointer, first: int, last: int, texts: Pointer
 ) -> None:
-    """Brings trees up to date. `changes` has a key, then the first and the last of its events that changed."""
-    pools = ints(texts.ctypes.data)
+    """Brings a key's trees up to date, given the first and the last of its events that changed."""
+    below, size, count = np.int64(segment[START]), np.int64(segment[CAPACITY]), np.int64(segment[LENGTH])
+    level, is_lowest = below // TREE_SHARE, truth(True)
+    while first >> 3 < count >> 3:
+        size, count, first, last, left = size >> 3, count >> 3, first >> 3, last >> 3, trees
+        blocks = stream, below + WIDTH * first, level + first, min(last + 1, count) - first, is_lowest, texts
+        while left:
+            call_at(builders[lowest_bit(left)], blocks)
+            left &= left - 1
+        below, level, is_lowest = level, level + size, truth(False)
+
+
+@kernel(reads("int64"), reads("int64", 2), reads("int32", 2), reads("int64", 2), reads("int64"))
+def summarise_keys(
+    builders: NDArray[np.int64],
+    descriptors: NDArray[np.int64],
+    segments: NDArray[np.int32],
+    changes: NDArray[np.int64],
+    texts: NDArray[np.int64],
+) -> None:
+    """`changes` has the number of one of the segments, then the first and the last of its events that changed."""
+    calls, pools = ints(builders.ctypes.data), ints(texts.ctypes.data)
     for row in range(len(descriptors)):
-        stream, trees = ints(descriptors.ctypes.data + 8 * DESCRIPTOR_SIZE * row), 0
-        for tree in range(DESCRIPTOR_SIZE):
-            trees |= (builders[tree] != 0 and stream[tree] != 0) << tree
+        stream = ints(descriptors.ctypes.data + 8 * DESCRIPTOR_SIZE * row)
+        trees = trees_of(calls, stream)
         for i in range(len(changes)):
-            segment = int32s(stream[SEGMENTS] + 4 * SEGMENT_SIZE * changes[i, 0])
-            below, size, count = np.int64(segment[START]), np.int64(segment[CAPACITY]), np.int64(segment[LENGTH])
-            level, first, last, is_lowest = below // TREE_SHARE, changes[i, 1], changes[i, 2], truth(True)
-            while first >> 3 < count >> 3:
-                size, count, first, last, left = size >> 3, count >> 3, first >> 3, last >> 3, trees
-                blocks = stream, below + WIDTH * first, level + first, min(last + 1, count) - first, is_lowest, pools
-                while left:
-                    call_at(builders[lowest_bit(left)], blocks)
-                    left &= left - 1
-                below, level, is_lowest = level, level + size, truth(False)
+            segment = int32s(np.int64(segments.ctypes.data) + 4 * SEGMENT_SIZE * changes[i, 0])
+            summarise_key(calls, stream, trees, segment, changes[i, 1], changes[i, 2], pools)

@@ -13,7 +13,7 @@ from f3nb.kernels import cache
 from f3nb.kernels.jit import UNITS, Unit
 
 # Nearly every plan needs these modules, and only after its own loops, so the child compiles them meanwhile.
-_FIRST = ("graph", "interpreter", "keys", "texts", "segments", "buckets")
+_FIRST = ("graph", "interpreter", "keys", "texts", "segments", "directories", "buckets")
 
 
 def units() -> list[Unit]:

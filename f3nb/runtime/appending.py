@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,7 @@ from f3nb.runtime.needs import PlanNeeds
 from f3nb.runtime.stages import Machine
 
 
-@dataclass(frozen=True)
-class Append:
+class Append(NamedTuple):
     needs: PlanNeeds
     source: str
     rows: Columns
@@ -35,11 +34,16 @@ class Append:
 
     def run(self) -> None:
         """Each level's indexes take the new rows and the corrections so far. Then its derived values follow."""
+        if not self.corrections:
+            for index in self.indexes.values():
+                index.append(self.rows, self.needs.whole_recipe(index.keying), self.machine, self.threads)
+            self.needs.describe(self.indexes.values())
+            return
         for depth, keyings in itertools.groupby(self.indexes, lambda keying: keying.level):
             touched = {keying: self._update(self.indexes[keying]) for keying in keyings}
             levels = [level for level in self.needs.levels if level.depth == depth]
             outdated = [self._outdated(level, touched) for level in levels]
-            self.needs.describe(index for index in map(self.indexes.__getitem__, touched) if index.has_moved)
+            self.needs.describe(map(self.indexes.__getitem__, touched))
             for level, rows in zip(levels, outdated, strict=True):
                 self._derive(level, rows)
         if self.source in self.corrections:

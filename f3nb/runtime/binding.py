@@ -94,7 +94,7 @@ class Binding:
         needs = self._needs
         is_derived_from = name in needs.derived_from
         # Scores wait while rows are added, so no kernel may be compiled then.
-        load_units("buckets.", "keys.", "segments.", "trees.summarise_keys")
+        load_units("buckets.", "keys.", "segments.", "directories.", "merging.", "trees.summarise_keys")
         if is_derived_from:
             load_units("revisions.", "interpreter.")
         first = self._stores[name].length if name in self._stores else 0

@@ -34,8 +34,10 @@ class PlanNeeds:
         self.descriptors = np.zeros((len(linked.tape.resources), layout.DESCRIPTOR_SIZE), np.int64)
         self._tables: dict[Constants | Zone, Table] = {}
         self._earlier_tables = previous._tables if previous else {}
-        # The resources that lie in each index, by number.
-        self._indexed: dict[Keying, dict[int, KeyPart | Series]] = defaultdict(dict)
+        # The resources that lie in each index, by stream (None for its tables of keys) and by number.
+        self._indexed: dict[Keying, dict[Conditions | None, dict[int, KeyPart | Series]]] = defaultdict(
+            lambda: defaultdict(dict)
+        )
         self._needs: dict[Keying, dict[Conditions, dict[Reading, frozenset[int]]]] = defaultdict(
             lambda: defaultdict(dict)
         )
@@ -88,15 +90,15 @@ class PlanNeeds:
         return indexes[series.keying].streams[series.conditions]
 
     def describe(self, indexes: Iterable[Index]) -> None:
-        """Points the descriptors at these indexes' arrays."""
+        """Points the descriptors at those of these indexes' arrays that have moved."""
         for index in indexes:
-            for number, resource in self._indexed[index.keying].items():
-                if isinstance(resource, KeyPart):
-                    self.descriptors[number] = index.codes.tables[resource.position].descriptor
-                else:
-                    stream = index.streams[resource.conditions]
-                    self.descriptors[number] = stream.descriptors[resource.value, resource.half_life]
-            index.has_moved = False
+            while index.moved:
+                for number, resource in self._indexed[index.keying][index.moved.pop()].items():
+                    if isinstance(resource, KeyPart):
+                        self.descriptors[number] = index.codes.tables[resource.position].descriptor
+                    else:
+                        stream = index.streams[resource.conditions]
+                        self.descriptors[number] = stream.descriptors[resource.value, resource.half_life]
 
     def _stored(self) -> dict[str, list[Node]]:
         """For each source with derived values, the nodes that its store holds."""
@@ -125,7 +127,8 @@ class PlanNeeds:
                 self._tables[resource] = table = table or build_table(resource, self._texts)
                 self.descriptors[number] = table.descriptor
             elif isinstance(resource, KeyPart | Series):
-                self._indexed[resource.keying][number] = resource
+                conditions = resource.conditions if isinstance(resource, Series) else None
+                self._indexed[resource.keying][conditions][number] = resource
                 if isinstance(resource, Series):
                     self._want(resource, fields[number])
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.ads20k import backfill, changes, live, notebook, scaling, score
+from benchmarks.ads20k import backfill, changes, live, footprint, notebook, scaling, score
 from benchmarks.harness import require_agreement
 
 
@@ -13,6 +13,7 @@ from benchmarks.harness import require_agreement
         (scaling, "ten times"),
         (changes, "from scratch"),
         (live, "beside a backfill"),
+        (footprint, "a later one"),
         (notebook, "a card on 5,000 events"),
     ],
 )

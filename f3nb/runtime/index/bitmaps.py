@@ -26,3 +26,11 @@ def permuted(words: Ints, order: Rows) -> Ints:
     result = np.empty(-(-len(order) // 64), np.int64)
     kernels.gather_bits(words, order, result)
     return result
+
+
+def bitmaps_of(sets: Sequence[Rows], total: int) -> Ints:
+    """One for each of these sets of rows, out of so many."""
+    bitmaps = np.zeros((len(sets), -(-total // 64)), np.int64)
+    for words, rows in zip(bitmaps, sets, strict=True):
+        np.bitwise_or.at(words, rows >> 6, np.int64(1) << (rows & 63).astype(np.int64))
+    return bitmaps

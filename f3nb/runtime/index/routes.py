@@ -1,0 +1,43 @@
+"""Which rows and values of a batch go to each stream of an index, in the form that one kernel follows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from f3nb.kernels import merging, trees
+from f3nb.runtime.arrays import Ints, Rows, address
+from f3nb.runtime.index.events import Conditions
+from f3nb.runtime.index.streams import Part, Stream
+from f3nb.runtime.texts import Encoder
+
+
+class Routes:
+    def __init__(
+        self, streams: Mapping[Conditions, Stream], bitmaps: Mapping[Conditions, Sequence[int]], parts: Sequence[Part]
+    ) -> None:
+        """`bitmaps` has the streams to merge into, and for each the numbers of the bitmaps that its rows must be in."""
+        places, words = {part: place for place, part in enumerate(parts)}, []
+        self._streams: dict[int, tuple[Conditions, Stream]] = {}
+        for conditions, numbers in bitmaps.items():
+            stream = streams[conditions]
+            self._streams[len(words)] = conditions, stream
+            words += [address(stream.ledger), len(numbers), *numbers, *[places[part] for part in stream.parts]]
+        self._words = np.array(words, np.int64)
+
+    def merge(
+        self, bitmaps: Ints, parts: Sequence[Ints], codes: Rows, order: Rows, keys: int, texts: Encoder
+    ) -> list[Conditions]:
+        """`order` has the rows by key and time. Returns the streams whose descriptors have changed."""
+        values, coming, at, moved = np.array(parts), np.empty(len(order), np.int32), 0, []
+        pools = texts.published
+        while True:
+            at, lack, count = merging.merge(
+                self._words, at, bitmaps, values, codes, order, trees.BUILDERS, pools.addresses, coming
+            )
+            if not lack:
+                return moved
+            conditions, stream = self._streams[at]
+            stream.supply(lack, coming[:count], keys, texts)
+            moved.append(conditions)
