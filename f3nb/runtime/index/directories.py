@@ -12,7 +12,7 @@ from f3nb.kernels.segments import count_events
 from f3nb.runtime.arrays import Ints, Rows
 
 # A dense directory of up to so many keys stays in the cache, and is worth some empty cells.
-_FEW_KEYS = 2**15
+_FEW_KEYS = 2**13
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -88,7 +88,7 @@ def directory_of(listing: Listing, keys: int, events: int, room: Room, cells: Ro
     present, reach = listing.keys, room.cells(keys)
     if cells is not None and len(present) == keys:
         return Directory(cells, reach, 0, keys)
-    if keys <= events * (8 if keys <= _FEW_KEYS else 1.5):
+    if keys <= events * (3 if keys <= _FEW_KEYS else 1.5):
         cells = _cells(reach)
         cells[present] = listing.segments
         return Directory(cells, reach, 0, keys)
