@@ -32,22 +32,24 @@ class Append(NamedTuple):
     machine: Machine
     threads: int
 
-    def run(self) -> None:
+    def run(self) -> dict[Keying, list[Touched]]:
         """Each level's indexes take the new rows and the corrections so far. Then its derived values follow."""
+        touched: dict[Keying, list[Touched]] = {}
         if not self.corrections:
-            for index in self.indexes.values():
-                index.append(self.rows, self.needs.whole_recipe(index.keying), self.machine, self.threads)
+            for keying, index in self.indexes.items():
+                touched[keying] = [index.append(self.rows, self.needs.whole_recipe(keying), self.machine, self.threads)]
             self.needs.describe(self.indexes.values())
-            return
+            return touched
         for depth, keyings in itertools.groupby(self.indexes, lambda keying: keying.level):
-            touched = {keying: self._update(self.indexes[keying]) for keying in keyings}
+            touched |= {keying: self._update(self.indexes[keying]) for keying in keyings}
             levels = [level for level in self.needs.levels if level.depth == depth]
             outdated = [self._outdated(level, touched) for level in levels]
-            self.needs.describe(map(self.indexes.__getitem__, touched))
+            self.needs.describe(self.indexes.values())
             for level, rows in zip(levels, outdated, strict=True):
                 self._derive(level, rows)
         if self.source in self.corrections:
             self.corrections[self.source].store.extend(self.rows)
+        return touched
 
     def _update(self, index: Index) -> list[Touched]:
         name, touched = source_name(index.keying.source), []

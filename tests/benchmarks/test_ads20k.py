@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.ads20k import backfill, changes, live, footprint, notebook, scaling, score
+from benchmarks.ads20k import backfill, changes, footprint, live, notebook, scaling, score
 from benchmarks.harness import require_agreement
 
 
