@@ -80,7 +80,7 @@ def _through_enum(table: pl.DataFrame, requests: pl.DataFrame) -> pl.DataFrame:
 
 
 def _asof(table: pl.DataFrame, requests: pl.LazyFrame) -> pl.LazyFrame:
-    return requests.join_asof(table.lazy(), on="ts", by="id", allow_exact_matches=False, check_sortedness=False)
+    return requests.join_asof(table.lazy(), on="ts", by="id", check_sortedness=False)
 
 
 def _join_asof(table: pl.DataFrame, requests: pl.DataFrame) -> pl.DataFrame:
@@ -107,11 +107,13 @@ def race(case: Case, rounds: int) -> None:
     peer = min(seconds[name] for name in theirs)
     times = ", ".join(f"from {name} {duration(seconds[name])}" for name in ours)
     slowest = max(seconds[name] for name in ours)
-    report(f"Lookup, {case.name}", f"{peer / slowest:.2f}x", f"Polars {duration(peer)}; f3nb {times}")
+    report(
+        f"Lookup, {case.name}: speed against Polars", f"{peer / slowest:.2f}x", f"Polars {duration(peer)}; f3nb {times}"
+    )
 
 
 def main(tiny: bool) -> None:
-    print(f"Lookups: speed against Polars for {_REQUESTS // (500 if tiny else 1):,} rows, from f3nb's slowest frame")
+    print(f"Lookups: {_REQUESTS // (500 if tiny else 1):,} rows. Each ratio is that of f3nb's slowest frame")
     for case in cases(500 if tiny else 1):
         race(case, rounds=1 if tiny else 5)
 

@@ -11,7 +11,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.buckets import BUCKET_SIZE, bucket_hash, label_of
+from f3nb.kernels.buckets import (
+    BATCH,
+    BATCH_WORDS,
+    BUCKET_SIZE,
+    CODE_BITS,
+    batch_at,
+    bucket_hash,
+    fetch_bucket,
+    is_full,
+    label_of,
+    put,
+    search,
+)
 from f3nb.kernels.intrinsics import (
     WIDTH,
     Pointer,
@@ -24,6 +36,7 @@ from f3nb.kernels.intrinsics import (
     ints,
     lanes_max,
     load,
+    pick,
     prefetch,
     splat,
 )
@@ -31,7 +44,7 @@ from f3nb.kernels.jit import INT, inline, kernel, reads, writes
 from f3nb.kernels.layout import BUCKET_MASK, BUCKETS, DIRECT, DIRECT_PARENTS, DIRECT_SPAN, DIRECT_START, HASHED
 
 NO_KEY = -1
-AHEAD = 24
+_AHEAD = 24
 # An array with more keys than this is mostly out of the cache. Asking for a block's entries first overlaps the waits.
 CACHED_KEYS = 2**17
 # Rows whose places are asked for together, before any is filled in.
@@ -57,7 +70,7 @@ def _position(direct: _Direct, parent: int, high: float, low: float) -> int:
     """Where the direct array holds this key's code plus one, or -1 if the key is outside its range."""
     _, first, span, parents = direct
     inside = (first <= high) & (high < first + span) & (np.floor(high) == high) & (low == 0)
-    return parent * span + int(high - first) if inside & (0 <= parent < parents) else -1
+    return pick(inside & (parent >= 0) & (parent < parents), parent * span + int(high - first), -1)
 
 
 @inline
@@ -78,31 +91,39 @@ def _bucket(table: Pointer, parent: int, high: float, low: float) -> Pointer:
 
 
 @inline
-def fetch_key(table: Pointer, parent: int, high: float, low: float) -> None:
-    """Asks for a hashed key's bucket, which may lie across two cache lines."""
-    bucket = table[BUCKETS] + 8 * BUCKET_SIZE * _first_bucket(table, parent, high, low)
-    prefetch(bucket)
-    prefetch(bucket + 8 * BUCKET_SIZE)
-
-
-@inline
-def fetch_direct(table: Pointer, parents: Pointer, highs: Pointer, count: int) -> None:
-    """Asks for these keys' places in a large direct array. Any address will do for a key that is not in it."""
-    direct = _direct_of(table)
-    for i in range(count if direct.span * direct.parents > CACHED_KEYS else 0):
-        prefetch(
-            table[DIRECT] + 4 * (parents[i] * direct.span + (bits_of(highs[i] - direct.first + 2.0**52) & 0xFFFFFFFF))
-        )
-
-
-@inline
 def find_key(table: Pointer, parent: int, high: float, low: float) -> int:
     at = _position(_direct_of(table), parent, high, low)
     if at >= 0:
         return int(int32s(table[DIRECT])[at]) - 1
     if parent == NO_KEY or math.isnan(high):
         return NO_KEY
-    return int(_bucket(table, parent, high, low)[2] & 0xFFFFFFFF) - 1
+    return int(_bucket(table, parent, high, low)[2] & CODE_BITS) - 1
+
+
+@inline
+def find_keys(table: Pointer, parents: Pointer, highs: Pointer, lows: Pointer, count: int, out: Pointer) -> None:
+    """`find_key` for many rows, without a branch on any one. A null key is searched for too, and is in no table."""
+    direct, work = _direct_of(table), np.empty(BATCH_WORDS + BATCH, np.int64)
+    batch, places = batch_at(work.ctypes.data), ints(work.ctypes.data + 8 * BATCH_WORDS)
+    size, buckets, mask = direct.span * direct.parents, table[BUCKETS], table[BUCKET_MASK]
+    for first in range(0, count, BATCH):
+        n, outside, found = min(BATCH, count - first), integer(0), integer(0)
+        for i in range(n):
+            places[i] = _position(direct, parents[first + i], highs[first + i], lows[first + i])
+        for i in range(n if size > CACHED_KEYS else 0):
+            prefetch(table[DIRECT] + 4 * places[i])
+        for i in range(n if mask else 0):
+            outside |= (places[i] < 0) << i
+        if outside:
+            for i in range(n):
+                put(batch, i, bits_of(highs[first + i] + 0.0), bits_of(lows[first + i] + 0.0), parents[first + i])
+            found = search(buckets, mask, integer(CODE_BITS), batch, outside)
+        for i in range(n if size else 0):
+            entry = direct.codes[max(places[i], 0)] - 1
+            out[first + i] = pick(places[i] >= 0, entry, NO_KEY)
+        for i in range(n if outside or not size else 0):
+            out[first + i] = pick(found >> i & 1 != 0, batch.codes[i], pick(size > 0, out[first + i], NO_KEY))
+    work[0] = 0  # Only its address was used above, so it would otherwise be freed too early.
 
 
 @kernel(writes("int64"), INT, writes("int32"), reads("float64"), reads("float64"), INT)
@@ -133,16 +154,17 @@ def add_keys(
         elif (parent, high, low) == last:
             parents[row] = parents[row - 1]
         else:
-            later = np.uint64(min(row + AHEAD, len(codes) - 1))
-            fetch_key(table, int(parents[later]), highs[later], lows[later] if len(lows) else 0.0)
+            later = np.uint64(min(row + _AHEAD, len(codes) - 1))
+            coming = _first_bucket(table, int(parents[later]), highs[later], lows[later] if len(lows) else 0.0)
+            fetch_bucket(table[BUCKETS], coming)
             bucket = _bucket(table, parent, high, low)
             if bucket[2] == 0:
-                if 2 * table[HASHED] >= table[BUCKET_MASK]:
+                if is_full(table[HASHED], table[BUCKET_MASK]):
                     return count, row
                 bucket[0], bucket[1], bucket[2] = bits_of(high + 0.0), bits_of(low + 0.0), label_of(parent, count)
                 table[HASHED] += 1
                 count += 1
-            parents[row] = (bucket[2] & 0xFFFFFFFF) - 1
+            parents[row] = (bucket[2] & CODE_BITS) - 1
         last = parent, high, low
     return count, len(codes)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from f3nb.data import Texts
 from f3nb.kernels import texts as kernels
-from f3nb.kernels.buckets import BUCKET_SIZE
+from f3nb.kernels.buckets import BUCKET_SIZE, is_full
 from f3nb.kernels.layout import EXTRA, KNOWN, POOL_SIZE, TEXT_COUNT
 from f3nb.kernels.opcodes import NONE
 from f3nb.runtime import quota
@@ -22,6 +22,12 @@ from f3nb.runtime.threads import each, split
 
 # Fewer rows than this are encoded by one thread.
 _ALONE = 2**15
+_LAYOUTS = {pa.StringArray: kernels.NARROW, pa.LargeStringArray: kernels.WIDE, pa.StringViewArray: kernels.VIEW}
+
+
+def is_plain(strings: pa.Array) -> bool:
+    """Whether kernels read these texts as they lie."""
+    return type(strings) in _LAYOUTS
 
 
 class _Arrays(NamedTuple):
@@ -33,9 +39,9 @@ class _Arrays(NamedTuple):
         addresses = [address(self.utf8), address(self.offsets), address(self.buckets)]
         return [*addresses, len(self.buckets) - 1, len(self.utf8) - kernels.INLINE_BYTES, count]
 
-    def grown(self, count: int, length: int) -> _Arrays:
+    def grown(self, count: int, length: int, times: int) -> _Arrays:
         """With room for one more text of this length."""
-        buckets = more_buckets(self.buckets) if 2 * count >= len(self.buckets) - 1 else self.buckets
+        buckets = more_buckets(self.buckets, times) if is_full.py_func(count, len(self.buckets) - 1) else self.buckets
         size = max(self.offsets[count] + length, 4 * len(buckets)) + kernels.INLINE_BYTES
         return _Arrays(with_room(self.utf8, size), with_room(self.offsets, len(buckets) // 2 + 1), buckets)
 
@@ -50,9 +56,9 @@ class Pools(NamedTuple):
     known: _Arrays
     extra: _Arrays
 
-    def grown(self, side: int, length: int) -> Pools:
+    def grown(self, side: int, length: int, times: int) -> Pools:
         addresses, count = self.addresses.copy(), self.addresses[side + TEXT_COUNT]
-        arrays = (self.known if side == KNOWN else self.extra).grown(count, length)
+        arrays = (self.known if side == KNOWN else self.extra).grown(count, length, times)
         addresses[side : side + POOL_SIZE] = arrays.describe(count)
         return Pools(addresses, arrays, self.extra) if side == KNOWN else Pools(addresses, self.known, arrays)
 
@@ -85,33 +91,47 @@ class Encoder:
     def encode(self, texts: Texts, threads: int = 1) -> Floats:
         strings = texts.stored
         if isinstance(strings, pa.DictionaryArray):
-            entries = np.append(self.encode(Texts(strings.dictionary)), np.nan)
+            entries = np.append(self.encode(Texts(strings.dictionary), threads), np.nan)
             return np.asarray(entries.take(strings.indices.cast(pa.int64()).fill_null(-1).to_numpy()))
-        return self._encode(strings if isinstance(strings, pa.LargeStringArray) else texts.strings, threads)
+        return self._encode(strings if is_plain(strings) else texts.strings, threads)
 
-    def _encode(self, strings: pa.LargeStringArray, threads: int) -> Floats:
-        codes = np.empty(len(strings))
-        validity, offsets, utf8 = [buffer.address if buffer is not None else 0 for buffer in strings.buffers()]
+    def find(self, strings: pa.Array, codes: Floats, threads: int) -> None:
+        """Fills in the codes of the texts that the runtime has, and infinity for others. Any thread may."""
 
-        def run(side: int, start: int, stop: int) -> int:
-            pools = self._pools.addresses
-            return kernels.encode_texts(pools, side, validity, offsets, utf8, strings.offset, start, stop, codes)
-
-        def look_up(rows: range) -> None:
+        def run(rows: range) -> None:
             codes[rows.start : rows.stop] = kernels.PENDING
-            run(NONE, rows.start, rows.stop)
+            self._run(strings, NONE, rows.start, rows.stop, codes)
 
+        each(run, split(range(len(codes)), threads if len(codes) > _ALONE else 1), threads)
+
+    def _encode(self, strings: pa.Array, threads: int) -> Floats:
+        codes = np.empty(len(strings))
         # Only one thread can add texts, but all can look them up, and ever more rows find theirs among those added.
-        row = 0
+        row, is_rushing = 0, False
         while row < len(codes):
             stop = min(max(4 * row, _ALONE), len(codes)) if threads > 1 else len(codes)
-            if row:
-                each(look_up, split(range(row, stop), threads), threads)
+            if row and not is_rushing:
+                self.find(strings[row:stop], codes[row:stop], threads)
             else:
-                codes[:stop] = kernels.PENDING
-            while (row := run(self._side, row, stop)) < stop:
-                self._pools = self._pools.grown(self._side, strings[row].as_buffer().size)
+                codes[row:stop] = kernels.PENDING
+            first, before = row, self._count
+            while (row := self._run(strings, self._side, row, stop, codes)) < stop:
+                # While most rows bring a new text, one doubling is skipped.
+                skips = row - first < 2 * (self._count - before) and len(codes) > 4 * row
+                self._pools = self._pools.grown(self._side, strings[row].as_buffer().size, 4 if skips else 2)
+            is_rushing = stop < len(codes) and stop - first < 1.1 * (self._count - before)
         return codes
+
+    @property
+    def _count(self) -> int:
+        return int(self._pools.addresses[self._side + TEXT_COUNT])
+
+    def _run(self, strings: pa.Array, side: int, start: int, stop: int, codes: Floats) -> int:
+        pools, layout = self._pools, _LAYOUTS[type(strings)]
+        validity, entries, *utf8 = [buffer.address if buffer is not None else 0 for buffer in strings.buffers()]
+        buffers = np.array([*utf8, 0]) if layout == kernels.VIEW else None
+        where = validity, entries, utf8[0] if buffers is None else address(buffers), strings.offset
+        return kernels.encode_texts(pools.addresses, side, layout, *where, start, stop, codes)
 
 
 class TextPool(Encoder):
@@ -124,7 +144,7 @@ class TextPool(Encoder):
         self._is_encoding = False
         self._publish()
 
-    def _encode(self, strings: pa.LargeStringArray, threads: int) -> Floats:
+    def _encode(self, strings: pa.Array, threads: int) -> Floats:
         if self._is_encoding:
             # A fork can stop the kernel after it has filled a bucket and before it has counted that text.
             labels = self._pools.known.buckets[:, -1]

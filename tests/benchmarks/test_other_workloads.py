@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from benchmarks import flights, hot_key
+from benchmarks import flights, hot_key, lookups
 from benchmarks.grocer import appends, backfill, growth
 from benchmarks.mixed import __main__ as mixed
 from benchmarks.mixed.contest import require_same_features
@@ -30,6 +30,7 @@ def quick_collections():
     [
         (mixed, [*KINDS, "all features"]),
         (flights, [*flights.KINDS, "all features"]),
+        (lookups, ["text keys", "sparse integer keys", "in order", "shuffled"]),
         (hot_key, AGGREGATES),
         (backfill, ["backfill"]),
         (appends, appends.PLANS),

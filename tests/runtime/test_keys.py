@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import f3nb as f3
 from f3nb.data import Numbers
 from f3nb.kernels.warming import load_kernels
-from f3nb.runtime.index.keys import KeyCodes
+from f3nb.runtime.index.keys import KeyCodes, time_order
 from tests.runtime.helpers import listed, plan_of
 
 # Mostly a narrow range, which is looked up by position, and some values that are hashed.
@@ -37,3 +37,12 @@ def test_keys_appended_beyond_the_first_range_are_found(first):
     runtime.append("t", rows[100:999])
     runtime.append("t", rows[1:20])
     assert listed(runtime.backfill(rows)["x"]) == [None, *range(1, 999), None]
+
+
+@pytest.mark.parametrize("step", [1, 10**9, 2**51])
+@pytest.mark.parametrize("ends", [(0, 1), (-(2**63), 2**63 - 1)])
+def test_rows_with_one_time_stay_in_their_order(step, ends):
+    random = np.random.default_rng(0)
+    times = random.integers(-999, 999, 2**13) * step + random.integers(3, size=2**13)
+    times[[5, 4000]] = ends
+    assert time_order(times).tolist() == np.argsort(times, kind="stable").tolist()

@@ -68,6 +68,10 @@ class NumberColumn(Column):
             raise _not_an_integer(row, float(high[row]), context)
         return Numbers(high, epsilons_of(self._values) if type_ in (FLOAT, NUMBER) else None)
 
+    def plain_integers(self) -> NDArray[np.int64] | None:
+        is_plain = self._null is None and self._values.dtype == np.int64 and self._values.flags.aligned
+        return self._values if is_plain else None
+
     def as_items(self, type_: str, context: Context) -> Numbers | Texts | Raw:
         """Not copied if kernels can read them as they are, which spares an embedding table a second, wider self."""
         if self._values.dtype in _RAW and self._null is None and type_ in (FLOAT, NUMBER):

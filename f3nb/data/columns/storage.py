@@ -20,7 +20,15 @@ from f3nb.data.columns.meanings import DURATIONS, RICH_CLASSES, RichColumn, plai
 from f3nb.data.columns.narrow_floats import EPSILONS
 from f3nb.data.columns.nested import DictColumn, Field, ObjectColumn, SparseColumn, StructColumn
 from f3nb.data.columns.number_columns import TOO_BIG, NumberColumn, PartlyNarrowColumn, SecondsColumn, WideNumberColumn
-from f3nb.data.columns.stored import ArrowColumn, Column, DatedTextColumn, TextColumn, TimeColumn, TimeObjectColumn
+from f3nb.data.columns.stored import (
+    ArrowColumn,
+    Column,
+    DatedTextColumn,
+    TextColumn,
+    TextViewColumn,
+    TimeColumn,
+    TimeObjectColumn,
+)
 from f3nb.data.context import Context
 from f3nb.data.times.instants import in_usual_unit
 from f3nb.data.values import EXACT_LIMIT, decoded
@@ -62,7 +70,9 @@ def to_column(values: Any, context: Context) -> Column:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return from_arrow(values)
     if is_polars(values) and hasattr(values, "to_list"):
-        return to_column(polars_values(values), context)
+        # `to_arrow` would copy the text out of its views.
+        has_views = str(values.dtype) == "String" and hasattr(values, "__arrow_c_stream__")
+        return to_column(pa.chunked_array(values) if has_views else polars_values(values), context)
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return from_objects(values, context)
     raise context.error(f"must be a list or an array of values, not {type(values).__name__}.")
@@ -168,7 +178,9 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
         return from_arrow(decoded(array))
     if is_.is_decimal(stored):
         return WideNumberColumn(array.to_pylist(), array, INT if stored.scale <= 0 else FLOAT)
-    if is_.is_string_view(stored) or is_.is_binary(stored) or is_.is_large_binary(stored):
+    if is_.is_string_view(stored):
+        return TextViewColumn(array)
+    if is_.is_binary(stored) or is_.is_large_binary(stored):
         try:
             return TextColumn(array.cast(pa.large_string()))
         except pa.ArrowInvalid:

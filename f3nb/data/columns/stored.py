@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from f3nb.concurrency import cached_property
 from f3nb.data.context import Context
 from f3nb.data.times import instants
 from f3nb.data.times.time_text import are_times, as_written, parse_times
@@ -64,6 +65,10 @@ class Column(ABC):
     def cast_in_place(self, type_: str, context: Context) -> Cast | Gathered:
         """For a runtime, which needs no lists joined."""
         return self.cast(type_, context)
+
+    def plain_integers(self) -> NDArray[np.int64] | None:
+        """The stored array itself, if that is of int64 without nulls, and so can be cast a piece at a time."""
+        return None
 
     def as_items(self, type_: str, context: Context) -> Numbers | Texts | Raw:
         """As the elements of lists."""
@@ -246,6 +251,21 @@ class TextColumn(ArrowColumn):
 
     def _written_times(self, context: Context) -> NDArray[Any]:
         return as_written(decoded(self._array), context).stamps
+
+
+class TextViewColumn(TextColumn):
+    """Arrow's string views, as Polars has them. Kernels read those, but few of Arrow's functions do."""
+
+    def __init__(self, views: pa.StringViewArray) -> None:
+        Column.__init__(self, len(views))
+        self._views = views
+
+    @cached_property
+    def _array(self) -> pa.Array:
+        return self._views.cast(pa.large_string())
+
+    def texts(self, context: Context) -> Texts:
+        return Texts(self._views)
 
 
 class DatedTextColumn(TextColumn):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from f3nb.kernels.cursors import keys_in_turns, move_cursors
 from f3nb.kernels.intrinsics import (
     WIDTH,
     Lanes,
@@ -23,8 +24,8 @@ from f3nb.kernels.intrinsics import (
     tally,
 )
 from f3nb.kernels.jit import inline
-from f3nb.kernels.keys import AHEAD, CACHED_KEYS, fetch_direct, fetch_key, find_key
-from f3nb.kernels.layout import DETAIL, HASHED, KEY_COUNT, ONE_EACH, ROWS, TIMES
+from f3nb.kernels.keys import CACHED_KEYS, find_key, find_keys
+from f3nb.kernels.layout import DETAIL, KEY_COUNT, ONE_EACH, ROWS, TIMES
 from f3nb.kernels.opcodes import Resource, Rows, each_row, loop
 from f3nb.kernels.scalars import EARLIEST, LATEST, NULL, integer_bits
 from f3nb.kernels.searches import fetch_segment, halve, search, search_row, segment_of
@@ -40,14 +41,11 @@ _FEW = 4 * WIDTH
 def find(rows: Rows) -> None:
     """The code of a key, from that of the columns before and this one's value."""
     parents, highs, lows = ints(rows.a), floats(rows.b), floats(rows.c)
-    fetched = 0 if rows.step or not ints(rows.resources[0])[HASHED] else rows.n - AHEAD
     if not rows.step:
-        fetch_direct(ints(rows.resources[0]), parents, highs, rows.n)
+        find_keys(ints(rows.resources[0]), parents, highs, lows, rows.n, ints(rows.out))
+        return
     for i in range(rows.n):
-        table = ints(rows.resources[i * rows.step])
-        if i < fetched:
-            fetch_key(table, parents[i + AHEAD], highs[i + AHEAD], lows[i + AHEAD])
-        ints(rows.out)[i] = find_key(table, parents[i], highs[i], lows[i])
+        ints(rows.out)[i] = find_key(ints(rows.resources[i]), parents[i], highs[i], lows[i])
 
 
 @each_row()
@@ -105,8 +103,9 @@ def history_start(key: int, stream: Resource) -> int:
 def newest_row(rows: Rows) -> None:
     keys, first = ints(rows.a), ints(rows.resources[0])
     if not rows.step and first[DETAIL] == ONE_EACH:
+        count = first[KEY_COUNT]
         for i in range(rows.n):
-            ints(rows.out)[i] = keys[i] if keys[i] < first[KEY_COUNT] else -1
+            ints(rows.out)[i] = pick(keys[i] < count, keys[i], -1)
         return
     for i in range(rows.n if not rows.step and first[KEY_COUNT] > CACHED_KEYS else 0):
         fetch_segment(first, keys[i])
@@ -119,6 +118,9 @@ def newest_row(rows: Rows) -> None:
 def bound(rows: Rows) -> None:
     """The position of each key's first event at or after an edge."""
     n, out, keys, edges, resources, step = rows.n, ints(rows.out), ints(rows.a), ints(rows.b), rows.resources, rows.step
+    if count := 0 if step else keys_in_turns(n, keys, edges):
+        move_cursors(n, out, keys, edges, ints(resources[0]), count)
+        return
     if not scattered(min(n, 256), keys, step):
         _follow(n, out, keys, edges, resources)
         return

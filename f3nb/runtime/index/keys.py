@@ -13,13 +13,15 @@ from f3nb.data.values import Mask
 from f3nb.kernels import keys as kernels
 from f3nb.kernels import layout
 from f3nb.kernels.buckets import BUCKET_SIZE
-from f3nb.runtime.arrays import Ints, Rows, address, descriptor, more_buckets, owned, shared
+from f3nb.runtime.arrays import Ints, Rows, address, descriptor, gathered, more_buckets, owned, shared
 
 _NO_LOWS = np.empty(0)
 # A direct array takes four bytes for each possible key, and may have this many for each row that it is made for.
 _DIRECT_PER_ROW = 4
 # With more keys than this for each row, comparing rows beats counting them.
 _SPARSE = 16
+# Merging runs is quickest for few times, and for those of which an even sample falls only a few times.
+_FEW_TO_SORT, _SAMPLE, _FEW_RUNS = 2048, 256, 3
 
 
 class KeyTable:
@@ -88,10 +90,31 @@ class KeyCodes:
         return codes
 
 
+def is_in_order(times: Ints) -> bool:
+    return bool((times[1:] >= times[:-1]).all())
+
+
 def time_order(times: Ints) -> Rows:
-    if (times[1:] >= times[:-1]).all():
+    """Rows with one time stay in their order."""
+    if is_in_order(times):
         return np.arange(len(times), dtype=np.int32)
-    return np.argsort(times, kind="stable").astype(np.int32)
+    sample = times[:: len(times) // _SAMPLE + 1]
+    if len(times) < _FEW_TO_SORT or np.count_nonzero(sample[1:] < sample[:-1]) < _FEW_RUNS:
+        return np.argsort(times, kind="stable").astype(np.int32)
+    # NumPy sorts values many times as fast as it orders them, so each row goes below the leading bits of its time.
+    least, row_bits = times.min(), len(times).bit_length()
+    dropped = max((int(times.max()) - int(least)).bit_length() + row_bits - 64, 0)
+    packed = (times - least).view(np.uint64)
+    packed >>= np.uint64(dropped)
+    packed <<= np.uint64(row_bits)
+    packed |= np.arange(len(times), dtype=np.uint32)
+    packed.sort()
+    order = packed.astype(np.int32)
+    order &= 2**row_bits - 1
+    if not dropped:
+        return order
+    nearly = gathered(times, order)
+    return order if is_in_order(nearly) else order[np.argsort(nearly, kind="stable")]
 
 
 class Sorted(NamedTuple):
