@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, ValuesView
@@ -37,6 +38,9 @@ class Field(NamedTuple):
 
 def split_fields(dicts: Sequence[Mapping[Any, Any]], *, text_may_be_dates: bool) -> dict[Any, Field]:
     """By key. Together they take memory for the values that there are, however many keys the dicts differ in."""
+    if set(map(type, dicts)) == {dict} and len(set(map(len, dicts))) == 1:
+        with contextlib.suppress(KeyError):  # Most often, all have the keys of the first.
+            return {key: Field([each[key] for each in dicts], None, len(dicts), text_may_be_dates) for key in dicts[0]}
     keys = dict.fromkeys(itertools.chain.from_iterable(dicts))
     if len(keys) * len(dicts) <= _DENSE * sum(map(len, dicts)):
         return {key: Field([each.get(key) for each in dicts], None, len(dicts), text_may_be_dates) for key in keys}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import math
 from collections.abc import Mapping, Sequence
@@ -198,6 +199,15 @@ def from_objects(values: Sequence[Any], context: Context, *, text_may_be_dates: 
     classes = set(map(type, values)) - {type(None)}
     if classes == {float}:
         return NumberColumn(np.array(values, np.float64))
+    if classes == {int}:
+        with contextlib.suppress(OverflowError):
+            return from_arrow(pa.array(values, pa.int64(), from_pandas=False))
+    if classes == {int, float}:
+        with contextlib.suppress(OverflowError):
+            # With a fraction among them they are floats, and small integers are exact as such.
+            floats = np.array(values, np.float64)
+            if not (np.abs(floats) >= EXACT_LIMIT).any() and (floats > np.floor(floats)).any():
+                return NumberColumn(floats)
     if not classes <= _NEVER_NULL:
         values = [None if _is_null(value) else value for value in values]
         classes = set(map(type, values)) - {type(None)}
@@ -259,7 +269,7 @@ def _type_of_class(class_: type) -> str:
 
 def _strings(values: Sequence[str | None], context: Context) -> pa.Array:
     try:
-        return pa.array(values, pa.large_string())
+        return pa.array(values, pa.large_string(), from_pandas=False)
     except UnicodeError as error:
         text = error.args[1]
         raise context.bad_value(values.index(text), text, "which is not valid Unicode. Correct it.") from None
