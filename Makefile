@@ -1,10 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-<<<<<<< HEAD
-BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.live ads20k.notebook mixed flights lookups hot_key \
-=======
-BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.footprint ads20k.notebook mixed flights lookups hot_key \
->>>>>>> ccd42a2 (Keep segments only for keys with events, and merge a batch in one call)
+BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.footprint ads20k.live ads20k.notebook mixed flights lookups hot_key \
 	grocer.backfill grocer.appends grocer.growth sequences.score sequences.footprint \
 	cold_start release_latency serving ingestion cluster claims.cost claims.time_to_production
 LOWEST_TESTS := $(addprefix tests/, compatibility data export language test_pickling.py batch/test_command.py \
