@@ -36,13 +36,15 @@ class Size(NamedTuple):
     # In each of a contestant's turns.
     batches: int
     turns: int
+    # The fewer the features, the smaller the index that the rest of the memory is set against.
+    features_for_memory: int
     events_for_memory: int
     # Over 256 of them start a merge.
     small_batches: int
 
 
-FULL = Size(20_000, 1_000_000, 24, 5, 10_000_000, 300)
-TINY = Size(40, 5_000, 4, 1, 5_000, 3)
+FULL = Size(20_000, 1_000_000, 24, 5, 200, 10_000_000, 300)
+TINY = Size(40, 5_000, 4, 1, 20, 5_000, 3)
 BATCH_ROWS = 1_000
 CLIENTS = 4
 END = workload.START + pd.Timedelta(days=workload.DAYS)
@@ -152,7 +154,10 @@ def report_memory(folder: Path, plan: f3.Plan, size: Size) -> None:
     columns, call = pa.Table.from_pandas(events).nbytes, workload.ranking_request(events, 10, 0)
     source = f3.events("impressions", events, time="ts")
     added = f3.compile("new", source.by("user_id").where(source.price > 2).window("2d").sum(source.dwell))
-    print(f"Peak memory on {len(events):,} events, over the index and the columns ({columns / 1e6:,.0f} MB in Arrow)")
+    print(
+        f"Peak memory of {len(plan.features):,} features on {len(events):,} events, "
+        f"over the index and the columns ({columns / 1e6:,.0f} MB in Arrow)"
+    )
 
     def note(what: str, client: Client) -> None:
         index = float(re.findall(rb"\nf3nb_index_bytes (\S+)", client.call("/metrics"))[0])
@@ -197,7 +202,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as rates, tempfile.TemporaryDirectory() as memory:
         export(Path(rates), plan)
         report_rates(Path(rates), plan, events, size)
-        report_memory(Path(memory), plan, size)
+        report_memory(Path(memory), plan.select(plan.features[: size.features_for_memory]), size)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 from collections import defaultdict
@@ -73,6 +74,19 @@ class Binding:
         if name not in self._needs.still:
             return self
         return Binding(self.linked, self.logs, self.texts, self, self._threads, frozenset([name]))
+
+    @property
+    def indexes(self) -> Mapping[Keying, Index]:
+        return self._indexes
+
+    def derives_from(self, name: str) -> bool:
+        return name in self._needs.derived_from
+
+    def with_indexes(self, indexes: Mapping[Keying, Index], logs: Mapping[str, Log]) -> Binding:
+        """Another of the same plan, with these in place of its own."""
+        changed = copy.copy(self)
+        changed._indexes, changed.logs = {**self._indexes, **indexes}, {**self.logs, **logs}
+        return changed.repaired()
 
     def machine(self, texts: Encoder) -> Machine:
         return Machine(self.linked.graph.constants, self.descriptors, self.linked.tape.resources, texts, self._widest)

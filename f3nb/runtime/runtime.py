@@ -12,11 +12,12 @@ from typing import Any, Literal, NoReturn, Self, TypeVar
 import pandas as pd
 
 from f3nb.concurrency import BusyError, Turn, Turns
-from f3nb.data import open_dataset
+from f3nb.data import Dataset, open_dataset
 from f3nb.data.inputs import open_copy
 from f3nb.errors import ConfigError, DataError, F3Error, brief, did_you_mean
 from f3nb.plan.linked import Linked
 from f3nb.plan.plan import Plan, linked
+from f3nb.runtime import renewing
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.backfill import backfill
 from f3nb.runtime.calls.scores import Scores
@@ -24,6 +25,7 @@ from f3nb.runtime.calls.scoring import Request, score
 from f3nb.runtime.chunks import Progress
 from f3nb.runtime.failures import UnusableError, affected, refusal
 from f3nb.runtime.index.logs import Log
+from f3nb.runtime.memory import release_freed_memory
 from f3nb.runtime.texts import TextPool
 from f3nb.runtime.threads import claim_core, each, giving_way, threads_for, usable_cores
 
@@ -333,3 +335,32 @@ class Runtime:
 def inspected(runtime: Runtime, look: Callable[[Binding], T]) -> T:
     """What `look` finds in the runtime's binding, while nothing changes it."""
     return runtime._changes.take(Turn.CHANGE, lambda: look(runtime._repair().binding))
+
+
+def renew(runtime: Runtime, source: str, read: Callable[[], Dataset], since: int | None) -> bool:
+    """Replaces a source's rows by what `read` gives: those of them from that time on, or all, with any more columns.
+
+    It takes little memory, and scores go on. If it says no, or raises, only `swap` can replace them.
+    """
+
+    def publish(binding: Binding | None) -> bool:
+        if binding:
+            state = runtime._state
+            runtime._state = _State(state.plan, binding, state.failures, state.null)
+        return bool(binding)
+
+    def work() -> bool:
+        if not publish(renewing.renewed(runtime._repair().binding, source, read, since)):
+            return False
+        release_freed_memory()
+        for binding in () if since is None else renewing.shortened(runtime._state.binding, source, since):
+            publish(binding)
+            release_freed_memory()
+        return True
+
+    return runtime._changes.take(Turn.CHANGE, work)
+
+
+def lasting_share(runtime: Runtime) -> float:
+    """The bytes of its keys and texts, which `renew` never frees, for each other byte of its index."""
+    return inspected(runtime, renewing.lasting_share)

@@ -16,12 +16,13 @@ from typing import Final, NoReturn
 
 import uvicorn
 
-from f3nb.data import open_dataset
 from f3nb.errors import F3Error
 from f3nb.ir.durations import SECOND
+from f3nb.runtime.memory import release_freed_memory
 from f3nb.serving.engine.engine import Engine
 from f3nb.serving.engine.feeds import Feed, Follower, log_plan
 from f3nb.serving.engine.retention import trim_interval
+from f3nb.serving.engine.source import open_file
 from f3nb.serving.http.app import make_app
 from f3nb.serving.http.connection import Connection
 from f3nb.serving.http.metrics import Metrics
@@ -50,9 +51,7 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
             listener = cleanup.enter_context(socket.socket(family, proto=socket.IPPROTO_TCP))
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind((settings.host, settings.port))
-        files = {
-            name: open_dataset(path, name=f"source {name!r}", **settings.read_options) for name, path in paths.items()
-        }
+        files = {name: open_file(name, path, settings.read_options) for name, path in paths.items()}
         engine = Engine(follower.snapshot, files, journal, settings)
         chores = [
             Chore("deploys", feed.poll_seconds, lambda: follower.poll(engine)),
@@ -71,6 +70,7 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
         # A full collection would walk every node of the plan, and stall each call in flight.
         gc.collect()
         gc.freeze()
+        release_freed_memory()
         for chore in chores:
             chore.start()
             cleanup.callback(chore.stop)

@@ -21,6 +21,7 @@ from f3nb.data.csv.encodings import to_utf8
 from f3nb.data.records import open_json
 from f3nb.data.rows import Rows
 from f3nb.data.sources.columnar import ARROW_STARTS, open_parquet, read_arrow
+from f3nb.data.sources.compacting import compacted, is_flat
 from f3nb.data.sources.file import File, map_files
 from f3nb.data.sources.joining import join_files
 from f3nb.data.sources.listing import Listing
@@ -42,21 +43,41 @@ _JSON: Final = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:\{|\]\s*$))')
 _JSON_SUFFIXES: Final = {".jsonl", ".ndjson", ".json"}
 
 
-def read_files(listing: Listing) -> Rows:
-    """Reads them whole now, so that later changes to them cannot reach the rows."""
+def read_files(listing: Listing, *, to_keep: bool = False) -> Rows:
+    """Reads them whole now, so that later changes to them cannot reach the rows.
+
+    With `to_keep`, Arrow's columns are made small. Their values stay, but not their storage types.
+    """
     with contextlib.suppress(MemoryError):  # As the context of another error, it would hold on to all that was read.
-        return _read(listing.files)
+        rows, is_arrow = _read(listing.files)
+        if not (to_keep and is_arrow and (columns := _columns(rows))):
+            return rows
+        # Only the list holds the columns now, so each is freed as soon as it is replaced.
+        rows = replace(rows, load=lambda position, _: columns[position], schema=None)
+        for position, values in enumerate(columns):
+            if isinstance(values, pa.ChunkedArray) and is_flat(values.type):
+                columns[position] = compacted(values)
+        return rows
     raise DataError(f"There is not enough memory to read {listing.subject}. Read less, or free some.")
 
 
-def _read(stored: Sequence[File]) -> Rows:
+def _read(stored: Sequence[File]) -> tuple[Rows, bool]:
+    """And whether all have Arrow's types."""
     allowance = Allowance()
     # All are unpacked before any is parsed, so that too much is refused early.
     files = [*itertools.chain.from_iterable(map_files(lambda file: _unpacked(file, allowance), stored))]
     parts = map_files(lambda file: _rows(file, allowance), files)
     _refuse_strangers(files, parts)
     rows = join_files([replace(file, content=None) for file in files], parts)
-    return _joined_now(rows) if any(is_list_type(field.type) for part in parts for field in part.schema or ()) else rows
+    has_lists = any(is_list_type(field.type) for part in parts for field in part.schema or ())
+    return _joined_now(rows) if has_lists else rows, all(part.schema is not None for part in parts)
+
+
+def _columns(rows: Rows) -> list[Any]:
+    """None of them if one cannot be loaded, whose error must wait until it is read."""
+    with contextlib.suppress(DataError):
+        return [rows.load(position, Context("", rows.locate)) for position in range(len(rows.names))]
+    return []
 
 
 def _joined_now(rows: Rows) -> Rows:

@@ -22,6 +22,8 @@ from f3nb.ir.reads import SourceReads, reads_of
 from f3nb.names import folded
 from f3nb.plan import Plan, link
 from f3nb.runtime import Runtime, Scores
+from f3nb.runtime.memory import release_freed_memory
+from f3nb.runtime.runtime import lasting_share, renew
 from f3nb.serving.engine.arrivals import stamped_columns
 from f3nb.serving.engine.batches import as_dataset, to_batch
 from f3nb.serving.engine.grouping import Checked, Group, SharedTurns, Waiting, joined
@@ -42,6 +44,8 @@ _SHORTEST_RECEIPT_SECONDS: Final = 86_400
 _SLOW_SCORE_SECONDS: Final = 0.5
 # How many slow scores in a row a batch lets pass. Without an end, a steady flow of them would keep it out for good.
 _MOST_WAITS: Final = 4
+# Up to this share of the streams, keys and texts are not worth building the index again.
+_FEW_LASTING: Final = 0.25
 Result = TypeVar("Result")
 Select: TypeAlias = Callable[[Served], tuple[str, ...] | None]
 
@@ -83,6 +87,8 @@ class Engine:
         # The sources that the runtime has every row of.
         self._bound: dict[str, _Bound] = {}
         self._working: Mapping[str, SourceReads] = {}
+        # How much of the index was keys and texts when it was last built afresh for their sake.
+        self._lasting_at_best = 0.0
         self._reaches: dict[str, Reaches] = {}
         self._writing, self._published = threading.Lock(), threading.Condition()
         self._scores_under_way: set[threading.Lock] = set()
@@ -147,6 +153,7 @@ class Engine:
     def deploy(self, snapshot: Snapshot) -> None:
         with self._writing:
             self._swap(snapshot)
+        release_freed_memory()
 
     def append(self, name: str, rows: Posted, receipt: Receipt | None) -> bool:
         """Stores a batch whole and makes it count. False if its idempotency key already has."""
@@ -162,19 +169,37 @@ class Engine:
         if retention is None:
             return
         self.journal.forget_receipts(max(retention / SECOND, _SHORTEST_RECEIPT_SECONDS))
-        errors, has_shrunk = [], False
+        errors, shrunk = [], []
         for source in list(self._sources.values()):
             try:
-                has_shrunk |= source.trim(retention)
+                if source.trim(retention):
+                    shrunk.append(source.name)
             except F3Error as error:
                 errors.append(error)
-        if has_shrunk:
+        release_freed_memory()
+        if shrunk:
             with self._writing:
-                # The runtime's sources share one pool of text, which it frees only when all of them are replaced.
-                self._bound = {}
-                self._swap(self._snapshot, also=self._sources)
+                self._drop_trimmed(shrunk)
+            release_freed_memory()
         if errors:
             raise errors[0]
+
+    def _drop_trimmed(self, names: list[str]) -> None:
+        for name in names:
+            self._renew(name, self._sources[name].horizon)
+        # Keys and texts stay when their rows go, and the pool of text is freed only when all sources are replaced.
+        if lasting_share(self._runtime) > max(_FEW_LASTING, 2 * self._lasting_at_best):
+            self._bound = {}
+            self._swap(self._snapshot, also=self._sources)
+            self._lasting_at_best = lasting_share(self._runtime)
+        else:
+            self._swap(self._snapshot, also=set(names) - self._bound.keys())
+
+    def _renew(self, name: str, since: int | None) -> None:
+        """Gives the runtime the source's rows and columns of now within its indexes, or else leaves it unbound."""
+        source, bound = self._sources[name], self._bound.pop(name, None)
+        if bound and renew(self._runtime, name, lambda: source.rows(source.layouts, bound.stamped), since):
+            self._bound[name] = bound._replace(columns=frozenset(source.columns))
 
     def _source(self, name: str, file: Dataset | None) -> Source:
         return Source(name, file, self.journal, self._settings.read_options)
@@ -294,6 +319,10 @@ class Engine:
         stamped = {
             name: stamped_columns(use.layouts | self._working.get(name, use).layouts) for name, use in uses.items()
         }
+        for name, use in uses.items():
+            bound = self._bound.get(name)
+            if bound and not bound.differs(use, stamped[name]) and self._needs_binding(name, use, stamped[name]):
+                self._renew(name, None)
         data = {
             name: self._sources[name].rows(use.layouts, stamped[name])
             for name, use in uses.items()

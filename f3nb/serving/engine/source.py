@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from functools import cached_property
 from typing import Any, Final
 
@@ -14,11 +14,15 @@ import pyarrow as pa
 from f3nb.data import Dataset, Lists, Texts, open_dataset
 from f3nb.data.columns.lists import is_list_type
 from f3nb.data.columns.stored import times_to_arrow
+from f3nb.data.context import NO_OPTIONS
+from f3nb.data.sources import list_files, read_files
+from f3nb.data.sources.compacting import compacted, is_flat
 from f3nb.data.values import Mask
 from f3nb.errors import DataError
 from f3nb.ir.reads import Layout
 from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, NUMBER_LISTS, STR, ListOf
 from f3nb.names import folded
+from f3nb.runtime.memory import release_freed_memory
 from f3nb.serving.engine.arrivals import count_unstamped, stamped_columns, stamps, without_notes
 from f3nb.serving.engine.retention import current_rows, rows_to_keep
 from f3nb.serving.engine.stacking import Part, holds, stack
@@ -30,6 +34,13 @@ _MERGE_EVERY: Final = 256
 # Batches of this many rows are quick enough to read back, so merging them is not worth writing them again.
 _MANY_ROWS: Final = 500
 _WIDENINGS: Final = ((INT, FLOAT), (ListOf(INT), ListOf(FLOAT)))
+
+
+def open_file(name: str, path: str, read_options: Mapping[str, Any]) -> Dataset:
+    subject = f"source {name!r}"
+    rows = read_files(list_files(path, subject), to_keep=True)
+    release_freed_memory()
+    return open_dataset(Dataset(rows, subject, None, NO_OPTIONS), **read_options)
 
 
 class Source:
@@ -60,13 +71,15 @@ class Source:
         self._stored = self._merged = 0
         # Batches up to this ID are in runs that are full.
         self._settled = 0
-        runs = journal.runs(name)
-        for run in runs:
+        has_room = True
+        for run in journal.runs(name):
             for layer in layers(without_notes(run.table)):
                 self._learn_columns(self.open(layer, name), layer.column_names)
-        # A full disk must not stop the start. The next merge tries again.
-        with contextlib.suppress(StateError):
-            self._store_merged(runs)
+            try:
+                if has_room:
+                    self._store_merged(run)
+            except StateError:  # A full disk must not stop the start. The next merge tries again.
+                has_room = False
 
     def open(self, rows: Any, name: str) -> Dataset:
         return open_dataset(rows, name=name, **self._read_options)
@@ -145,20 +158,25 @@ class Source:
         """Joins small batches once there are many. More may be stored meanwhile."""
         if (stored := self._stored) >= self._merged + _MERGE_EVERY:
             with self._rewriting:
-                self._store_merged(self._journal.runs(self.name, self._settled))
+                for run in self._journal.runs(self.name, self._settled):
+                    self._store_merged(run)
             self._merged = stored
 
-    def _store_merged(self, runs: list[Run]) -> None:
-        for run in runs:
-            if run.batches > 1 and len(run.table) < _MANY_ROWS * run.batches:
-                self._journal.replace(self.name, run, None)
-        self._settled = runs[-1].first - 1 if runs else self._settled
+    def _store_merged(self, run: Run) -> None:
+        if run.batches > 1 and len(run.table) < _MANY_ROWS * run.batches:
+            self._journal.replace(self.name, run, None)
+        self._settled = run.first - 1
 
     def rows(self, wanted: set[Layout], stamped: frozenset[str]) -> Dataset:
         """Everything, for binding. `wanted` is how the coming plan declares the source."""
+        unstamped, runs = dict.fromkeys(stamped, 0), []
         with self._rewriting:
-            runs, kept = self._journal.runs(self.name), self._kept_of_file
-        self.unstamped = {column: sum(count_unstamped(run.table, column) for run in runs) for column in stamped}
+            kept = self._kept_of_file
+            for run in self._journal.runs(self.name):
+                runs.append(self._part(run.table, stamped))
+                for column in stamped:
+                    unstamped[column] += count_unstamped(run.table, column)
+        self.unstamped = unstamped
         if self._file is not None and not runs and kept is None:
             return self._file
         rows = self._stack(kept, runs, stamped)
@@ -184,9 +202,14 @@ class Source:
     def trim(self, retention: int) -> bool:
         """Drops expired rows, and says whether there were any. Batches may be stored meanwhile."""
         with self._rewriting:
-            runs, layouts = self._journal.runs(self.name), self.layouts
-            rows = self._stack(None, runs, stamped_columns(layouts))
-            if not layouts or not len(rows):
+            if not (layouts := self.layouts):
+                return False
+            stamped, runs, spans = stamped_columns(layouts), [], []
+            declared = {folded(name) for it in layouts for name in (it.time, it.known_at, *dict(it.keys)) if name}
+            for run in self._journal.runs(self.name):
+                runs.append(self._part(run.table, stamped, declared))
+                spans.append((run.first - 1, run.last, len(run.table)))
+            if not len(rows := self._stack(None, runs, stamped)):
                 return False
             keep, cutoff = rows_to_keep(rows, layouts, retention)
             start = 0 if self._file is None else len(self._file)
@@ -198,20 +221,34 @@ class Source:
                 self.horizon = cutoff if self.horizon is None else max(cutoff, self.horizon)
             if file_shrinks:
                 self._kept_of_file = of_file.copy()
-            for run in runs:
-                of_run, start = keep[start : start + len(run.table)], start + len(run.table)
-                if not np.all(of_run):
-                    self._journal.replace(self.name, run._replace(table=run.table.filter(of_run)), self.horizon)
+            for after, last, length in spans:
+                if not keep[start : start + length].all():
+                    self._keep_only(keep[start : start + length], after, last)
+                start += length
             return True
 
-    def _stack(self, kept_of_file: Mask | None, runs: list[Run], stamped: frozenset[str]) -> Dataset:
-        parts = [] if self._file is None else [Part([self._file], kept_of_file)]
-        name, filled = f"the batches appended to source {self.name!r}", sorted(set(map(self.spelling, stamped)))
-        for run in runs:
-            tables = layers(without_notes(run.table))
-            tables += [pa.table({column: times_to_arrow(stamps(run.table, column))}) for column in filled]
-            parts.append(Part([self.open(table, name) for table in tables]))
-        return stack(f"source {self.name!r}", list(dict.fromkeys([*self.columns, *filled])), parts)
+    def _keep_only(self, keep: Mask, after: int, last: int) -> None:
+        (run,) = self._journal.runs(self.name, after, last)
+        self._journal.replace(self.name, run._replace(table=run.table.filter(keep)), self.horizon)
+
+    def _part(self, run: pa.Table, stamped: frozenset[str], only: Set[str] | None = None) -> Part:
+        """A run's rows with their stamps. `only` has the folded columns to take."""
+        posted = without_notes(run)
+        if only is not None:
+            posted = posted.select([at for at, name in enumerate(posted.schema.names) if folded(name) in only])
+        # Lists are read where they lie, and so keep all of the run in memory.
+        if posted.num_columns and all(map(is_flat, posted.schema.types)):
+            posted = pa.Table.from_arrays(list(map(compacted, posted.columns)), posted.schema.names)
+        tables = layers(posted) or [posted]
+        tables += [pa.table({column: times_to_arrow(stamps(run, column))}) for column in self._filled(stamped)]
+        return Part([self.open(table, f"the batches appended to source {self.name!r}") for table in tables])
+
+    def _filled(self, stamped: frozenset[str]) -> list[str]:
+        return sorted(set(map(self.spelling, stamped)))
+
+    def _stack(self, kept_of_file: Mask | None, runs: list[Part], stamped: frozenset[str]) -> Dataset:
+        parts = runs if self._file is None else [Part([self._file], kept_of_file), *runs]
+        return stack(f"source {self.name!r}", list(dict.fromkeys([*self.columns, *self._filled(stamped)])), parts)
 
     def _add_columns(self, names: list[str]) -> None:
         self.columns = list(dict.fromkeys([*self.columns, *names]))

@@ -105,9 +105,11 @@ class _Stacked(Column):
         return Texts(pa.concat_arrays(pieces))
 
     def times(self, context: Context) -> Times:
-        stamps = to_arrow_array(self.numbers(DATETIME, context), DATETIME)
-        times: Times = stamps.cast(pa.int64()).fill_null(NO_TIME).to_numpy(zero_copy_only=False, writable=True)
-        if context.is_row_time and (np.abs(times) == MAX_TIME).any():
+        times = np.full(len(self), NO_TIME)
+        for place, part, layer in self._places():
+            own = layer.optional_times(self._name)[part.selection]
+            np.copyto(times[place], own, where=times[place] == NO_TIME)
+        if context.is_row_time and ((times == MAX_TIME).any() or (times == -MAX_TIME).any()):
             for _, _, layer in self._places():
                 layer.times(self._name)  # Refuses a far time, which the cast made the first or last that can be held.
         return times

@@ -7,6 +7,7 @@ a lock that ends with its process.
 from __future__ import annotations
 
 import contextlib
+import itertools
 import shutil
 import sqlite3
 import threading
@@ -25,6 +26,7 @@ from f3nb.serving.journal.runs import RUN_BYTES, Batch, Run, join_batches, layer
 # a column, as runs may.
 FORMAT: Final = 2
 FILE: Final = "events.sqlite"
+_LAST_ID: Final = 2**63 - 1
 _LEAST_FREE_BYTES: Final = 2**20
 # More than a batch writes besides its rows.
 _BOOKKEEPING_BYTES: Final = 2**16
@@ -141,9 +143,12 @@ class Journal:
         with self._transaction() as database:
             database.execute("DELETE FROM receipts WHERE received < ?", (time.time() - older_than_seconds,))
 
-    def runs(self, source: str, after: int = 0) -> list[Run]:
-        """A source's rows in the order of their arrival. `add` may go on meanwhile, but `replace` may not."""
-        return list(join_batches(self._batches(source, after)))
+    def runs(self, source: str, after: int = 0, until: int = _LAST_ID) -> Iterator[Run]:
+        """A source's rows in the order of their arrival, each run read only when it is asked for.
+
+        Meanwhile `add` may go on, and so may `replace` for the runs that have come.
+        """
+        return join_batches(self._batches(source, after, until))
 
     def replace(self, source: str, run: Run, horizon: int | None) -> None:
         """Stores `run.table` in place of the run's batches, and notes that rows before `horizon` may be gone."""
@@ -163,12 +168,14 @@ class Journal:
             found = database.execute("SELECT nanoseconds FROM horizons WHERE source = ?", (source,)).fetchone()
         return None if found is None else int(found[0])
 
-    def _batches(self, source: str, after: int) -> Iterator[Batch]:
+    def _batches(self, source: str, after: int, until: int) -> Iterator[Batch]:
         """Reads a page at a time, so that a long read holds up no append."""
-        query = "SELECT id, arrow FROM batches WHERE source = ? AND id > ? ORDER BY id LIMIT 64"
+        rest = "FROM batches WHERE source = ? AND id > ? AND id <= ? ORDER BY id LIMIT ?"
         while True:
             with self._transaction() as database:
-                page = database.execute(query, (source, after)).fetchall()
+                sizes = database.execute(f"SELECT length(arrow) {rest}", (source, after, until, 64)).fetchall()
+                count = 1 + sum(total < RUN_BYTES for total in itertools.accumulate(size for (size,) in sizes))
+                page = database.execute(f"SELECT id, arrow {rest}", (source, after, until, count)).fetchall()
             if not page:
                 return
             yield from (Batch(number, self._decode(arrow), len(arrow)) for number, arrow in page)
