@@ -18,6 +18,7 @@ from f3nb.kernels.opcodes import (
     NONE,
     OPCODE,
     OUT,
+    RECALL,
     RESOURCE,
     SPREAD,
     VALUE,
@@ -31,6 +32,7 @@ from f3nb.kernels.opcodes import (
 # How many instructions on a single row run as one loop.
 _BATCH = 128
 _SHORT_BLOCK, _AHEAD = 256, 4 * INSTRUCTION_SIZE
+_SLOTS_AHEAD = 16
 
 
 @inline
@@ -66,12 +68,19 @@ def _run_block(
         # A short block's results are too scattered for the processor to foresee where the next ones go.
         if n <= _SHORT_BLOCK and at + _AHEAD < count * INSTRUCTION_SIZE and code[at + _AHEAD + OUT] < areas[2]:
             coming = _address(code[at + _AHEAD + OUT], areas)
-            for line in range(coming, coming + 8 * n, 64):
+            for line in range(coming, coming + min(8 * n, areas[1]), 64):
                 prefetch(line)
         if (op == CONSTANT) | (op == SPREAD):
             value = constants[code[at + VALUE]] if op == CONSTANT else shared[code[at + A]]
             for i in range(n):
                 ints(out)[i] = value
+        elif op == RECALL:
+            lines, slot = ints(_address(code[at + A], areas)), code[at + RESOURCE]
+            for i in range(n):
+                ints(out)[i] = ints(lines[i])[slot]
+            # Slots are read in order, so each asks for an eighth of the rows' memory that is needed soon.
+            for i in range(slot & 7, n, 8):
+                prefetch(lines[i] + 8 * (slot + _SLOTS_AHEAD))
         else:
             a, b = _address(code[at + A], areas), _address(code[at + B], areas)
             c, d = _address(code[at + C], areas), _address(code[at + D], areas)
@@ -113,7 +122,7 @@ def _run_single(
 
 @kernel(
     *(reads("int64"), reads("int32", 2), reads("int64"), reads("int64", 2), reads("int64"), writes("float64")),
-    *(writes("float64", 2), INT, writes("float64", 2), writes("float64", 2), INT, INT),
+    *(writes("uint8", 2), INT, INT, writes("float64", 2), writes("float64", 2), INT, INT),
 )
 def run(
     loops: NDArray[np.int64],
@@ -122,7 +131,8 @@ def run(
     descriptors: NDArray[np.int64],
     texts: NDArray[np.int64],
     shared: NDArray[np.float64],
-    outputs: NDArray[np.float64],
+    outputs: NDArray[np.uint8],
+    output_size: int,
     output_offset: int,
     columns: NDArray[np.float64],
     buffer: NDArray[np.float64],
@@ -132,6 +142,7 @@ def run(
     """Runs the code on the rows from `start` to `stop`, one buffer's width at a time.
 
     If `start` is NONE, runs it on the single row whose slots are `shared`. `loops` has each opcode's address.
+    The outputs come as bytes, of which each value has `output_size`.
     """
     work = np.empty(6 * _BATCH, np.int64)
     calls, program, count = ints(loops.ctypes.data), int32s(code.ctypes.data), len(code)
@@ -140,12 +151,12 @@ def run(
     if start == NONE:
         _run_single(calls, program, count, known, values, table, scratch, words)
     else:
-        block = buffer.shape[1]
+        block, results = buffer.shape[1], int(np.int64(outputs.ctypes.data))
         for row in range(start, stop, block):
             if row > start and len(texts) > LIST_ROOM and texts[LIST_ROOM] < 0:
                 break
             areas = (
-                *(int(np.int64(outputs.ctypes.data)) + 8 * (output_offset + row), 8 * outputs.shape[1], len(outputs)),
+                *(results + output_size * (output_offset + row), outputs.shape[1], len(outputs)),
                 *(int(np.int64(columns.ctypes.data)) + 8 * row, 8 * columns.shape[1], len(outputs) + len(columns)),
                 *(int(np.int64(buffer.ctypes.data)), 8 * block),
             )

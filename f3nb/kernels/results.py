@@ -2,37 +2,57 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from f3nb.kernels.intrinsics import floats
-from f3nb.kernels.jit import kernel, reads, writes
+from f3nb.kernels.intrinsics import Pointer, float32s, floats, prefetch
+from f3nb.kernels.jit import inline, kernel, reads, writes
+from f3nb.kernels.opcodes import Rows, loop
+
+_BYTES_AHEAD = 2048
 
 
-@kernel(reads("bool_"), reads("float64"), reads("float64", 2), writes("float64", 2))
-def expand(
-    varies: NDArray[np.bool_], shared: NDArray[np.float64], own: NDArray[np.float64], whole: NDArray[np.float64]
-) -> None:
-    """Each row of `whole` is the next of `own` if it varies, and else repeats the next shared value."""
-    rows, taken = whole.shape[1], 0
-    for feature in range(len(varies)):
-        target = floats(whole.ctypes.data + 8 * rows * feature)
-        if varies[feature]:
-            source = floats(own.ctypes.data + 8 * rows * taken)
-            for i in range(rows):
-                target[i] = source[i]
-            taken += 1
-        else:
-            value = shared[feature - taken]
-            for i in range(rows):
-                target[i] = value
+@inline
+def _narrow(values: Pointer, out: Pointer, count: int) -> None:
+    """What is too large becomes null, like any other infinity."""
+    for i in range(count):
+        nearest = np.float32(values[i])
+        out[i] = nearest if abs(nearest) < np.float32(np.inf) else np.float32(np.nan)
+
+
+@loop()
+def to_float32(rows: Rows) -> None:
+    """Its slot must be an output of that type."""
+    _narrow(floats(rows.a), float32s(rows.out), rows.n)
 
 
 @kernel(reads("float64"), writes("float32"))
 def narrow(values: NDArray[np.float64], out: NDArray[np.float32]) -> None:
-    """What is too large becomes null, like any other infinity."""
-    for i in range(len(values)):
-        nearest = np.float32(values[i])
-        out[i] = nearest if abs(nearest) < np.float32(math.inf) else np.float32(math.nan)
+    _narrow(floats(values.ctypes.data), float32s(out.ctypes.data), len(values))
+
+
+def _expander(dtype: str) -> Callable[..., None]:
+    def expand(varies: NDArray[np.bool_], shared: NDArray[Any], own: NDArray[Any], whole: NDArray[Any]) -> None:
+        """Each row of `whole` is the next of `own` if it varies, and else repeats the next shared value."""
+        rows, taken = whole.shape[1], 0
+        for feature in range(len(varies)):
+            coming = np.int64(whole.ctypes.data) + whole.strides[0] * feature + _BYTES_AHEAD
+            for line in range(coming, coming + min(whole.strides[0], _BYTES_AHEAD), 64):
+                prefetch(line)
+            if varies[feature]:
+                for i in range(rows):
+                    whole[feature, i] = own[taken, i]
+                taken += 1
+            else:
+                value = shared[feature - taken]
+                for i in range(rows):
+                    whole[feature, i] = value
+
+    expand.__qualname__ = f"expand_{dtype}"
+    return kernel(reads("bool_"), reads(dtype), reads(dtype, 2), writes(dtype, 2))(expand)
+
+
+EXPAND = {np.dtype(dtype): _expander(dtype) for dtype in ("float64", "float32")}

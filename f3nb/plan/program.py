@@ -22,6 +22,7 @@ from f3nb.kernels.opcodes import (
     OPCODE,
     OPS,
     OUT,
+    RECALL,
     RESOURCE,
     TEXT,
     VALUE,
@@ -76,8 +77,6 @@ class Program:
     inputs: tuple[Input, ...]
     # For each of the tape's clocks, and then each given value, its column or NONE.
     clock_columns: tuple[int, ...]
-    # Where the single row leaves each kept value.
-    kept_slots: Ints
 
     @property
     def time_column(self) -> int:
@@ -156,8 +155,8 @@ class Scheduler:
         single = self._single_row(self._one_stage, slots, self._outputs + columns, self._copies(slots))
         return self._program([single], slots, columns)
 
-    def for_candidates(self, varies: NDArray[np.bool_]) -> Program:
-        """A stage for the one row that all candidates share, then one for the candidates."""
+    def for_candidates(self, varies: NDArray[np.bool_]) -> tuple[Program, Ints]:
+        """A stage for the one row that all candidates share and one for the candidates, and the kept values' slots."""
         stages, (slots, columns) = varies.astype(np.int32), self._place_columns(np.empty(0, np.int32))
         first = self._outputs + columns
         single = self._single_row(stages, slots, first, np.empty((0, 2), np.int32))
@@ -166,7 +165,7 @@ class Scheduler:
         copies = np.column_stack([self.roots, places])[~varies[self.roots] | (slots[self.roots] != places)]
         order, last_read = self._by_stream(varies, stages, self.roots), np.full(len(stages), NONE, np.int32)
         rest = self._assign(order, access.astype(np.int32), last_read, slots, first, copies)
-        return self._program([single, self._stage(*rest)], slots, columns)
+        return self._program([single, self._stage(*rest)], slots, columns), slots[self._kept]
 
     def _wait(self, ordering: int, orderings: Ints) -> int:
         """How many ordered values a key needs. A key that needs another's lookup has more than that one."""
@@ -213,7 +212,7 @@ class Scheduler:
 
     def _by_stream(self, chosen: NDArray[np.bool_], stages: Ints, sinks: Ints) -> Ints:
         """Finishes with one stream before it starts the next, which keeps few slots and few cache lines in use."""
-        streams = np.where(self._ops == bound, self._code[:, RESOURCE], NONE).astype(np.int32)
+        streams = np.where(np.isin(self._ops, [bound, RECALL]), self._code[:, RESOURCE], NONE).astype(np.int32)
         passes.mark_readers(self._code, streams, 0, stages)
         pending = chosen & self.live & ~self._constant
         pending[self._inputs] = False
@@ -255,14 +254,13 @@ class Scheduler:
         parts: dict[Node, list[int]] = {}
         clocks = dict.fromkeys(self._clocks, NONE)
         for value in self._inputs:
-            node, column = self._tape.origin(value), int(slots[value]) - self._outputs
-            if node is None or value in clocks:
+            column = int(slots[value]) - self._outputs
+            if value in clocks or (node := self._tape.origin(value)) is None:
                 clocks[value] = column
             else:
                 parts.setdefault(node, [NONE, NONE])[self._graph.constants[value] % 2] = column
         inputs = tuple(Input(node, *found) for node, found in parts.items())
-        roots, clock_columns = len(self.roots), tuple(clocks.values())
-        return Program(tuple(stages), self._outputs, columns, roots, inputs, clock_columns, slots[self._kept])
+        return Program(tuple(stages), self._outputs, columns, len(self.roots), inputs, tuple(clocks.values()))
 
 
 def _commonest_first(values: Ints) -> list[int]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from f3nb.concurrency import Turns
 from f3nb.ir.node import Node
-from f3nb.kernels.opcodes import CONSTANT, INPUT, INSTRUCTION_SIZE, NONE
+from f3nb.kernels.opcodes import CONSTANT, INPUT, INSTRUCTION_SIZE, NONE, OPCODE, A
 from f3nb.plan.resources import Derivation, Resource
 
 Item = TypeVar("Item")
@@ -40,6 +40,14 @@ class Graph:
         instructions = self.instructions.copy()
         instructions[list(values)] = INPUT, *[NONE] * (INSTRUCTION_SIZE - 1)
         return replace(self, instructions=instructions)
+
+    def extended(self, op: int, count: int, *operands: NDArray[np.int32] | int) -> Graph:
+        """With so many more values at its end, of which the tape knows nothing."""
+        added = np.full((count, INSTRUCTION_SIZE), NONE, np.int32)
+        for field, values in [(OPCODE, op), *enumerate(operands, A)]:
+            added[:, field] = values
+        constants, orderings = np.pad(self.constants, (0, count)), np.pad(self.orderings, (0, count))
+        return Graph(np.concatenate([self.instructions, added]), constants, orderings)
 
 
 class Tape:

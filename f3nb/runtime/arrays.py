@@ -13,6 +13,8 @@ from f3nb.kernels.layout import DESCRIPTOR_SIZE
 from f3nb.kernels.segments import gather
 
 Floats = NDArray[np.float64]
+# Of float64 or float32.
+AnyFloats = NDArray[Any]
 Ints = NDArray[np.int64]
 Rows = NDArray[np.int32]
 

@@ -27,6 +27,7 @@ from f3nb.runtime.index.events import Needs, Recipe
 from f3nb.runtime.index.keyed import Index
 from f3nb.runtime.index.logs import Log
 from f3nb.runtime.index.streams import Stream
+from f3nb.runtime.memories import Memories
 from f3nb.runtime.needs import PlanNeeds, values_read
 from f3nb.runtime.stages import Machine
 from f3nb.runtime.texts import Encoder, TextPool
@@ -51,6 +52,7 @@ class Binding:
         self._changing: frozenset[str] = changing | previous._changing if previous else changing
         self._needs: PlanNeeds = PlanNeeds(linked, texts, previous._needs if previous else None, self._changing)
         self.descriptors, self.schedule = self._needs.descriptors, self._needs.schedule
+        self.memories = Memories(self.descriptors, linked.tape.resources)
         self._indexes: dict[Keying, Index] = {}
         self._stores: dict[str, Store] = {}
         self._widest = 0
@@ -130,7 +132,8 @@ class Binding:
             indexes = {keying: index for keying, index in whole.items() if keying in changing}
             corrections = {source: Corrections(store) for source, store in stores.items() if is_derived_from}
             with self.texts.collecting(blocks):
-                Append(needs, name, new, indexes, corrections, self.machine(self.texts), self._threads).run()
+                touched = Append(needs, name, new, indexes, corrections, self.machine(self.texts), self._threads).run()
+            self.memories.forget(touched)
             is_due = self._lists.add(blocks)
             log.add(batch)
             self._measure()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, Self, TypeVar
 
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from f3nb.concurrency import BusyError, Turn, Turns
 from f3nb.data import Dataset, open_dataset
@@ -21,7 +22,7 @@ from f3nb.runtime import renewing
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.backfill import backfill
 from f3nb.runtime.calls.scores import Scores
-from f3nb.runtime.calls.scoring import Request, score
+from f3nb.runtime.calls.scoring import Request, is_float32, score
 from f3nb.runtime.chunks import Progress
 from f3nb.runtime.failures import UnusableError, affected, refusal
 from f3nb.runtime.index.logs import Log
@@ -157,15 +158,20 @@ class Runtime:
         *,
         time: str = "ts",
         features: Iterable[str] | None = None,
+        dtype: DTypeLike = "float64",
     ) -> Scores:
         """The features of one request, whose time may be "now". `candidates` maps other fields to sequences.
+
+        With `dtype="float32"`, the float features are rounded to that type once they are computed.
 
         >>> runtime.score({"user": 1, "ts": "2026-01-01 12:00"}, {"ad": [10, 11, 12]})["same_ad"].tolist()
         [2.0, 1.0, 0.0]
         """
-        fields = Request(request, candidates, time)
+        fields, is_narrow = Request(request, candidates, time), is_float32(dtype)
         claim_core()
-        return Scores(*self._compute(self._scores, lambda binding, view: score(binding, view, fields), features))
+        return Scores(
+            *self._compute(self._scores, lambda binding, view: score(binding, view, fields, is_narrow), features)
+        )
 
     def append(self, source: str, rows: Any, *, before_commit: Callable[[], object] | None = None) -> None:
         """Adds new or late rows, all of them or none.

@@ -14,7 +14,7 @@ from f3nb.kernels import interpreter
 from f3nb.kernels.opcodes import LOOPS, NONE, OUT, RESOURCE, A, D
 from f3nb.plan.program import Input, Stage
 from f3nb.plan.resources import Resource, TextStep
-from f3nb.runtime.arrays import Floats, Ints, Rows
+from f3nb.runtime.arrays import AnyFloats, Floats, Ints, Rows
 from f3nb.runtime.blocks import Block, Maker
 from f3nb.runtime.text_steps import TextSteps
 from f3nb.runtime.texts import Encoder
@@ -29,7 +29,7 @@ _TEXT_BUFFER_BYTES = 2**24
 _MOST_ELEMENTS = 2**24
 # Stands for a length that neither the plan nor a column of vectors tells.
 _USUAL_LENGTH = 256
-_NO_ROW, _NO_MATRIX = np.empty(0), np.empty((0, 0))
+_NO_ROW, _NO_MATRIX, _NO_BYTES = np.empty(0), np.empty((0, 0)), np.empty((0, 0), np.uint8)
 
 
 class Machine:
@@ -53,7 +53,7 @@ class Machine:
         return max(_MOST_ELEMENTS // sum(longest.values()), _NARROWEST) if longest else sys.maxsize
 
     def run_single(self, stage: Stage, slots: Floats) -> None:
-        where = slots, _NO_MATRIX, 0, _NO_MATRIX, _NO_MATRIX, NONE, 0
+        where = slots, _NO_BYTES, 0, 0, _NO_MATRIX, _NO_MATRIX, NONE, 0
         maker = Maker(None, self.texts.blocks) if stage.makes_lists else None
         try:
             if stage.text_steps:
@@ -67,7 +67,7 @@ class Machine:
     def run_rows(
         self,
         stage: Stage,
-        outputs: Floats,
+        outputs: AnyFloats,
         columns: Floats,
         rows: range,
         *,
@@ -85,9 +85,10 @@ class Machine:
             width = min(width, self.rows_that_fit(it for it in stage.lists if it[0] >= len(outputs) + len(columns)))
         buffer = np.empty((stage.buffer_slots, width))
         maker = Maker(buffer, self.texts.blocks if blocks is None else blocks) if stage.makes_lists else None
+        places = shared, outputs.view(np.uint8), outputs.itemsize, output_offset, columns, buffer
         try:
             if not stage.text_steps:
-                self._run(stage.code, (shared, outputs, output_offset, columns, buffer, rows.start, rows.stop), maker)
+                self._run(stage.code, (*places, rows.start, rows.stop), maker)
                 return
             for start in range(rows.start, rows.stop, width):
                 stop = min(start + width, rows.stop)
@@ -96,8 +97,7 @@ class Machine:
                     columns[:, start:stop],
                     buffer[:, : stop - start],
                 )
-                where = shared, outputs, output_offset, columns, buffer, start, stop
-                self._run_with_text(stage, where, maker, functools.partial(_slot, areas))
+                self._run_with_text(stage, (*places, start, stop), maker, functools.partial(_slot, areas))
         finally:
             if maker:
                 maker.close()

@@ -58,7 +58,7 @@ def test_a_feature_is_shared_unless_it_reads_a_field_of_the_candidates(runtime):
 
 @pytest.mark.parametrize("dtype", ["float32", np.float32, np.dtype("float32")])
 def test_float32_is_the_nearest_or_null_if_there_is_none(runtime, dtype):
-    compact = runtime.score(REQUEST, {"ad": [8, 7]}).compact(dtype)
+    compact = runtime.score(REQUEST, {"ad": [8, 7]}, dtype=dtype).compact()
     assert compact.shared.dtype == compact.candidates.dtype == np.float32
     np.testing.assert_array_equal(compact.shared, np.float32([0.3, 2.5, 0.3, np.nan]))
     np.testing.assert_array_equal(compact.candidates, np.float32([[0.2, 0.06], [np.nan, np.nan]]))
@@ -67,4 +67,16 @@ def test_float32_is_the_nearest_or_null_if_there_is_none(runtime, dtype):
 @pytest.mark.parametrize("dtype", ["float16", "flaot32", int, 32, ["float32"]])
 def test_another_type_is_refused(runtime, dtype):
     with pytest.raises(f3.F3Error, match='must be "float64" or "float32"'):
-        runtime.score(REQUEST, {"ad": [7]}).compact(dtype)
+        runtime.score(REQUEST, {"ad": [7]}, dtype=dtype)
+
+
+@pytest.mark.parametrize("count", [0, 1, 3, 5000])
+def test_every_form_has_float32(count):
+    named = PLAN.add(f3.compile("letters", f3.request("name", "str").str.to_lowercase().str.len_chars() / 3))
+    runtime = f3.Runtime(named, {"e": EVENTS})
+    candidates = {"ad": 8 + np.arange(count) % 2, "name": ["Ab" * (i % 5) for i in range(count)]}
+    wide, narrow = (runtime.score(REQUEST, candidates, dtype=dtype) for dtype in ("float64", "float32"))
+    expected = wide.to_pandas().astype(dict.fromkeys(wide.dense_names, "float32"))
+    assert narrow.to_pandas().equals(expected)
+    assert narrow.dense.dtype == narrow["user"].dtype == narrow.to_arrow()["ad"].to_numpy().dtype == np.float32
+    np.testing.assert_array_equal(rebuilt(narrow.compact(), narrow.dense_names), wide.dense.astype("float32"))

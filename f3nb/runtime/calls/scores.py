@@ -5,15 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import DTypeLike, NDArray
 
 from f3nb.data import arrow_to_pandas
-from f3nb.errors import DataError, F3Error, brief, did_you_mean
-from f3nb.kernels.results import narrow
-from f3nb.runtime.arrays import Floats
+from f3nb.errors import DataError, F3Error, did_you_mean
+from f3nb.runtime.arrays import AnyFloats
 from f3nb.runtime.calls.values import RequestValues
 
 
@@ -39,9 +36,9 @@ class CompactScores:
     """
 
     shared_names: tuple[str, ...] = field(repr=False)
-    shared: NDArray[np.floating[Any]]
+    shared: AnyFloats
     candidate_names: tuple[str, ...] = field(repr=False)
-    candidates: NDArray[np.floating[Any]]
+    candidates: AnyFloats
 
 
 class Scores:
@@ -66,7 +63,7 @@ class Scores:
         return Scores, (self._values, self.plan_id, self.failures)
 
     @property
-    def dense(self) -> Floats:
+    def dense(self) -> AnyFloats:
         """Rows by float features, with NaN for null. Each feature's values are contiguous.
 
         >>> scores.dense.tolist()
@@ -83,18 +80,13 @@ class Scores:
         """
         return self._values.layout.dense_names
 
-    def compact(self, dtype: DTypeLike = "float64") -> CompactScores:
-        """The float features without repeats, which is quicker than `dense`. `dtype` may also be "float32".
+    def compact(self) -> CompactScores:
+        """The float features without repeats, which is quicker than any other form.
 
-        >>> scores.compact("float32").candidates
-        array([[2.],
-               [1.]], dtype=float32)
+        >>> scores.compact().shared.tolist(), scores.compact().candidates.tolist()
+        ([12.0], [[2.0], [1.0]])
         """
-        is_wide = np.dtype(np.float64) == dtype
-        if not is_wide and np.dtype(np.float32) != dtype:
-            raise F3Error(f'dtype must be "float64" or "float32", not {brief(dtype)}.')
-        split, parts = self._values.split, self._values.parts
-        shared, own = parts if is_wide else map(_narrowed, parts)
+        split, (shared, own) = self._values.split, self._values.parts
         return CompactScores(split.shared_names, shared, split.candidate_names, own.T)
 
     def __getitem__(self, name: str) -> Any:
@@ -125,9 +117,3 @@ class Scores:
     def __repr__(self) -> str:
         rows, features = self._values.parts[1].shape[1], len(self._values.layout.names)
         return f"<Scores of plan {self.plan_id[:8]}: {rows:,} rows, {features:,} features>"
-
-
-def _narrowed(values: Floats) -> NDArray[np.float32]:
-    result = np.empty(values.shape, np.float32)
-    narrow(values.reshape(-1), result.reshape(-1))
-    return result

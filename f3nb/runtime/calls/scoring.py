@@ -7,17 +7,20 @@ from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from f3nb.data import Cast, Dataset, column_from_values, open_dataset, times_from_values
 from f3nb.data.values import EXACT_LIMIT
-from f3nb.errors import DataError, did_you_mean
+from f3nb.errors import DataError, F3Error, brief, did_you_mean
 from f3nb.ir import types
 from f3nb.kernels.interpreter import put_integers
 from f3nb.kernels.opcodes import NONE
+from f3nb.kernels.results import narrow
 from f3nb.names import folded
+from f3nb.plan.candidates import Shape
 from f3nb.plan.linked import Linked
-from f3nb.plan.program import Input
-from f3nb.runtime.arrays import Floats
+from f3nb.plan.program import Input, Program
+from f3nb.runtime.arrays import AnyFloats, Floats
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.values import OfCandidates, OfOneRow, RequestValues, typed_features
 from f3nb.runtime.coding import encoded
@@ -26,7 +29,7 @@ from f3nb.runtime.stages import store
 from f3nb.runtime.texts import CallTexts
 
 _ALL = slice(None)
-_ALL_SHARED: tuple[frozenset[str], bool] = frozenset(), False
+_ALL_SHARED: Shape = frozenset(), False
 _NUMBERS = (types.INT, types.NUMBER, types.FLOAT)
 _INT64 = np.dtype(np.int64)
 _MAPPINGS = (dict, Mapping)
@@ -60,7 +63,7 @@ class Request:
             return rows is not self._opened[0]
         return found in self._candidates
 
-    def shape(self, fields: frozenset[str]) -> tuple[frozenset[str], bool]:
+    def shape(self, fields: frozenset[str]) -> Shape:
         """Which of these fields the candidates have, and whether they have the time."""
         return (frozenset(filter(self.varies, fields)), self.varies(self._time)) if self._candidates else _ALL_SHARED
 
@@ -125,12 +128,45 @@ class Request:
         return near[0] if len(near) == 1 else None
 
 
-def score(binding: Binding, linked: Linked, request: Request) -> RequestValues:
-    rows, texts = request.rows, CallTexts(binding.texts)
-    varying, time_varies = shape = request.shape(linked.fields)
-    candidates = None if rows == 1 else linked.candidates(*shape)
-    program = candidates.program if candidates else linked.one_row
-    first, roots = program.outputs, program.roots
+def score(binding: Binding, linked: Linked, request: Request, is_narrow: bool) -> RequestValues:
+    texts, shape = CallTexts(binding.texts), request.shape(linked.fields)
+    machine = binding.machine(texts)
+    if request.rows == 1:
+        program = linked.one_row
+        shared, _ = _inputs(program, request, shape, texts)
+        machine.run_single(program.stages[0], shared)
+        typed = typed_features(linked, shared[program.outputs : program.roots, None], texts)
+        row = shared[: program.outputs]
+        return OfOneRow(linked, typed, shape, (_narrowed(row) if is_narrow else row)[:, None])
+
+    candidates = linked.candidates(shape)
+    memory = binding.memories.take(candidates, request.rows)
+    try:
+        ranking = candidates.ranking(memory is not None, is_narrow)
+        program = ranking.program
+        shared, columns = _inputs(program, request, shape, texts)
+        machine.run_single(program.stages[0], shared)
+        if memory:
+            memory.attach(ranking, shared)
+        outputs = np.empty((program.outputs, request.rows), np.float32 if is_narrow else np.float64)
+        machine.run_rows(program.stages[1], outputs, columns, range(request.rows), shared=shared)
+    finally:
+        if memory:
+            memory.lock.release()
+    row = shared.take(ranking.shared)
+    parts = _narrowed(row) if is_narrow else row, outputs
+    return OfCandidates(linked, typed_features(linked, columns, texts), candidates.split, parts)
+
+
+def _narrowed(values: Floats) -> AnyFloats:
+    result = np.empty(len(values), np.float32)
+    narrow(values, result)
+    return result
+
+
+def _inputs(program: Program, request: Request, shape: Shape, texts: CallTexts) -> tuple[Floats, Floats]:
+    """The slots of the single row, and the candidates' full columns, with the request's fields in them."""
+    rows, first, (varying, time_varies) = request.rows, program.outputs, shape
     shared = np.empty(first + program.columns + program.stages[0].buffer_slots)
     single = shared[first:, None]
     columns = single if rows == 1 else np.empty((program.columns, rows))
@@ -150,15 +186,7 @@ def score(binding: Binding, linked: Linked, request: Request) -> RequestValues:
         store(columns if name in varying else single, target, encoded(values, texts), _ALL)
     if reasons:
         raise UnusableError(reasons)
-
-    machine = binding.machine(texts)
-    machine.run_single(program.stages[0], shared)
-    if not candidates:
-        return OfOneRow(linked, typed_features(linked, shared[first:roots, None], texts), shape, shared[:first, None])
-    outputs = np.empty((first, rows))
-    machine.run_rows(program.stages[1], outputs, columns, range(rows), shared=shared)
-    parts = shared.take(program.kept_slots), outputs
-    return OfCandidates(linked, typed_features(linked, columns, texts), candidates.split, parts)
+    return shared, columns
 
 
 def _as_mapping(fields: Any, what: str) -> Mapping[str, Any]:
@@ -184,3 +212,11 @@ def _as_columns(candidates: Any) -> Mapping[str, Any]:
                 f"{type(values).__name__}. A value that all share belongs in the request."
             )
     return columns
+
+
+def is_float32(dtype: DTypeLike) -> bool:
+    if dtype == "float64" or np.dtype(np.float64) == dtype:
+        return False
+    if np.dtype(np.float32) != dtype:
+        raise F3Error(f'dtype must be "float64" or "float32", not {brief(dtype)}.')
+    return True

@@ -14,10 +14,11 @@ import pyarrow as pa
 from f3nb.concurrency import cached_property
 from f3nb.data import Numbers, arrow_to_pandas
 from f3nb.ir.text import spell
-from f3nb.kernels.results import expand
+from f3nb.kernels.results import EXPAND
+from f3nb.plan.candidates import Shape
 from f3nb.plan.layout import Layout, Split
 from f3nb.plan.linked import Linked
-from f3nb.runtime.arrays import Floats
+from f3nb.runtime.arrays import AnyFloats, Floats
 from f3nb.runtime.calls.frames import frame_of_blocks
 from f3nb.runtime.coding import typed_array
 from f3nb.runtime.failures import UnusableError
@@ -31,7 +32,7 @@ Typed = Callable[[str], pa.Array]
 class Values:
     """The features of some rows. Nothing here points into the index, so it stays valid whatever is appended."""
 
-    def __init__(self, layout: Layout, outputs: Floats, typed: Typed) -> None:
+    def __init__(self, layout: Layout, outputs: AnyFloats, typed: Typed) -> None:
         """`outputs` has a row for each float feature."""
         self.layout, self.outputs, self._typed = layout, outputs, typed
 
@@ -67,37 +68,37 @@ class RequestValues(Values):
 
     split: Split
     # Each shared feature's value, and a row for each other.
-    parts: tuple[Floats, Floats]
+    parts: tuple[AnyFloats, AnyFloats]
 
     def __reduce__(self) -> tuple[type[Values], tuple[object, ...]]:
         return OfCandidates, (*self._detached(), self.split, self.parts)
 
 
 class OfOneRow(RequestValues):
-    def __init__(self, linked: Linked, typed: Typed, shape: tuple[frozenset[str], bool], outputs: Floats) -> None:
+    def __init__(self, linked: Linked, typed: Typed, shape: Shape, outputs: AnyFloats) -> None:
         self.layout, self._typed, self.outputs = linked, typed, outputs
         self._candidates, self._shape = linked.candidates, shape
 
     @cached_property
-    def split(self) -> Split:
-        return self._candidates(*self._shape).split
+    def split(self) -> Split:  # type: ignore[override]
+        return self._candidates(self._shape).split
 
     @cached_property
-    def parts(self) -> tuple[Floats, Floats]:
+    def parts(self) -> tuple[AnyFloats, AnyFloats]:  # type: ignore[override]
         return self.outputs[self.split.shared_places, 0], self.outputs.take(self.split.candidate_places, axis=0)
 
 
 class OfCandidates(RequestValues):
-    def __init__(self, layout: Layout, typed: Typed, split: Split, parts: tuple[Floats, Floats]) -> None:
+    def __init__(self, layout: Layout, typed: Typed, split: Split, parts: tuple[AnyFloats, AnyFloats]) -> None:
         self.layout, self._typed, self.split, self.parts = layout, typed, split, parts
 
     @cached_property
-    def outputs(self) -> Floats:
+    def outputs(self) -> AnyFloats:  # type: ignore[override]
         shared, own = self.parts
         if not len(shared):
             return own
-        whole = np.empty((len(self.split.varies), own.shape[1]))
-        expand(self.split.varies, shared, own, whole)
+        whole = np.empty((len(self.split.varies), own.shape[1]), own.dtype)
+        EXPAND[own.dtype](self.split.varies, shared, own, whole)
         return whole
 
 
