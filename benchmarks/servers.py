@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import itertools
+import json
 import os
 import re
 import secrets
@@ -17,10 +19,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import f3nb as f3
 from benchmarks.harness import timed
-from f3nb.export import Snapshot, write_export
+from f3nb.export import ModelFile, Snapshot, write_export
+from f3nb.release.models.predictors import to_file
 from f3nb.serving.http.replies import JSON
 
 _HEAD = re.compile(rb"HTTP/1.1 (\d+).*?content-length: (\d+).*?\r\n\r\n", re.DOTALL)
@@ -75,8 +79,21 @@ class Client:
 Connect = Callable[[], contextlib.AbstractContextManager[Client]]
 
 
-def export(folder: Path, plan: f3.Plan, models: Mapping[str, Sequence[str]] | None = None) -> None:
-    write_export(folder / "export", lambda: Snapshot(plan.configs, {}, dict.fromkeys(plan.features, 1), models or {}))
+def export(
+    folder: Path, plan: f3.Plan, models: Mapping[str, Sequence[str]] | None = None, fitted: object = None
+) -> None:
+    """`fitted` is what each of the models predicts with."""
+    files, content = {}, b""
+    if fitted is not None:
+        format, content = to_file(fitted)
+        files = dict.fromkeys(models, ModelFile(hashlib.sha256(content).hexdigest()[:32], format))
+    snapshot = Snapshot(plan.configs, {}, dict.fromkeys(plan.features, 1), models or {}, files)
+    write_export(folder / "export", lambda: snapshot, read_model=lambda _: content)
+
+
+def score_body(request: dict[str, Any], candidates: dict[str, Any], **options: object) -> bytes:
+    lists = {name: values.tolist() for name, values in candidates.items()}
+    return json.dumps({"request": request, "candidates": lists, **options}, default=pd.Timestamp.isoformat).encode()
 
 
 @contextlib.contextmanager

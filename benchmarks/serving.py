@@ -16,7 +16,7 @@ import pyarrow as pa
 import f3nb as f3
 from benchmarks.ads20k import workload
 from benchmarks.harness import is_tiny, timed
-from benchmarks.servers import Client, export, serving, under_load
+from benchmarks.servers import Client, export, score_body, serving, under_load
 from f3nb.serving.http.replies import ARROW, JSON
 
 
@@ -32,11 +32,6 @@ FULL = Size(1_000_000, 20_000, (1, 100), 200, 5.0)
 TINY = Size(5_000, 40, (1, 10), 5, 0.05)
 CLIENTS = (1, 4)
 MODEL_FEATURES = 200
-
-
-def score_body(request: dict[str, Any], candidates: dict[str, Any], **selection: str) -> bytes:
-    lists = {name: values.tolist() for name, values in candidates.items()}
-    return json.dumps({"request": request, "candidates": lists, **selection}, default=pd.Timestamp.isoformat).encode()
 
 
 def reply_cost(client: Client, runtime: f3.Runtime, calls: list[tuple[dict, dict]]) -> dict[str, Any]:

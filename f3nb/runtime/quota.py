@@ -25,6 +25,11 @@ def limit(values: int) -> Iterator[None]:
         _left.reset(token)
 
 
+def reset(values: int) -> None:
+    """Within `limit`, for work that starts again."""
+    _left.set(values)
+
+
 def left() -> int | None:
     return _left.get()
 

@@ -26,6 +26,7 @@ from f3nb.serving.engine.source import open_file
 from f3nb.serving.http.app import make_app
 from f3nb.serving.http.connection import Connection
 from f3nb.serving.http.metrics import Metrics
+from f3nb.serving.http.score_route import ScoreRoute
 from f3nb.serving.http.scoring import Scorer
 from f3nb.serving.http.workers import Workers
 from f3nb.serving.journal.store import Journal
@@ -65,8 +66,10 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
             chore.run_once()
         scorer = Scorer(engine, follower.models, settings)
         scorer.warm_up()
-        workers = Workers(engine)
-        app = make_app(engine, scorer, workers, Metrics(engine, follower, chores), chores, settings)
+        workers = Workers()
+        metrics = Metrics(engine, follower, chores)
+        scoring = ScoreRoute(engine, scorer, workers, metrics, settings)
+        app = make_app(engine, scoring, workers, metrics, chores, settings)
         # A full collection would walk every node of the plan, and stall each call in flight.
         gc.collect()
         gc.freeze()
@@ -86,7 +89,7 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
         print(f"Serving on http://{host}:{listener.getsockname()[1]}", flush=True)
         config = uvicorn.Config(
             app,
-            http=functools.partial(Connection, stall_timeout=settings.stall_timeout),  # type: ignore[arg-type]
+            http=functools.partial(Connection, scoring=scoring, stall_timeout=settings.stall_timeout),  # type: ignore[arg-type]
             ws="none",
             lifespan="off",
             log_level="warning",

@@ -45,6 +45,10 @@ def values(engine, **request):
     return frame.to_pylist()[0]
 
 
+def quick_rows(engine, features=None):
+    return engine.served.selection(features, None).quick_rows
+
+
 def export(folder, features, models=None):
     return write_export(folder, lambda: snapshot(features, models)).plan()
 

@@ -1,4 +1,6 @@
-from benchmarks import serving
+import pytest
+
+from benchmarks import replies, serving
 
 
 def test_the_benchmark_runs_at_a_tiny_size(capsys, monkeypatch):
@@ -8,3 +10,11 @@ def test_the_benchmark_runs_at_a_tiny_size(capsys, monkeypatch):
     for words in ("ratio", "calls/s", "p50 ms", "p99 ms", "/score, JSON", "rollback"):
         assert words in report
     assert "NaN" not in report
+
+
+@pytest.mark.slow
+def test_the_benchmark_of_replies_runs_and_its_contestants_agree(capsys):
+    replies.main(tiny=True)
+    report = capsys.readouterr().out
+    for words in ("Arrow / an empty route", "JSON / an empty route", "predict", "NumPy / Arrow, float32"):
+        assert words in report

@@ -5,7 +5,9 @@ import http.client
 import json
 import select
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import f3nb as f3
@@ -17,6 +19,8 @@ OFFER = (
     b"HTTP2-Settings: AAEAAEAAAAIAAAAAAAMAAAAAAAQBAAAAAAUAAEAAAAYABgAA\r\n"
     b"Upgrade: h2c\r\nUser-Agent: Java-http-client/17.0.15\r\nContent-Type: application/json\r\n"
 )
+# Once the server has seen it, it is answered without a task.
+QUICK = {"request": {"user_id": 7, "ts": NOON}, "features": ["n"]}
 HEALTH = b"GET /healthz HTTP/1.1\r\n\r\n"
 
 
@@ -26,6 +30,7 @@ def server(tmp_path_factory):
     export(folder / "export", {"n": week.count(), "echo": f3.request("text", str)})
     flags = [*clicks_flags(folder), "--stall-timeout", 1, "--keep-alive", 7]
     server = Server(folder / "export", *flags, log=folder / "log")
+    server.http.post("/score", json=QUICK).raise_for_status()
     yield server
     server.close()
     assert "Traceback" not in server.log.read_text()
@@ -99,6 +104,8 @@ def test_stalled_calls_are_ended(server):
         post("/events/clicks", batch)[:-1]: [b"408"],
         post("/events/clicks", batch, OFFER, chunked=True)[:-5]: [b"408"],
         HEALTH + b"GET /hea": [b"200", b"408"],
+        post("/score", QUICK)[:-1]: [b"408"],
+        post("/score", QUICK) + post("/score", QUICK)[:-1]: [b"200", b"408"],
         post("/nowhere", batch)[:-1]: [b"404"],
     }
     with contextlib.ExitStack() as stack:
@@ -135,12 +142,82 @@ def test_a_reply_that_nobody_reads_is_dropped(server):
 
 @pytest.mark.slow
 def test_an_idle_connection_lasts_as_long_as_the_keep_alive(server):
+    def idle_seconds(call):
+        with server.connect() as connection:
+            start = time.monotonic()
+            connection.sendall(call)
+            assert reply(connection)[0] == 200
+            assert until_closed(connection) == b""
+            return time.monotonic() - start
+
+    with ThreadPoolExecutor(2) as pool:
+        assert min(pool.map(idle_seconds, [HEALTH, post("/score", QUICK)])) > 6.9
+
+
+def test_pipelined_scores_are_answered_in_order_and_counted_once(server):
+    def counts():
+        names = ['requests_total{route="/score",status="200"}', 'request_seconds_count{route="/score"}']
+        return np.array([server.metric(f"f3nb_{name}") for name in [*names, "scored_rows_total"]])
+
+    calls = [post("/score", QUICK | {"candidates": {"x": [1] * rows}}) for rows in range(1, 6)]
+    calls.insert(2, post("/score", QUICK | {"request": {}}))
+    before = counts()
     with server.connect() as connection:
-        start = time.monotonic()
-        connection.sendall(HEALTH)
+        connection.sendall(b"".join(calls) + post("/score", QUICK, b"Connection: close\r\n"))
+        replies = until_closed(connection).split(b"HTTP/1.1 ")[1:]
+    bodies = [json.loads(each.partition(b"\r\n\r\n")[2]) for each in replies]
+    assert [len(body.get("features", {}).get("n", [])) for body in bodies] == [1, 2, 0, 3, 4, 5, 1]
+    assert (counts() - before).tolist() == [6, 7, 16]
+
+
+@pytest.mark.parametrize("pause", [0.01, 0.3])
+def test_a_score_may_come_in_pieces(server, pause):
+    call = post("/score", QUICK)
+    with server.connect() as connection:
+        connection.sendall(call[:-9])
+        time.sleep(pause)
+        connection.sendall(call[-9:])
+        assert reply(connection) == (200, server.score(features=["n"]))
+
+
+def test_a_score_that_asks_first_is_told_to_go_on(server):
+    head, _, body = post("/score", QUICK, b"Expect: 100-continue\r\n").partition(b"\r\n\r\n")
+    with server.connect() as connection:
+        connection.sendall(head + b"\r\n\r\n")
+        assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(body)
         assert reply(connection)[0] == 200
-        assert until_closed(connection) == b""
-        assert time.monotonic() - start > 6.9
+
+
+@pytest.mark.parametrize(("header", "status"), [(b"Origin: http://127.0.0.1:1", 403), (b"Content-Encoding: br", 415)])
+def test_a_quick_score_is_refused_for_its_headers_as_any_other(server, header, status):
+    with server.connect() as connection:
+        connection.sendall(post("/score", QUICK, header + b"\r\n"))
+        assert reply(connection)[0] == status
+
+
+@pytest.mark.slow
+def test_a_client_that_sends_quick_scores_and_reads_none_is_held_up(server):
+    call, before = post("/score", QUICK | {"candidates": {"x": [1] * 4000}}), server.metric("f3nb_scored_rows_total")
+    with server.connect() as connection, contextlib.suppress(ConnectionError):
+        for _ in range(20_000):
+            connection.sendall(call)
+            time.sleep(0.0002)
+    assert 0 < server.metric("f3nb_scored_rows_total") - before < 4000 * 10_000
+
+
+@pytest.mark.slow
+def test_a_score_that_has_begun_is_answered_after_sigterm(start, tmp_path):
+    export(tmp_path / "export", {"n": week.count()})
+    server, call = start(tmp_path / "export", *clicks_flags(tmp_path)), post("/score", QUICK)
+    with server.connect() as connection, server.connect() as idle:
+        connection.sendall(call[:-9])
+        idle.sendall(HEALTH)
+        assert reply(idle)[0] == 200
+        server.process.terminate()
+        assert until_closed(idle) == b""
+        connection.sendall(call[-9:])
+        assert reply(connection)[1]["features"] == {"n": [2]}
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/metrics", "/docs", "/openapi.json"])

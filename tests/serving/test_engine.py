@@ -20,7 +20,7 @@ from f3nb.serving.http.schemas import ScoreRequest
 from f3nb.serving.http.scoring import Scorer
 from f3nb.serving.journal.store import Journal, Receipt
 from f3nb.serving.settings import Settings
-from tests.serving.helpers import BIG, CLICKS, NOON, click, clicks, eventually, snapshot, values, week
+from tests.serving.helpers import BIG, CLICKS, NOON, click, clicks, eventually, quick_rows, snapshot, values, week
 
 richer = f3.events("clicks", CLICKS.assign(dwell=1.0), time="ts")
 dwell = richer.by("user_id").window("7d").sum(richer.dwell)
@@ -334,11 +334,13 @@ def test_a_column_that_features_read_gets_into_a_source_that_is_full(boot):
 
 def test_a_score_counts_as_quick_only_if_it_reads_no_whole_window_and_waits_for_no_writer(boot, monkeypatch):
     engine, during_append = boot({"spend": week.sum(clicks.price)}), []
-    monkeypatch.setattr(engine.journal, "add", lambda *_: during_append.append(engine.if_quick(lambda: "done")))
+    monkeypatch.setattr(engine.journal, "add", lambda *_: during_append.append(engine.if_idle(lambda: "done")))
     engine.append("clicks", [click(7)], None)
-    assert (during_append, engine.if_quick(lambda: "done")) == ([None], "done")
-    engine.deploy(snapshot({"ads": week.n_unique(clicks.ad_id)}))
-    assert engine.if_quick(lambda: "done") is None
+    assert (during_append, engine.if_idle(lambda: "done")) == ([None], "done")
+    assert quick_rows(engine) > 100
+    engine.deploy(snapshot({"ads": week.n_unique(clicks.ad_id), "n": week.count()}))
+    assert quick_rows(engine, ["n"]) > 100
+    assert quick_rows(engine) == 0
 
 
 def test_work_done_for_each_event_leaves_a_score_quick_but_text_and_late_rows_do_not(boot):
@@ -349,7 +351,7 @@ def test_work_done_for_each_event_leaves_a_score_quick_but_text_and_late_rows_do
         (week.last(clicks.device).str.contains("i.s"), False),
         (late.by("user_id").window("7d").count(), False),
     ]:
-        assert boot({"x": feature}).served.is_quick == is_quick
+        assert bool(quick_rows(boot({"x": feature}))) == is_quick
 
 
 def test_receipts_expire(boot):

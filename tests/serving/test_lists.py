@@ -17,7 +17,7 @@ from f3nb.serving.engine import source
 from f3nb.serving.engine.engine import Engine
 from f3nb.serving.journal.store import FILE, Journal
 from f3nb.serving.settings import Settings
-from tests.serving.helpers import ARROW, BIG, NOON, export, read_arrow, snapshot, values
+from tests.serving.helpers import ARROW, BIG, NOON, export, quick_rows, read_arrow, snapshot, values
 
 ODD = 2**53 + 1
 VIEWS = pa.table(
@@ -198,7 +198,7 @@ def test_a_score_that_may_go_through_many_elements_is_not_quick(boot):
         ([week.last(views.tags).list.hash(10)], False),
         ([week.mean(views.vector)], False),
     ]:
-        assert boot({f"x{n}": it for n, it in enumerate(features)}, DATA).served.is_quick == is_quick
+        assert bool(quick_rows(boot({f"x{n}": it for n, it in enumerate(features)}, DATA))) == is_quick
 
 
 @pytest.mark.slow

@@ -63,6 +63,9 @@ def test_predictions_follow_the_registry(registry, flags, start):
     assert (reply()["predictions"], reply()["classes"]) == (expected(registry), [0, 1])
     assert list(reply(predict=False)) == ["plan_id", "features", "failures"]
     assert reply(request=REQUEST | {"ad": 3}, candidates=None)["predictions"] == expected(registry)[:1]
+    narrow = reply(compact=True, dtype="float32")
+    assert (narrow.pop("predictions"), narrow.pop("classes")) == (expected(registry), [0, 1])
+    assert narrow == reply(compact=True, dtype="float32", predict=False) != reply(compact=True, predict=False)
     assert reply(candidates={"ad": []})["predictions"] == []
     for changes, words in [
         ({"model": None}, "predict needs a model"),

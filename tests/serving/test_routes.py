@@ -166,6 +166,10 @@ def test_the_time_may_be_now_or_differ_by_candidate(server):
         ({**CALL, "features": "clicks_7d"}, 422, "features", "a list"),
         ({**CALL, "model": "rank"}, 422, "model", "Did you mean 'ranker'"),
         ({**CALL, "model": "ranker", "features": []}, 422, "model", "not both"),
+        ({**CALL, "compact": True, "dtype": "half"}, 422, "dtype", "'float64' or 'float32'"),
+        ({**CALL, "dtype": "float32"}, 422, "dtype", '"compact": true'),
+        ({**CALL, "layout_id": "a"}, 422, "layout_id", '"compact": true'),
+        ({**CALL, "compact": True, "layout_id": 1}, 422, "layout_id", "text"),
     ],
 )
 def test_bad_calls_name_their_field(server, body, status, field, words):
@@ -282,12 +286,17 @@ def test_openapi_examples_work_and_the_page_needs_no_other_host(server):
     for path, name in [("/score", "Score"), ("/events/clicks", "Events")]:
         response = server.http.post(path, json=schemas[f"{name}Request"]["examples"][0])
         assert set(response.json()) == set(schemas[f"{name}Reply"]["required"])
+    compact = server.http.post("/score", json={**CALL, "compact": True}).json()
+    assert set(compact) == set(schemas["CompactScoreReply"]["examples"][0])
+    known = server.http.post("/score", json={**CALL, "compact": True, "layout_id": compact["layout_id"]}).json()
+    assert set(known) == set(schemas["CompactScoreReply"]["required"])
     for path, method in [("/score", "post"), ("/events/{name}", "post"), ("/healthz", "get"), ("/metrics", "get")]:
         assert list(document["paths"][path]) == [method]
         for status, response in document["paths"][path][method]["responses"].items():
             assert status == "200" or response["content"]["application/json"]["schema"]["$ref"].endswith("/Error")
     page = server.http.get("/docs").text
     assert "POST /score" in page
+    assert "candidate_names<" in page
     assert "//" not in page
 
 

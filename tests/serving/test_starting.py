@@ -113,6 +113,8 @@ def test_a_server_with_a_token_and_its_own_way_with_times(start, tmp_path):
     call = {"request": {"user_id": 1, "at": 1_800_000_001}}
     assert server.http.post("/score", json=call).json()["features"] == {"n": [1.0]}
 
+    for headers, status in [({}, 200), ({"Authorization": "Bearer other"}, 401)]:
+        assert server.http.post("/score", json=call, headers=headers).status_code == status
     server.process.terminate()
     assert server.process.wait(30) == 0
     assert "test-token" not in server.log.read_text()

@@ -137,7 +137,7 @@ def score(binding: Binding, linked: Linked, request: Request, is_narrow: bool) -
         machine.run_single(program.stages[0], shared)
         typed = typed_features(linked, shared[program.outputs : program.roots, None], texts)
         row = shared[: program.outputs]
-        return OfOneRow(linked, typed, shape, (_narrowed(row) if is_narrow else row)[:, None])
+        return OfOneRow(linked, typed, shape, (narrowed(row) if is_narrow else row)[:, None])
 
     candidates = linked.candidates(shape)
     memory = binding.memories.take(candidates, request.rows)
@@ -154,11 +154,11 @@ def score(binding: Binding, linked: Linked, request: Request, is_narrow: bool) -
         if memory:
             memory.lock.release()
     row = shared.take(ranking.shared)
-    parts = _narrowed(row) if is_narrow else row, outputs
+    parts = narrowed(row) if is_narrow else row, outputs
     return OfCandidates(linked, typed_features(linked, columns, texts), candidates.split, parts)
 
 
-def _narrowed(values: Floats) -> AnyFloats:
+def narrowed(values: Floats) -> AnyFloats:
     result = np.empty(len(values), np.float32)
     narrow(values, result)
     return result

@@ -103,13 +103,15 @@ class Engine:
         """For each source that retention has cut, the time from which it is complete."""
         return {source.name: source.horizon for source in list(self._sources.values()) if source.horizon is not None}
 
-    def score(self, request: Mapping[str, Any], candidates: Mapping[str, Any] | None, select: Select) -> Answer:
+    def score(
+        self, request: Mapping[str, Any], candidates: Mapping[str, Any] | None, select: Select, dtype: str = "float64"
+    ) -> Answer:
         """Scores the features that `select` picks from the plan. A call that a deploy overtakes starts again."""
         while True:
             served = self.served
             selection = select(served)
             try:
-                scores = self._score(request, candidates, selection)
+                scores = self._score(request, candidates, selection, dtype)
             except F3Error:
                 if self._runtime.plan.id == served.plan.id:
                     raise
@@ -120,23 +122,29 @@ class Engine:
                 if self.served is served:
                     self._published.wait(0.1)
 
-    def if_quick(self, score_one_row: Callable[[], Result]) -> Result | None:
-        """Calls it only if it can neither take long nor have to wait."""
+    def if_idle(self, score: Callable[[], Result]) -> Result | None:
+        """Calls it only if it cannot have to wait."""
         if not self._writing.acquire(blocking=False):
             return None
         try:
-            return score_one_row() if self.served.is_quick else None
+            return score()
         finally:
             self._writing.release()
 
     def _score(
-        self, request: Mapping[str, Any], candidates: Mapping[str, Any] | None, selection: tuple[str, ...] | None
+        self,
+        request: Mapping[str, Any],
+        candidates: Mapping[str, Any] | None,
+        selection: tuple[str, ...] | None,
+        dtype: str,
     ) -> Scores:
         under_way = threading.Lock()
         with under_way:
             self._scores_under_way.add(under_way)
             try:
-                return self._runtime.score(request, candidates, time=self._settings.time, features=selection)
+                return self._runtime.score(
+                    request, candidates, time=self._settings.time, features=selection, dtype=dtype
+                )
             finally:
                 self._scores_under_way.remove(under_way)
 

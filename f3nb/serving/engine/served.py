@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Final
+from typing import Final, TypeAlias
 
 from f3nb.errors import did_you_mean
 from f3nb.export import ModelFile
-from f3nb.ir import types
-from f3nb.ir.entry import Family, Work
-from f3nb.ir.node import Node, known_column
-from f3nb.ir.probes import visited_lists
 from f3nb.ir.reads import SourceReads
 from f3nb.plan import Plan
 from f3nb.serving.engine.retention import Reach
+from f3nb.serving.engine.selections import Selection
 from f3nb.serving.errors import RequestError
 
-_FEW_NODES: Final = 2000
-_FEW_ELEMENTS: Final = 2**16
+# As many as the runtime keeps linked.
+_KEPT_SELECTIONS: Final = 32
+_Key: TypeAlias = tuple[tuple[str, ...] | None, str | None]
 
 
 @dataclass(frozen=True)
@@ -39,20 +36,24 @@ class Served:
     # The same, with the features that failed to bind.
     wanted: Mapping[str, SourceReads]
     reach: Reach
+    # The most recently used is last.
+    _selections: dict[_Key, Selection] = field(default_factory=dict, init=False, compare=False)
 
-    @cached_property
-    def is_quick(self) -> bool:
-        """Whether one row takes next to no time, whatever the data."""
-        nodes = self.plan.nodes
-        if len(nodes) > _FEW_NODES or any(map(_can_be_slow, nodes)):
-            return False
-        lists = [each for node in nodes if node.source is None for each in visited_lists(node)]
-        if any(types.item_type(each.type) == types.STR for each in lists):
-            return False
-        return sum(each.operator.length(each) or types.MAX_LENGTH for each in lists) <= _FEW_ELEMENTS
+    def known_selection(self, features: Sequence[str] | None, model: str | None) -> Selection | None:
+        """Takes next to no time, unlike making one or explaining why there is none."""
+        return self._selections.get(_key(features, model))
 
-    def selection(self, features: Sequence[str] | None, model: str | None) -> tuple[str, ...] | None:
-        """The features that a call asks for. None is all of them."""
+    def selection(self, features: Sequence[str] | None, model: str | None) -> Selection:
+        """The features that a call asks for."""
+        key, kept = _key(features, model), self._selections
+        if (found := kept.pop(key, None)) is None:
+            found = Selection(self.plan, self._names(*key), self.failures)
+            for oldest in list(kept)[: 1 - _KEPT_SELECTIONS]:
+                kept.pop(oldest, None)
+        kept[key] = found
+        return found
+
+    def _names(self, features: Sequence[str] | None, model: str | None) -> tuple[str, ...] | None:
         if model is not None:
             if features is not None:
                 raise _invalid("Give either features or model, not both.", "model")
@@ -76,7 +77,7 @@ class Served:
 
     def require_values(self, model: str, failures: Mapping[str, str]) -> None:
         """A model would take a failed feature's nulls for real ones. `failures` are those of one call."""
-        for name in self.models[model]:
+        for name in self.models[model] if self.null or failures else ():
             if name in self.null or failures.get(name) not in (None, self.held_back.get(name)):
                 reason = failures.get(name) or self.failures[name]
                 raise _invalid(
@@ -84,12 +85,8 @@ class Served:
                 )
 
 
-def _can_be_slow(node: Node) -> bool:
-    """Work for each event was done when the event came. Text can be long, and rows known late lie scattered."""
-    if not node.per_request:
-        return False
-    is_scattered = node.family is Family.SELECTION and bool(known_column(node))
-    return node.operator.work is Work.SCAN or node.family is Family.TEXT or is_scattered
+def _key(features: Sequence[str] | None, model: str | None) -> _Key:
+    return None if features is None else tuple(dict.fromkeys(features)), model
 
 
 def _invalid(message: str, field: str) -> RequestError:

@@ -23,17 +23,14 @@ from f3nb.serving.http.docs_page import docs_page
 from f3nb.serving.http.events import Receiver
 from f3nb.serving.http.metrics import Metrics
 from f3nb.serving.http.replies import ARROW
-from f3nb.serving.http.scoring import Scorer
+from f3nb.serving.http.score_route import PATH, ScoreRoute
 from f3nb.serving.http.transport import (
-    ChunksResponse,
     DirectRoute,
     Measure,
     authorize,
     error_response,
     has_token,
     json_response,
-    media_type,
-    parse_body,
     read_body,
 )
 from f3nb.serving.http.workers import Workers
@@ -61,7 +58,8 @@ _BAD_BATCH: Final = {
 _ARROW_LAYOUT: Final = (
     f"With Accept: {ARROW}, the reply is an Arrow IPC stream of one record: plan_id, rows, dense_names, "
     "dense (the float features, one after another, null as NaN), other (a struct for each row) and failures. "
-    "With predict, it also has predictions and classes."
+    "With predict, it also has predictions and classes. With compact, it has layout_id, shared_names, "
+    "candidate_names, shared and candidates in place of dense_names and dense."
 )
 _SCORES: Final = {
     "content": {ARROW: {"schema": {"type": "string", "format": "binary", "description": _ARROW_LAYOUT}}},
@@ -70,7 +68,7 @@ _SCORES: Final = {
 
 
 def make_app(
-    engine: Engine, scorer: Scorer, workers: Workers, metrics: Metrics, chores: Sequence[Chore], settings: Settings
+    engine: Engine, scoring: ScoreRoute, workers: Workers, metrics: Metrics, chores: Sequence[Chore], settings: Settings
 ) -> FastAPI:
     app = FastAPI(
         title="f3nb scoring server",
@@ -89,24 +87,17 @@ def make_app(
     denied = {} if settings.token is None else {401: "The bearer token is missing or wrong."}
 
     @app.post(
-        "/score",
+        PATH,
         summary="Computes features for one request and its candidates.",
         description=f"The time is the field {settings.time!r}. The limits are {settings.max_body:,} bytes of body, "
         f"{settings.max_candidates:,} candidates and {MAX_VALUES:,} values in the reply. {_ARROW_LAYOUT}",
         dependencies=[*bearer, Depends(schemas.score_inputs)],
-        response_model=schemas.ScoreReply,
+        response_model=schemas.ScoreReply | schemas.CompactScoreReply,
         response_description="The values.",
         responses={200: _SCORES, **_errors(denied | _BAD_BODY | _BAD_CALL)},
     )
     async def score(request: Request) -> Response:
-        authorize(request.headers, settings.token)
-        body = await read_body(request, settings.max_body)
-        call = parse_body(body, schemas.ScoreRequest)
-        rows, reply_type = scorer.count_rows(call), media_type(request.headers.get("accept", ""))
-        reply = functools.partial(scorer.reply, call, rows, reply_type)
-        plan_id, chunks = await (workers.predict(reply) if call.predict else workers.score(reply, rows, len(body)))
-        metrics.scored_rows.inc(rows)
-        return ChunksResponse(chunks, reply_type, {"F3-Plan-Id": plan_id})
+        return await scoring.answer(request)
 
     @app.post(
         "/events/{name:path}",

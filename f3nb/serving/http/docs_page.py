@@ -34,7 +34,9 @@ def docs_page(document: Mapping[str, Any]) -> str:
             html.append(_table({each["name"]: each for each in route.get("parameters", ())}))
             for heading, body in [("Body", route.get("requestBody")), ("Reply", route["responses"]["200"])]:
                 if body and JSON in body["content"]:
-                    html.append(_schema(heading, schemas[body["content"][JSON]["schema"]["$ref"].rpartition("/")[2]]))
+                    schema = body["content"][JSON]["schema"]
+                    for place, form in enumerate(schema.get("anyOf", [schema])):
+                        html.append(_schema("Or" if place else heading, schemas[form["$ref"].rpartition("/")[2]]))
             html.append(f"<h3>Status</h3>{_table(route['responses'])}")
     html.append(f"<h2>Errors</h2>{_schema('Reply', schemas['Error'])}")
     return "\n".join(html)

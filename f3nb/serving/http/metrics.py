@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Final
 
@@ -20,8 +21,8 @@ class Metrics(Collector):
     def __init__(self, engine: Engine, follower: Follower, chores: Sequence[Chore]) -> None:
         self._engine, self._follower, self._chores = engine, follower, chores
         self.registry = registry = CollectorRegistry()
-        self.requests = Counter("f3nb_requests", "Calls answered.", ["route", "status"], registry=registry)
-        self.seconds = Histogram(
+        calls = Counter("f3nb_requests", "Calls answered.", ["route", "status"], registry=registry)
+        seconds = Histogram(
             "f3nb_request_seconds", "Time to answer a call.", ["route"], buckets=_SECONDS, registry=registry
         )
         self.scored_rows = Counter("f3nb_scored_rows", "Rows scored.", registry=registry)
@@ -34,6 +35,13 @@ class Metrics(Collector):
         )
         ProcessCollector(registry=registry)
         registry.register(self)
+        # Looking up labels takes longer than counting.
+        self._series = functools.cache(lambda route, status: (calls.labels(route, status), seconds.labels(route)))
+
+    def count_call(self, route: str, status: int, seconds: float) -> None:
+        counter, histogram = self._series(route, status)
+        counter.inc()
+        histogram.observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
         engine, served = self._engine, self._engine.served

@@ -1,33 +1,27 @@
-"""Scores as JSON or as Arrow IPC. docs/reference/server.md specifies both."""
+"""What a reply of /score holds, whatever its format. docs/reference/server.md specifies the formats."""
 
 from __future__ import annotations
 
-import datetime
-import functools
-from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from typing import Any, Final, NamedTuple, TypeAlias
+import hashlib
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import orjson
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from f3nb.concurrency import cached_property
 from f3nb.data.values import Floats
 from f3nb.ir.types import FLOAT
 from f3nb.plan import Plan
 from f3nb.runtime import Scores
+from f3nb.runtime.calls.scoring import narrowed
 
 JSON: Final = "application/json"
 ARROW: Final = "application/vnd.apache.arrow.stream"
 Chunks: TypeAlias = list[bytes | memoryview]
-
-# From this many rows on, a NumPy view of a feature's values costs less than a list of them.
-_MANY_ROWS: Final = 4
-# No other thread runs while orjson does, so it gets only this many floats, or bytes of other values, at a time.
-_AT_ONCE: Final = 2**18
-_WORTH_NOT_COPYING: Final = 2**19
-_RECORD: Final = ["plan_id", "rows", "dense_names", "dense", "other", "failures"]
-_NO_FAILURES: Final = pa.array([[]], pa.map_(pa.string(), pa.string()))
+_KEPT_SPLITS: Final = 16
 
 
 class Predictions(NamedTuple):
@@ -38,137 +32,92 @@ class Predictions(NamedTuple):
 class Columns:
     """The names in a reply, which are the same for every call with one plan and selection."""
 
-    def __init__(self, plan: Plan, selection: tuple[str, ...] | None) -> None:
-        configs = plan.configs
-        self.plan_id = plan.id
-        self.names = plan.features if selection is None else selection
-        self.dense_names = [name for name in self.names if configs[name].type == FLOAT]
-        self.other_names = [name for name in self.names if configs[name].type != FLOAT]
+    def __init__(self, plan_id: str, selected: Plan) -> None:
+        configs = selected.configs
+        self.plan_id, self.names = plan_id, selected.features
+        self.dense_names = tuple(name for name in self.names if configs[name].type == FLOAT)
+        self.other_names = tuple(name for name in self.names if configs[name].type != FLOAT)
+        # Arrow streams without their floats, by all else that they depend on.
+        self.frames: dict[Hashable, Any] = {}
+        self._splits: dict[int, SplitNames] = {}
 
-    @functools.cached_property
-    def arrow_constants(self) -> tuple[pa.Array, pa.Array]:
-        return pa.array([self.plan_id], pa.string()), _one_list(pa.array(self.dense_names, pa.string()))
+    def split(self, shared_names: tuple[str, ...], candidate_names: tuple[str, ...]) -> SplitNames:
+        """The runtime gives one tuple for requests of one shape, so no name has to be looked at."""
+        if (split := self._splits.get(id(shared_names))) is None:
+            if len(self._splits) >= _KEPT_SPLITS:
+                self._splits.clear()
+                self.frames.clear()
+            split = self._splits[id(shared_names)] = SplitNames(
+                shared_names, candidate_names, self.other_names, self.names
+            )
+        return split
 
-    @functools.cached_property
-    def name_set(self) -> frozenset[str]:
-        return frozenset(self.names)
+    @cached_property
+    def arrow_plan_id(self) -> pa.Array:
+        return pa.array([self.plan_id], pa.string())
 
+    @cached_property
+    def arrow_names(self) -> pa.Array:
+        return pa.array(self.dense_names, pa.string())
 
-def to_json(scores: Scores, columns: Columns, failures: Mapping[str, str], predictions: Predictions | None) -> Chunks:
-    rest: dict[str, object] = {"failures": failures}
-    if predictions is not None:
-        rest["predictions"] = predictions.values
-        if predictions.classes is not None:
-            rest["classes"] = predictions.classes
-    by_feature = np.ascontiguousarray(scores.dense.T)
-    rows = by_feature.shape[1]
-    features = dict(zip(columns.dense_names, by_feature if rows >= _MANY_ROWS else by_feature.tolist(), strict=True))
-    if columns.other_names:
-        features |= {name: _json_values(_array(scores, name)) for name in columns.other_names}
-        features = {name: features[name] for name in columns.names}
-    if rows * len(features) <= _AT_ONCE:
-        return [_dumps({"plan_id": columns.plan_id, "features": features, **rest})]
-    chunks: Chunks = [b'{"plan_id":%s,"features":{' % _dumps(columns.plan_id)]
-    step, items = max(_AT_ONCE // rows, 1), list(features.items())
-    for start in range(0, len(items), step):
-        chunks += [b"," if start else b"", memoryview(_dumps(dict(items[start : start + step])))[1:-1]]
-    return [*chunks, b"},", memoryview(_dumps(rest))[1:]]
+    @cached_property
+    def json_parts(self) -> list[bytes]:
+        """The inside of the object `features`, with a gap for the values at each odd place."""
+        parts = [part for name in self.names for part in (b"],%s:[" % orjson.dumps(name), b"")]
+        return [parts[0][2:], *parts[1:], b"]"] if parts else []
 
 
-def _json_values(array: pa.Array) -> orjson.Fragment:
-    """A few rows at a time, since as Python objects they take many times their size."""
-    step = max(len(array) * _AT_ONCE // max(array.get_total_buffer_size(), 1), 1)
-    if step >= len(array):
-        return orjson.Fragment(_dumps(_cells(array)))
-    pieces = (_dumps(_cells(array[start : start + step]))[1:-1] for start in range(0, len(array), step))
-    return orjson.Fragment(b"[%s]" % b",".join(pieces))
+class SplitNames:
+    """Which float features all candidates share."""
+
+    def __init__(
+        self, shared: tuple[str, ...], candidate: tuple[str, ...], other: tuple[str, ...], names: tuple[str, ...]
+    ) -> None:
+        self.shared_names, self.candidate_names, self._other_names, self._names = shared, candidate, other, names
+
+    @cached_property
+    def id(self) -> str:
+        """Follows from the names alone, so replicas agree on it, and a deploy that keeps them keeps it."""
+        return hashlib.sha256(orjson.dumps([self.shared_names, self.candidate_names])).hexdigest()[:32]
+
+    @cached_property
+    def arrow_names(self) -> tuple[pa.Array, pa.Array]:
+        return pa.array(self.shared_names, pa.string()), pa.array(self.candidate_names, pa.string())
+
+    @cached_property
+    def places(self) -> list[int] | None:
+        """Where each feature lies among the shared ones, the candidates' and the others. None if they are in order."""
+        apart = self.shared_names + self.candidate_names + self._other_names
+        places = {name: place for place, name in enumerate(apart)}
+        return None if apart == self._names else [places[name] for name in self._names]
 
 
-def _cells(array: pa.Array) -> Any:
-    """Lists of numbers as NumPy views, which spares a Python object for each element. orjson writes NaN as null."""
-    items = array.flatten() if pa.types.is_large_list(array.type) else None
-    if items is None or not (
-        pa.types.is_float64(items.type) or (pa.types.is_integer(items.type) and not items.null_count)
-    ):
-        return array.to_pylist()
-    values, lengths = items.to_numpy(zero_copy_only=False), array.value_lengths()
-    ends = lengths.fill_null(0).to_numpy().cumsum().tolist()
-    return [None if n is None else values[end - n : end] for n, end in zip(lengths.to_pylist(), ends, strict=True)]
+class Compact(NamedTuple):
+    """The float features of a compact reply."""
+
+    split: SplitNames
+    shared: NDArray[np.floating[Any]]
+    # A row for each feature.
+    candidates: NDArray[np.floating[Any]]
+    has_names: bool
 
 
-def _dumps(content: object) -> bytes:
-    return orjson.dumps(content, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATETIME)
+class Reply(NamedTuple):
+    scores: Scores
+    rows: int
+    columns: Columns
+    failures: Mapping[str, str]
+    predictions: Predictions | None
 
+    def compact(self, dtype: Literal["float64", "float32"] = "float64", known: str | None = None) -> Compact:
+        """`known` is the ID of the split whose names the caller has."""
+        values = self.scores.compact()
+        split = self.columns.split(values.shared_names, values.candidate_names)
+        shared, candidates = np.ascontiguousarray(values.shared), np.ascontiguousarray(values.candidates.T)
+        if dtype == "float32" and shared.itemsize == 8:  # They were scored for a model.
+            shared, candidates = narrowed(shared), narrowed(candidates.ravel()).reshape(candidates.shape)
+        return Compact(split, shared, candidates, known is None or known != split.id)
 
-def _plain(value: object) -> int | str:
-    if isinstance(value, Decimal):
-        return int(value)
-    if isinstance(value, datetime.datetime):
-        return value.isoformat().replace("+00:00", "Z")
-    raise TypeError(f"{type(value).__name__} is no feature's type.")
-
-
-def to_arrow(scores: Scores, columns: Columns, failures: Mapping[str, str], predictions: Predictions | None) -> Chunks:
-    """One record, whose `dense` list is the runtime's own memory. A column for each feature would cost far more."""
-    rows = len(scores.dense)
-    plan_id, dense_names = columns.arrow_constants
-    row_count, other = _for_rows(rows)
-    if columns.other_names:
-        arrays = [_array(scores, name) for name in columns.other_names]
-        other = _one_list(pa.StructArray.from_arrays(arrays, columns.other_names))
-    values = pa.py_buffer(np.ascontiguousarray(scores.dense.T))
-    dense = _one_list(pa.Array.from_buffers(pa.float64(), scores.dense.size, [None, values]))
-    reasons = pa.array([list(failures.items())], _NO_FAILURES.type) if failures else _NO_FAILURES
-    batch = pa.RecordBatch.from_arrays([plan_id, row_count, dense_names, dense, other, reasons], _RECORD)
-    if predictions is not None:
-        batch = batch.append_column("predictions", _one_list(pa.array(predictions.values.ravel())))
-        if predictions.classes is not None:
-            batch = batch.append_column("classes", _one_list(pa.array(predictions.classes)))
-    if scores.dense.nbytes < _WORTH_NOT_COPYING:
-        stream = pa.BufferOutputStream()
-        _write(batch, stream)
-        return [memoryview(stream.getvalue()).cast("B")]
-    collector = _Collector()
-    _write(batch, pa.PythonFile(collector, "w"))
-    return collector.chunks()
-
-
-@functools.lru_cache(maxsize=1024)
-def _for_rows(rows: int) -> tuple[pa.Array, pa.Array]:
-    """The column `rows`, and `other` for a reply of floats alone."""
-    return pa.array([rows], pa.int64()), _one_list(pa.Array.from_buffers(pa.struct([]), rows, [None], children=[]))
-
-
-def _write(batch: pa.RecordBatch, sink: pa.NativeFile) -> None:
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-
-
-def _array(scores: Scores, name: str) -> pa.Array:
-    """`scores[name]` would go through pandas, and `to_arrow` would also convert every float feature."""
-    return scores._values.arrow(name)
-
-
-def _one_list(values: pa.Array) -> pa.Array:
-    offsets = pa.py_buffer(np.array([0, len(values)], np.int32))
-    return pa.Array.from_buffers(pa.list_(values.type), 1, [None, offsets], children=[values])
-
-
-class _Collector:
-    """A file that keeps large buffers by reference, and joins the small ones between them."""
-
-    closed = False
-
-    def __init__(self) -> None:
-        self._chunks: Chunks = []
-        self._small: list[Any] = []
-
-    def write(self, data: bytes | pa.Buffer) -> None:
-        if len(data) < _WORTH_NOT_COPYING:
-            self._small.append(data)
-        else:
-            self._chunks += [b"".join(self._small), memoryview(data).cast("B")]
-            self._small = []
-
-    def chunks(self) -> Chunks:
-        return [*self._chunks, b"".join(self._small)]
+    def other(self, name: str) -> pa.Array:
+        """`scores[name]` would go through pandas, and `to_arrow` would also convert every float feature."""
+        return self.scores._values.arrow(name)

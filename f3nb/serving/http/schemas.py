@@ -17,6 +17,7 @@ Value = Annotated[Any, WithJsonSchema({"anyOf": [*_SCALARS, _LIST]})]
 Nested = Annotated[Any, WithJsonSchema({"anyOf": [*_SCALARS, _LIST, {"type": "object"}]})]
 _PLAN_ID: Final = "5f0c2a9d41be7a3386d1c07e92f4b615"
 _FAILURES: Final = "Why a feature is null, is an earlier version or leaves out old rows, by feature name."
+_UNLESS_KNOWN: Final = "Absent if the call had this layout_id."
 _KEY: Final = "A header that names the batch, so that a retry is not counted twice."
 
 
@@ -43,15 +44,18 @@ class ScoreRequest(BaseModel):
         default=None, description="Computes only this model's features. Not together with features."
     )
     predict: bool = Field(default=False, description="With model, also gives that model's predictions.")
-
-
-class ScoreReply(BaseModel):
-    model_config = _example(plan_id=_PLAN_ID, features={"ad_ctr_7d": [0.031, None]}, failures={})
-
-    plan_id: str = Field(description="The one plan that computed every value.")
-    features: dict[str, list[Any]] = Field(
-        description="Each feature's values, one for each row. A list is an array, or null."
+    compact: bool = Field(
+        default=False, description="Gives the compact reply, which has the floats that all rows share only once."
     )
+    dtype: Literal["float64", "float32"] = Field(default="float64", description="With compact, the floats' type.")
+    layout_id: str | None = Field(
+        default=None,
+        description="With compact, that of an earlier reply. If this one has the same, it leaves out the names.",
+    )
+
+
+class _Scored(BaseModel):
+    plan_id: str = Field(description="The one plan that computed every value.")
     failures: dict[str, str] = Field(description=_FAILURES)
     predictions: list[float | None] | list[list[float | None]] = Field(
         default=[],
@@ -61,6 +65,38 @@ class ScoreReply(BaseModel):
     classes: list[str | int | float | bool] = Field(
         default=[], description="Only with predict, and a model that holds them: the labels of its classes, in order."
     )
+
+
+class ScoreReply(_Scored):
+    model_config = _example(plan_id=_PLAN_ID, features={"ad_ctr_7d": [0.031, None]}, failures={})
+
+    features: dict[str, list[Any]] = Field(
+        description="Each feature's values, one for each row. A list is an array, or null."
+    )
+
+
+class CompactScoreReply(_Scored):
+    model_config = _example(
+        plan_id=_PLAN_ID,
+        layout_id="9b1d47c0e35a86f2d4107c5be9a3f268",
+        rows=2,
+        shared_names=["user_clicks_7d"],
+        candidate_names=["ad_ctr_7d"],
+        shared=[12.0],
+        candidates=[[0.031, None]],
+        other={},
+        failures={},
+    )
+
+    layout_id: str = Field(description="Equal for replies with the same shared_names and candidate_names.")
+    rows: int = Field(description="The number of candidates, or 1.")
+    shared_names: list[str] = Field(
+        default=[], description=f"The float features that read no field of the candidates. {_UNLESS_KNOWN}"
+    )
+    candidate_names: list[str] = Field(default=[], description=f"The other float features. {_UNLESS_KNOWN}")
+    shared: list[float | None] = Field(description="A value for each of shared_names.")
+    candidates: list[list[float | None]] = Field(description="For each of candidate_names, a value for each row.")
+    other: dict[str, list[Any]] = Field(description="The features that are not floats, with a value for each row.")
 
 
 class EventsRequest(BaseModel):

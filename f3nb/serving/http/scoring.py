@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -15,11 +14,14 @@ from f3nb.errors import DataError, F3Error
 from f3nb.ir.reads import reads_of
 from f3nb.kernels.warming import load_kernels
 from f3nb.runtime import Scores, quota
-from f3nb.serving.engine.engine import Engine, Select
+from f3nb.serving.engine.engine import Engine
 from f3nb.serving.engine.models import Models
+from f3nb.serving.engine.selections import Selection
 from f3nb.serving.engine.served import Served
 from f3nb.serving.errors import ReplyTooLargeError, RequestError
-from f3nb.serving.http.replies import ARROW, JSON, Chunks, Columns, Predictions, to_arrow, to_json
+from f3nb.serving.http.arrow_replies import to_arrow, to_compact_arrow
+from f3nb.serving.http.json_replies import to_compact_json, to_json
+from f3nb.serving.http.replies import ARROW, JSON, Chunks, Columns, Predictions, Reply
 from f3nb.serving.http.schemas import ScoreRequest
 from f3nb.serving.settings import MAX_VALUES, Settings
 
@@ -27,7 +29,7 @@ from f3nb.serving.settings import MAX_VALUES, Settings
 class Scorer:
     def __init__(self, engine: Engine, models: Models, settings: Settings) -> None:
         self._engine, self._models, self._settings = engine, models, settings
-        self._columns = functools.lru_cache(maxsize=32)(Columns)
+        self._columns: WeakKeyDictionary[Selection, Columns] = WeakKeyDictionary()
 
     def warm_up(self) -> None:
         """Does what the first call would otherwise wait for. No call or deploy compiles after this."""
@@ -55,19 +57,16 @@ class Scorer:
 
     def reply(self, call: ScoreRequest, rows: int, media_type: str, limit: int = MAX_VALUES) -> tuple[str, Chunks]:
         """The ID of the plan that answered, and the body. One of over `limit` values is refused before it is built."""
-        if call.predict and call.model is None:
-            message = 'predict needs a model. Name one beside it, as in {"model": "clicks", "predict": true}.'
-            raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message, "model")
-
-        def select(served: Served) -> tuple[str, ...] | None:
-            selection = served.selection(call.features, call.model)
-            quotas.enter_context(quota.limit(limit))  # Anew if a deploy makes the call start again.
-            quota.charge(rows * len(served.plan.features if selection is None else selection))
-            return selection
-
+        _require_companions(call)
         try:
-            with contextlib.ExitStack() as quotas:
-                return self._reply(call, select, media_type)
+            with quota.limit(limit):
+                reply = self._score(call, rows, limit)
+                if call.compact:
+                    compact = reply.compact(call.dtype, call.layout_id)
+                    chunks = (to_compact_arrow if media_type == ARROW else to_compact_json)(reply, compact)
+                else:
+                    chunks = (to_arrow if media_type == ARROW else to_json)(reply)
+                return reply.columns.plan_id, chunks
         except quota.QuotaError:
             message = (
                 f"The reply would be over the limit of {limit:,} values: rows times features, and one more for each "
@@ -76,17 +75,25 @@ class Scorer:
             )
             raise ReplyTooLargeError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message, "candidates") from None
 
-    def _reply(self, call: ScoreRequest, select: Select, media_type: str) -> tuple[str, Chunks]:
+    def _score(self, call: ScoreRequest, rows: int, limit: int) -> Reply:
+        selections: list[Selection] = []
+
+        def select(served: Served) -> tuple[str, ...] | None:
+            selections.append(selection := served.selection(call.features, call.model))
+            quota.reset(limit)  # A deploy can make the call start again.
+            quota.charge(rows * len(selection.plan.features))
+            return selection.names
+
         request, candidates, earliest = self._with_times(call)
-        scores, served, selection = self._engine.score(request, candidates, select)
-        columns = self._columns(served.plan, selection)
-        failures = {**scores.failures, **served.failures}
+        scores, served, _ = self._engine.score(request, candidates, select, "float64" if call.predict else call.dtype)
+        selection = selections[-1]
+        if (columns := self._columns.get(selection)) is None:
+            columns = self._columns[selection] = Columns(served.plan.id, selection.plan)
+        failures = scores.failures | selection.failures
         if earliest is not None and (horizons := self._engine.horizons()):
-            failures = served.reach.short_at(earliest, horizons) | failures
-        if selection is not None:
-            failures = {name: reason for name, reason in failures.items() if name in columns.name_set}
+            failures = selection.own(served.reach.short_at(earliest, horizons)) | failures
         predictions = self._predict(served, call.model, scores) if call.predict and call.model is not None else None
-        return served.plan.id, (to_arrow if media_type == ARROW else to_json)(scores, columns, failures, predictions)
+        return Reply(scores, rows, columns, failures, predictions)
 
     def _predict(self, served: Served, model: str, scores: Scores) -> Predictions:
         served.require_values(model, scores.failures)
@@ -121,3 +128,13 @@ class Scorer:
             return times_from_values(values, name=field)
         except DataError as error:
             raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error), field) from None
+
+
+def _require_companions(call: ScoreRequest) -> None:
+    if call.predict and call.model is None:
+        message = 'predict needs a model. Name one beside it, as in {"model": "clicks", "predict": true}.'
+        raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message, "model")
+    if not call.compact and (call.dtype != "float64" or call.layout_id is not None):
+        field = "dtype" if call.layout_id is None else "layout_id"
+        message = f'{field} is only for the compact reply. Add "compact": true, or leave it out.'
+        raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message, field)

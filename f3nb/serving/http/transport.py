@@ -60,6 +60,8 @@ def authorize(headers: Headers, token: str | None) -> None:
 
 def media_type(accept: str) -> str:
     """Arrow if the caller names it and likes JSON no better."""
+    if accept in (ARROW, JSON, "*/*"):
+        return ARROW if accept == ARROW else JSON
     liking = {}
     for item in accept.lower().split(","):
         name, *parameters = (part.strip() for part in item.split(";"))
@@ -105,6 +107,8 @@ def parse_body(body: bytes, model: type[Body]) -> Body:
         message = f"The body has the unknown field {field!r}. {did_you_mean(field, model.model_fields)}"
     elif first["type"] == "missing":
         message = f"{field} is missing. See /docs for an example."
+    elif first["type"] == "literal_error":
+        message = f"{field} must be {first['ctx']['expected']}."
     else:
         message = f"{field} must be {_SHAPES.get(first['type'], 'of another type')}. See /docs for an example."
     raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, message, field)
@@ -136,9 +140,9 @@ def error_response(status: int, message: str, field: str | None = None) -> Respo
 class ChunksResponse(Response):
     """A body of known length that is sent from where it lies, without being joined first."""
 
-    def __init__(self, chunks: Chunks, media_type: str, headers: dict[str, str]) -> None:
-        super().__init__(headers={**headers, "Content-Length": str(sum(map(len, chunks)))}, media_type=media_type)
-        self._chunks = chunks
+    def __init__(self, chunks: Chunks, headers: list[tuple[bytes, bytes]]) -> None:
+        super().__init__()
+        self._chunks, self.raw_headers = chunks, headers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
@@ -164,5 +168,4 @@ class Measure:
             await self._app(scope, receive, note_status)
         finally:
             route = getattr(scope.get("route"), "path_format", "other")
-            self._metrics.requests.labels(route, int(status)).inc()
-            self._metrics.seconds.labels(route).observe(time.perf_counter() - start)
+            self._metrics.count_call(route, int(status), time.perf_counter() - start)

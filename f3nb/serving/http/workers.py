@@ -9,20 +9,17 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Final, TypeVar
 
-from f3nb.serving.engine.engine import Engine
 from f3nb.serving.errors import ReplyTooLargeError
 from f3nb.serving.settings import MAX_VALUES
 
 Result = TypeVar("Result")
-_TINY_BODY, _TINY_VALUES = 4096, 10_000
 _SMALL_BATCH_BYTES: Final = 2**19
 _SMALL_THREADS: Final = 32
 _SMALL_VALUES: Final = 1_000_000
 
 
 class Workers:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self) -> None:
         # Even one row can be slow, so small replies get many threads. Large ones get few, which bounds their memory.
         self._small = ThreadPoolExecutor(_SMALL_THREADS, "f3nb-score")
         self._large = ThreadPoolExecutor(max(os.cpu_count() or 1, 2), "f3nb-score-large")
@@ -32,22 +29,12 @@ class Workers:
         self._appending = ThreadPoolExecutor(_SMALL_THREADS, "f3nb-append")
         self._appending_large = ThreadPoolExecutor(2, "f3nb-append-large")
 
-    async def score(self, reply: Callable[[int], Result], rows: int, body_bytes: int) -> Result:
+    async def score(self, reply: Callable[[int], Result], least_values: int, *, predicts: bool) -> Result:
         """`reply` takes the most values that it may hold."""
-        # Handing a quick score to a thread costs as much as computing it.
-        if rows == 1 and body_bytes <= _TINY_BODY:
-            with contextlib.suppress(ReplyTooLargeError):
-                if (result := self._engine.if_quick(lambda: reply(_TINY_VALUES))) is not None:
-                    return result
-        return await self._by_size(self._small, reply)
-
-    async def predict(self, reply: Callable[[int], Result]) -> Result:
-        return await self._by_size(self._predicting, reply)
-
-    async def _by_size(self, if_small: ThreadPoolExecutor, reply: Callable[[int], Result]) -> Result:
         loop = asyncio.get_running_loop()
-        with contextlib.suppress(ReplyTooLargeError):
-            return await loop.run_in_executor(if_small, reply, _SMALL_VALUES)
+        if least_values <= _SMALL_VALUES:
+            with contextlib.suppress(ReplyTooLargeError):
+                return await loop.run_in_executor(self._predicting if predicts else self._small, reply, _SMALL_VALUES)
         return await loop.run_in_executor(self._large, reply, MAX_VALUES)
 
     async def append(self, work: Callable[[], Result], body_bytes: int) -> Result:
