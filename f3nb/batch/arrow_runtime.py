@@ -27,7 +27,7 @@ def travelling_type(type_: str) -> str:
 class ArrowRuntime(Runtime):
     def values(self, requests: Dataset, time: str, features: Sequence[str] | None = None) -> Values:
         run = partial(backfill, requests=requests, time=time, threads=self._threads, progress=None)
-        return self._compute(run, features)[0]
+        return self._compute(self._backfills, run, features)[0]
 
     def arrays(self, requests: Dataset, time: str) -> dict[str, pa.Array]:
         values = self.values(requests, time)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from f3nb.concurrency import cached_property
 from f3nb.data.columns.nested import MAX_DEPTH, require_filled, require_shallow
 from f3nb.data.columns.storage import may_hold_fields, to_column
 from f3nb.data.columns.stored import Column, times_to_arrow
@@ -26,6 +27,7 @@ from f3nb.names import folded
 
 MAX_LEAVES: Final = 1000
 _COPIES_ON_WRITE: Final = not pd.__version__.startswith("2.")
+_NOTHING: Final[Mapping[str, Any]] = {}
 
 
 class Dataset:
@@ -41,9 +43,8 @@ class Dataset:
         self._columns: dict[int, Column] = {}
         # For each column that was searched for fields, those fields under their whole names.
         self._insides: dict[int, Dataset | None] = {}
-        self._by_folded_name: dict[str, list[int]] = {}
-        for position, known in enumerate(rows.names):
-            self._by_folded_name.setdefault(folded(known), []).append(position)
+        # By exact name, the columns as they were given, if they can be cast without options.
+        self.held = rows.held if rows.held and options is NO_OPTIONS else _NOTHING
         self._time: int | None = None
         if time is not None:
             self._take_as_time(time)
@@ -178,6 +179,13 @@ class Dataset:
     @property
     def _subject(self) -> str:
         return self.name or "the data"
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(folded(name), []).append(position)
+        return positions
 
     def _take_as_time(self, name: str) -> None:
         """A field becomes a column of its own, so that a frame can hold it in UTC."""

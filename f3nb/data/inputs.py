@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import copy
 import datetime
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from f3nb.concurrency import Turn, Turns
-from f3nb.data.columns.copies import private_column, private_copy
+from f3nb.data.batches import Each, copied_columns
+from f3nb.data.columns.copies import private_copy
 from f3nb.data.columns.storage import is_polars
 from f3nb.data.context import NO_OPTIONS, Context, TimeOptions
 from f3nb.data.dataset import Dataset
@@ -66,15 +67,17 @@ def open_dataset(
     return Dataset(_open_in_memory(data, name or "the data"), name, time, options)
 
 
-def open_copy(data: Any, name: str, each: Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]] = map) -> Dataset:
+def open_copy(data: Any, name: str, each: Each = map) -> Dataset:
     """For a reader of columns that keeps the rows. `each` copies a frame's columns, and may use threads for that."""
-    # A repeated label and a named index each have an error of their own, which needs the frame.
-    if isinstance(data, pd.DataFrame) and data.columns.is_unique and not data.empty and data.index.names == [None]:
-        # Building a frame again would take as long as the rest of a small append.
-        copies = list(each(private_column, [values for _, values in data.items()]))
-        rows = Rows(list(map(str, data)), len(data), lambda position, _: copies[position])
-        return Dataset(rows, name, None, NO_OPTIONS)
+    if copied := copied_columns(data, each):
+        return open_held(*copied, name)
     return open_dataset(private_copy(data), name=name)
+
+
+def open_held(columns: dict[str, Any], length: int, name: str) -> Dataset:
+    """Columns of that length which nothing will change."""
+    names = list(columns)
+    return Dataset(Rows(names, length, lambda at, _: columns[names[at]], held=columns), name, None, NO_OPTIONS)
 
 
 def _open_in_memory(data: Any, subject: str) -> Rows:

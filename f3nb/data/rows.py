@@ -14,7 +14,7 @@ from f3nb.data.context import Context, row_number
 from f3nb.errors import DataError
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Rows:
     """What every kind of input is opened as."""
 
@@ -31,6 +31,8 @@ class Rows:
     """The indexes that pandas stored as a range, and whether that still fits the rows, and so is a column."""
     schema: pa.Schema | None = None
     """The columns' types, if they came from Arrow."""
+    held: Mapping[str, Any] | None = None
+    """What `load` gives, by name, if all of it is at hand."""
 
     @classmethod
     def of(cls, columns: Mapping[str, Any], length: int, locate: Callable[[int], str] = row_number) -> Rows:

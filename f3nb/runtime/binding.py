@@ -7,12 +7,12 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from f3nb.data import Dataset, Numbers
 from f3nb.errors import DataError, did_you_mean
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name
-from f3nb.kernels.jit import load_units
 from f3nb.plan.linked import Linked
 from f3nb.plan.resources import Keying
 from f3nb.runtime.appending import Append
@@ -27,12 +27,14 @@ from f3nb.runtime.index.events import Needs, Recipe
 from f3nb.runtime.index.keyed import Index
 from f3nb.runtime.index.logs import Log
 from f3nb.runtime.index.streams import Stream
+from f3nb.runtime.intake import Intake
 from f3nb.runtime.memories import Memories
 from f3nb.runtime.needs import PlanNeeds, values_read
 from f3nb.runtime.stages import Machine
 from f3nb.runtime.texts import Encoder, TextPool
 from f3nb.runtime.threads import each, threads_for
 
+T = TypeVar("T")
 _Job = tuple[Index, Needs, Recipe | None]
 
 
@@ -55,11 +57,11 @@ class Binding:
         self.memories = Memories(self.descriptors, linked.tape.resources)
         self._indexes: dict[Keying, Index] = {}
         self._stores: dict[str, Store] = {}
+        self._intakes: dict[str, Intake] = {}
         self._widest = 0
         self._lists: Kept = Kept(previous._lists if previous else None)
         blocks: list[Block] = []
-        with texts.collecting(blocks):
-            self._build(previous)
+        self._collecting(blocks, self._build, previous)
         self._lists.add(blocks)
         self._sweep()
 
@@ -107,42 +109,41 @@ class Binding:
 
     def prepare_append(self, name: str, log: Log, rows: Dataset) -> Callable[[], None]:
         """Checks the rows. What it returns appends them, while nothing reads the index."""
-        needs = self._needs
-        is_derived_from = name in needs.derived_from
-        # Scores wait while rows are added, so no kernel may be compiled then.
-        load_units("buckets.", "keys.", "segments.", "directories.", "merging.", "trees.summarise_keys")
-        if is_derived_from:
-            load_units("revisions.", "interpreter.")
-        first = self._stores[name].length if name in self._stores else 0
-        new, batch = Columns(range(first, first + len(rows))), Log(rows, log)
-        own = [keying for keying in self._indexes if source_name(keying.source) == name]
-        read = [node for keying in own for node in (keying.source, *needs.whole_recipe(keying).columns)]
+        if name not in self._intakes:
+            self._intakes[name] = Intake(name, self._needs, self._indexes, self.texts)
+        intake, first = self._intakes[name], self._stores[name].length if name in self._stores else 0
+        batch = Log(rows, log)
         blocks: list[Block] = []
-        with self.texts.collecting(blocks):
-            reasons = new.load(batch, [*read, *needs.stored.get(name, ())], self.texts, self._threads)
-        if reasons:
-            raise DataError(f"{next(iter(reasons.values()))} No row was appended.")
-        changing = {*own, *(needs.deriving if is_derived_from else ())}
+        new = self._collecting(blocks, intake.read, batch, range(first, first + len(rows)), self._threads)
 
         def commit() -> None:
             # Out of the binding while they change, so that whatever stops this leaves them missing and not wrong.
-            whole, stores = self._indexes, self._stores
-            self._indexes = {keying: index for keying, index in whole.items() if keying not in changing}
-            self._stores = {} if is_derived_from else stores
-            indexes = {keying: index for keying, index in whole.items() if keying in changing}
-            corrections = {source: Corrections(store) for source, store in stores.items() if is_derived_from}
-            with self.texts.collecting(blocks):
-                touched = Append(needs, name, new, indexes, corrections, self.machine(self.texts), self._threads).run()
-            self.memories.forget(touched)
-            is_due = self._lists.add(blocks)
+            whole, stores, intakes = self._indexes, self._stores, self._intakes
+            self._indexes, self._intakes, corrections = intake.unchanged, {}, {}
+            if intake.is_derived_from:
+                self._stores, corrections = {}, {source: Corrections(store) for source, store in stores.items()}
+            machine = self.machine(self.texts)
+            append = Append(self._needs, name, new, intake.changing, corrections, machine, self._threads)
+            self.memories.forget(self._collecting(blocks, append.run))
+            is_due = bool(blocks) and self._lists.add(blocks)
             log.add(batch)
-            self._measure()
-            self._stores = stores
+            if blocks:
+                self._measure()
+            self._stores, self._intakes = stores, intakes
             self._indexes = whole
             if is_due:
                 self._sweep()
 
         return commit
+
+    def _collecting(self, blocks: list[Block], work: Callable[..., T], *arguments: object) -> T:
+        """Meanwhile, lists go there. The pool of texts outlives them, so it keeps none itself."""
+        before = self.texts.blocks
+        try:
+            self.texts.blocks = blocks
+            return work(*arguments)
+        finally:
+            self.texts.blocks = before
 
     def _measure(self) -> None:
         self._widest = max([log.widest for log in self.logs.values() if isinstance(log, Log)], default=0)
@@ -175,28 +176,32 @@ class Binding:
         if reasons:
             raise UnusableError(reasons)
 
+        # Only the indexes that have yet to sort them keep a source's columns, unless a store will.
+        unsorted = {index.keying: columns_of(source_name(index.keying.source)) for index, _, recipe in work if recipe}
+        stored = {name: columns_of(name) for name in needs.stored}
+        columns_of.cache_clear()
         self._measure()
         machine = self.machine(self.texts)
         deepest = max([level.depth for level in needs.levels], default=0)
         for depth in range(deepest + 1):
             for level in [level for level in needs.levels if level.depth == depth]:
-                rows = columns_of(level.name)
+                rows = stored[level.name]
                 if unknown := [node for node in level.nodes if node not in rows.values]:
                     first = FirstPass(self.linked, rows, machine, self.stream, self._threads)
                     rows.values |= first.derive(unknown, self._indexes)
-            self._build_indexes([job for job in work if needs.depth_read(job[0].keying) == depth], columns_of, machine)
+            self._build_indexes([job for job in work if needs.depth_read(job[0].keying) == depth], unsorted, machine)
         self._indexes = {keying: self._indexes[keying] for keying in needs.indexes}
-        self._stores = {name: Store(columns_of(name), nodes) for name, nodes in needs.stored.items()}
+        self._stores = {name: Store(stored[name], nodes) for name, nodes in needs.stored.items()}
 
-    def _build_indexes(self, work: list[_Job], columns_of: Callable[[str], Columns], machine: Machine) -> None:
+    def _build_indexes(self, work: list[_Job], unsorted: dict[Keying, Columns], machine: Machine) -> None:
         twins = {index.keying.grouping: index for index in self._indexes.values() if index.order}
 
         def build(job: _Job) -> Index:
             index, lacking, recipe = job
-            name, grouping = source_name(index.keying.source), index.keying.grouping
+            grouping = index.keying.grouping
             if not index.codes.tables and grouping in twins:
                 index.take_keys_of(twins[grouping], lacking)
-            batch = index.arrange(columns_of(name), recipe, machine, self._threads) if recipe else None
+            batch = index.arrange(unsorted.pop(index.keying), recipe, machine, self._threads) if recipe else None
             index = index.serving(self._needs.indexes[index.keying], lacking, batch, self.texts, self._threads)
             if index.order:
                 twins[grouping] = index
@@ -207,7 +212,7 @@ class Binding:
         for job in sorted(work, key=lambda job: -len(job[0].keying.columns)):
             groups[job[0].keying.grouping].append(job)
         # Sorting takes one thread, so indexes are built side by side.
-        rows = [len(columns_of(source_name(index.keying.source))) for index, _, recipe in work if recipe]
+        rows = [len(unsorted[index.keying]) for index, _, recipe in work if recipe]
         threads = threads_for(sum(rows) - max(rows, default=0), self._threads)
         done = each(lambda jobs: list(map(build, jobs)), list(groups.values()), threads)
         built = list(itertools.chain(*done))

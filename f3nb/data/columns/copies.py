@@ -5,6 +5,7 @@ Copy-on-write and Arrow's immutability are not enough: a frame can lie over an a
 
 from __future__ import annotations
 
+import datetime
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Final
@@ -19,6 +20,10 @@ from f3nb.data.columns.storage import is_polars, polars_values
 
 _SEQUENCES: Final = (list, bytearray, np.ndarray, pd.Series, pd.api.extensions.ExtensionArray)
 _MUTABLE: Final = (Mapping, *_SEQUENCES)
+# The usual classes of values that hold no others and cannot be changed.
+PLAIN_CLASSES: Final = frozenset(
+    {type(None), bool, int, float, str, datetime.datetime, pd.Timestamp, np.int64, np.float64}
+)
 
 
 def private_copy(data: Any) -> Any:
@@ -103,8 +108,17 @@ def _arrow(values: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array(copies, stored)
 
 
+def private_cells(values: list[object]) -> list[object]:
+    """The list itself, or one of copies if any value can be changed."""
+    return _cells(values) if _any_mutable(values) else values
+
+
+def are_plain(values: Iterable[object]) -> bool:
+    return PLAIN_CLASSES.issuperset(map(type, values))
+
+
 def _any_mutable(values: Iterable[object]) -> bool:
-    return any(issubclass(class_, _MUTABLE) for class_ in set(map(type, values)))
+    return any(issubclass(class_, _MUTABLE) for class_ in set(map(type, values)) - PLAIN_CLASSES)
 
 
 def _cells(values: Iterable[object]) -> list[object]:

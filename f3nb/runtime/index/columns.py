@@ -50,7 +50,9 @@ class Columns:
 
         def read(node: Node) -> None:
             try:
-                self._read(log, node, texts, threads)
+                self.read(log, node, texts, threads)
+                if node.family is Family.SOURCE:
+                    self.by_time(node)
             except DataError as error:
                 reasons[node.id] = str(error)
 
@@ -60,11 +62,11 @@ class Columns:
         each(read, alone, 1)
         return {node.id: reasons[node.id] for node in wanted if node.id in reasons}
 
-    def _read(self, log: Log, node: Node, texts: TextPool, threads: int) -> None:
-        if node.family is Family.COLUMN:
+    def read(self, log: Log, node: Node, texts: TextPool, threads: int) -> None:
+        family = node.family
+        if family is Family.COLUMN:
             self.values[node] = log.column(node, texts, threads)
-        elif node.family is Family.SOURCE:
-            if len(self) > MAX_ENTRIES:
+        elif family is Family.SOURCE:
+            if len(self._numbers) > MAX_ENTRIES:
                 raise DataError(f"Source {source_name(node)!r} is over the limit of {MAX_ENTRIES:,} rows. Use Dask.")
             self.clocks[node] = log.times(node)
-            self.by_time(node)
