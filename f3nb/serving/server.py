@@ -18,7 +18,7 @@ import uvicorn
 
 from f3nb.errors import F3Error
 from f3nb.ir.durations import SECOND
-from f3nb.runtime.memory import release_freed_memory
+from f3nb.runtime.memory import release_freed_memory, share_one_heap
 from f3nb.serving.engine.engine import Engine
 from f3nb.serving.engine.feeds import Feed, Follower, log_plan
 from f3nb.serving.engine.retention import trim_interval
@@ -40,6 +40,7 @@ _SECONDS_TO_CLEAN_UP: Final = 5
 
 def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
     """Runs until the process is told to stop."""
+    share_one_heap()
     with contextlib.ExitStack() as cleanup:
         if threading.current_thread() is threading.main_thread():
             # uvicorn ends its calls and then raises the signal again, which by default would skip the clean-up.

@@ -13,8 +13,8 @@ from typing import Final
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from f3nb.data.columns.stored import times_to_arrow
 from f3nb.data.values import NO_TIME, Mask, Times, to_mask
 from f3nb.errors import DataError, brief
 from f3nb.ir.reads import Layout
@@ -34,18 +34,25 @@ def stamped_columns(layouts: Iterable[Layout]) -> frozenset[str]:
 
 def with_notes(arrays: Mapping[str, pa.Array], rows: Posted, fields: Mapping[str, str]) -> pa.Table:
     """A batch that arrives now. `fields` has the name that each column has in the rows."""
-    if reserved := [name for name in arrays if name.startswith(_NOTE)]:
+    if reserved := [name for name in arrays if is_note(name)]:
         raise DataError(f"The name of the field {brief(reserved[0])} starts with a NUL character. Rename it.")
-    notes = {_ARRIVAL: times_to_arrow(np.full(len(rows), time.time_ns()))}
+    notes = {_ARRIVAL: pa.repeat(pa.scalar(time.time_ns(), pa.timestamp("ns", "UTC")), len(rows))}
     for column, array in arrays.items():
         if array.null_count and (sent := rows.count(fields[column])) > len(rows) - array.null_count:
-            is_sent_null = to_mask(array.is_null()) & (sent == len(rows) or rows.having(fields[column]))
-            notes[_SENT_NULL + column] = pa.array(is_sent_null, mask=~is_sent_null)
+            is_sent_null = array.is_null()
+            if sent < len(rows):
+                is_sent_null = pc.and_(is_sent_null, rows.having(fields[column]))
+            # The same bits serve as the values and as their validity: true, or else null.
+            notes[_SENT_NULL + column] = pa.Array.from_buffers(pa.bool_(), len(rows), [is_sent_null.buffers()[1]] * 2)
     return pa.table({**arrays, **notes})
 
 
+def is_note(column: str) -> bool:
+    return column.startswith(_NOTE)
+
+
 def without_notes(table: pa.Table) -> pa.Table:
-    return table.select([at for at, name in enumerate(table.schema.names) if not name.startswith(_NOTE)])
+    return table.select([at for at, name in enumerate(table.schema.names) if not is_note(name)])
 
 
 def stamps(table: pa.Table, column: str) -> Times:

@@ -23,7 +23,7 @@ from f3nb.ir.reads import Layout
 from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, NUMBER_LISTS, STR, ListOf
 from f3nb.names import folded
 from f3nb.runtime.memory import release_freed_memory
-from f3nb.serving.engine.arrivals import count_unstamped, stamped_columns, stamps, without_notes
+from f3nb.serving.engine.arrivals import count_unstamped, is_note, stamped_columns, stamps, without_notes
 from f3nb.serving.engine.retention import current_rows, rows_to_keep
 from f3nb.serving.engine.stacking import Part, holds, stack
 from f3nb.serving.errors import StateError
@@ -142,17 +142,14 @@ class Source:
     def store(self, batch: pa.Table, opened: Dataset, receipts: Iterable[Receipt]) -> None:
         self._journal.add(self.name, batch, *receipts)
         self._stored += len(batch) < _MANY_ROWS
-        posted = without_notes(batch)
-        if any(map(is_list_type, posted.schema.types)) or not self.is_routine(batch):
-            self._learn_columns(opened, posted.column_names)
-            self._stored_fields.update(zip(posted.schema.names, posted.schema.types, strict=True))
+        if any(map(is_list_type, batch.schema.types)) or not self.is_routine(batch):
+            self._learn_columns(opened, without_notes(batch).column_names)
+            self._stored_fields.update(_fields(batch))
 
     def is_routine(self, batch: pa.Table) -> bool:
         """Whether storing it would change nothing that later batches are checked against."""
-        schema = without_notes(batch).schema
         may_bring_vectors = {name for name, lengths in self._appended_lengths.items() if not lengths}
-        fields = zip(schema.names, schema.types, strict=True)
-        return self._stored_fields.issuperset(fields) and may_bring_vectors.isdisjoint(schema.names)
+        return self._stored_fields.issuperset(_fields(batch)) and may_bring_vectors.isdisjoint(batch.schema.names)
 
     def merge(self) -> None:
         """Joins small batches once there are many. More may be stored meanwhile."""
@@ -264,6 +261,10 @@ class Source:
                 self._appended_types[column] = found
             if found in NUMBER_LISTS:
                 self._appended_lengths.setdefault(column, set()).update(_vector_lengths(stored, column))
+
+
+def _fields(batch: pa.Table) -> Iterable[tuple[str, pa.DataType]]:
+    return [field for field in zip(batch.schema.names, batch.schema.types, strict=True) if not is_note(field[0])]
 
 
 def _vector_lengths(rows: Dataset, column: str) -> set[int]:
