@@ -151,7 +151,8 @@ def watching_servers() -> Iterator[Callable[[], int]]:
 
 def report_memory(folder: Path, plan: f3.Plan, size: Size) -> None:
     events = workload.impressions(size.events_for_memory)
-    columns, call = pa.Table.from_pandas(events).nbytes, workload.ranking_request(events, 10, 0)
+    columns = of_events = pa.Table.from_pandas(events).nbytes
+    call = workload.ranking_request(events, 10, 0)
     source = f3.events("impressions", events, time="ts")
     added = f3.compile("new", source.by("user_id").where(source.price > 2).window("2d").sum(source.dwell))
     print(
@@ -166,6 +167,8 @@ def report_memory(folder: Path, plan: f3.Plan, size: Size) -> None:
 
     def run(origin: str) -> np.ndarray:
         """A start applies the retention as a running server does: to the index of all the rows."""
+        nonlocal columns
+        columns = of_events
         export(folder, plan)
         take_peak()
         with serving(folder) as connect, connect() as client:
@@ -176,6 +179,10 @@ def report_memory(folder: Path, plan: f3.Plan, size: Size) -> None:
                 client.send(posting(client, rows, JSON))
             time.sleep(size.small_batches / 200)
             note("  taking and merging small batches", client)
+            for rows in itertools.islice(new_batches(events, 5_000), len(events) // 100_000):
+                client.send(posting(client, rows, ARROW))
+                columns += pa.Table.from_pandas(rows).nbytes
+            note("  growing by a twentieth", client)
             seconds_to_deploy(client, folder, plan.add(added))
             note("  a deploy", client)
         with serving(folder, "--retention", "28d") as connect, connect() as client:

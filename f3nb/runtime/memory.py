@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
 import os
 import sys
+from pathlib import Path
 from typing import Final
 
 import pyarrow as pa
@@ -13,6 +15,8 @@ _LIBC: Final = ctypes.CDLL(None) if sys.platform == "linux" else None
 # Only glibc has these, and only glibc needs them.
 _GLIBC: Final = _LIBC if hasattr(_LIBC, "malloc_trim") else None
 _M_ARENA_MAX: Final = -8
+_STATM: Final = Path("/proc/self/statm")
+_LITTLE_GROWTH: Final = 64 * 2**20
 
 
 def share_one_heap() -> None:
@@ -25,3 +29,27 @@ def release_freed_memory() -> None:
     pa.default_memory_pool().release_unused()
     if _GLIBC:
         _GLIBC.malloc_trim(ctypes.c_size_t(0))
+
+
+class Growth:
+    """For work that is too frequent to release memory after each time."""
+
+    def __init__(self) -> None:
+        self._least = _resident_bytes()
+
+    def release_if_large(self) -> None:
+        """A stream that outgrows its arrays leaves a hole that is too small for the next."""
+        resident = _resident_bytes()
+        if resident > self._least + max(self._least // 16, _LITTLE_GROWTH):
+            release_freed_memory()
+            self._least = _resident_bytes()
+        else:
+            self._least = min(self._least, resident)
+
+
+def _resident_bytes() -> int:
+    """Or 0 where Linux does not tell."""
+    try:
+        return int(_STATM.read_bytes().split()[1]) * mmap.PAGESIZE
+    except OSError:
+        return 0

@@ -22,7 +22,7 @@ from f3nb.ir.reads import SourceReads, reads_of
 from f3nb.names import folded
 from f3nb.plan import Plan, link
 from f3nb.runtime import Runtime, Scores
-from f3nb.runtime.memory import release_freed_memory
+from f3nb.runtime.memory import Growth, release_freed_memory
 from f3nb.runtime.runtime import lasting_share, renew
 from f3nb.serving.engine.arrivals import stamped_columns
 from f3nb.serving.engine.batches import as_dataset, to_batch
@@ -94,6 +94,7 @@ class Engine:
         self._scores_under_way: set[threading.Lock] = set()
         self._posts: SharedTurns[_Post, bool] = SharedTurns(self._settle)
         self.deploy(snapshot)
+        self._growth = Growth()
 
     @property
     def index_bytes(self) -> int:
@@ -251,6 +252,7 @@ class Engine:
                     self._commit(post.source, group.take())
             for name, group in groups.items():
                 self._commit(name, group.take())
+        self._growth.release_if_large()
 
     def _check(self, post: _Post) -> pa.Table | None:
         """The rows as they are to be stored, or None if they have been."""
