@@ -25,8 +25,8 @@ import f3nb as f3
 from benchmarks.ads20k import workload
 from benchmarks.ads20k.common import compile_all
 from benchmarks.harness import is_tiny, report, timed
-from benchmarks.servers import Client, Connect, export, serving
-from benchmarks.serving import score_body, seconds_to_deploy
+from benchmarks.servers import Client, Connect, export, score_body, serving
+from benchmarks.serving import seconds_to_deploy
 from f3nb.serving.http.replies import ARROW, JSON
 
 
