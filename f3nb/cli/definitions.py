@@ -155,8 +155,12 @@ def _apply(options: argparse.Namespace, report: Report) -> None:
     from f3nb.definitions import applying
     from f3nb.definitions.comparison import MISSING, UNCHANGED, compare
     from f3nb.release.batches import see_through
+    from f3nb.release.records import STANDARD
+    from f3nb.release.workers.checker import start_early
 
     has_sample = gives_sample(options)
+    if options.wait:
+        start_early(STANDARD)  # It gets ready while the definitions load.
     if not (definitions := _load(options, report)).configs:
         return
     registry = open_registry(options, create=has_sample)

@@ -141,6 +141,12 @@ def visited_lists(node: Node) -> list[Node]:
     return [operand for operand in node.operands if operand.type in types.LISTS]
 
 
+def partitioned_by(condition: Node) -> Node:
+    """The value that it compares with a constant, or else itself. Of such conditions on one value, a row meets one."""
+    values = [operand for operand in condition.operands if operand.family is not Family.CONSTANT]
+    return values[0] if condition.op == "equal" and len(values) == 1 else condition
+
+
 def without_collisions(hashed: Node) -> Node:
     """With this many buckets there are as good as none, so the hash tells its inputs apart."""
     return make_node(hashed.operator, *hashed.operands, buckets=MAX_BUCKETS)

@@ -34,6 +34,7 @@ def queue(state: State, expected: Mapping[str, Expected], *, priority: int, forc
     """Queues the drafts of these names. One that is held back or refused gets a note, and the others go on."""
     is_new, registry = state.releasing.existing is None, state.releasing.registry
     queued = Queued([], [f"Created the registry {state.releasing.location}."] if is_new else [])
+    state.releasing.prepare_worker()
     samples = SampleCopies(state, registry)
     for name, history in state.releasing.histories(expected).items():
         draft = state.drafts[name]

@@ -18,6 +18,7 @@ from f3nb.release.histories import histories_of
 from f3nb.release.registry import unattended_lanes, worker_for
 from f3nb.release.settings import Settings
 from f3nb.release.store.location import default_location, parse_location, sqlite_path
+from f3nb.release.workers.checker import start_early
 from f3nb.release.workers.worker import Worker, no_worker_hint
 
 _NOTHING = Snapshot({}, {}, {}, {})
@@ -115,6 +116,11 @@ class Releasing:
         if moved:
             self._registry, self.revision = registry, None
         self._wants_worker = worker
+
+    def prepare_worker(self) -> None:
+        """Lets the process for the checks start while releases are being submitted."""
+        if self._wants_worker and self._worker is None:
+            start_early(records.STANDARD)
 
     def start_worker(self) -> None:
         self._drop_old_default()

@@ -27,9 +27,10 @@ from f3nb.notebook.requests import Requests, thinned
 from f3nb.notebook.runtimes import Bench, SourceValues, probe
 from f3nb.notebook.sharing import FeatureSet, Sharing
 from f3nb.plan import link
-from f3nb.release.checks.cost import Prices
+from f3nb.release.checks.cost import measure_prices
 from f3nb.release.checks.measuring import Probes
 from f3nb.release.checks.ownership import ownership_checks
+from f3nb.release.checks.prices import Prices
 from f3nb.release.checks.standard import run_checks
 from f3nb.release.records import Check
 from f3nb.release.settings import Settings
@@ -110,7 +111,7 @@ class Trial:
                     raise DataError(values)
                 yield values
 
-        return Prices(Probes(self._sample(), run), link(configs).nodes)
+        return measure_prices(Probes(self._sample(), run), link(configs).nodes)
 
     def of_request_node(self, node: Node) -> pd.Series:
         """For each request: a node's value, how many events it holds, or whether it found a row."""

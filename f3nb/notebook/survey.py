@@ -17,8 +17,8 @@ from f3nb.notebook.power import Power
 from f3nb.notebook.requests import Requests, thinned
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.state import State
-from f3nb.release.checks.cost import Prices
 from f3nb.release.checks.metrics import ranks
+from f3nb.release.checks.prices import Prices
 
 ALIKE = 0.99
 _COMPARED_AT_ONCE = 256

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from f3nb.ir.config import Config
 from f3nb.release.changes import submission, withdrawal
 from f3nb.release.changes.conflicts import refuse_if_changed
-from f3nb.release.changes.queue import grounds_for
+from f3nb.release.changes.queue import Candidate, grounds_for
 from f3nb.release.records import STANDARD, Check, Release, RolledBackError
 from f3nb.release.registry import Registry, when_finished, worker_for
 from f3nb.release.store.blobs import blob_id
 from f3nb.release.store.ledger import changing, current_user
 from f3nb.release.store.samples import Sample
+from f3nb.release.workers.lookahead import Lookahead
 from f3nb.release.workers.validation import judge
 
 
@@ -53,12 +55,17 @@ def retire_as_seen(registry: Registry, name: str, reason: str, expected: int | N
         return withdrawal.retire(ledger, name, reason)
 
 
-def rehearse(registry: Registry, configs: Iterable[Config], sample: Sample | None) -> Iterator[list[Check]]:
+def rehearse(registry: Registry, configs: Sequence[Config], sample: Sample | None) -> Iterator[list[Check]]:
     """The checks that each would face if it alone were submitted now, on this sample or the default. Stores nothing."""
     database = registry._database
     unstored = {blob_id(content): content for content in sample.to_blobs()} if sample else {}
+    if not configs:
+        return
+    with database.reading() as connection:
+        id = next(reversed(unstored)) if sample else submission.default_sample(connection)
+    waiting = deque(Candidate(config.digest, config.to_json(), current_user(), id) for config in configs)
+    ahead = Lookahead(lambda: waiting)
     for config in configs:
         with database.reading() as connection:
-            id = next(reversed(unstored)) if sample else submission.default_sample(connection)
             grounds = grounds_for(connection, config.name, config.id, [node.id for node in config.nodes])
-        yield judge(database, grounds, config.to_json(), current_user(), id, STANDARD, unstored=unstored)
+        yield judge(database, grounds, waiting.popleft(), STANDARD, ahead, unstored=unstored)

@@ -25,9 +25,18 @@ from f3nb.release.records import Model, Release, Transition
 from f3nb.release.settings import Settings, settings_with
 from f3nb.release.store import consumers, pruning
 from f3nb.release.store.blobs import get_blob, put_sample, take
-from f3nb.release.store.database import Database
+from f3nb.release.store.database import Database, in_batches
 from f3nb.release.store.declared import rows_by_source
-from f3nb.release.store.ledger import RELEASES, changing, chosen_settings, not_live, read_release, release_row, storable
+from f3nb.release.store.ledger import (
+    RELEASES,
+    changing,
+    chosen_settings,
+    not_live,
+    read_release,
+    read_releases,
+    release_row,
+    storable,
+)
 from f3nb.release.store.samples import Sample
 from f3nb.release.store.schema import registry, releases, transitions
 from f3nb.release.store.snapshots import Snapshots
@@ -428,10 +437,13 @@ def worker_for(of: Registry, **options: Any) -> Worker:
 
 def when_finished(of: Registry, waiting: Sequence[Release]) -> list[Release]:
     """Waits for some worker to finish each. An interrupt ends the waiting, not the releases."""
-    for release in waiting:
-        while of.release(release.id).state in records.UNFINISHED:
+    ids = [release.id for release in waiting]
+    for batch in in_batches(ids):
+        unfinished = RELEASES.where(releases.c.id.in_(batch), releases.c.state.in_(records.UNFINISHED))
+        while of._releases(unfinished.limit(1)):
             sleep(_POLL_SECONDS)
-    return [of.release(release.id) for release in waiting]
+    with of._database.reading() as connection:
+        return read_releases(connection, ids)
 
 
 def unattended_lanes(of: Registry) -> frozenset[str]:

@@ -2,35 +2,44 @@
 
 from __future__ import annotations
 
+import itertools
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, bindparam, case, func, select, update
 
+from f3nb.release.changes.verdicts import Verdicts
 from f3nb.release.records import (
     LIVE,
     MODEL,
     QUEUED,
-    REJECTED,
-    RETIRED,
-    SUPERSEDED,
+    STANDARD,
     UNFINISHED,
     VALIDATING,
     Check,
     ModelTest,
     Release,
-    checks_to_json,
 )
 from f3nb.release.settings import Settings, settings_with
 from f3nb.release.store import consumers
 from f3nb.release.store.database import Database
-from f3nb.release.store.ledger import Ledger, changing, chosen_settings, find, live_among, node_ids, read_release
+from f3nb.release.store.ledger import (
+    Ledger,
+    changing,
+    chosen_settings,
+    live_among,
+    node_ids,
+    read_release,
+    read_releases,
+)
 from f3nb.release.store.schema import configs, model_features, releases
 
 # How far down the model lane a worker looks for a release whose models are free.
 _LOOK_AHEAD = 200
+# How many releases are checked and finished together, and the characters that each one's config may have.
+AT_ONCE, LONGEST_SHARED_JSON = 256, 2**16
 
 _AGAIN = "while it was validating, so it is checked again."
 _MODELS_CHANGED = f"A model that consumes it, or another of that model's features, changed {_AGAIN}"
@@ -42,6 +51,13 @@ _WAITING = (
     .order_by(releases.c.place, releases.c.id)
 )
 _FIRST_WAITING = _WAITING.limit(1)
+_IS_SHORT = func.length(configs.c.json) <= LONGEST_SHARED_JSON
+_UPCOMING = (
+    _WAITING.params(lane=STANDARD)
+    .add_columns(*[case((_IS_SHORT, text)).label(text.name) for text in (configs.c.json, configs.c.node_ids)])
+    .join(configs)
+    .limit(bindparam("most"))
+)
 _ABANDONED = select(releases).where(releases.c.state == VALIDATING, releases.c.lease_ends <= bindparam("now"))
 _UNATTENDED = (
     select(releases.c.lane)
@@ -50,11 +66,20 @@ _UNATTENDED = (
     .having(func.coalesce(func.max(releases.c.lease_ends), 0) <= bindparam("now"))
 )
 _IS_HELD = (releases.c.id == bindparam("release")) & (releases.c.lease == bindparam("held"))
-_HELD = select(releases).where(_IS_HELD)
+_HELD = select(releases, configs.c.node_ids).join(configs).where(_IS_HELD)
 _RENEW = update(releases).where(_IS_HELD)
 _LIVE_JSON = (
     select(configs.c.json).join(releases).where(releases.c.feature == bindparam("name"), releases.c.state == LIVE)
 )
+
+
+class Candidate(NamedTuple):
+    """A version of a feature that is to be judged."""
+
+    digest: str
+    config_json: str
+    author: str
+    sample: str
 
 
 @dataclass(frozen=True)
@@ -80,6 +105,10 @@ class Claim(Grounds):
     @property
     def key(self) -> dict[str, Any]:
         return {"release": self.release.id, "held": self.lease}
+
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.release.digest, self.release._config_json, self.release.author, self.release.sample)
 
 
 class Queue:
@@ -135,15 +164,42 @@ class Queue:
         with changing(self._database, claim.worker) as ledger:
             if (row := ledger.connection.execute(_HELD, claim.key).first()) is None:
                 return None
+            verdicts, passes = Verdicts(ledger, [row]), all(check.status != "fail" for check in checks)
             if _tests_changed(ledger.connection, claim, row):
                 _requeue(ledger, row, _MODELS_CHANGED)
-            elif failures := [check.message for check in checks if check.status == "fail"]:
-                ledger.move([row.id], REJECTED, " ".join(failures), checks=checks_to_json(checks))
-            elif _needs_sharing(checks) and live_among(ledger.connection, claim.live_ids) != claim.live_ids:
+            elif passes and _needs_sharing(checks) and not claim.live_ids <= verdicts.live_ids(row):
                 _requeue(ledger, row, _SHARED_WORK_LEFT)
             else:
-                _deploy(ledger, row, checks)
+                verdicts.add(row, checks)
+                verdicts.write()
             return read_release(ledger.connection, row.id)
+
+    def upcoming(self) -> list[Candidate]:
+        """Those next in the standard lane that are short enough to be checked together. It takes none of them."""
+        with self._database.reading() as connection:
+            return [_candidate(row) for row in connection.execute(_UPCOMING, {"most": AT_ONCE}) if row.json]
+
+    def finish_next(
+        self, worker: str, most: int, known: Callable[[Candidate, Grounds], Sequence[Check] | None]
+    ) -> list[Release]:
+        """Claims and finishes the standard lane's next releases in one step, up to the first with unknown checks."""
+        with changing(self._database, worker) as ledger:
+            connection = ledger.connection
+            rows = list(itertools.takewhile(lambda row: row.json, connection.execute(_UPCOMING, {"most": most}).all()))
+            settings, verdicts = settings_with(chosen_settings(connection)), Verdicts(ledger, rows)
+            consumed = consumers.consumed_computations(connection, [row.feature for row in rows])
+            finished: list[int] = []
+            for row in rows:
+                grounds = Grounds(settings, verdicts.live_ids(row), (), verdicts.live_json(row))
+                needs_test = consumers.lane_for(row.feature, row.computation, consumed) == MODEL
+                if needs_test or not (checks := known(_candidate(row), grounds)):
+                    break
+                verdicts.add(row, checks)
+                finished.append(row.id)
+            if finished:
+                ledger.record(finished, VALIDATING, "")
+                verdicts.write()
+            return read_releases(connection, finished)
 
 
 def grounds_for(connection: Connection, feature: str, computation: str, nodes: Iterable[str]) -> Grounds:
@@ -153,6 +209,10 @@ def grounds_for(connection: Connection, feature: str, computation: str, nodes: I
         _tests_for(connection, feature, computation),
         connection.scalar(_LIVE_JSON, {"name": feature}),
     )
+
+
+def _candidate(row: Any) -> Candidate:
+    return Candidate(row.digest, row.json, row.author, row.sample)
 
 
 def _next_in(connection: Connection, lane: str) -> Any:
@@ -189,11 +249,3 @@ def _needs_sharing(checks: Sequence[Check]) -> bool:
 
 def _requeue(ledger: Ledger, row: Any, reason: str) -> None:
     ledger.move([row.id], QUEUED, reason, lane=_lane_of(ledger.connection, row.feature, row.computation))
-
-
-def _deploy(ledger: Ledger, row: Any, checks: Sequence[Check]) -> None:
-    previous = find(ledger.connection, row.feature, LIVE) or find(ledger.connection, row.feature, RETIRED)
-    if previous and previous.state == LIVE:
-        ledger.take_down(previous, SUPERSEDED, f"Release {row.id} went live.")
-    warnings = " ".join(check.message for check in checks if check.status == "warn")
-    ledger.put_live(row, warnings, checks=checks_to_json(checks), replaces=previous and previous.id)

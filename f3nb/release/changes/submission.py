@@ -21,12 +21,11 @@ from f3nb.release.records import (
     UNFINISHED,
     Release,
     RolledBackError,
-    release_from_row,
 )
 from f3nb.release.store.blobs import take
 from f3nb.release.store.consumers import consumed_computations, lane_for
 from f3nb.release.store.database import Database, rows_among
-from f3nb.release.store.ledger import RELEASES, Ledger, changing, storable
+from f3nb.release.store.ledger import Ledger, changing, read_releases, storable
 from f3nb.release.store.schema import configs, registry, releases, samples
 
 MAX_PRIORITY = 1000
@@ -34,6 +33,9 @@ MAX_PRIORITY = 1000
 SECONDS_PER_PRIORITY = 600
 
 _PAST = select(*releases.c["id", "feature", "digest", "computation", "state", "live_at", "reason"])
+_DEFAULT_SAMPLE = select(registry.c.default_sample)
+_SAMPLES, _DIGESTS = select(samples.c.id), select(configs.c.digest)
+_STORE, _ENQUEUE = insert(configs), insert(releases).returning(releases.c.feature, releases.c.id)
 
 
 def submit(
@@ -70,8 +72,7 @@ def submit(
             _store_configs(ledger.connection, new, texts)
             sample = _sample_or_default(ledger.connection, sample)
             standing |= _enqueue(ledger, new, int(priority), sample, cell and storable(cell))
-        rows = rows_among(ledger.connection, RELEASES, releases.c.id, standing.values())
-    found = {row.feature: release_from_row(row) for row in rows}
+        found = dict(zip(standing, read_releases(ledger.connection, standing.values()), strict=True))
     return [found[config.name] for config in listed]
 
 
@@ -82,7 +83,7 @@ def refusals(connection: Connection, given: Sequence[Config]) -> dict[str, str]:
 
 
 def default_sample(connection: Connection) -> str:
-    if default := connection.scalar(select(registry.c.default_sample)):
+    if default := connection.scalar(_DEFAULT_SAMPLE):
         return str(default)
     raise F3Error(
         "This registry has no default sample to run checks on. "
@@ -93,7 +94,7 @@ def default_sample(connection: Connection) -> str:
 def _sample_or_default(connection: Connection, sample: object) -> str:
     if sample is None:
         return default_sample(connection)
-    if isinstance(sample, str) and connection.scalar(select(samples).where(samples.c.id == storable(sample))):
+    if isinstance(sample, str) and rows_among(connection, _SAMPLES, samples.c.id, [storable(sample)]):
         take(connection, sample)
         return sample
     shown = repr(sample) if isinstance(sample, str) else f"a {type(sample).__name__}"
@@ -140,14 +141,14 @@ def _refusal(config: Config, past: Sequence[Any]) -> str | None:
 
 def _store_configs(connection: Connection, new: Sequence[Config], texts: dict[str, str]) -> None:
     digests = [config.digest for config in new]
-    stored = {row.digest for row in rows_among(connection, select(configs.c.digest), configs.c.digest, digests)}
+    stored = {row.digest for row in rows_among(connection, _DIGESTS, configs.c.digest, digests)}
     rows = [
         {"digest": one.digest, "json": texts[one.digest], "node_ids": " ".join([node.id for node in one.nodes])}
         for one in new
         if one.digest not in stored
     ]
     if rows:
-        connection.execute(insert(configs), rows)
+        connection.execute(_STORE, rows)
 
 
 def _enqueue(ledger: Ledger, new: Sequence[Config], priority: int, sample: str, cell: str | None) -> dict[str, int]:
@@ -160,7 +161,7 @@ def _enqueue(ledger: Ledger, new: Sequence[Config], priority: int, sample: str, 
         | {"lane": lane_for(config.name, config.id, consumed), **shared, **timing}
         for config in new
     ]
-    inserted = ledger.connection.execute(insert(releases).returning(releases.c.feature, releases.c.id), rows)
+    inserted = ledger.connection.execute(_ENQUEUE, rows)
     ids = {row.feature: row.id for row in inserted}
     ledger.record(sorted(ids.values()), QUEUED, "Submitted.")
     return ids

@@ -30,9 +30,9 @@ def check_values(trial: Trial, values: pd.Series, settings: Settings) -> Check:
 
 
 def check_windows(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
-    if not (windows := trial.nodes(lambda node: node.type == types.WINDOW and probes.is_meant_to_hold_rows(node))):
+    if not (windows := _windows(trial)):
         return None
-    filled, emptiest = _extreme(windows, trial.hit_shares(windows), -1)
+    filled, emptiest = _extreme(windows, trial.rig.means(trial.hits(windows)), -1)
     figures = {"empty_share": 1 - filled}
     problems = [
         1 - filled > settings.max_empty_share
@@ -40,8 +40,8 @@ def check_windows(trial: Trial, values: pd.Series, settings: Settings) -> Check 
         "Check its keys, filters and times."
     ]
     # An event may see its own instant, since rows that come later correct what it saw.
-    if closed := [window for window in windows if window.per_request and probes.includes_instant(window)]:
-        share, worst = _extreme(closed, trial.means(list(map(probes.has_event_at_instant, closed))))
+    if closed := _closed(windows):
+        share, worst = _extreme(closed, trial.rig.means(list(map(probes.has_event_at_instant, closed))))
         figures["same_instant_share"] = share
         problems.append(
             f"{spell(worst)} includes the request's own instant, where {share:.1%} of the sample has an event that "
@@ -66,26 +66,26 @@ def check_leakage(trial: Trial, values: pd.Series, settings: Settings) -> Check 
 
 
 def check_lookups(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
-    if not (rows := trial.nodes(lambda node: node.type == types.ROW)):
+    if not (rows := _lookups(trial)):
         return None
-    share, worst = _extreme(rows, trial.hit_shares(rows), -1)
+    share, worst = _extreme(rows, trial.rig.means(trial.hits(rows)), -1)
     found = f"The lookup in {source_name(worst)!r} finds a row for {share:.1%} of {_askers(worst)}."
     problem = share < settings.min_hit_share and f"{found} Check its key, and the table's times."
     return _verdict("lookups", [problem], found, {"hit_share": share})
 
 
 def check_normalisation(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
-    if not (steps := trial.nodes(lambda node: node.operator.has_domain)):
+    if not (steps := _steps(trial)):
         return None
-    shares, unhandled = trial.means(list(map(probes.makes_null, steps))), probes.unhandled_nulls(trial.config.nodes)
+    shares, unhandled = trial.rig.means(list(map(probes.makes_null, steps))), probes.unhandled_nulls(trial.config.nodes)
     nulled, worst = _extreme(steps, [share * (step.id in unhandled) for step, share in zip(steps, shares, strict=True)])
     figures = {"nulled_share": nulled, "clipped_share": 0.0}
     problems = [
         nulled > settings.max_nulled_share
         and f"{spell(worst)} turns {nulled:.1%} of values into null. Keep its input in range, or use fill_null."
     ]
-    if clips := trial.nodes(lambda node: node.operator.clips):
-        clipped, worst = _extreme(clips, trial.means(list(map(probes.changes_input, clips))))
+    if clips := _clips(trial):
+        clipped, worst = _extreme(clips, trial.rig.means(list(map(probes.changes_input, clips))))
         figures["clipped_share"] = clipped
         problems.append(
             clipped > settings.max_clipped_share and f"{spell(worst)} clips {clipped:.1%} of values. Widen its bounds."
@@ -122,8 +122,8 @@ def check_lists(trial: Trial, values: pd.Series, settings: Settings) -> Check | 
 def check_hashes(trial: Trial, values: pd.Series, settings: Settings) -> Check | None:
     if not (hashes := trial.nodes(lambda node: node.family is Family.HASH)):
         return None
-    inputs = trial.distinct(list(map(probes.without_collisions, hashes)))
-    lost = [1 - used / given if given else 0.0 for used, given in zip(trial.distinct(hashes), inputs, strict=True)]
+    inputs = trial.rig.distinct(list(map(probes.without_collisions, hashes)))
+    lost = [1 - used / given if given else 0.0 for used, given in zip(trial.rig.distinct(hashes), inputs, strict=True)]
     share, worst = _extreme(hashes, lost)
     found = f"{spell(worst)} loses {share:.1%} of its distinct values to collisions."
     problem = share > settings.max_collision_share and f"{found} Give it more buckets."
@@ -131,6 +131,37 @@ def check_hashes(trial: Trial, values: pd.Series, settings: Settings) -> Check |
 
 
 ADVICE = (check_values, check_windows, check_leakage, check_lookups, check_normalisation, check_lists, check_hashes)
+
+
+def usual_probes(trial: Trial) -> list[Node]:
+    """Those whose means the checks will ask for, so that many features' can be measured at once."""
+    windows = _windows(trial)
+    return [
+        *trial.hits([*windows, *_lookups(trial)]),
+        *map(probes.has_event_at_instant, _closed(windows)),
+        *map(probes.makes_null, _steps(trial)),
+        *map(probes.changes_input, _clips(trial)),
+    ]
+
+
+def _windows(trial: Trial) -> list[Node]:
+    return trial.nodes(lambda node: node.type == types.WINDOW and probes.is_meant_to_hold_rows(node))
+
+
+def _closed(windows: Sequence[Node]) -> list[Node]:
+    return [window for window in windows if window.per_request and probes.includes_instant(window)]
+
+
+def _lookups(trial: Trial) -> list[Node]:
+    return trial.nodes(lambda node: node.type == types.ROW)
+
+
+def _steps(trial: Trial) -> list[Node]:
+    return trial.nodes(lambda node: node.operator.has_domain)
+
+
+def _clips(trial: Trial) -> list[Node]:
+    return trial.nodes(lambda node: node.operator.clips)
 
 
 def _verdict(name: str, problems: Sequence[str | bool], fine: str, figures: Mapping[str, float]) -> Check:
@@ -150,8 +181,9 @@ def _label_agreement(trial: Trial, values: pd.Series) -> float | None:
     if trial.sample.label is None or trial.config.type not in types.NUMERIC:
         return None
     labels, scores = _label_numbers(trial, trial.sample.label), as_floats(values)
-    known = ~np.isnan(labels) & ~np.isnan(scores)
-    return rank_agreement(labels[known], scores[known]) if known.sum() >= _FEWEST_LABELS else None
+    if (null := np.isnan(labels) | np.isnan(scores)).any():
+        labels, scores = labels[known := np.flatnonzero(~null)], scores[known]
+    return rank_agreement(labels, scores) if len(labels) >= _FEWEST_LABELS else None
 
 
 def _label_numbers(trial: Trial, label: str) -> np.typing.NDArray[np.float64]:

@@ -24,6 +24,7 @@ from f3nb.ir.node import Node, conditions, known_column, source_name, time_colum
 from f3nb.ir.text import spell
 from f3nb.release.checks.measuring import Trial
 from f3nb.release.checks.outcome_names import is_planned, may_be_time, subject, tells_of_outcome
+from f3nb.release.checks.remembering import remembered
 
 # Clocks differ a little, so a few times are later for no reason.
 _LEAST_LATE_SHARE: Final = 0.1
@@ -59,7 +60,7 @@ def late_outcomes(trial: Trial) -> dict[str, float]:
             share = _late_share(trial.sample.data[name], column, time, leads[column.id])
         else:
             rows = [node for node in trial.config.nodes if node.type == types.ROW and node.source == column.source]
-            share = max(trial.means([probes.finds_later_time(row, time, leads[row.id]) for row in rows]))
+            share = max(trial.rig.means([probes.finds_later_time(row, time, leads[row.id]) for row in rows]))
         if share > _LEAST_LATE_SHARE:
             found.setdefault((name, time), (_warning(column, time, share), share))
     return dict(found.values())
@@ -99,17 +100,31 @@ def _suspects(config: Config, leads: Mapping[str, int], data: Mapping[str, Datas
     """Those in a table without time are late only if they are looked up too soon, which is not known here."""
     for column in config.nodes:
         if column.family is Family.COLUMN and (rows := data.get(source_name(column))):
-            # The feature's own columns have been checked, and another that cannot be read shows nothing.
             for time in _candidate_times(rows, column):
-                with contextlib.suppress(DataError):
-                    is_late = (
-                        not time_column(column) or _late_share(rows, column, time, leads[column.id]) > _LEAST_LATE_SHARE
-                    )
-                    if is_late and (columns := _tie(rows, column, time)):
-                        yield _Suspect(column, time, columns)
+                if _holds_times(rows, time) and (columns := _evidence(rows, column, time, leads[column.id])):
+                    yield _Suspect(column, time, columns)
 
 
-def _candidate_times(rows: Dataset, column: Node) -> list[str]:
+@remembered
+def _holds_times(rows: Dataset, name: str) -> bool:
+    try:
+        rows.optional_times(name)
+    except DataError:
+        return False
+    return True
+
+
+@remembered
+def _evidence(rows: Dataset, column: Node, time: str, lead: int) -> tuple[str, ...]:
+    # The feature's own columns have been checked, and another that cannot be read shows nothing.
+    with contextlib.suppress(DataError):
+        if not time_column(column) or _late_share(rows, column, time, lead) > _LEAST_LATE_SHARE:
+            return _tie(rows, column, time)
+    return ()
+
+
+@remembered
+def _candidate_times(rows: Dataset, column: Node) -> Sequence[str]:
     """Chosen by name, so that no column of a wide file is loaded in vain."""
     own = column.params["name"]
     declared = {rows.resolve(name) for name in time_columns(column) if rows.has(name)}
@@ -122,6 +137,7 @@ def _candidate_times(rows: Dataset, column: Node) -> list[str]:
     return [name for name in names if name not in declared and not is_planned(name)]
 
 
+@remembered
 def _late_share(rows: Dataset, column: Node, time: str, lead: int) -> float:
     """Of the rows that have this time and are ever known, how many can be read before it."""
     later, seen = rows.optional_times(time), _happened(rows, column)

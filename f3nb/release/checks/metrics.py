@@ -13,7 +13,9 @@ def auc(labels: Floats, scores: Floats) -> float:
     """Of two labels, the chance that a row with the greater scores above one with the lesser. Ties count half."""
     positive = labels == labels.max()
     ones, zeros = int(positive.sum()), int((~positive).sum())
-    return float((ranks(scores)[positive].sum() - ones * (ones + 1) / 2) / (ones * zeros))
+    lesser, greater = np.sort(scores[~positive]), np.sort(scores[positive])
+    halves = lesser.searchsorted(greater, "left").sum() + lesser.searchsorted(greater, "right").sum()
+    return float(halves / 2 / (ones * zeros))
 
 
 def normalised_entropy(labels: Floats, probabilities: Floats) -> float:
@@ -27,10 +29,10 @@ def rmse(labels: Floats, predictions: Floats) -> float:
 
 def rank_agreement(labels: Floats, scores: Floats) -> float:
     """From 0 for no relation to 1 for the same or the opposite order: Gini for two labels, else Spearman's rho."""
-    kinds = np.unique(labels)
-    if len(kinds) < 2 or scores.min() == scores.max():
+    least, greatest = labels.min(), labels.max()
+    if least == greatest or scores.min() == scores.max():
         return 0.0
-    if len(kinds) == 2:
+    if ((labels == least) | (labels == greatest)).all():
         return abs(2 * auc(labels, scores) - 1)
     return abs(float(np.corrcoef(ranks(labels), ranks(scores))[0, 1]))
 

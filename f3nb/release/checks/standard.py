@@ -1,4 +1,4 @@
-"""The standard checks, which every release faces. They run the one feature and nothing else."""
+"""The standard checks, which every release faces. Each looks at the one feature and nothing else."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from f3nb.data import Dataset
 from f3nb.errors import DataError, F3Error, did_you_mean
 from f3nb.ir import types
 from f3nb.ir.config import Config
-from f3nb.ir.reads import reads_of, strictest
+from f3nb.ir.reads import reads_of
 from f3nb.plan import link
 from f3nb.release.checks.advice import ADVICE
 from f3nb.release.checks.cost import check_cost
 from f3nb.release.checks.measuring import Trial, as_floats
+from f3nb.release.checks.remembering import remembered
 from f3nb.release.records import Check
 from f3nb.release.settings import Settings, enforced
 from f3nb.release.store.samples import Sample
@@ -31,27 +31,38 @@ def run_checks(
     checks: list[Check] = []
     try:
         for check in _checks(config, sample, live_ids, settings):
-            checks.append(enforced(check, settings))
+            checks.append(check)
     except F3Error as error:
         stage = ("config", "columns", "runs")[min(len(checks), 2)]
         checks = [*(check for check in checks if check.name != stage), Check(stage, "fail", str(error))]
     return checks
 
 
-def _checks(config: Config, sample: Sample, live_ids: Container[str], settings: Settings) -> Iterator[Check]:
+def checks_before_cost(config: Config, sample: Sample) -> Iterator[Check]:
     nodes = len(link([Config.from_json(config.to_json())]).nodes)
     yield Check("config", "pass", f"Its IDs verify, and its {nodes:,} nodes link.", {"nodes": nodes})
     yield _check_columns(config, sample)
-    trial = Trial(config, sample)
-    yield (cost := check_cost(trial, live_ids, settings.max_added_cost))
-    if cost.status == "fail":
-        return
-    values = trial.values()
+
+
+def checks_after_cost(trial: Trial, settings: Settings) -> Iterator[Check]:
+    """Of a feature that is bound."""
+    values = trial.rig.values(trial.config)
     yield Check("runs", "pass", f"It ran on {len(values):,} requests.", {"rows": len(values)})
     yield _check_parity(trial, values, settings.parity_rows)
-    if config.expect:
-        yield _check_expectations(config, values)
-    yield from filter(None, (check(trial, values, settings) for check in ADVICE))
+    if trial.config.expect:
+        yield _check_expectations(trial.config, values)
+    for advise in ADVICE:
+        if check := advise(trial, values, settings):
+            yield enforced(check, settings)
+
+
+def _checks(config: Config, sample: Sample, live_ids: Container[str], settings: Settings) -> Iterator[Check]:
+    yield from checks_before_cost(config, sample)
+    trial = Trial(config, sample)
+    yield (cost := check_cost(trial, live_ids, settings.max_added_cost))
+    if cost.status != "fail":
+        trial.rig.bind([config])
+        yield from checks_after_cost(trial, settings)
 
 
 def _check_columns(config: Config, sample: Sample) -> Check:
@@ -60,7 +71,7 @@ def _check_columns(config: Config, sample: Sample) -> Check:
         if name not in sample.data:
             raise DataError(f"The sample has no source {name!r}. {did_you_mean(name, sample.data)}")
         if source.time:
-            sample.data[name].times(source.time)
+            _require_times(sample.data[name], source.time)
         _cast_each(sample.data[name], source.values)
     _cast_each(sample.requests, needed.fields)
     figures = {"sources": len(needed.sources), "request_fields": len(needed.fields)}
@@ -71,31 +82,27 @@ def _cast_each(rows: Dataset, read_as: Mapping[str, set[str]]) -> None:
     """To every type, since none need imply the rest: vectors may hold fractions, and lists of integers be ragged."""
     for name in sorted(read_as):
         for type_ in sorted(read_as[name]):
-            rows.column(name, type_)
+            _require_cast(rows, name, type_)
+
+
+@remembered
+def _require_times(rows: Dataset, name: str) -> None:
+    rows.times(name)
+
+
+@remembered
+def _require_cast(rows: Dataset, name: str, type_: str) -> None:
+    rows.column(name, type_)
 
 
 def _check_parity(trial: Trial, values: pd.Series, rows: int) -> Check:
-    """Scores some requests one at a time, as production would, and compares the bits."""
-    name, sample = trial.config.name, trial.sample
-    fields = strictest(reads_of(trial.config.nodes).fields)
-    columns = {field: sample.field(field, type_) for field, type_ in fields.items()}
+    """Compares the bits of some requests' scores."""
     chosen = np.unique(np.linspace(len(values) - 1, 0, rows).astype(int)).tolist()
-    for row in chosen:
-        request = {field: _value_at(column, row) for field, column in columns.items()}
-        request[sample.time] = sample.time_of(row)
-        online = _spelled(trial.runtime.score(request, time=sample.time, features=[name])[name][0])
+    for row, online in zip(chosen, map(_spelled, trial.rig.scores(trial.config, chosen)), strict=True):
         if online != (offline := _spelled(values.iloc[row])):
             message = f"For row {row} of the sample, score gives {online} but backfill {offline}. Report this as a bug."
             return Check("parity", "fail", message, {"row": row})
     return Check("parity", "pass", f"score equals backfill on {len(chosen)} requests.", {"rows": len(chosen)})
-
-
-def _value_at(column: pa.Array, row: int) -> Any:
-    """A float keeps its width, which a Python float would lose."""
-    if pa.types.is_large_list(column.type) and pa.types.is_floating(column.type.value_type) and column[row].is_valid:
-        return column[row].values.to_numpy(zero_copy_only=False)
-    is_float = pa.types.is_floating(column.type)
-    return column.slice(row, 1).to_numpy(zero_copy_only=False)[0] if is_float else column[row].as_py()
 
 
 def _spelled(value: Any) -> str:

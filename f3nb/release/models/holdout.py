@@ -16,7 +16,7 @@ from f3nb.ir.config import Config
 from f3nb.ir.node import source_name
 from f3nb.ir.probes import finds_rows, is_meant_to_hold_rows
 from f3nb.plan import link
-from f3nb.release.checks.measuring import Trial
+from f3nb.release.checks.measuring import Rig
 from f3nb.release.models import yardstick
 from f3nb.release.models.notes import REGRESSOR
 from f3nb.release.models.predictor import Predictor
@@ -95,7 +95,7 @@ class Holdout:
             reads = [node for node in config.nodes if is_meant_to_hold_rows(node)]
             reads = [node for node in reads if node.per_request or source_name(node) not in asked]
             if reads := [node for node in reads if not covered.get(source_name(node))]:
-                shares = Trial(config, self.sample).means(list(map(finds_rows, reads)))
+                shares = Rig(self.sample).means(list(map(finds_rows, reads)))
                 for node, share in zip(reads, shares, strict=True):
                     covered[source_name(node)] = covered.get(source_name(node)) or share > 0
         return [name for name, found in covered.items() if not found]

@@ -7,12 +7,13 @@ there. Until a release, a model or the default takes it, a hold tells a prune th
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from f3nb.errors import F3Error
 from f3nb.release.records import RegistryError
@@ -25,9 +26,24 @@ PART_BYTES = 8 * 2**20
 HOLD = "hold:"
 
 _Part = tuple[str, int]
+_PARTS = select(blobs.c.id, blobs.c.part)
+_IS_WHOLE = select(blobs.c.id).where(blobs.c.id == bindparam("id"), blobs.c.part == 0)
+_DELETE = delete(blobs).where(blobs.c.id == bindparam("id"))
+
+
+class Blob(bytes):
+    """Bytes that are hashed once, however many samples they go into."""
+
+    @functools.cached_property
+    def id(self) -> str:
+        return _hash(self)
 
 
 def blob_id(content: bytes) -> str:
+    return content.id if isinstance(content, Blob) else _hash(content)
+
+
+def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
@@ -52,9 +68,9 @@ def get_blob(database: Database, id: str) -> bytes:
 
 def take(connection: Connection, id: str, what: str = "Sample") -> None:
     """For the transaction that starts to refer to a sample or a file, which from then on needs no hold."""
-    if not connection.scalar(select(blobs.c.id).where(blobs.c.id == id, blobs.c.part == 0)):
+    if not connection.scalar(_IS_WHOLE, {"id": id}):
         raise pruned(id, what)
-    connection.execute(delete(blobs).where(blobs.c.id == HOLD + id))
+    connection.execute(_DELETE, {"id": HOLD + id})
 
 
 def pruned(id: str, what: str = "Sample") -> F3Error:
@@ -73,7 +89,7 @@ def _put(database: Database, contents: Iterable[bytes]) -> str:
     while True:
         with database.writing() as connection:
             hold = json.dumps({"at": database.now(connection), "blobs": ids}).encode()
-            connection.execute(delete(blobs).where(blobs.c.id == HOLD + id))
+            connection.execute(_DELETE, {"id": HOLD + id})
             connection.execute(insert(blobs), {"id": HOLD + id, "part": 0, "content": hold})
             *earlier, last = _in_writes(_missing(connection, parts), parts)
             if not earlier:
@@ -85,7 +101,7 @@ def _put(database: Database, contents: Iterable[bytes]) -> str:
 
 
 def _missing(connection: Connection, wanted: Collection[_Part]) -> list[_Part]:
-    found = rows_among(connection, select(blobs.c.id, blobs.c.part), blobs.c.id, {id for id, _ in wanted})
+    found = rows_among(connection, _PARTS, blobs.c.id, {id for id, _ in wanted})
     stored = {(row.id, row.part) for row in found}
     return [part for part in wanted if part not in stored]
 

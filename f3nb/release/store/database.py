@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import os
 import sqlite3
@@ -13,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, ColumnElement, Connection, Engine, create_engine, event, inspect, select, text
+from sqlalchemy import URL, ColumnElement, Connection, Engine, bindparam, create_engine, event, inspect, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from f3nb.release.records import NoRegistryError, RegistryError
@@ -190,7 +191,13 @@ def in_batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
 
 def rows_among(connection: Connection, query: Any, column: ColumnElement[Any], values: Iterable[Any]) -> list[Any]:
     """The query's rows in which a column has one of the values, however many those are."""
-    return [row for batch in in_batches(values) for row in connection.execute(query.where(column.in_(batch)))]
+    return [row for batch in in_batches(values) for row in connection.execute(_among(query, column), {"among": batch})]
+
+
+@functools.lru_cache(maxsize=64)
+def _among(query: Any, column: ColumnElement[Any]) -> Any:
+    """Building a statement costs more than running it."""
+    return query.where(column.in_(bindparam("among", expanding=True)))
 
 
 def _version(connection: Connection) -> str | None:

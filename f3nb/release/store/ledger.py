@@ -5,16 +5,17 @@ from __future__ import annotations
 import getpass
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from f3nb.errors import F3Error, did_you_mean
 from f3nb.release.records import CANCELLED, LIVE, UNFINISHED, Release, release_from_row
-from f3nb.release.store.database import Database, in_batches
+from f3nb.release.store.database import Database, in_batches, rows_among
 from f3nb.release.store.schema import configs, live_nodes, registry, releases, transitions
 
 RELEASES = select(releases, configs.c.json).join(configs)
@@ -29,10 +30,36 @@ _RECORD = insert(transitions)
 _NEXT_REVISION = update(registry).values(revision=registry.c.revision + 1)
 _SETTINGS = select(registry.c.settings)
 _NODE_IDS = select(configs.c.node_ids).where(configs.c.digest == bindparam("digest"))
-_AMONG = live_nodes.c.id.in_(bindparam("ids", expanding=True))
-_LIVE_NODES = select(live_nodes.c.id).where(_AMONG)
-_COUNT_USE = update(live_nodes).where(_AMONG).values(uses=live_nodes.c.uses + bindparam("step"))
-_DROP_UNUSED = delete(live_nodes).where(_AMONG, live_nodes.c.uses == 0)
+_USES = select(live_nodes)
+_DROP = delete(live_nodes).where(live_nodes.c.id.in_(bindparam("ids", expanding=True)))
+_COUNT = insert(live_nodes)
+
+
+class Move(NamedTuple):
+    id: int
+    state: str
+    reason: str
+    columns: Mapping[str, Any]
+
+
+class LiveNodes:
+    """How many live features use each of some nodes. It is counted here, and then written at once."""
+
+    def __init__(self, connection: Connection, ids: Iterable[str]) -> None:
+        self._connection = connection
+        rows = rows_among(connection, _USES, live_nodes.c.id, ids)
+        self._stored = Counter({row.id: row.uses for row in rows})
+        self.uses = self._stored.copy()
+
+    def among(self, ids: Iterable[str]) -> frozenset[str]:
+        return frozenset(id for id in ids if self.uses[id] > 0)
+
+    def write(self) -> None:
+        changed = [id for id, uses in self.uses.items() if uses != self._stored[id]]
+        for batch in in_batches(id for id in changed if id in self._stored):
+            self._connection.execute(_DROP, {"ids": batch})
+        if used := [{"id": id, "uses": self.uses[id]} for id in changed if self.uses[id] > 0]:
+            self._connection.execute(_COUNT, used)
 
 
 @dataclass
@@ -44,36 +71,48 @@ class Ledger:
     actor: str
     changed: bool = False
 
-    def record(self, ids: Sequence[int], state: str, reason: str, checks: str | None = None) -> None:
-        entry = {"state": state, "at": self.now, "actor": self.actor, "reason": storable(reason), "checks": checks}
-        self.connection.execute(_RECORD, [{"release_id": id, **entry} for id in ids])
-        self.changed = True
+    def record(self, ids: Sequence[int], state: str, reason: str) -> None:
+        self._record([Move(id, state, reason, {}) for id in ids])
 
     def move(self, ids: Sequence[int], state: str, reason: str, **columns: Any) -> None:
-        """Puts releases in a state. This ends any lease on them, which is what stops a stale worker."""
-        values = {"state": state, "reason": storable(reason), "lease": None, "lease_ends": None, **columns}
-        if ids:
-            self.connection.execute(_UPDATE, [{"release": id, **values} for id in ids])
-            self.record(ids, state, reason, columns.get("checks"))
+        self.move_each([Move(id, state, reason, columns) for id in ids])
+
+    def move_each(self, moves: Sequence[Move]) -> None:
+        """Moves that set the same columns. This ends any lease on the releases, which is what stops a stale worker."""
+        if moves:
+            unheld = {"lease": None, "lease_ends": None}
+            rows = [
+                {"release": id, "state": state, "reason": storable(why), **unheld, **more}
+                for id, state, why, more in moves
+            ]
+            self.connection.execute(_UPDATE, rows)
+            self._record(moves)
 
     def put_live(self, release: Any, reason: str, **columns: Any) -> None:
         self.move([release.id], LIVE, reason, live_at=self.now, **columns)
-        ids = node_ids(self.connection, release.digest)
-        known = live_among(self.connection, ids)
-        for batch in in_batches(known):
-            self.connection.execute(_COUNT_USE, {"ids": batch, "step": 1})
-        if new := [{"id": id, "uses": 1} for id in ids if id not in known]:
-            self.connection.execute(insert(live_nodes), new)
+        self._count(release, 1)
 
     def take_down(self, release: Any, state: str, reason: str) -> None:
         self.move([release.id], state, reason)
-        for batch in in_batches(node_ids(self.connection, release.digest)):
-            self.connection.execute(_COUNT_USE, {"ids": batch, "step": -1})
-            self.connection.execute(_DROP_UNUSED, {"ids": batch})
+        self._count(release, -1)
 
     def cancel_unfinished(self, feature: str, reason: str) -> None:
         if unfinished := find(self.connection, feature, *UNFINISHED):
             self.move([unfinished.id], CANCELLED, reason)
+
+    def _record(self, moves: Sequence[Move]) -> None:
+        entries = [
+            {"release_id": id, "state": state, "reason": storable(reason), "checks": columns.get("checks")}
+            | {"at": self.now, "actor": self.actor}
+            for id, state, reason, columns in moves
+        ]
+        self.connection.execute(_RECORD, entries)
+        self.changed = True
+
+    def _count(self, release: Any, step: int) -> None:
+        live = LiveNodes(self.connection, ids := node_ids(self.connection, release.digest))
+        live.uses.update(dict.fromkeys(ids, step))
+        live.write()
 
 
 @contextmanager
@@ -109,12 +148,17 @@ def read_release(connection: Connection, id: object) -> Release:
     return release_from_row(release_row(connection, id))
 
 
+def read_releases(connection: Connection, ids: Collection[Any]) -> list[Release]:
+    found = {row.id: row for row in rows_among(connection, RELEASES, releases.c.id, ids)}
+    return [release_from_row(found[id]) for id in ids]
+
+
 def node_ids(connection: Connection, digest: str) -> list[str]:
     return str(connection.execute(_NODE_IDS, {"digest": digest}).scalar_one()).split()
 
 
 def live_among(connection: Connection, ids: Iterable[str]) -> frozenset[str]:
-    return frozenset(id for batch in in_batches(ids) for id in connection.scalars(_LIVE_NODES, {"ids": batch}))
+    return frozenset(LiveNodes(connection, ids).uses)
 
 
 def chosen_settings(connection: Connection) -> dict[str, Any]:

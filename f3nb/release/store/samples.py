@@ -15,9 +15,10 @@ from f3nb.errors import DataError
 from f3nb.ir.types import FLOAT, ListOf
 from f3nb.release.records import RegistryError
 from f3nb.release.store.blobs import pruned
-from f3nb.release.store.stored_rows import from_columns, from_format_1, read_as, to_columns
+from f3nb.release.store.stored_rows import Loaded, from_columns, from_format_1, read_as, to_columns
 
 FORMAT = 2
+Description = dict[str, Any]
 
 
 class Sample:
@@ -70,38 +71,50 @@ class Sample:
     @staticmethod
     def from_blobs(id: str, fetch: Callable[[str], bytes]) -> Sample:
         """It keeps `fetch`, and calls it from one thread at a time."""
-        fetching = threading.Lock()
+        content = blob_reader(id, fetch)
+        return Sample.from_description(described(content(id)), content)
 
-        def content(blob: str) -> bytes:
-            with fetching:
-                if found := fetch(blob):
-                    return found
-            raise pruned(id)
-
-        description = _described(content(id))
+    @staticmethod
+    def from_description(
+        description: Description, content: Callable[[str], bytes], loaded: Loaded | None = None
+    ) -> Sample:
+        """Samples with one `loaded` share the columns that they have in common."""
         if description["format"] == 1:
             requests = from_format_1(content(description["requests"]))
             data = {name: from_format_1(content(blob)) for name, blob in description["data"].items()}
         else:
-            requests = from_columns(description["requests"], content)
-            data = {name: from_columns(table, content) for name, table in description["sources"].items()}
+            requests = from_columns(description["requests"], content, loaded)
+            data = {name: from_columns(table, content, loaded) for name, table in description["sources"].items()}
         return Sample(requests, data, description["time"], description["label"])
 
     def __repr__(self) -> str:
         return f"<Sample: {len(self.requests):,} requests, sources {', '.join(self.data) or 'none'}>"
 
 
+def blob_reader(id: str, fetch: Callable[[str], bytes]) -> Callable[[str], bytes]:
+    """For the blobs of one sample."""
+    fetching = threading.Lock()
+
+    def content(blob: str) -> bytes:
+        with fetching:
+            if found := fetch(blob):
+                return found
+        raise pruned(id)
+
+    return content
+
+
 def blobs_of(content: bytes) -> list[str]:
     """Those that a sample's description names."""
-    description = _described(content)
+    description = described(content)
     if description["format"] == 1:
         return [description["requests"], *description["data"].values()]
     tables = [description["requests"], *description["sources"].values()]
     return [blob for table in tables for column in table["columns"] for blob in column.get("blobs", ())]
 
 
-def _described(content: bytes) -> dict[str, Any]:
-    description: dict[str, Any] = json.loads(content)
+def described(content: bytes) -> Description:
+    description: Description = json.loads(content)
     if description["format"] > FORMAT:
         raise RegistryError(
             f"A sample has format {description['format']}, but this f3nb reads up to {FORMAT}. Upgrade f3nb."

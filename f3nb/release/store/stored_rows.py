@@ -11,7 +11,7 @@ import contextlib
 import functools
 import json
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import pyarrow as pa
@@ -20,16 +20,22 @@ import pyarrow.parquet as pq
 
 from f3nb.data import Dataset
 from f3nb.data.columns.storage import from_arrow
-from f3nb.data.columns.stored import Column, DelegatingColumn
+from f3nb.data.columns.stored import Column, DelegatingColumn, TextColumn
 from f3nb.data.context import NO_OPTIONS, Context
 from f3nb.data.rows import Rows
+from f3nb.data.times.time_text import are_times, parse_times
 from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, EMPTY_LISTS, FLOAT, INT, NUMBER, STR, ListOf, item_type, kind, with_items
-from f3nb.release.store.blobs import blob_id
+from f3nb.release.store.blobs import Blob, blob_id
 
 _FORMAT_1_METADATA = b"f3nb"
 # A dict with IDs for keys has many fields that are nearly all null, and each would take a cell for every row.
 _MAX_RARE_CELLS = 50_000_000
+_HEAD_ROWS = 256
+
+
+# Columns by their kinds and blobs.
+Loaded = MutableMapping[tuple[str, ...], Column]
 
 
 class _Encoded(NamedTuple):
@@ -76,28 +82,43 @@ def to_columns(dataset: Dataset) -> tuple[dict[str, Any], list[bytes]]:
     return {"rows": len(dataset), "columns": columns}, contents
 
 
-def from_columns(description: Mapping[str, Any], fetch: Callable[[str], bytes]) -> Dataset:
-    """A column is fetched when it is first read."""
-    return _dataset(description, lambda column, at: _from_parquet(fetch(column["blobs"][at])))
+def from_columns(
+    description: Mapping[str, Any], fetch: Callable[[str], bytes], loaded: Loaded | None = None
+) -> Dataset:
+    """A column is fetched when it is first read, unless `loaded` has it from another sample."""
+    shared = {} if loaded is None else loaded
+
+    def load(column: Mapping[str, Any]) -> Column:
+        if (found := shared.get(key := (*column["kinds"], *column["blobs"]))) is None:
+            found = shared[key] = _column(column["kinds"], (_from_parquet(fetch(blob)) for blob in column["blobs"]))
+        return found
+
+    return _dataset(description, load)
 
 
 def from_format_1(content: bytes) -> Dataset:
     """One Parquet file holds all the columns, and their description."""
     file = pq.ParquetFile(pa.BufferReader(content))
     table, description = file.read(), json.loads(file.metadata.metadata[_FORMAT_1_METADATA])
-    return _dataset(description, lambda column, at: table[f"{column['name']}:{column['kinds'][at]}"])
+
+    def load(column: Mapping[str, Any]) -> Column:
+        return _column(column["kinds"], (table[f"{column['name']}:{kind_}"] for kind_ in column["kinds"]))
+
+    return _dataset(description, load)
 
 
-def _dataset(description: Mapping[str, Any], read: Callable[[Mapping[str, Any], int], pa.ChunkedArray]) -> Dataset:
+def _column(kinds: Sequence[str], readings: Iterable[pa.ChunkedArray]) -> Column:
+    by_kind = dict(zip(kinds, map(from_arrow, readings), strict=True))
+    return DelegatingColumn(by_kind[kinds[0]], by_kind)
+
+
+def _dataset(description: Mapping[str, Any], read: Callable[[Mapping[str, Any]], Column]) -> Dataset:
     columns = description["columns"]
 
     @functools.cache
     def load(position: int) -> Column:
         column = columns[position]
-        if "refusal" in column:
-            return _Refused(column["refusal"], description["rows"])
-        by_kind = {kind_: from_arrow(read(column, at)) for at, kind_ in enumerate(column["kinds"])}
-        return DelegatingColumn(by_kind[column["kinds"][0]], by_kind)
+        return _Refused(column["refusal"], description["rows"]) if "refusal" in column else read(column)
 
     rows = Rows([column["name"] for column in columns], description["rows"], lambda position, _: load(position))
     return Dataset(rows, "", None, NO_OPTIONS)
@@ -117,7 +138,7 @@ def _encode(dataset: Dataset, name: str) -> _Encoded:
 def _to_parquet(array: pa.Array) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table({"values": array}), sink, compression="zstd")
-    return bytes(sink.getvalue())
+    return Blob(sink.getvalue())
 
 
 def _from_parquet(content: bytes) -> pa.ChunkedArray:
@@ -139,6 +160,8 @@ def _readings(dataset: Dataset, name: str) -> dict[str, pa.Array]:
             raise error from None
     readings = {kind(own or STR): first if own else pa.nulls(len(first))}
     for type_ in (STR, DATETIME, NUMBER, BOOL):
+        if type_ == DATETIME and own == STR and _starts_with_no_time(dataset, name, first):
+            continue
         if kind(type_) not in readings and first.null_count < len(first):
             with contextlib.suppress(DataError):
                 readings[kind(type_)] = read_as(dataset, name, type_)
@@ -148,6 +171,18 @@ def _readings(dataset: Dataset, name: str) -> dict[str, pa.Array]:
             with contextlib.suppress(DataError):
                 readings[lists] = read_as(dataset, name, lists)
     return readings
+
+
+def _starts_with_no_time(dataset: Dataset, name: str, texts: pa.Array) -> bool:
+    """Reading a long column as times only to see it refused would be most of the work of storing it."""
+    head = texts[:_HEAD_ROWS]
+    if not isinstance(dataset.stored(name), TextColumn) or are_times(head):
+        return False
+    try:
+        parse_times(head, dataset.context_of(name))
+    except DataError:
+        return True
+    return False
 
 
 def _list_readings(dataset: Dataset, name: str, own: ListOf) -> dict[str, pa.Array]:

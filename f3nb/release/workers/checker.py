@@ -16,7 +16,7 @@ from typing import Any
 
 from f3nb.errors import F3Error
 from f3nb.processes import start_module
-from f3nb.release.records import LANES, Check, checks_from_json
+from f3nb.release.records import LANES
 from f3nb.release.workers import messages
 
 # The longest that starting, or compiling kernels, may take before it counts against a check's own time.
@@ -50,16 +50,16 @@ class Checker:
 
     def run(
         self, job: dict[str, Any], seconds: float, fetch: Callable[[str], bytes], abandoned: Callable[[], bool]
-    ) -> list[Check]:
-        """The job's checks. After any exception, the process is gone."""
+    ) -> Any:
+        """The job's result. After any exception, the process is gone."""
         try:
             self._await_start(abandoned)
             self._send(job)
             deadline, paused_at = time.monotonic() + seconds, None
             while True:
                 header = self._next(deadline + (_COMPILE_SECONDS if paused_at else 0), abandoned)
-                if "checks" in header:
-                    return list(checks_from_json(header["checks"]))
+                if "result" in header:
+                    return header["result"]
                 # Neither the database's time nor the compiler's is the check's.
                 paused_at = paused_at or time.monotonic()
                 if "fetch" in header:
@@ -142,6 +142,12 @@ def borrowed(lane: str) -> Iterator[Checker]:
     finally:
         if checker.alive:
             _idle[lane].append(checker)
+
+
+def start_early(lane: str) -> None:
+    """Starts a process ahead of the first check, unless one is idle."""
+    with borrowed(lane):
+        pass
 
 
 def _take_idle(lane: str) -> Checker | None:

@@ -9,11 +9,13 @@ import contextlib
 import ctypes
 import faulthandler
 import functools
+import gc
 import os
 import queue
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -23,23 +25,28 @@ from f3nb.errors import F3Error
 from f3nb.ir import probes
 from f3nb.ir.config import Config, make_config
 from f3nb.kernels.jit import announce_with
+from f3nb.release.checks.findings import Findings
 from f3nb.release.checks.standard import run_checks
+from f3nb.release.checks.together import check_together
 from f3nb.release.models import predictors
 from f3nb.release.models.holdout import Holdout
 from f3nb.release.models.model_checks import check_model
 from f3nb.release.records import MODEL, Check, ModelTest, checks_to_json
 from f3nb.release.settings import Settings
 from f3nb.release.store.samples import Sample
+from f3nb.release.store.shelf import Shelf
 from f3nb.release.workers import messages
 
 _PR_SET_PDEATHSIG = 1
+# After this long, no further group of features is begun, so that the first need not wait for the last.
+_ENOUGH_SECONDS = 3
 
 
 class _Session:
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         self._outgoing, self._sending = outgoing, threading.Lock()
         self._inbox: queue.SimpleQueue[messages.Message] = queue.SimpleQueue()
-        self._sample = functools.lru_cache(maxsize=4)(lambda id: Sample.from_blobs(id, self._fetch))
+        self._shelf = Shelf(self._fetch)
         self._predictor = functools.lru_cache(maxsize=4)(lambda kind, id: predictors.from_file(kind, self._fetch(id)))
         threading.Thread(target=self._listen, args=[incoming], daemon=True).start()
 
@@ -47,7 +54,11 @@ class _Session:
         self.send({"ready": True})
         while True:
             job, _ = self._inbox.get()
-            self.send({"checks": checks_to_json(self._run(job))})
+            if "together" in job:
+                self.send({"result": self._run_together(job["together"], Settings(**job["settings"]))})
+                gc.collect()  # So that none of it weighs on a check that runs by itself.
+            else:
+                self.send({"result": checks_to_json(self._run(job))})
 
     def send(self, header: dict[str, Any]) -> None:
         with self._sending:
@@ -71,13 +82,35 @@ class _Session:
         self.send({"fetch": blob})
         return self._inbox.get()[1]
 
+    def _run_together(self, features: dict[str, list[str]], settings: Settings) -> dict[str, Any]:
+        """By digest: findings, or None for what must be checked by itself. Those that were not reached are left out."""
+        results: dict[str, Any] = {}
+        deadline = time.monotonic() + _ENOUGH_SECONDS
+        # Whose fault an error is shows when each is checked by itself.
+        with contextlib.suppress(Exception):
+            for found in self._groups(features, settings):
+                results |= {config.digest: findings and findings.to_record() for config, findings in found.items()}
+                if time.monotonic() > deadline:
+                    return results
+        return dict.fromkeys(features) | results
+
+    def _groups(self, features: dict[str, list[str]], settings: Settings) -> Iterator[dict[Config, Findings | None]]:
+        ids: dict[Config, str] = {}
+        for sample, text in features.values():
+            with contextlib.suppress(F3Error):
+                ids[Config.from_json(text)] = sample
+        for own, whole in self._shelf.unions(ids.values()):
+            yield from check_together({config: own[id] for config, id in ids.items() if id in own}, whole, settings)
+
     def _run(self, job: dict[str, Any]) -> list[Check]:
         test = ModelTest(**job["test"]) if "test" in job else None
         try:
             config = Config.from_json(job["config"])
             if test is None:
-                return run_checks(config, self._sample(job["sample"]), set(job["live"]), Settings(**job["settings"]))
-            holdout = Holdout(self._sample(test.holdout), self._predictor(test.format, test.file))
+                return run_checks(
+                    config, self._shelf.sample(job["sample"]), set(job["live"]), Settings(**job["settings"])
+                )
+            holdout = Holdout(self._shelf.sample(test.holdout), self._predictor(test.format, test.file))
             return [check_model(test, holdout, list(map(Config.from_json, job["features"])), config)]
         except F3Error as error:
             cause, name = str(error), "config"
@@ -105,6 +138,7 @@ def main(lane: str) -> None:
     os.dup2(2, 1)
     session = _Session(os.fdopen(os.dup(0), "rb"), outgoing)
     _warm_up()
+    gc.freeze()
     announce_with(session.compiling)
     session.serve()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import functools
 import logging
 import os
 import shlex
@@ -15,11 +16,12 @@ from collections.abc import Callable, Collection, Iterator
 from f3nb.errors import F3Error
 from f3nb.ir.durations import SECOND, parse_duration
 from f3nb.release.changes.queue import Claim, Queue
-from f3nb.release.records import STANDARD, RegistryError, lanes_of
+from f3nb.release.records import STANDARD, RegistryError, Release, lanes_of
 from f3nb.release.store.database import Database
 from f3nb.release.store.ledger import current_user
-from f3nb.release.workers.checker import AbandonedError, borrowed
-from f3nb.release.workers.validation import validate
+from f3nb.release.workers.checker import AbandonedError, start_early
+from f3nb.release.workers.lookahead import Lookahead
+from f3nb.release.workers.validation import foreseen, validate
 
 log = logging.getLogger("f3nb.worker")
 
@@ -78,7 +80,8 @@ class Worker:
 
         def empty(lane: str) -> None:
             try:
-                while not self._stopping.is_set() and self._step(lane):
+                ahead = self._lookahead(lane)
+                while not self._stopping.is_set() and self._step(lane, ahead):
                     pass
             except BaseException as error:
                 errors.append(error)
@@ -109,14 +112,16 @@ class Worker:
 
     def _serve(self, lane: str) -> None:
         warm, last_trouble, last_work = lane != STANDARD, "", time.monotonic()
+        ahead = self._lookahead(lane)
         while not self._stopping.is_set():
             try:
                 if not warm:
-                    with borrowed(lane):  # Starts a process ahead of the first release.
-                        warm = True
-                if self._queue.has_work(lane) and self._step(lane):
+                    start_early(lane)
+                    warm = True
+                if self._queue.has_work(lane) and self._step(lane, ahead):
                     last_work = time.monotonic()
                 else:
+                    ahead.forget()
                     self._stopping.wait(_POLL_SECONDS if time.monotonic() - last_work < 60 else _IDLE_POLL_SECONDS)
                 last_trouble = ""
             except Exception as error:
@@ -126,21 +131,28 @@ class Worker:
                 last_trouble = str(error)
                 self._stopping.wait(_RETRY_SECONDS)
 
-    def _step(self, lane: str) -> bool:
-        """Sees the lane's next release through. False if there was none."""
+    def _lookahead(self, lane: str) -> Lookahead:
+        # Beside a model's test, the standard checks are too quick to be worth sharing.
+        return Lookahead(self._queue.upcoming if lane == STANDARD else list)
+
+    def _step(self, lane: str, ahead: Lookahead) -> bool:
+        """Sees the lane's next release through, and those behind it that were checked with it. False if none waits."""
         if (claim := self._queue.claim(lane, self._name, self._lease)) is None:
             return False
         try:
             with self._heartbeat(claim) as lost:
-                checks = validate(self._database, claim, lambda: lost.is_set() or self._stopping.is_set())
+                checks = validate(self._database, claim, ahead, lambda: lost.is_set() or self._stopping.is_set())
             if release := self._queue.finish(claim, checks):
-                log.info("%s (release %d) is %s. %s", release.feature, release.id, release.state, release.reason)
+                _say(release)
         except AbandonedError:
             self._queue.give_back(claim, "Its worker was stopped.")
         except Exception as error:
             with contextlib.suppress(RegistryError):  # Then the lease runs out instead.
                 self._queue.give_back(claim, f"Its worker could not go on. {error}")
             raise
+        if (ready := ahead.ready_after(claim.candidate)) and not self._stopping.is_set():
+            for release in self._queue.finish_next(self._name, ready, functools.partial(foreseen, ahead)):
+                _say(release)
         return True
 
     @contextlib.contextmanager
@@ -169,6 +181,10 @@ def no_worker_hint(lanes: Collection[str], location: str) -> str:
         f"No worker is checking releases in {where} at the moment. If none is running, start one:\n"
         f"  f3nb worker --registry {shlex.quote(location)}"
     )
+
+
+def _say(release: Release) -> None:
+    log.info("%s (release %d) is %s. %s", release.feature, release.id, release.state, release.reason)
 
 
 def _started(work: Callable[[str], None], lane: str) -> threading.Thread:
