@@ -16,7 +16,7 @@ from f3nb.data.values import Floats
 from f3nb.errors import F3Error
 from f3nb.release.models.notes import CLASSIFIER, RANKER, REGRESSOR, Notes
 from f3nb.release.models.predictor import Predictor
-from f3nb.release.models.vectors import spread
+from f3nb.release.models.vectors import are_numbers, spread
 
 Categories = Mapping[str, Sequence[Any]]
 
@@ -47,12 +47,12 @@ class Booster(Predictor):
             columns = columns.copy(deep=False)
             for name, by_value in codes.items():
                 columns[name] = _coded(columns[name], by_value)
-        for name, dtype in columns.dtypes.items():
-            if not pd.api.types.is_numeric_dtype(dtype):
-                raise F3Error(
-                    f"Its feature {name!r} is not a number, and it holds no categories for it. Fit it on the column "
-                    'as .astype("category"), or turn the values into numbers in the feature, as .map() does.'
-                )
+        if not are_numbers(columns):
+            name = next(name for name, column in columns.items() if is_text(column))
+            raise F3Error(
+                f"Its feature {name!r} is not a number, and it holds no categories for it. Fit it on the column "
+                'as .astype("category"), or turn the values into numbers in the feature, as .map() does.'
+            )
         result = self._run(columns.to_numpy(np.float64, na_value=np.nan))
         return np.column_stack([1 - result, result]) if self.classes and result.ndim == 1 else result
 
@@ -62,8 +62,8 @@ class Booster(Predictor):
             order = f" Its inputs, in order, are {list(self.names)}." if self.names else ""
             raise F3Error(f"It takes {self._width} columns, but its features make {columns.shape[1]}.{order}")
         # The first version stored models in any order.
-        is_shuffled = list(self.names) != list(columns.columns) and set(self.names) == set(columns.columns)
-        return columns[list(self.names)] if is_shuffled else columns
+        own, given = list(self.names), columns.columns.tolist()
+        return columns[own] if own != given and set(own) == set(given) else columns
 
 
 def library(name: str) -> ModuleType:

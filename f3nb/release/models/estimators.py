@@ -10,7 +10,7 @@ import pandas as pd
 from f3nb.errors import F3Error, require
 from f3nb.release.models.notes import REGRESSOR, Notes
 from f3nb.release.models.predictor import Predictor, are_made_up
-from f3nb.release.models.vectors import spread
+from f3nb.release.models.vectors import are_numbers, spread
 
 
 class Estimator(Predictor):
@@ -39,9 +39,8 @@ class Estimator(Predictor):
         if (len(self.names) or getattr(self._model, "n_features_in_", None)) != features.shape[1]:
             features = spread(features, self.notes.widths, self.names)
         if not self.names:
-            numeric = all(map(pd.api.types.is_numeric_dtype, features.dtypes))
-            return features.to_numpy(np.float64 if numeric else object, na_value=np.nan)
-        if set(self.names) == set(features.columns):  # The first version stored models in any order.
+            return features.to_numpy(np.float64 if are_numbers(features) else object, na_value=np.nan)
+        if set(self.names) == set(features.columns.tolist()):  # The first version stored models in any order.
             return features[list(self.names)]
         if are_made_up(self.names) and len(self.names) == features.shape[1]:
             return features.set_axis(self.names, axis=1)

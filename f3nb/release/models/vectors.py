@@ -32,8 +32,14 @@ def widths_of(features: pd.DataFrame) -> dict[str, int]:
 
 
 def _lists(features: pd.DataFrame) -> list[str]:
-    dtypes = features.dtypes.items()
-    return [name for name, dtype in dtypes if isinstance(dtype, pd.ArrowDtype) and is_list_type(dtype.pyarrow_dtype)]
+    dtypes = features.dtypes
+    lists = {it for it in set(dtypes.tolist()) if isinstance(it, pd.ArrowDtype) and is_list_type(it.pyarrow_dtype)}
+    return [name for name, dtype in dtypes.items() if dtype in lists] if lists else []
+
+
+def are_numbers(features: pd.DataFrame) -> bool:
+    """Asks once for each type. Asking for each of a few hundred columns would take longer than a prediction."""
+    return all(map(pd.api.types.is_numeric_dtype, set(features.dtypes.tolist())))
 
 
 def _lengths(lists: pa.Array | pa.ChunkedArray) -> Any:
