@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.footprint ads20k.live ads20k.notebook mixed flights lookups hot_key \
+BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.footprint ads20k.live ads20k.notebook mixed flights lookups hot_key hot_score \
 	grocer.backfill grocer.appends grocer.growth sequences.score sequences.footprint \
 	cold_start release_latency release_many serving replies ingestion cluster claims.cost claims.time_to_production
 LOWEST_TESTS := $(addprefix tests/, compatibility data export language test_pickling.py batch/test_command.py \

@@ -5,6 +5,7 @@ The lanes of a vector are added in one fixed order, so a sum has the same bits o
 
 from __future__ import annotations
 
+import mmap
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -99,6 +100,15 @@ def _same_length(builder: Any, keys: Any, at: Any) -> Any:
     return builder.zext(builder.cttz(others, ir.IntType(1)(0)), _I64)
 
 
+def _places_of(builder: Any, keys: Any, at: Any, key: Any) -> Any:
+    equal = builder.icmp_signed("==", _load(builder, keys, at, _INTS), _splat(builder, key))
+    return builder.zext(builder.bitcast(equal, _I8), _I64)
+
+
+def _exchange(builder: Any, address: Any, value: Any) -> Any:
+    return builder.atomic_rmw("xchg", builder.inttoptr(address, _I64.as_pointer()), value, "acq_rel")
+
+
 def _tally(builder: Any, counts: Any, limits: Any, value: Any) -> Any:
     below = builder.icmp_signed("<", _splat(builder, value), builder.bitcast(limits, _INTS))
     return builder.bitcast(builder.sub(builder.bitcast(counts, _INTS), builder.sext(below, _INTS)), _FLOATS)
@@ -150,6 +160,13 @@ def _from_python(name: str, result: Any) -> Callable[..., Any]:
     return emit
 
 
+def _ask_for_huge_pages(builder: Any, address: Any, size: Any) -> Any:
+    if advice := getattr(mmap, "MADV_HUGEPAGE", 0):
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_I32, [_I64, _I64, _I32]), "madvise")
+        builder.call(function, [address, size, _I32(advice)])
+    return address
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def call_at(_: Any, address: Any, argument: Any) -> Any:
     """Calls the `jit.callee` at this address. What that raises, the caller raises."""
@@ -182,9 +199,13 @@ count_bits = _instruction(_int(_int), lambda builder, value: builder.ctpop(value
 # pick(condition, yes, no) is never compiled to a branch, which would be mispredicted half of the time.
 pick = _instruction(_int(types.boolean, _int, _int), _pick)
 prefetch = _instruction(_int(_int), _prefetch)
+# exchange(address, value) stores the value and gives the one before, in one step that other threads cannot part.
+exchange = _instruction(_int(_int, _int), _exchange)
 # reallocate(address or 0, bytes) gives the new address, or 0 if there is no memory.
 reallocate = _instruction(_int(_int, _int), _from_python("PyMem_RawRealloc", _I64))
 free = _instruction(_int(_int), _from_python("PyMem_RawFree", ir.VoidType()))
+# ask_for_huge_pages(address of a page, bytes) does nothing on a system without them.
+ask_for_huge_pages = _instruction(_int(_int, _int), _ask_for_huge_pages)
 # The two halves of the full product, one xor the other.
 folded_product = _instruction(_int(_int, _int), _folded_product)
 
@@ -197,6 +218,8 @@ load_narrow = _instruction(_lanes(types.CPointer(types.float32), _int), _load_na
 count_below = _instruction(_int(_ints, _int, _int, _int), _count_below)
 # same_length(keys, at): how many of eight keys from keys[at] on equal the first, without a break.
 same_length = _instruction(_int(_ints, _int), _same_length)
+# places_of(keys, at, key): a bit for each of eight keys from keys[at] on that equals this one.
+places_of = _instruction(_int(_ints, _int, _int), _places_of)
 # The next four treat lanes as int64. run_length(keys, times, at): for how many rows, up to eight, the key stays the
 # same and the time does not fall. It reads nine. tally(counts, limits, value): adds one where value is below the limit.
 run_length = _instruction(_int(_ints, _ints, _int), _run_length)

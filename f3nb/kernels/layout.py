@@ -50,6 +50,8 @@ FIRST_ARRAY, SECOND_ARRAY, THIRD_ARRAY, TABLE_LENGTH = range(4)
 UTF8, TEXT_OFFSETS, TEXT_BUCKETS, TEXT_MASK, UTF8_ROOM, TEXT_COUNT = range(6)
 POOL_SIZE = 6
 KNOWN, EXTRA = 0, POOL_SIZE
-# Where lists are made, the pools are followed by the buffer's range of addresses, the first block of the lists in the
-# buffer and of those in full columns, and the bytes that blocks may still take.
-BUFFER_START, BUFFER_END, IN_BUFFER, IN_COLUMNS, LIST_ROOM = range(2 * POOL_SIZE, 2 * POOL_SIZE + 5)
+# The pools are followed by the address of the call's `shelf`, or 0.
+SHELF = 2 * POOL_SIZE
+# Where lists are made, then come the buffer's range of addresses, the first block of the lists in the buffer and of
+# those in full columns, and the bytes that blocks may still take.
+BUFFER_START, BUFFER_END, IN_BUFFER, IN_COLUMNS, LIST_ROOM = range(SHELF + 1, SHELF + 6)

@@ -47,7 +47,7 @@ class Rows(NamedTuple):
 
 
 _POINTER = numba.types.CPointer(INT)
-_ROWS = numba.types.NamedTuple([*[INT] * 6, _POINTER, INT, _POINTER], Rows)
+ROWS_TYPE = numba.types.NamedTuple([*[INT] * 6, _POINTER, INT, _POINTER], Rows)
 _PARAMETER_TYPES = {"float": numba.float64, "int": INT, "Resource": _POINTER, "Texts": _POINTER}
 
 
@@ -86,7 +86,7 @@ def loop(
 
     def define(function: Callable[[Rows], None]) -> Op:
         function.__name__ = name or function.__name__
-        op = _add(function.__name__.removesuffix("_"), callee(function, _ROWS), trees, sweeps)
+        op = _add(function.__name__.removesuffix("_"), callee(function, ROWS_TYPE), trees, sweeps)
         op.makes_lists = makes_lists
         return op
 
@@ -130,7 +130,7 @@ def _reader(parameters: list[str]) -> Any:
                 values.append(builder.load(builder.gep(builder.inttoptr(next(slots), type_.as_pointer()), [i])))
         return context.make_tuple(builder, given, values)
 
-    return intrinsic(lambda _, rows, i: (given(_ROWS, INT), emit))
+    return intrinsic(lambda _, rows, i: (given(ROWS_TYPE, INT), emit))
 
 
 def _add(name: str, unit: Unit | None = None, trees: tuple[int, ...] = (), sweeps: bool = False) -> Op:

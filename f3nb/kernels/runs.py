@@ -33,17 +33,17 @@ class Run(NamedTuple):
 
 
 @inline
-def _span(rows: Rows, row: int) -> Span:
+def span_of(rows: Rows, row: int) -> Span:
     stream, window = ints(rows.resources[row * rows.step]), (ints(rows.a)[row], ints(rows.b)[row], ints(rows.c)[row])
     return delayed_span(stream, *window) if is_delayed(stream) else plain_span(stream, *window)
 
 
 @subroutine
 def run_from(rows: Rows, first: int) -> Run:
-    resource, last = rows.resources[first * rows.step], _span(rows, first)
+    resource, last = rows.resources[first * rows.step], span_of(rows, first)
     start, end = last.lo, first + 1
     while end < rows.n and rows.resources[end * rows.step] == resource:
-        span = _span(rows, end)
+        span = span_of(rows, end)
         if not (
             last.lo <= span.lo < last.hi <= span.hi
             and last.until <= span.until
@@ -86,7 +86,7 @@ def _list_delayed_moves(rows: Rows, run: Run, moves: NDArray[np.uint32], ends: N
     by_time, _ = sort_known(when, run.length, ints(work[0].ctypes.data), ints(work[1].ctypes.data))
     left = right = known = count = 0
     for row in range(run.first, run.end):
-        span = _span(rows, row)
+        span = span_of(rows, row)
         while left < run.length and not has_begun(span, when[by_time[left]], run.start + by_time[left]):
             if work[2, by_time[left]]:
                 moves[count], count = 2 * by_time[left] + 1, count + 1

@@ -28,6 +28,7 @@ from f3nb.runtime.index.keyed import Index
 from f3nb.runtime.index.logs import Log
 from f3nb.runtime.index.streams import Stream
 from f3nb.runtime.intake import Intake
+from f3nb.runtime.long_windows import LongWindows
 from f3nb.runtime.memories import Memories
 from f3nb.runtime.needs import PlanNeeds, values_read
 from f3nb.runtime.stages import Machine
@@ -55,6 +56,7 @@ class Binding:
         self._needs: PlanNeeds = PlanNeeds(linked, texts, previous._needs if previous else None, self._changing)
         self.descriptors, self.schedule = self._needs.descriptors, self._needs.schedule
         self.memories = Memories(self.descriptors, linked.tape.resources)
+        self.long_windows = LongWindows(linked)
         self._indexes: dict[Keying, Index] = {}
         self._stores: dict[str, Store] = {}
         self._intakes: dict[str, Intake] = {}
@@ -124,7 +126,9 @@ class Binding:
                 self._stores, corrections = {}, {source: Corrections(store) for source, store in stores.items()}
             machine = self.machine(self.texts)
             append = Append(self._needs, name, new, intake.changing, corrections, machine, self._threads)
-            self.memories.forget(self._collecting(blocks, append.run))
+            touched = self._collecting(blocks, append.run)
+            self.memories.forget(touched)
+            self.long_windows.heed(touched, new)
             is_due = bool(blocks) and self._lists.add(blocks)
             log.add(batch)
             if blocks:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f3nb.kernels import making
-from f3nb.kernels.layout import BUFFER_END, BUFFER_START, IN_BUFFER, IN_COLUMNS, LIST_ROOM, POOL_SIZE
+from f3nb.kernels.layout import BUFFER_END, BUFFER_START, IN_BUFFER, IN_COLUMNS, LIST_ROOM
 from f3nb.runtime import quota
 from f3nb.runtime.arrays import Floats, Ints, address
 
@@ -61,7 +61,7 @@ class Maker:
 
     def after(self, pools: Ints) -> Ints:
         """For the kernels, in place of the pools of text."""
-        self._state[: 2 * POOL_SIZE] = pools
+        self._state[:BUFFER_START] = pools
         return self._state
 
     def close(self) -> None:

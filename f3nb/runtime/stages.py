@@ -11,6 +11,7 @@ import numpy as np
 
 from f3nb.data import Numbers
 from f3nb.kernels import interpreter
+from f3nb.kernels.layout import SHELF
 from f3nb.kernels.opcodes import LOOPS, NONE, OUT, RESOURCE, A, D
 from f3nb.plan.program import Input, Stage
 from f3nb.plan.resources import Resource, TextStep
@@ -35,13 +36,15 @@ _NO_ROW, _NO_MATRIX, _NO_BYTES = np.empty(0), np.empty((0, 0)), np.empty((0, 0),
 class Machine:
     """What instructions read besides their slots. The threads of one call share it."""
 
-    __slots__ = ("_constants", "_descriptors", "_resources", "_text_steps", "_widest", "texts")
+    __slots__ = ("_constants", "_descriptors", "_resources", "_text_steps", "_widest", "shelf", "texts")
 
     def __init__(
         self, constants: Ints, descriptors: Ints, resources: Sequence[Resource], texts: Encoder, widest: int
     ) -> None:
         """`widest` is the length of the longest vectors in the data."""
         self._widest = widest
+        # The address of the shelf on which a score finds long windows, or 0.
+        self.shelf = 0
         self._constants, self._descriptors, self._resources, self.texts = constants, descriptors, resources, texts
         self._text_steps = TextSteps(texts)
 
@@ -105,6 +108,9 @@ class Machine:
     def _run(self, code: Rows, where: tuple[Any, ...], maker: Maker | None) -> None:
         pools = self.texts.published
         state = maker.after(pools.addresses) if maker else pools.addresses
+        if self.shelf:
+            state = state if maker else state.copy()
+            state[SHELF] = self.shelf
         interpreter.run(LOOPS, code, self._constants, self._descriptors, state, *where)
 
     def _run_with_text(

@@ -140,7 +140,7 @@ class TextPool(Encoder):
     __slots__ = ("_is_encoding", "_published")
 
     def __init__(self) -> None:
-        super().__init__(Pools(np.array(2 * _EMPTY.describe(0)), _EMPTY, _EMPTY), KNOWN)
+        super().__init__(Pools(np.array([*2 * _EMPTY.describe(0), 0]), _EMPTY, _EMPTY), KNOWN)
         self._is_encoding = False
         self._publish()
 

@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from benchmarks import flights, hot_key, lookups
+from benchmarks import flights, hot_key, hot_score, lookups
 from benchmarks.grocer import appends, backfill, growth
 from benchmarks.mixed import __main__ as mixed
 from benchmarks.mixed.contest import require_same_features
@@ -32,6 +32,7 @@ def quick_collections():
         (flights, [*flights.KINDS, "all features"]),
         (lookups, ["text keys", "sparse integer keys", "in order", "shuffled"]),
         (hot_key, AGGREGATES),
+        (hot_score, [f"{state} {name}" for name in hot_score.AGGREGATES for state in ("cold", "warm")]),
         (backfill, ["backfill"]),
         (appends, appends.PLANS),
         (score, ["NumPy in float64", "NumPy in float32", "50 history features"]),

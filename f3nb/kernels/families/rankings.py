@@ -17,12 +17,25 @@ from f3nb.kernels.making import begin, finish, made, room
 from f3nb.kernels.opcodes import Resource, Rows, each_row, loop
 from f3nb.kernels.runs import label_values, power_of_two
 from f3nb.kernels.scalars import clean
+from f3nb.kernels.shelf import MODE, TOP_K, is_recalled
 
 _K_BITS = 14
 
 
 @inline
-def _is_newer(stream: Pointer, a: int, b: int) -> bool:
+def k_and_weights(operand: int) -> tuple[int, int]:
+    """From the fourth operand. The second is the address of the weights' descriptor, or 0."""
+    return operand & (1 << _K_BITS) - 1, operand >> _K_BITS << 3
+
+
+@inline
+def write_scored(elements: Pointer, i: int, stream: Pointer, event: int, score: float) -> None:
+    elements[3 * i], elements[3 * i + 2] = floats(stream[HIGH])[event] + 0.0, clean(score)
+    elements[3 * i + 1] = floats(stream[LOW])[event] + 0.0 if stream[LOW] else 0.0
+
+
+@inline
+def is_newer(stream: Pointer, a: int, b: int) -> bool:
     """No event, which is -1, is the oldest."""
     return is_older(stream, b, a) if is_delayed(stream) and min(a, b) >= 0 else a > b
 
@@ -35,7 +48,7 @@ def _enter(stream: Pointer, scores: Pointer, seen: Pointer, node: int, score: fl
         if node == 1:
             return
         rival_score, rival = scores[node ^ 1], seen[node ^ 1]
-        loses = (rival_score > score) | ((rival_score == score) & _is_newer(stream, rival, newest))
+        loses = (rival_score > score) | ((rival_score == score) & is_newer(stream, rival, newest))
         score, newest = from_bits(pick(loses, bits_of(rival_score), bits_of(score))), pick(loses, rival, newest)
         node >>= 1
         if scores[node] == score and seen[node] == newest:
@@ -47,7 +60,7 @@ def _play_all(stream: Pointer, scores: Pointer, seen: Pointer, leaves: int) -> N
     """Fills the tournament from its leaves, which is quicker than entering most of them one by one."""
     for node in range(leaves - 1, 0, -1):
         a, b = 2 * node, 2 * node + 1
-        is_second = (scores[b] > scores[a]) | ((scores[b] == scores[a]) & _is_newer(stream, seen[b], seen[a]))
+        is_second = (scores[b] > scores[a]) | ((scores[b] == scores[a]) & is_newer(stream, seen[b], seen[a]))
         scores[node], seen[node] = scores[a + is_second], seen[a + is_second]
 
 
@@ -70,7 +83,8 @@ def _rank(rows: Rows, chain: Pointer) -> None:
     # The values that a row's moves have changed enter the tournament once each, afterwards.
     changed, is_changed, newest = np.empty(size + 1, np.int32), np.empty(size, np.bool_), np.empty(size, np.int64)
     while first < rows.n:
-        weights, k = ints(rows.d)[first] >> _K_BITS << 3, ints(rows.d)[first] & (1 << _K_BITS) - 1
+        k, weighing = k_and_weights(ints(rows.d)[first])
+        weights = ints(weighing)[HIGH] if weighing else 0
         run, weight = open_run(_with_same_weights(rows, first), first, weights, moves, ends, work)
         stream, different = run.stream, label_values(run, labels, buckets)
         lowest, width = digits_for(weight, run.length) if weights else (0, 0)
@@ -124,8 +138,7 @@ def _rank(rows: Rows, chain: Pointer) -> None:
             for i in range(found):
                 if row + 1 < run.end:
                     _enter(stream, scores, seen, leaves + labels[best[i] - run.start], results[i], best[i])
-                values[3 * i], values[3 * i + 2] = floats(stream[HIGH])[best[i]] + 0.0, clean(results[i])
-                values[3 * i + 1] = floats(stream[LOW])[best[i]] + 0.0 if stream[LOW] else 0.0
+                write_scored(values, i, stream, best[i], results[i])
             floats(rows.out)[row] = made(chain, found, SCORED)
         first = run.end
     # Only pointers to them were used above, so they would otherwise be freed too early.
@@ -135,12 +148,15 @@ def _rank(rows: Rows, chain: Pointer) -> None:
 @loop(sweeps=True)
 def mode_at(rows: Rows) -> None:
     """Takes the fourth operand of `top_k`."""
-    _rank(rows, ints(0))
+    if not is_recalled(rows, MODE):
+        _rank(rows, ints(0))
 
 
 @loop(sweeps=True, makes_lists=True)
 def top_k(rows: Rows) -> None:
     """The fourth operand is k, or what `weighted` makes of that."""
+    if is_recalled(rows, TOP_K):
+        return
     chain = begin(rows)
     _rank(rows, chain)
     finish(rows, chain)
@@ -148,5 +164,5 @@ def top_k(rows: Rows) -> None:
 
 @each_row()
 def weighted(k: int, weights: Resource) -> int:
-    """An instruction has one resource, so the address of a second stream's values travels above k."""
-    return int(weights[HIGH] >> 3 << _K_BITS | k)
+    """An instruction has one resource, so the address of a second one travels above k."""
+    return int(address_of(weights) >> 3 << _K_BITS | k)

@@ -14,10 +14,13 @@ from f3nb.kernels.layout import HIGH
 from f3nb.kernels.opcodes import Rows, loop
 from f3nb.kernels.runs import label_values, list_moves, longest_run, power_of_two, run_from, sort_known
 from f3nb.kernels.scalars import NULL, clean
+from f3nb.kernels.shelf import ENTROPY, N_UNIQUE, QUANTILE, is_recalled
 
 
 @loop(sweeps=True)
 def n_unique(rows: Rows) -> None:
+    if is_recalled(rows, N_UNIQUE):
+        return
     (size, work), out, first = room_for_runs(rows), floats(rows.out), integer(0)
     moves, ends = np.empty(2 * size, np.uint32), np.empty(rows.n, np.int64)
     labels, counts = np.empty(size, np.int32), np.empty(size, np.int32)
@@ -40,22 +43,24 @@ def n_unique(rows: Rows) -> None:
 
 
 @inline
-def _weight(count: int) -> tuple[int, int]:
+def entropy_weight(count: int) -> tuple[int, int]:
     """count * log(count) as two integers, in units of 2^-20 and 2^-52. Sums of these are exact in any order."""
     scaled = count * math.log(count) * 2.0**20 if count > 1 else 0.0
     return int(scaled), int((scaled - np.floor(scaled)) * 2.0**32)
 
 
 @inline
-def _entropy(total: int, most: int, coarse: int, fine: int) -> float:
+def entropy_of(total: int, most: int, coarse: int, fine: int) -> float:
     """The most frequent value is taken apart from the sum of weights, where its share would cancel against the rest."""
-    own_coarse, own_fine = _weight(most)
+    own_coarse, own_fine = entropy_weight(most)
     others = (total - most) * math.log(total) - ((coarse - own_coarse) * 2.0**-20 + (fine - own_fine) * 2.0**-52)
     return clean((most * math.log1p((total - most) / most) + others) / total)
 
 
 @loop(sweeps=True)
 def entropy(rows: Rows) -> None:
+    if is_recalled(rows, ENTROPY):
+        return
     (size, work), out, first = room_for_runs(rows), floats(rows.out), integer(0)
     moves, ends = np.empty(2 * size, np.uint32), np.empty(rows.n, np.int64)
     labels, buckets = np.empty(size, np.int32), np.empty(power_of_two(2 * size), np.int32)
@@ -81,10 +86,10 @@ def entropy(rows: Rows) -> None:
                     counts[label], total = before + change, total + change
                     if before + change > reached:
                         reached += 1
-                        weights[reached, 0], weights[reached, 1] = _weight(reached)
+                        weights[reached, 0], weights[reached, 1] = entropy_weight(reached)
                     coarse += weights[before + change, 0] - weights[before, 0]
                     fine += weights[before + change, 1] - weights[before, 1]
-            out[row], done = _entropy(total, most, coarse, fine) if total else NULL, ends[row]
+            out[row], done = entropy_of(total, most, coarse, fine) if total else NULL, ends[row]
         first = run.end
     work[:0] = 0  # Only pointers to it were used above.
 
@@ -111,13 +116,15 @@ def _kth_rank(counts: NDArray[np.int32], size: int, k: int) -> int:
 
 
 @inline
-def _between(lower: float, upper: float, share: float) -> float:
+def interpolated(lower: float, upper: float, share: float) -> float:
     gap = upper - lower
     return clean(lower + gap * share if gap < math.inf else lower * (1 - share) + upper * share)
 
 
 @loop(sweeps=True)
 def quantile(rows: Rows) -> None:
+    if is_recalled(rows, QUANTILE):
+        return
     longest, out, first = longest_run(rows), floats(rows.out), integer(0)
     moves, ends = np.empty(2 * longest, np.uint32), np.empty(rows.n, np.int64)
     work = np.empty(2 * longest, np.int64)
@@ -143,6 +150,6 @@ def quantile(rows: Rows) -> None:
                 place = floats(rows.d)[row] * (present - 1)
                 lower = values[order[_kth_rank(counts, size, int(place))]]
                 upper = values[order[_kth_rank(counts, size, min(int(place) + 1, present - 1))]]
-                out[row] = _between(lower, upper, place - int(place))
+                out[row] = interpolated(lower, upper, place - int(place))
         first = run.end
     work[:0] = 0  # Only pointers to it were used above, so it would otherwise be freed too early.

@@ -131,6 +131,8 @@ class Request:
 def score(binding: Binding, linked: Linked, request: Request, is_narrow: bool) -> RequestValues:
     texts, shape = CallTexts(binding.texts), request.shape(linked.fields)
     machine = binding.machine(texts)
+    if shelf := binding.long_windows.shelf(binding.stream):
+        machine.shelf = shelf.address
     if request.rows == 1:
         program = linked.one_row
         shared, _ = _inputs(program, request, shape, texts)

@@ -1,0 +1,5 @@
+"""The long windows of a `score`: quantiles, distinct counts, entropies and rankings from states that are kept."""
+
+from f3nb.kernels.recall.answers import LONG, answer
+
+__all__ = ["LONG", "answer"]
