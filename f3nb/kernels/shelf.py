@@ -136,7 +136,7 @@ def clear(shelf: NDArray[np.int64]) -> None:
 def forget(shelf: NDArray[np.int64], keys: NDArray[np.int32]) -> None:
     """The states of keys with these ascending codes, in any index. No thread may use the shelf meanwhile."""
     for place in range(_PLACES):
-        if state := shelf[_STATES + place]:
-            at = np.searchsorted(keys, ints(state)[KEY])
-            if at < len(keys) and keys[at] == ints(state)[KEY]:
+        if shelf[_STATES + place]:
+            key = ints(shelf[_STATES + place])[KEY]
+            if np.searchsorted(keys, key) < np.searchsorted(keys, key + 1):
                 discard(_remove(ints(shelf.ctypes.data), place))

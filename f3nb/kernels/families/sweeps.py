@@ -7,14 +7,19 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from f3nb.kernels.delays import holds, is_delayed
 from f3nb.kernels.elements import open_run, room_for_runs
-from f3nb.kernels.intrinsics import floats, integer, ints
-from f3nb.kernels.jit import inline
-from f3nb.kernels.layout import HIGH
+from f3nb.kernels.intrinsics import Pointer, floats, integer, ints
+from f3nb.kernels.jit import inline, subroutine
+from f3nb.kernels.layout import HIGH, WHEN
 from f3nb.kernels.opcodes import Rows, loop
-from f3nb.kernels.runs import label_values, list_moves, longest_run, power_of_two, run_from, sort_known
+from f3nb.kernels.runs import Run, label_values, list_moves, longest_run, power_of_two, run_from, sort_known, span_of
 from f3nb.kernels.scalars import NULL, clean
+from f3nb.kernels.selecting import STACK_SIZE, sort_part
 from f3nb.kernels.shelf import ENTROPY, N_UNIQUE, QUANTILE, is_recalled
+
+# How many of a run's windows an event may be in, on average, for a quantile to read each of them whole.
+_MOST_OVERLAP = 8
 
 
 @loop(sweeps=True)
@@ -121,16 +126,46 @@ def interpolated(lower: float, upper: float, share: float) -> float:
     return clean(lower + gap * share if gap < math.inf else lower * (1 - share) + upper * share)
 
 
+@inline
+def quantile_places(q: float, count: int) -> tuple[int, int, float]:
+    """Of the two values that the quantile lies between, and its share of the way."""
+    place = q * (count - 1)
+    return int(place), min(int(place) + 1, count - 1), place - int(place)
+
+
+@subroutine
+def _select_each(rows: Rows, run: Run, values: Pointer, stack: Pointer) -> bool:
+    """Reads each row's window by itself, if they overlap so little that this beats sorting the run."""
+    events, when, budget = floats(run.stream[HIGH]), ints(run.stream[WHEN]), _MOST_OVERLAP * run.length
+    for row in range(run.first, run.end):
+        span = span_of(rows, row)
+        budget -= span.hi - span.lo
+        if budget < 0:
+            return False
+    for row in range(run.first, run.end):
+        span, count, delayed = span_of(rows, row), integer(0), is_delayed(run.stream)
+        for at in range(span.lo, span.hi):
+            value = values[count] = events[at]
+            count += (not math.isnan(value)) & (not delayed or holds(span, when[at], at))
+        lower, upper, share = quantile_places(floats(rows.d)[row], count)
+        sort_part(values, count, lower, upper + 1, stack)
+        floats(rows.out)[row] = interpolated(values[lower], values[upper], share) if count else NULL
+    return True
+
+
 @loop(sweeps=True)
 def quantile(rows: Rows) -> None:
     if is_recalled(rows, QUANTILE):
         return
     longest, out, first = longest_run(rows), floats(rows.out), integer(0)
     moves, ends = np.empty(2 * longest, np.uint32), np.empty(rows.n, np.int64)
-    work = np.empty(2 * longest, np.int64)
+    work = np.empty(2 * longest + STACK_SIZE, np.int64)
     ranks, counts = np.empty(longest, np.int32), np.empty(power_of_two(longest) + 1, np.int32)
     while first < rows.n:
         run = run_from(rows, first)
+        if _select_each(rows, run, floats(work.ctypes.data), ints(work[longest:].ctypes.data)):
+            first = run.end
+            continue
         list_moves(rows, run, moves, ends)
         values = floats(run.stream[HIGH] + 8 * run.start)
         order, known = sort_known(values, run.length, ints(work.ctypes.data), ints(work[longest:].ctypes.data))
@@ -147,9 +182,8 @@ def quantile(rows: Rows) -> None:
                 present += _count_rank(counts, size, int(ranks[move >> 1]), 1 - 2 * integer(move & 1))
             out[row], done = NULL, ends[row]
             if present:
-                place = floats(rows.d)[row] * (present - 1)
-                lower = values[order[_kth_rank(counts, size, int(place))]]
-                upper = values[order[_kth_rank(counts, size, min(int(place) + 1, present - 1))]]
-                out[row] = interpolated(lower, upper, place - int(place))
+                lower, upper, share = quantile_places(floats(rows.d)[row], present)
+                below, above = order[_kth_rank(counts, size, lower)], order[_kth_rank(counts, size, upper)]
+                out[row] = interpolated(values[below], values[above], share)
         first = run.end
     work[:0] = 0  # Only pointers to it were used above, so it would otherwise be freed too early.

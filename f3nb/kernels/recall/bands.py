@@ -7,19 +7,18 @@ from __future__ import annotations
 
 import math
 
-from f3nb.kernels.families.sweeps import interpolated
-from f3nb.kernels.hashing import avalanche
+from f3nb.kernels.families.sweeps import interpolated, quantile_places
 from f3nb.kernels.intrinsics import Pointer, address_of, floats, free, integer, ints, reallocate
 from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.scalars import NULL
+from f3nb.kernels.selecting import STACK_SIZE, scattered, sort_part
 from f3nb.kernels.shelf import BYTES
 
 # The window's values, those before the band, and those in it. Until it is settled, it takes all from _LEAST to _MOST.
 _TOTAL, _BEFORE, _COUNT, _ROOM, _IS_SETTLED, _LEAST, _MOST = range(BYTES + 1, BYTES + 8)
-# Ranges that wait to be sorted. Each is at most half of the one below it.
 _STACK = _MOST + 1
-_VALUES = _STACK + 2 * 32
-_SAMPLE, _FEW = 1024, 12
+_VALUES = _STACK + STACK_SIZE
+_SAMPLE = 1024
 
 
 @inline
@@ -39,47 +38,6 @@ def _allocate(room: int) -> int:
     return int(address)
 
 
-@inline
-def _scattered(seed: int, start: int, stop: int) -> int:
-    return start + ((avalanche(seed) & 0xFFFFFFFF) * (stop - start) >> 32)
-
-
-@inline
-def _partition(values: Pointer, start: int, stop: int, pivot: float, takes_equal: bool) -> int:
-    """Moves the smaller values to the front, without a branch. Returns where they end."""
-    for i in range(start, stop):
-        value = values[i]
-        values[i], values[start] = values[start], value
-        start += value <= pivot if takes_equal else value < pivot
-    return start
-
-
-@subroutine
-def _sort_part(band: Pointer, count: int, first: int, end: int) -> None:
-    """A quicksort that leaves out whatever does not reach the places from `first` to `end`."""
-    values, start, stop, top, seed = _values(band), integer(0), count, _STACK, integer(0)
-    while True:
-        if start < end and stop > first and stop - start > _FEW:
-            a, b = values[_scattered(seed + 1, start, stop)], values[_scattered(seed + 2, start, stop)]
-            pivot, seed = max(min(a, b), min(max(a, b), values[_scattered(seed + 3, start, stop)])), seed + 3
-            middle = _partition(values, start, stop, pivot, False)
-            if middle == start:
-                start = _partition(values, start, stop, pivot, True)
-            elif middle - start < stop - middle:
-                band[top], band[top + 1], top, stop = middle, stop, top + 2, middle
-            else:
-                band[top], band[top + 1], top, start = start, middle, top + 2, middle
-            continue
-        for i in range(start + 1, stop if stop - start <= _FEW else 0):
-            value, at = values[i], i
-            while at > start and values[at - 1] > value:
-                values[at], at = values[at - 1], at - 1
-            values[at] = value
-        if top == _STACK:
-            return
-        start, stop, top = band[top - 2], band[top - 1], top - 2
-
-
 @subroutine
 def create(events: Pointer, length: int, q: float, is_first_try: bool) -> int:
     """For a window among these events. At the first try, a sample tells which values can hardly be the quantile."""
@@ -87,11 +45,11 @@ def create(events: Pointer, length: int, q: float, is_first_try: bool) -> int:
     if address and is_first_try and length >= 8 * _SAMPLE:
         sample, count = _values(ints(address)), integer(0)
         for i in range(_SAMPLE):
-            sample[count] = events[_scattered(i, 0, length)]
+            sample[count] = events[scattered(i, 0, length)]
             count += not math.isnan(sample[count])
         doubt = 4 * math.sqrt(count * q * (1 - q)) + 8
         first, last = int(q * count - doubt), int(q * count + doubt)
-        _sort_part(ints(address), count, first, last + 1)
+        sort_part(sample, count, first, last + 1, ints(address + 8 * _STACK))
         floats(address)[_LEAST] = sample[first] if first > 0 else -math.inf
         floats(address)[_MOST] = sample[last] if last < count else math.inf
     return address
@@ -131,9 +89,8 @@ def apply(band: Pointer, events: Pointer, length: int, sign: int) -> bool:
 
 @inline
 def _places(band: Pointer, q: float) -> tuple[int, int, float]:
-    """Of the two values that the quantile lies between, and its share of the way."""
-    place = q * (band[_TOTAL] - 1)
-    return int(place) - band[_BEFORE], min(int(place) + 1, band[_TOTAL] - 1) - band[_BEFORE], place - int(place)
+    lower, upper, share = quantile_places(q, band[_TOTAL])
+    return lower - band[_BEFORE], upper - band[_BEFORE], share
 
 
 @subroutine
@@ -143,7 +100,7 @@ def settled(address: int, q: float) -> int:
     # Events that come and go at random move the quantile by about the root of their number.
     place, reach = min(max(_places(wide, q)[0], 0), wide[_COUNT]), int(math.sqrt(wide[_TOTAL])) // 2 + 8
     first, end = max(place - reach, 0), min(place + reach, wide[_COUNT])
-    _sort_part(wide, wide[_COUNT], first, end)
+    sort_part(_values(wide), wide[_COUNT], first, end, ints(address + 8 * _STACK))
     narrow = _allocate(4 * reach)
     if narrow:
         band = ints(narrow)
