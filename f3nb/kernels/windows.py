@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from f3nb.kernels.delays import BLOCK_TIMES, Span, capacity_of, delayed_span, plain_span
-from f3nb.kernels.intrinsics import WIDTH, Pointer, address_of, floats, integer, ints, lowest_bit
+from f3nb.kernels.intrinsics import WIDTH, Pointer, address_of, floats, integer, ints, lowest_bit, pick
 from f3nb.kernels.jit import inline
 from f3nb.kernels.layout import NODES
 from f3nb.kernels.masks import attach, new_workspace, tree_bits
@@ -145,6 +145,6 @@ def _in_kinds(over_nothing: float, trees: tuple[int, ...], function: Aggregate) 
                 while kind:
                     i, kind = first + lowest_bit(kind), kind & (kind - 1)
                     out[i] = aggregate(ints(resources[i * step]), keys[i], lo[i], hi[i], fourth + 8 * i)
-            while repeated:
-                i, repeated = first + lowest_bit(repeated), repeated & (repeated - 1)
-                out[i] = out[i - 1]
+            results, before = ints(rows.out + 8 * first), integer(0)
+            for i in range(min(64, n - first) if repeated else 0):
+                results[i] = before = pick((repeated >> i) & 1 != 0, before, results[i])
