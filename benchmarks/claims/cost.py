@@ -150,7 +150,7 @@ class Experiment:
         def work(runtime: f3.Runtime) -> Callable[[], object]:
             if call == "backfill":
                 return lambda: runtime.backfill(self._rows)
-            return lambda: [runtime.score(*request).plan_id for request in self._requests[call]]
+            return lambda: [runtime.score(*request).dense.shape for request in self._requests[call]]
 
         seconds = measuring.cpu_rounds({name: work(runtime) for name, runtime in runtimes.items()}, rounds)
         return {name: times / (1 if call == "backfill" else _REQUESTS) for name, times in seconds.items()}
