@@ -37,6 +37,14 @@ def _copy(source: Pointer, target: Pointer) -> None:
         target[field] = source[field]
 
 
+@kernel(reads("int32"), reads("int32", 2), writes("int32", 2))
+def spread(keys: Rows, segments: Rows, cells: Rows) -> None:
+    """`cells[keys] = segments`, many times faster than NumPy's."""
+    for i in range(len(keys)):
+        for field in range(SEGMENT_SIZE):
+            cells[np.uint32(keys[i]), field] = segments[i, field]
+
+
 @kernel(reads("int32"), INT, INT, writes("int32", 2))
 def link(keys: Rows, first_branch: int, first_segment: int, cells: Rows) -> None:
     """Makes the branches of zeroed cells lead to these keys' segments. The lower ones go from `first_branch` on."""

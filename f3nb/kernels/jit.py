@@ -72,6 +72,14 @@ def load_units(*prefixes: str) -> None:
             unit.load()
 
 
+@functools.cache
+def load_if_cached(*prefixes: str) -> None:
+    """As `load_units`, for those that may never be needed, and so are not worth compiling."""
+    for unit in UNITS:
+        if unit.name.startswith(prefixes) and not unit.address and unit.is_cached():
+            unit.load()
+
+
 def reads(dtype: str, dimensions: int = 1) -> Any:
     """The type of an array argument that a kernel only reads."""
     return numba.types.Array(getattr(numba, dtype), dimensions, "C", readonly=True)

@@ -66,7 +66,8 @@ def count_events(
     """Lists the keys of rows, which are in key order, and gives their segments a length. Returns how many there are."""
     last, key, before = -1, -1, 0
     for i in range(len(rows)):
-        code = codes[np.uint32(rows[i])]
+        prefetch(integer(codes.ctypes.data) + 4 * rows[np.uint64(min(i + _AHEAD, len(rows) - 1))])
+        code = integer(codes[np.uint32(rows[i])])
         last, key = last + (code != key), code
         # This leaves each key's end without a branch, and without waiting on a counter in memory.
         keys[np.uint64(last)], segments[np.uint64(last), LENGTH] = code, i + 1
@@ -92,6 +93,17 @@ def lay_out(segments: NDArray[np.int32], slack: int) -> tuple[int, int]:
         segments[number, START] = pick(capacity < WIDTH, short, long)
         short, long = short + pick(capacity < WIDTH, capacity, 0), long + pick(capacity < WIDTH, 0, capacity)
     return treeless, long
+
+
+@kernel(reads("int32", 2), writes("int64", 2))
+def list_long(segments: NDArray[np.int32], changes: NDArray[np.int64]) -> int:
+    """Lists those with trees for `trees.summarise_keys`, as wholly changed. It writes one more than it returns."""
+    count = 0
+    for number in range(len(segments)):
+        at = np.uint64(count)
+        changes[at, 0], changes[at, 1], changes[at, 2] = number, 0, segments[number, LENGTH]
+        count += segments[number, LENGTH] >= WIDTH
+    return count
 
 
 @inline

@@ -65,7 +65,7 @@ class PlanNeeds:
             for conditions in revised:
                 self._want(Series(keying, conditions), [layout.ROWS])
             if revised:
-                self.revisions[keying] = self.recipe(keying, revised)
+                self.revisions[keying] = Recipe(keying, revised, self.schedule)
         # Those that derived values read come first, by depth.
         self.indexes: dict[Keying, Needs] = dict(sorted(self._needs.items(), key=lambda it: it[0].level or np.inf))
         self.deriving = [keying for keying in self.indexes if keying.level or keying in self.revisions]
@@ -73,7 +73,9 @@ class PlanNeeds:
         self._whole_recipes: dict[Keying, Recipe] = {}
 
     def recipe(self, keying: Keying, needs: Needs) -> Recipe:
-        return Recipe(keying, needs, self.schedule)
+        """For some or all of an index's streams."""
+        is_whole = len(needs) == len(self.indexes[keying])
+        return self.whole_recipe(keying) if is_whole else Recipe(keying, needs, self.schedule)
 
     def depth_read(self, keying: Keying) -> int:
         """Of the deepest derived value that an index holds, and so must wait for."""
@@ -81,7 +83,7 @@ class PlanNeeds:
 
     def whole_recipe(self, keying: Keying) -> Recipe:
         if keying not in self._whole_recipes:
-            self._whole_recipes[keying] = self.recipe(keying, self.indexes[keying])
+            self._whole_recipes[keying] = Recipe(keying, self.indexes[keying], self.schedule)
         return self._whole_recipes[keying]
 
     def stream(self, indexes: Mapping[Keying, Index], resource: int) -> Stream:

@@ -89,8 +89,7 @@ def directory_of(listing: Listing, keys: int, events: int, room: Room, cells: Ro
     if cells is not None and len(present) == keys:
         return Directory(cells, reach, 0, keys)
     if keys <= events * (3 if keys <= _FEW_KEYS else 1.5):
-        cells = _cells(reach)
-        cells[present] = listing.segments
+        kernels.spread(*listing, cells := _cells(reach))
         return Directory(cells, reach, 0, keys)
     # Upper branches cost little, so there are enough for twice the keys.
     uppers, groups = (2 * keys >> 2 * BRANCH_BITS) + 1, present >> BRANCH_BITS

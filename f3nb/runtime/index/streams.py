@@ -287,8 +287,8 @@ class Stream:
 
     def _summarise(self, readings: list[Reading], segments: Rows, texts: Encoder) -> None:
         if len(table := self._summarised(readings)):
-            long = np.flatnonzero(segments[:, LENGTH] >= WIDTH)
-            _update_trees(table, segments, np.column_stack([long, np.zeros_like(long), segments[long, LENGTH]]), texts)
+            changes = np.empty((min(len(segments), self._size // WIDTH) + 1, 3), np.int64)
+            _update_trees(table, segments, changes[: kernels.list_long(segments, changes)], texts)
 
 
 def _update_trees(descriptors: Ints, segments: Rows, changes: Ints, texts: Encoder) -> None:
