@@ -66,6 +66,7 @@ class Binding:
         self._collecting(blocks, self._build, previous)
         self._lists.add(blocks)
         self._sweep()
+        self._needs.prepare_appends(self._indexes.values())
 
     @property
     def is_whole(self) -> bool:

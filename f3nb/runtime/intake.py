@@ -17,6 +17,7 @@ from f3nb.plan.resources import Keying
 from f3nb.runtime.index.columns import Columns
 from f3nb.runtime.index.keyed import Index
 from f3nb.runtime.index.logs import Log
+from f3nb.runtime.index.routes import APPEND_KERNELS
 from f3nb.runtime.needs import PlanNeeds
 from f3nb.runtime.texts import TextPool
 from f3nb.runtime.threads import threads_for
@@ -31,7 +32,7 @@ class Intake:
     def __init__(self, name: str, needs: PlanNeeds, indexes: Mapping[Keying, Index], texts: TextPool) -> None:
         self.is_derived_from, self._texts = name in needs.derived_from, texts
         # Scores wait while rows are added, so no kernel may be compiled then.
-        load_units("buckets.", "keys.", "segments.", "directories.", "merging.", "trees.summarise_keys")
+        load_units(*APPEND_KERNELS)
         if self.is_derived_from:
             load_units("revisions.", "interpreter.")
         own = [keying for keying in indexes if source_name(keying.source) == name]

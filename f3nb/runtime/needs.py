@@ -10,6 +10,7 @@ import numpy as np
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, known_column, source_name, time_column, walk
 from f3nb.kernels import layout
+from f3nb.kernels.jit import load_if_cached
 from f3nb.kernels.opcodes import Op, load_loops
 from f3nb.plan.linked import Linked, resource_uses
 from f3nb.plan.program import Program
@@ -18,8 +19,11 @@ from f3nb.runtime.constants import Table, build_table
 from f3nb.runtime.derived.levels import levels_of
 from f3nb.runtime.index.events import Conditions, Needs, Recipe
 from f3nb.runtime.index.keyed import Index
+from f3nb.runtime.index.routes import APPEND_KERNELS
 from f3nb.runtime.index.streams import Reading, Stream, Wanted
 from f3nb.runtime.texts import TextPool
+
+_MANY_ROWS = 500_000
 
 
 class PlanNeeds:
@@ -85,6 +89,13 @@ class PlanNeeds:
         if keying not in self._whole_recipes:
             self._whole_recipes[keying] = Recipe(keying, self.indexes[keying], self.schedule)
         return self._whole_recipes[keying]
+
+    def prepare_appends(self, indexes: Iterable[Index]) -> None:
+        """Does ahead what the first append would, for the indexes beside whose building that is little."""
+        for index in indexes:
+            if index.keying in self._whole_recipes and len(index.log) >= _MANY_ROWS:
+                load_if_cached(*APPEND_KERNELS)
+                index.routes(self._whole_recipes[index.keying])
 
     def stream(self, indexes: Mapping[Keying, Index], resource: int) -> Stream:
         series = self._linked.tape.resources[resource]

@@ -12,6 +12,9 @@ from f3nb.runtime.index.events import Conditions
 from f3nb.runtime.index.streams import Part, Stream
 from f3nb.runtime.texts import Encoder
 
+# The names of those that an append may call start so.
+APPEND_KERNELS = ("buckets.", "keys.", "segments.", "directories.", "merging.", "trees.summarise_keys")
+
 
 class Routes:
     def __init__(
