@@ -86,16 +86,16 @@ class PlanNeeds:
         return max([node.depth for node in values_read(keying, self.indexes[keying])], default=0) if self.levels else 0
 
     def whole_recipe(self, keying: Keying) -> Recipe:
-        if keying not in self._whole_recipes:
-            self._whole_recipes[keying] = Recipe(keying, self.indexes[keying], self.schedule)
-        return self._whole_recipes[keying]
+        if not (recipe := self._whole_recipes.get(keying)):
+            recipe = self._whole_recipes[keying] = Recipe(keying, self.indexes[keying], self.schedule)
+        return recipe
 
     def prepare_appends(self, indexes: Iterable[Index]) -> None:
         """Does ahead what the first append would, for the indexes beside whose building that is little."""
         for index in indexes:
             if index.keying in self._whole_recipes and len(index.log) >= _MANY_ROWS:
                 load_if_cached(*APPEND_KERNELS)
-                index.routes(self._whole_recipes[index.keying])
+                index.prepare(self._whole_recipes[index.keying])
 
     def stream(self, indexes: Mapping[Keying, Index], resource: int) -> Stream:
         series = self._linked.tape.resources[resource]

@@ -74,3 +74,24 @@ def test_memory_follows_many_appends_and_is_reported_truly():
     assert held == pytest.approx(sizes[-1], rel=0.1)
     assert sizes[-1] < 1.5 * fresh.index_bytes
     assert max(np.divide(sizes[1:], sizes[:-1])) < 1.15
+
+
+def test_single_rows_give_the_bits_of_a_new_runtime():
+    rows = events(np.random.default_rng(4), 300, 40).assign(
+        big=lambda it: 2**60 + it.k % 3,
+        word=lambda it: (it.k % 4).map({0: "a", 1: "b", 2: "c"}),
+        narrow=lambda it: (it.k % 5 / 10).astype("float32"),
+        known=lambda it: it.known.where(it.x < 0.9),
+    )
+    e = f3.events("e", rows, time="ts", known_at="known")
+    d = f3.derive(e, before=e.by("k").window().count())
+    plan = plan_of(
+        wide=e.by("big", "word").window().max(e.big + e.k),
+        narrow=e.by("narrow").where(e.big > 2**60).window("5m").sum(e.x * 2),
+        everyone=e.by().where(e.word != "a").window().n_unique(e.big),
+        derived=d.by("k").where(d.before > 1).window().sum(d.before + d.x),
+    )
+    runtime, requests = f3.Runtime(plan, {"e": rows[:3]}), rows.assign(ts=rows.ts + pd.Timedelta("1m"))
+    for row in range(3, len(rows)):
+        runtime.append("e", rows[row : row + 1])
+    assert bits(runtime.backfill(requests)) == bits(f3.Runtime(plan, {"e": rows}).backfill(requests))

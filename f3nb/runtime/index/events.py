@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from f3nb.plan.program import Program
 from f3nb.plan.resources import WIDE, Keying
 from f3nb.runtime.arrays import Floats, Ints
 from f3nb.runtime.index.columns import Columns
-from f3nb.runtime.index.streams import Wanted, parts_of, parts_of_value
+from f3nb.runtime.index.streams import Part, Wanted, parts_of, parts_of_value
 from f3nb.runtime.stages import Machine, store
 from f3nb.runtime.threads import each, threads_for
 
@@ -27,7 +27,6 @@ Needs = Mapping[Conditions, Wanted]
 _CHUNK = 16_384
 # Operators on text cost some calls of Python for each chunk.
 _CHUNK_WITH_TEXT = 4 * _CHUNK
-_NO_OUTPUTS = np.empty((0, 0))
 
 
 class Recipe:
@@ -43,86 +42,64 @@ class Recipe:
         self.computed = [part for part in dict.fromkeys([*values, *keys]) if not _is_stored(part[0])]
         self.program = schedule([*[(condition, 0) for condition in self.conditions], *self.computed])
         stored = [node for node, _ in [*keys, *values] if _is_stored(node)]
-        # The program's inputs come first.
         self.columns = list(dict.fromkeys([*[target.node for target in self.program.inputs], *stored]))
-        # Hashing nodes would cost an append of a few rows more than its work, so each has a number here.
         numbers = {condition: number for number, condition in enumerate(self.conditions)}
+        # For each stream, the numbers of its conditions.
         self.bitmaps = {conditions: [numbers[condition] for condition in conditions] for conditions in needs}
-        places = {part: place for place, part in enumerate(self.computed)}
-        places |= {
-            (node, half): len(self.computed) + 2 * number + half
-            for number, node in enumerate(self.columns)
-            for half in range(2)
-        }
-        # Where each part lies among the computed ones, which are followed by both halves of each column.
-        self.part_places = [part if isinstance(part, int) else (places[part],) for part in self.parts]
-        self.key_places = [
-            (places[key, 0], places[key, 1] if key.type in WIDE else None, key.type == types.NUMBER)
-            for key in keying.columns
-        ]
 
 
 class Evaluated(NamedTuple):
-    """In the rows' own order, and in that of the recipe's conditions and parts."""
+    """In the rows' own order."""
 
     keys: list[Numbers]
+    # One for each of the recipe's conditions.
     bitmaps: Ints
     # As their bits.
-    parts: list[Ints]
-    known: Ints
+    parts: dict[Part, Ints]
 
 
 def evaluate(given: Columns, recipe: Recipe, machine: Machine, threads: int) -> Evaluated:
-    clocks, columns = given.clocks[recipe.keying.source], [given.values[node] for node in recipe.columns]
-    total = len(clocks.known)
-    bitmaps = np.empty((len(recipe.conditions), total + 63 >> 6), np.int64)
-    halves: list[Any] = _run(columns, total, recipe, machine, threads, bitmaps) if recipe.program.roots else []
-    for column in columns:
-        halves += column
-    keys, parts = [], []
-    for high, low, is_number in recipe.key_places:
-        lows = None if low is None else halves[low]
+    bitmaps = np.empty((len(recipe.conditions), -(-len(given) // 64)), np.int64)
+    computed = _run(given, recipe, machine, threads, bitmaps) if recipe.program.roots else {}
+
+    def part_of(node: Node, part: int) -> Floats | None:
+        return computed[node, part] if (node, part) in computed else given.values[node][part]
+
+    def bits_of(part: Part) -> Ints:
+        if isinstance(part, int):
+            return given.numbers if part == layout.ROWS else given.clocks[recipe.keying.source][part == layout.WHEN]
+        values = part_of(*part)
+        return np.zeros(len(given), np.int64) if values is None else values.view(np.int64)
+
+    def key(node: Node) -> Numbers:
+        high, low = part_of(node, 0), part_of(node, 1) if node.type in WIDE else None
+        assert high is not None
         # Without the fraction that marks a narrow float.
-        keys.append(Numbers(halves[high], np.trunc(lows) if is_number and lows is not None else lows))
-    for place in recipe.part_places:
-        if isinstance(place, int):
-            parts.append(given.numbers if place == layout.ROWS else clocks[place == layout.WHEN])
-        else:
-            values = halves[place[0]]
-            parts.append(np.zeros(total, np.int64) if values is None else values.view(np.int64))
-    return Evaluated(keys, bitmaps, parts, clocks.known)
+        return Numbers(high, np.trunc(low) if low is not None and node.type == types.NUMBER else low)
+
+    return Evaluated(list(map(key, recipe.keying.columns)), bitmaps, {part: bits_of(part) for part in recipe.parts})
 
 
 def _is_stored(node: Node) -> bool:
     return node.family is Family.COLUMN or node.is_derived
 
 
-def _run(
-    inputs: list[Numbers], total: int, recipe: Recipe, machine: Machine, threads: int, bitmaps: Ints
-) -> list[Floats]:
+def _run(given: Columns, recipe: Recipe, machine: Machine, threads: int, bitmaps: Ints) -> dict[Part, Floats]:
     """Fills the bitmaps, and returns the computed parts."""
-    program, results = recipe.program, range(len(bitmaps), len(bitmaps) + len(recipe.computed))
+    program, total, conditions = recipe.program, len(given), len(recipe.conditions)
+    computed = np.empty((len(recipe.computed), total))
     chunk = _CHUNK_WITH_TEXT if program.stages[0].text_steps else _CHUNK
-
-    def run_chunk(start: int, count: int, columns: Floats) -> None:
-        rows, filled = slice(start, start + count), columns[:, :count]
-        for target, values in zip(program.inputs, inputs, strict=False):
-            store(filled, target, values, rows)
-        machine.run_rows(program.stages[0], _NO_OUTPUTS, columns, range(count))
-        if len(bitmaps):
-            pack_bits(columns, count, bitmaps, start >> 6)
-
-    if total <= chunk:
-        run_chunk(0, total, columns := np.empty((program.columns, total)))
-        return [columns[result] for result in results]
-    computed = np.empty((len(results), total))
 
     def run(starts: range) -> None:
         columns = np.empty((program.columns, min(chunk + 8, total)))
         for start in starts:
-            run_chunk(start, count := min(chunk, total - start), columns)
-            computed[:, start : start + count] = columns[results.start : results.stop, :count]
+            rows, filled = slice(start, start + chunk), columns[:, : min(chunk, total - start)]
+            for target in program.inputs:
+                store(filled, target, given.values[target.node], rows)
+            machine.run_rows(program.stages[0], columns[:0], columns, range(filled.shape[1]))
+            pack_bits(columns, filled.shape[1], bitmaps, start // 64)
+            computed[:, rows] = filled[conditions : conditions + len(computed)]
 
     threads = threads_for(total * len(program.stages[0].code) // 16, threads)
     each(run, [range(first * chunk, total, threads * chunk) for first in range(threads)], threads)
-    return list(computed)
+    return dict(zip(recipe.computed, computed, strict=True))

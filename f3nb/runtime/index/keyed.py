@@ -10,7 +10,7 @@ import numpy as np
 
 from f3nb.data import Numbers
 from f3nb.data.values import NO_TIME, Mask
-from f3nb.ir.node import Node, source_name, time_column
+from f3nb.ir.node import source_name, time_column
 from f3nb.kernels.keys import NO_KEY
 from f3nb.plan.resources import Keying
 from f3nb.runtime.arrays import Ints, Rows, gathered
@@ -20,15 +20,16 @@ from f3nb.runtime.index.columns import Columns
 from f3nb.runtime.index.events import Conditions, Evaluated, Needs, Recipe, evaluate
 from f3nb.runtime.index.keys import KeyCodes, KeyTable, Sorted, key_order, sorted_by_key
 from f3nb.runtime.index.logs import Log
+from f3nb.runtime.index.one_row import OneRow
 from f3nb.runtime.index.routes import Routes
-from f3nb.runtime.index.streams import Batch, Part, Stream, parts_of
+from f3nb.runtime.index.streams import Batch, Stream, parts_of
 from f3nb.runtime.stages import Machine
 from f3nb.runtime.texts import Encoder
 from f3nb.runtime.threads import each, threads_for
 
 # How many streams must read a part, on average.
 _WORTH_SORTING = 4
-_ONE_ROW = np.zeros(1, np.int32)
+_ONE_ROW, _NO_COLUMNS = np.zeros(1, np.int32), [Numbers(np.zeros(1), None)]
 
 
 class Touched(NamedTuple):
@@ -49,8 +50,7 @@ class Index:
         self.order: Sorted | None = None
         # The streams whose descriptors have changed since its binding last looked, and None for the tables of keys.
         self.moved: set[Conditions | None] = set()
-        # For the recipe of all its streams.
-        self._routes: Routes | None = None
+        self._prepared: tuple[Routes, OneRow] | None = None
 
     def take_keys_of(self, twin: Index, needs: Needs) -> None:
         """Spares a new index the work that another with the same rows and keys has done."""
@@ -80,48 +80,53 @@ class Index:
             return stream.serving(needs[conditions], batch, rows, texts)
 
         other = copy.copy(self)
-        other.moved, other._routes = {None, *needs}, None
+        other.moved, other._prepared = {None, *needs}, None
         other.streams = {key: stream for key, stream in self.streams.items() if stream.wanted == needs.get(key)}
         changed = [(number, conditions) for number, conditions in enumerate(needs) if conditions not in other.streams]
         built = each(serve, changed, threads_for(len(batch.codes) if batch else 0, threads))
         other.streams |= zip([conditions for _, conditions in changed], built, strict=True)
         return other
 
-    def routes(self, recipe: Recipe) -> Routes:
-        """The recipe is that of all its streams."""
-        if self._routes is None:
-            self._routes = Routes(self.streams, recipe.bitmaps, recipe.parts)
-        return self._routes
+    def prepare(self, recipe: Recipe) -> tuple[Routes, OneRow]:
+        """For appends. The recipe is that of all its streams."""
+        self._prepared = Routes(self.streams, recipe.bitmaps, recipe.parts), OneRow(recipe)
+        return self._prepared
 
     def append(self, rows: Columns, recipe: Recipe, machine: Machine, threads: int) -> Touched:
-        (keys, bitmaps, parts, known), codes = self._keyed(rows, recipe, machine, threads)
-        count = len(self.codes)
-        order = _ONE_ROW if len(codes) == 1 else key_order(codes, count, rows.by_time(self.keying.source))
-        self.moved.update(self.routes(recipe).merge(bitmaps, parts, codes, order, count, machine.texts))
+        (routes, one), known = self._prepared or self.prepare(recipe), rows.clocks[self.keying.source].known
+        if len(known) == 1:
+            one.take(rows, machine)
+            keys, bitmaps, values, order = one.keys, one.bitmaps, one.values, _ONE_ROW
+            self.order, codes = None, self._code_of(keys, is_left_out=known.item() == NO_TIME)
+        else:
+            (keys, bitmaps, parts), (_, codes, _, _) = self._keyed(rows, recipe, machine, threads)
+            values, order = (
+                np.array(list(parts.values())),
+                key_order(codes, len(self.codes), rows.by_time(self.keying.source)),
+            )
+        self.moved.update(routes.merge(bitmaps, values, codes, order, self.codes, machine.texts))
         return Touched(keys, codes, known, rows)
 
     def revise(self, before: Columns, after: Columns, recipe: Recipe, machine: Machine, threads: int) -> list[Touched]:
         """For rows whose derived values have changed. The recipe has the streams that read any."""
-        evaluated, codes = self._keyed(after, recipe, machine, threads)
-        touched = [Touched(evaluated.keys, codes, evaluated.known, after)]
-        if any(key.depth for key in self.keying.columns):
-            old, old_codes = self._keyed(before, recipe, machine, threads)
-            touched.insert(0, Touched(old.keys, old_codes, old.known, before))
-        order, (passed, parts) = self._sorted(after, codes), _by_name(evaluated, recipe)
-        keyed = order.keyed()
-        bitmaps = {condition: permuted(words, keyed.rows) for condition, words in passed.items()}
-        batch, coming = Batch(keyed.codes, len(self.codes), parts, keyed.rows, bitmaps), {}
+        evaluated, new = self._keyed(after, recipe, machine, threads)
+        moves = any(key.depth for key in self.keying.columns)
+        old = self._keyed(before, recipe, machine, threads)[1] if moves else new
+        by_key = self._sorted(after, new.codes)
+        order, codes = by_key.keyed()
+        bitmaps = dict(zip(recipe.conditions, [permuted(words, order) for words in evaluated.bitmaps], strict=True))
+        batch, coming = Batch(codes, len(self.codes), evaluated.parts, order, bitmaps), {}
         for conditions in recipe.streams:
             stream = self.streams[conditions]
             if stream.is_frozen:
                 self.moved.add(conditions)
-            if len(rows := stream.revise(batch, batch.passing(conditions), touched[0].codes, machine.texts)):
+            if len(rows := stream.revise(batch, batch.passing(conditions), old.codes, machine.texts)):
                 coming[conditions] = rows
         if coming:
             routes = Routes(self.streams, {it: [number] for number, it in enumerate(coming)}, recipe.parts)
-            chosen = bitmaps_of(list(coming.values()), len(codes))
-            self.moved.update(routes.merge(chosen, evaluated.parts, codes, order.rows, batch.keys, machine.texts))
-        return touched
+            chosen, values = bitmaps_of(list(coming.values()), len(after)), np.array(list(evaluated.parts.values()))
+            self.moved.update(routes.merge(chosen, values, new.codes, by_key.rows, self.codes, machine.texts))
+        return [old, new] if moves else [new]
 
     def codes_of(self, keys: list[Numbers], left_out: Mask) -> Rows:
         """Gives codes to those that are new."""
@@ -136,7 +141,7 @@ class Index:
         """Sorts those of the whole log's rows that any of the recipe's streams takes."""
         if self.order:
             return self._batch(evaluate(log, recipe, machine, threads), self.order, recipe, threads)
-        evaluated, codes = self._keyed(log, recipe, machine, threads)
+        evaluated, (_, codes, _, _) = self._keyed(log, recipe, machine, threads)
         if not time_column(self.keying.source):
             self._require_unique(codes[: len(self.log.first)])
         self.order = order = self._sorted(log, codes)
@@ -147,16 +152,29 @@ class Index:
         parts: list[KeyTable | Stream] = [*self.codes.tables, *self.streams.values()]
         return [*(self.order or ()), *[array for part in parts for array in part.arrays]]
 
-    def _keyed(self, rows: Columns, recipe: Recipe, machine: Machine, threads: int) -> tuple[Evaluated, Rows]:
-        evaluated, self.order = evaluate(rows, recipe, machine, threads), None
-        return evaluated, self.codes_of(evaluated.keys, evaluated.known == NO_TIME)
+    def _keyed(self, rows: Columns, recipe: Recipe, machine: Machine, threads: int) -> tuple[Evaluated, Touched]:
+        evaluated, known = evaluate(rows, recipe, machine, threads), rows.clocks[self.keying.source].known
+        self.order = None
+        return evaluated, Touched(evaluated.keys, self.codes_of(evaluated.keys, known == NO_TIME), known, rows)
+
+    def _code_of(self, keys: list[Numbers], *, is_left_out: bool) -> Rows:
+        """`codes_of` for one row."""
+        codes = np.zeros(1, np.int32)
+        if is_left_out:
+            codes[0] = NO_KEY
+        for table, key in zip(self.codes.tables, keys or _NO_COLUMNS, strict=True):
+            before = table.descriptor
+            table.add(codes, key)
+            if table.descriptor is not before:
+                self.moved.add(None)
+        return codes
 
     def _sorted(self, rows: Columns, codes: Rows) -> Sorted:
         return sorted_by_key(codes, len(self.codes), rows.by_time(self.keying.source))
 
     def _batch(self, evaluated: Evaluated, rows: Sorted, recipe: Recipe, threads: int) -> Batch:
         (order, codes), streams = rows.keyed(), recipe.streams
-        passed, parts = _by_name(evaluated, recipe)
+        passed, parts = dict(zip(recipe.conditions, evaluated.bitmaps, strict=True)), evaluated.parts
         if () not in streams:
             taken = functools.reduce(np.bitwise_or, [all_of(passed, conditions) for conditions in streams])
             kept = rows_of(permuted(taken, order))
@@ -180,8 +198,3 @@ class Index:
                 "Keep one row for each key, or declare the table with time= to look up the newest."
             )
             raise UnusableError({source.id: message})
-
-
-def _by_name(evaluated: Evaluated, recipe: Recipe) -> tuple[dict[Node, Ints], dict[Part, Ints]]:
-    bitmaps = dict(zip(recipe.conditions, evaluated.bitmaps, strict=True))
-    return bitmaps, dict(zip(recipe.parts, evaluated.parts, strict=True))

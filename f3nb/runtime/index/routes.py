@@ -9,6 +9,7 @@ import numpy as np
 from f3nb.kernels import merging, trees
 from f3nb.runtime.arrays import Ints, Rows, address
 from f3nb.runtime.index.events import Conditions
+from f3nb.runtime.index.keys import KeyCodes
 from f3nb.runtime.index.streams import Part, Stream
 from f3nb.runtime.texts import Encoder
 
@@ -30,10 +31,10 @@ class Routes:
         self._words = np.array(words, np.int64)
 
     def merge(
-        self, bitmaps: Ints, parts: Sequence[Ints], codes: Rows, order: Rows, keys: int, texts: Encoder
+        self, bitmaps: Ints, values: Ints, codes: Rows, order: Rows, keys: KeyCodes, texts: Encoder
     ) -> list[Conditions]:
-        """`order` has the rows by key and time. Returns the streams whose descriptors have changed."""
-        values, coming, at, moved = np.array(parts), np.empty(len(order), np.int32), 0, []
+        """`values` has each part, and `order` the rows by key and time. Returns the streams whose descriptors have changed."""
+        coming, at, moved = np.empty(len(order), np.int32), 0, []
         pools = texts.published
         while True:
             at, lack, count = merging.merge(
@@ -42,5 +43,5 @@ class Routes:
             if not lack:
                 return moved
             conditions, stream = self._streams[at]
-            stream.supply(lack, coming[:count], keys, texts)
+            stream.supply(lack, coming[:count], len(keys), texts)
             moved.append(conditions)
