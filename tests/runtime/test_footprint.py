@@ -80,14 +80,14 @@ def test_single_rows_give_the_bits_of_a_new_runtime():
     rows = events(np.random.default_rng(4), 300, 40).assign(
         big=lambda it: 2**60 + it.k % 3,
         word=lambda it: (it.k % 4).map({0: "a", 1: "b", 2: "c"}),
-        narrow=lambda it: (it.k % 5 / 10).astype("float32"),
+        narrow=lambda it: (it.k % 5).astype("float32"),
         known=lambda it: it.known.where(it.x < 0.9),
     )
     e = f3.events("e", rows, time="ts", known_at="known")
     d = f3.derive(e, before=e.by("k").window().count())
     plan = plan_of(
         wide=e.by("big", "word").window().max(e.big + e.k),
-        narrow=e.by("narrow").where(e.big > 2**60).window("5m").sum(e.x * 2),
+        narrow=e.by("narrow").where(e.big > 2**60).where(e.narrow != 1).window("5m").sum(e.x * 2),
         everyone=e.by().where(e.word != "a").window().n_unique(e.big),
         derived=d.by("k").where(d.before > 1).window().sum(d.before + d.x),
     )

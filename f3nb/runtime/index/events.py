@@ -27,6 +27,8 @@ Needs = Mapping[Conditions, Wanted]
 _CHUNK = 16_384
 # Operators on text cost some calls of Python for each chunk.
 _CHUNK_WITH_TEXT = 4 * _CHUNK
+# Scheduling even nothing takes a good part of a small plan's binding.
+_NO_PROGRAM = Program((), 0, 0, 0, (), ())
 
 
 class Recipe:
@@ -40,7 +42,8 @@ class Recipe:
         values = [part for part in self.parts if isinstance(part, tuple)]
         keys = [part for key in keying.columns for part in parts_of_value(key)]
         self.computed = [part for part in dict.fromkeys([*values, *keys]) if not _is_stored(part[0])]
-        self.program = schedule([*[(condition, 0) for condition in self.conditions], *self.computed])
+        roots = [*[(condition, 0) for condition in self.conditions], *self.computed]
+        self.program = schedule(roots) if roots else _NO_PROGRAM
         stored = [node for node, _ in [*keys, *values] if _is_stored(node)]
         self.columns = list(dict.fromkeys([*[target.node for target in self.program.inputs], *stored]))
         numbers = {condition: number for number, condition in enumerate(self.conditions)}

@@ -100,10 +100,8 @@ class Index:
             self.order, codes = None, self._code_of(keys, is_left_out=known.item() == NO_TIME)
         else:
             (keys, bitmaps, parts), (_, codes, _, _) = self._keyed(rows, recipe, machine, threads)
-            values, order = (
-                np.array(list(parts.values())),
-                key_order(codes, len(self.codes), rows.by_time(self.keying.source)),
-            )
+            values = np.array(list(parts.values()))
+            order = key_order(codes, len(self.codes), rows.by_time(self.keying.source))
         self.moved.update(routes.merge(bitmaps, values, codes, order, self.codes, machine.texts))
         return Touched(keys, codes, known, rows)
 

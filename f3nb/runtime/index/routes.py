@@ -33,7 +33,7 @@ class Routes:
     def merge(
         self, bitmaps: Ints, values: Ints, codes: Rows, order: Rows, keys: KeyCodes, texts: Encoder
     ) -> list[Conditions]:
-        """`values` has each part, and `order` the rows by key and time. Returns the streams whose descriptors have changed."""
+        """`values` has each part, and `order` the rows by key and time. Returns the streams that have moved."""
         coming, at, moved = np.empty(len(order), np.int32), 0, []
         pools = texts.published
         while True:
