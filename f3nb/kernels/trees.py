@@ -122,7 +122,7 @@ def summarise_key(
     level, is_lowest = below // TREE_SHARE, truth(True)
     while first >> 3 < count >> 3:
         size, count, first, last, left = size >> 3, count >> 3, first >> 3, last >> 3, trees
-        blocks = stream, below + WIDTH * first, level + first, min(last + 1, count) - first, is_lowest, texts
+        blocks = stream, below + WIDTH * first, level + first, min(last + 1, int(count)) - first, is_lowest, texts
         while left:
             call_at(builders[lowest_bit(left)], blocks)
             left &= left - 1

@@ -22,7 +22,8 @@ class Routes:
         self, streams: Mapping[Conditions, Stream], bitmaps: Mapping[Conditions, Sequence[int]], parts: Sequence[Part]
     ) -> None:
         """`bitmaps` has the streams to merge into, and for each the numbers of the bitmaps that its rows must be in."""
-        places, words = {part: place for place, part in enumerate(parts)}, []
+        places = {part: place for place, part in enumerate(parts)}
+        words: list[int] = []
         self._streams: dict[int, tuple[Conditions, Stream]] = {}
         for conditions, numbers in bitmaps.items():
             stream = streams[conditions]
@@ -34,8 +35,8 @@ class Routes:
         self, bitmaps: Ints, values: Ints, codes: Rows, order: Rows, keys: KeyCodes, texts: Encoder
     ) -> list[Conditions]:
         """`values` has each part, and `order` the rows by key and time. Returns the streams that have moved."""
-        coming, at, moved = np.empty(len(order), np.int32), 0, []
-        pools = texts.published
+        coming, at, pools = np.empty(len(order), np.int32), 0, texts.published
+        moved: list[Conditions] = []
         while True:
             at, lack, count = merging.merge(
                 self._words, at, bitmaps, values, codes, order, trees.BUILDERS, pools.addresses, coming

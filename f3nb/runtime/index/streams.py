@@ -90,6 +90,8 @@ def _trees_of(wanted: Wanted) -> Wanted:
 class Stream:
     """Appends change a stream in place. A new plan takes a copy, which shares every array that it still needs."""
 
+    _directory: Directory
+
     def __init__(self, batch: Batch, rows: Rows, number: int) -> None:
         """`number` tells it from the other streams of its index."""
         self._number, room = number, AT_FIRST.staggered(number)
@@ -193,7 +195,7 @@ class Stream:
         leaving = leaving[np.argsort(positions[leaving])]
         changed = revisions.remove(directory, cells[leaving], positions[leaving], self._addresses, changes)
         _update_trees(self._table, directory, changes[:changed], texts)
-        return origins[~stays[origins]]
+        return origins.compress(~stays[origins])
 
     @property
     def is_frozen(self) -> bool:
