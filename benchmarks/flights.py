@@ -10,7 +10,7 @@ import polars as pl
 
 import f3nb as f3
 from benchmarks.harness import is_tiny
-from benchmarks.mixed.contest import race_kinds
+from benchmarks.mixed.contest import race, race_kinds
 from benchmarks.mixed.polars_streams import Stream, codes
 from benchmarks.mixed.workload import DAY, HOUR
 from f3nb.demo import flights
@@ -84,15 +84,12 @@ def main(tiny: bool) -> None:
         data = data._replace(requests=data.requests.head(8_000), departures=data.departures.head(8_000))
     plan, frames = f3.link(flights.features(data)), [pl.from_pandas(frame) for frame in data]
     print(f"Flights: {len(plan.features)} features, {len(data.departures):,} events, {len(data.requests):,} rows")
-    race_kinds(
-        "Flights",
-        KINDS,
-        plan,
-        data.sources,
-        data.requests,
-        lambda names: polars_backfill(names, *frames),
-        rounds=1 if tiny else 7,
-    )
+    peer, rounds = lambda names: polars_backfill(names, *frames), 1 if tiny else 7
+    race_kinds("Flights", KINDS, plan, data.sources, data.requests, peer, rounds)
+    # A runtime copies every frame that it is given, which for the departures takes as long as a lookup.
+    for kind, table in (("as-of lookup", "weather"), ("plain lookup", "planes")):
+        own = {table: data.sources[table]}
+        race(f"Flights, {kind} given only its table", plan.select(KINDS[kind]), own, data.requests, peer, rounds)
 
 
 if __name__ == "__main__":

@@ -22,17 +22,28 @@ def race_kinds(
     polars_backfill: Callable[[list[str]], pl.DataFrame],
     rounds: int,
 ) -> None:
+    for kind, names in {**kinds, "all features": list(plan.features)}.items():
+        race(f"{workload}, {kind}", plan.select(names), data, requests, polars_backfill, rounds)
+
+
+def race(
+    subject: str,
+    plan: f3.Plan,
+    data: Mapping[str, pd.DataFrame],
+    requests: pd.DataFrame,
+    polars_backfill: Callable[[list[str]], pl.DataFrame],
+    rounds: int,
+) -> None:
     """Each contestant starts from frames of its own kind and keeps nothing between runs, so indexing is timed."""
 
-    def f3nb_backfill(selected: f3.Plan) -> pd.DataFrame:
-        return f3.Runtime(selected, data).backfill(requests)
+    def ours() -> pd.DataFrame:
+        return f3.Runtime(plan, data).backfill(requests)
 
-    for kind, names in {**kinds, "all features": list(plan.features)}.items():
-        ours, theirs = partial(f3nb_backfill, plan.select(names)), partial(polars_backfill, names)
-        require_same_features(ours(), theirs())
-        seconds = alternate({"f3nb": ours, "Polars": theirs}, rounds)
-        times = ", ".join(f"{name} {duration(taken)}" for name, taken in seconds.items())
-        report(f"{workload}, {kind}: speed against Polars", f"{seconds['Polars'] / seconds['f3nb']:.2f}x", times)
+    theirs = partial(polars_backfill, list(plan.features))
+    require_same_features(ours(), theirs())
+    seconds = alternate({"f3nb": ours, "Polars": theirs}, rounds)
+    times = ", ".join(f"{name} {duration(taken)}" for name, taken in seconds.items())
+    report(f"{subject}: speed against Polars", f"{seconds['Polars'] / seconds['f3nb']:.2f}x", times)
 
 
 def require_same_features(ours: pd.DataFrame, theirs: pl.DataFrame) -> None:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from f3nb.kernels.intrinsics import WIDTH, Pointer, integer, ints
+from f3nb.kernels.intrinsics import WIDTH, Pointer, integer, ints, pick
 from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.keys import NO_KEY
 from f3nb.kernels.layout import TIMES
+from f3nb.kernels.scalars import LATEST
 from f3nb.kernels.searches import search, segment_of
 
-# A block must have this many rows for each key, because a key's first row takes a whole search.
-ROWS_PER_KEY = 8
+# A block must have this many rows for each key, because each key's cursor starts with a whole search.
+_ROWS_PER_KEY = 8
 _SAMPLE = 64
 
 
@@ -26,21 +27,29 @@ def keys_in_turns(n: int, keys: Pointer, edges: Pointer) -> int:
     for i in range(1, n):
         falls, greatest = falls + (edges[i] < edges[i - 1]), max(greatest, keys[i])
     greatest = max(greatest, keys[0])
-    return 0 if falls or ROWS_PER_KEY * greatest >= n else greatest + 1
+    return 0 if falls or _ROWS_PER_KEY * greatest >= n else greatest + 1
+
+
+@inline
+def _move(cursor: Pointer, times: Pointer, at: int) -> None:
+    cursor[0], cursor[2] = at, pick(at < cursor[1], times[at], LATEST)
 
 
 @subroutine
 def move_cursors(n: int, out: Pointer, keys: Pointer, edges: Pointer, stream: Pointer, count: int) -> None:
-    # Where each key's last bound was and where its events stop, after a pair for the rows without a key.
-    work = np.empty(2 * count + 2, np.int64)
-    cursors, times = ints(work.ctypes.data + 16), ints(stream[TIMES])
+    # For each key, and first for none: its last bound, where its events stop, and the time of the event at the bound.
+    work, times = np.empty(3 * count + 3, np.int64), ints(stream[TIMES])
+    cursors = integer(work.ctypes.data) + 24
     for key in range(NO_KEY, count):
-        start, stop = segment_of(stream, key)
-        cursors[2 * key], cursors[2 * key + 1] = search(times, start, stop, edges[0]), stop
+        cursor = ints(cursors + 24 * key)
+        start, cursor[1] = segment_of(stream, key)
+        _move(cursor, times, search(times, start, cursor[1], edges[0]))
     for row in range(n):
-        key, edge, reach = keys[row], edges[row], integer(WIDTH)
-        at, stop = cursors[2 * key], cursors[2 * key + 1]
-        while (stop - at > reach) & (times[min(at + reach, stop)] < edge):
-            at, reach = at + reach, 2 * reach
-        out[row] = cursors[2 * key] = search(times, at, min(stop, at + reach), edge)
+        cursor, edge = ints(cursors + 24 * keys[row]), edges[row]
+        if cursor[2] < edge:
+            at, stop, reach = cursor[0], cursor[1], integer(WIDTH)
+            while stop - at > reach and times[at + reach] < edge:
+                at, reach = at + reach, 2 * reach
+            _move(cursor, times, search(times, at, min(stop, at + reach), edge))
+        out[row] = cursor[0]
     work[0] = 0  # Only its address was used above, so it would otherwise be freed too early.

@@ -119,8 +119,8 @@ def find_keys(table: Pointer, parents: Pointer, highs: Pointer, lows: Pointer, c
                 put(batch, i, bits_of(highs[first + i] + 0.0), bits_of(lows[first + i] + 0.0), parents[first + i])
             found = search(buckets, mask, integer(CODE_BITS), batch, outside)
         for i in range(n if size else 0):
-            entry = direct.codes[max(places[i], 0)] - 1
-            out[first + i] = pick(places[i] >= 0, entry, NO_KEY)
+            is_outside = places[i] >> 63
+            out[first + i] = direct.codes[places[i] & ~is_outside] - 1 | is_outside
         for i in range(n if outside or not size else 0):
             out[first + i] = pick(found >> i & 1 != 0, batch.codes[i], pick(size > 0, out[first + i], NO_KEY))
     work[0] = 0  # Only its address was used above, so it would otherwise be freed too early.

@@ -1,4 +1,4 @@
-"""From one form of a request's float features to another."""
+"""From one form of computed features to another."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f3nb.kernels.intrinsics import Pointer, float32s, floats, prefetch
-from f3nb.kernels.jit import inline, kernel, reads, writes
+from f3nb.kernels.jit import INT, inline, kernel, reads, writes
 from f3nb.kernels.opcodes import Rows, loop
 
 _BYTES_AHEAD = 2048
@@ -56,3 +56,16 @@ def _expander(dtype: str) -> Callable[..., None]:
 
 
 EXPAND = {np.dtype(dtype): _expander(dtype) for dtype in ("float64", "float32")}
+
+
+@kernel(reads("float64"), reads("float64"), INT, writes("int64"), writes("bool_"))
+def join_integers(
+    highs: NDArray[np.float64], lows: NDArray[np.float64], filler: int, out: NDArray[np.int64], null: NDArray[np.bool_]
+) -> bool:
+    """From their two parts, with the filler for null. Returns whether all are far enough inside int64 for that."""
+    fit = True
+    for i in range(len(highs)):
+        null[i] = is_null = highs[i] != highs[i]
+        out[i] = filler if is_null else int(highs[i]) + int(lows[i])
+        fit &= is_null | (abs(highs[i]) < 2.0**63)
+    return fit

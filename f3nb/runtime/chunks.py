@@ -9,7 +9,6 @@ import numpy as np
 from f3nb.concurrency import cached_property
 from f3nb.data import Numbers
 from f3nb.kernels import interpreter
-from f3nb.kernels.cursors import ROWS_PER_KEY
 from f3nb.kernels.families import bounds, selections
 from f3nb.kernels.keys import NO_KEY
 from f3nb.kernels.opcodes import NONE, OPCODE, OPS, OUT, RESOURCE, A, D
@@ -26,6 +25,8 @@ _CHUNK = 2**17
 _SHORT = 256
 # Up to these, lookups by rows in time order are quicker with a cursor for each key than with sorted rows.
 _FEW_KEYS, _FEW_BOUNDS = 1024, 2
+# Cursors start afresh in each block.
+_CURSORS_BLOCK = 2**14 + 8
 _LOOKING_UP = frozenset(
     [bounds.find, bounds.bound, bounds.history_start, bounds.newest_row, selections.take_high, selections.take_low]
 )
@@ -157,7 +158,7 @@ class _Chunk:
             codes = np.where((codes == NO_KEY) & (other != NO_KEY), codes.max() + 1 + other, codes)
         keys = int(codes.max()) + 1
         if keys <= _FEW_KEYS and _only_looks_up(stage) and is_in_order(self._times):
-            return 0, 2 * ROWS_PER_KEY * keys
+            return 0, _CURSORS_BLOCK
         self._orders.append(key_order(codes, keys, self._by_time))
         return len(self._orders) - 1, 0
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from f3nb.data import Cast, Lists, Numbers, Texts, to_arrow_array
 from f3nb.data.columns.lists import as_arrow
-from f3nb.data.values import Gathered
+from f3nb.data.values import NO_TIME, Gathered
 from f3nb.ir import types
 from f3nb.kernels import lists as kernels
+from f3nb.kernels.results import join_integers
 from f3nb.plan.resources import WIDE
 from f3nb.runtime import quota
 from f3nb.runtime.arrays import Floats, address
@@ -37,6 +39,21 @@ def typed_array(values: Numbers, type_: str, texts: Encoder) -> pa.Array:
         low = np.zeros(len(values.high)) if values.low is None else values.low
         return pa.StructArray.from_arrays([values.high, low], Numbers._fields)
     return texts.decode(values.high) if type_ == types.STR else to_arrow_array(values, type_)
+
+
+def pandas_array(values: Numbers, type_: str) -> Any | None:
+    """What `typed_array` would become in pandas, if these can get there in one pass."""
+    high, low = values
+    if type_ == types.BOOL:
+        return pd.arrays.BooleanArray(high > 0, np.isnan(high))
+    if type_ not in (types.INT, types.DATETIME) or low is None:
+        return None
+    integers, null = np.empty(len(high), np.int64), np.empty(len(high), np.bool_)
+    if not join_integers(high, low, 0 if type_ == types.INT else NO_TIME, integers, null):
+        return None
+    if type_ == types.INT:
+        return pd.arrays.IntegerArray(integers, null)
+    return pd.array(integers, pd.DatetimeTZDtype("ns", "UTC"), copy=False)
 
 
 def _codes(lists: Lists, texts: Encoder, threads: int) -> Floats:

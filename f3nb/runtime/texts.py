@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from f3nb.data import Texts
 from f3nb.kernels import texts as kernels
-from f3nb.kernels.buckets import BUCKET_SIZE, is_full
+from f3nb.kernels.buckets import BUCKET_SIZE
 from f3nb.kernels.layout import EXTRA, KNOWN, POOL_SIZE, TEXT_COUNT
 from f3nb.kernels.opcodes import NONE
 from f3nb.runtime import quota
 from f3nb.runtime.arrays import Floats, Ints, address, more_buckets, with_room
 from f3nb.runtime.blocks import Block
+from f3nb.runtime.growth import growth, is_full
 from f3nb.runtime.threads import each, split
 
 # Fewer rows than this are encoded by one thread.
@@ -41,7 +42,7 @@ class _Arrays(NamedTuple):
 
     def grown(self, count: int, length: int, times: int) -> _Arrays:
         """With room for one more text of this length."""
-        buckets = more_buckets(self.buckets, times) if is_full.py_func(count, len(self.buckets) - 1) else self.buckets
+        buckets = more_buckets(self.buckets, times) if is_full(count, len(self.buckets) - 1) else self.buckets
         size = max(self.offsets[count] + length, 4 * len(buckets)) + kernels.INLINE_BYTES
         return _Arrays(with_room(self.utf8, size), with_room(self.offsets, len(buckets) // 2 + 1), buckets)
 
@@ -107,6 +108,7 @@ class Encoder:
     def _encode(self, strings: pa.Array, threads: int) -> Floats:
         codes = np.empty(len(strings))
         # Only one thread can add texts, but all can look them up, and ever more rows find theirs among those added.
+        # That is in vain while nearly every row brings a new one.
         row, is_rushing = 0, False
         while row < len(codes):
             stop = min(max(4 * row, _ALONE), len(codes)) if threads > 1 else len(codes)
@@ -116,11 +118,14 @@ class Encoder:
                 codes[row:stop] = kernels.PENDING
             first, before = row, self._count
             while (row := self._run(strings, self._side, row, stop, codes)) < stop:
-                # While most rows bring a new text, one doubling is skipped.
-                skips = row - first < 2 * (self._count - before) and len(codes) > 4 * row
-                self._pools = self._pools.grown(self._side, strings[row].as_buffer().size, 4 if skips else 2)
+                times = growth(len(self._growing.buckets), self._count - before, row - first, len(codes) - row)
+                self._pools = self._pools.grown(self._side, strings[row].as_buffer().size, times)
             is_rushing = stop < len(codes) and stop - first < 1.1 * (self._count - before)
         return codes
+
+    @property
+    def _growing(self) -> _Arrays:
+        return self._pools.known if self._side == KNOWN else self._pools.extra
 
     @property
     def _count(self) -> int:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import f3nb as f3
+from f3nb.errors import DataError
 from f3nb.runtime import chunks
 from tests.runtime.helpers import listed, plan_of
 
@@ -61,3 +62,32 @@ def test_an_unknown_key_keeps_its_text_where_something_else_reads_it():
     found, key = f3.table("t", rows, key="k").lookup("x"), f3.request("k", str)
     result = f3.Runtime(plan_of(found=found, key=key), {"t": rows}).backfill(requests)
     assert (listed(result["found"]), listed(result["key"])) == ([None, "found", None, None], ["b", "a", None, "c"])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([0, None, -(2**53) - 1, 2**62 + 1]),
+        pa.array([-(2**63), None, 2**63 - 1, 1]),
+        pa.array([2**64 - 1, None, 0, 1], pa.uint64()),
+        pa.array([True, None, False, True]),
+        pa.array([1, None, -(2**60) - 1, 2**62 + 1], pa.timestamp("ns", "UTC")),
+    ],
+    ids=lambda values: str(values.type),
+)
+def test_a_backfill_gives_whole_values_as_a_score_does(values):
+    rows, keys = pa.table({"k": range(4), "x": values}), {"k": np.arange(5)}
+    runtime = f3.Runtime(plan_of(x=f3.table("t", rows, key="k").lookup("x")), {"t": rows})
+    frame = runtime.backfill(keys)
+    pd.testing.assert_frame_equal(frame, runtime.score({}, keys).to_pandas(), check_exact=True)
+    assert pa.array(frame["x"]) == pa.concat_arrays([values, pa.nulls(1, values.type)])
+
+
+def test_many_python_strings_are_read_as_few_are():
+    rows = pd.DataFrame({"k": ["a", "é"], "x": [1.0, 2.0]})
+    runtime = f3.Runtime(plan_of(x=f3.table("t", rows, key="k").lookup("x")), {"t": rows})
+    for null in (None, np.nan, pd.NA, pd.NaT, np.inf, np.float32("nan")):
+        keys = np.array(["é", null, np.str_("a"), "b"] * 50, object)
+        assert listed(runtime.backfill({"k": keys})["x"]) == [2, None, 1, None] * 50
+    with pytest.raises(DataError, match="not valid Unicode"):
+        runtime.backfill({"k": np.array(["a"] * 99 + ["\ud800"], object)})

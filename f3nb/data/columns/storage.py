@@ -45,6 +45,7 @@ _OBJECT_TYPES: Final = (
     (str, STR),
     (datetime.date | np.datetime64, DATETIME),
 )
+_FEW: Final = 64
 _NEVER_NULL: Final = frozenset({bool, int, str, datetime.datetime})
 
 
@@ -113,6 +114,10 @@ def _from_numpy(array: NDArray[Any], context: Context) -> Column:
     if array.dtype.kind == "m":
         _require_length(array.dtype, context)
         return from_arrow(pa.array(in_usual_unit(array).copy(), from_pandas=True))
+    if array.dtype == np.object_ and len(array) > _FEW and pd.api.types.infer_dtype(array) == "string":
+        # As pandas 2 keeps text. What Arrow refuses gets its error below.
+        with contextlib.suppress(UnicodeError, pa.ArrowException):
+            return TextColumn(pa.array(array, pa.large_string(), from_pandas=True))
     return from_objects(array.tolist(), context)
 
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from f3nb.kernels.delays import is_older
 from f3nb.kernels.families.statistics import count_known
-from f3nb.kernels.intrinsics import WIDTH, Pointer, bits_of, floats, from_bits, int32s, ints, pick, prefetch, truth
+from f3nb.kernels.intrinsics import WIDTH, Pointer, floats, int32s, ints, prefetch, truth
 from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.keys import CACHED_KEYS
 from f3nb.kernels.layout import COUNT_TREE, DETAIL, HIGH, IS_TEXT, KEY_COUNT, LOW, MAX_AT_TREE, MIN_AT_TREE
 from f3nb.kernels.lists import FLOAT64, PAIR
 from f3nb.kernels.making import begin, finish, made, room
 from f3nb.kernels.opcodes import Op, Resource, Rows, Texts, each_row, loop
-from f3nb.kernels.scalars import NULL, clean, order_of_texts
+from f3nb.kernels.scalars import clean, order_of_texts
 from f3nb.kernels.trees import builds
 from f3nb.kernels.windows import Walk, on_both_walks
 
@@ -134,24 +134,28 @@ def nth_last_at(key: int, lo: int, hi: int, n: int, stream: Resource) -> int:
 
 def _taking(name: str, part: int) -> Op:
     def take(rows: Rows) -> None:
-        places, out, first = ints(rows.a), floats(rows.out), ints(rows.resources[0])
+        places, out, first = ints(rows.a), ints(rows.out), ints(rows.resources[0])
         if rows.step:
             for i in range(rows.n):
-                out[i] = _value_at(ints(rows.resources[i])[part], places[i])
-            return
-        values = first[part]
-        for i in range(rows.n if first[KEY_COUNT] > CACHED_KEYS else 0):
-            prefetch(values + 8 * places[i])
+                out[i] = _bits_at(ints(rows.resources[i])[part], places[i])
+        else:
+            values = first[part]
+            for i in range(rows.n if first[KEY_COUNT] > CACHED_KEYS else 0):
+                prefetch(values + 8 * places[i])
+            for i in range(rows.n):
+                out[i] = _bits_at(values, places[i])
+        # By itself, this vectorises.
         for i in range(rows.n):
-            out[i] = _value_at(values, places[i])
+            floats(rows.out)[i] = clean(floats(rows.out)[i])
 
     return loop(name)(take)
 
 
 @inline
-def _value_at(values: int, place: int) -> float:
-    """Without a branch on whether there is one. Even an empty stream's padding can be read."""
-    return clean(from_bits(pick(place >= 0, ints(values)[max(place, 0)], bits_of(NULL))))
+def _bits_at(values: int, place: int) -> int:
+    """Without a branch on whether there is a value. Even an empty stream's padding can be read."""
+    is_missing = place >> 63
+    return int(ints(values)[place & ~is_missing] | is_missing)
 
 
 take_high, take_low = _taking("take_high", HIGH), _taking("take_low", LOW)

@@ -13,7 +13,7 @@ from f3nb.kernels.opcodes import NONE, OPCODE, A, D
 from f3nb.plan.linked import Linked
 from f3nb.plan.program import Input, Program
 from f3nb.runtime.binding import Binding
-from f3nb.runtime.calls.values import Values, typed_features
+from f3nb.runtime.calls.values import OfBackfill, Values, typed_features
 from f3nb.runtime.chunks import Filler, Progress, run_in_chunks
 from f3nb.runtime.coding import encoded
 from f3nb.runtime.failures import UnusableError
@@ -28,7 +28,7 @@ def backfill(
     fields = _read_fields(program, requests, texts, threads)
     sweep = max([binding.stream(number).longest for number, op in linked.uses if op.sweeps], default=0)
     outputs, kept = run_in_chunks(binding.machine(texts), program, fields, [times], sweep, threads, progress)
-    return Values(linked, outputs, typed_features(linked, kept, texts, threads))
+    return OfBackfill(linked, outputs, kept, typed_features(linked, kept, texts, threads))
 
 
 def _read_fields(program: Program, requests: Dataset, texts: CallTexts, threads: int) -> list[Numbers | Filler]:

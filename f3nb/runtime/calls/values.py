@@ -20,7 +20,7 @@ from f3nb.plan.layout import Layout, Split
 from f3nb.plan.linked import Linked
 from f3nb.runtime.arrays import AnyFloats, Floats
 from f3nb.runtime.calls.frames import frame_of_blocks
-from f3nb.runtime.coding import typed_array
+from f3nb.runtime.coding import pandas_array, typed_array
 from f3nb.runtime.failures import UnusableError
 from f3nb.runtime.texts import CallTexts
 from f3nb.runtime.threads import each, threads_for
@@ -50,17 +50,31 @@ class Values:
         names, is_float = self.layout.names, self.layout.is_float
         blocks: list[tuple[Any, np.ndarray]] = [(self.outputs, np.flatnonzero(is_float))] if is_float.any() else []
         for position in np.flatnonzero(~is_float):
-            array = arrow_to_pandas(self._typed(names[position]))
+            array = self._pandas(names[position])
             is_time = isinstance(array, pd.arrays.DatetimeArray)
             blocks.append((array.reshape(1, -1) if is_time else array, np.array([position])))
         frame = frame_of_blocks(blocks, index, self.layout.labels.copy(deep=True))
         frame.attrs["failures"] = dict(failures)
         return frame
 
+    def _pandas(self, name: str) -> Any:
+        return arrow_to_pandas(self._typed(name))
+
     def _detached(self) -> tuple[Layout, Typed]:
         """Without the plan or the runtime's texts."""
         typed = {name: self._typed(name) for name in self.layout.typed_names}
         return Layout(self.layout.names, self.layout.is_float), functools.partial(operator.getitem, typed)
+
+
+class OfBackfill(Values):
+    def __init__(self, linked: Linked, outputs: Floats, columns: Floats, typed: Typed) -> None:
+        super().__init__(linked, outputs, typed)
+        self._places, self._columns = linked.typed, columns
+
+    def _pandas(self, name: str) -> Any:
+        node, column = self._places[name]
+        array = pandas_array(Numbers(*self._columns[column : column + 2]), node.type)
+        return super()._pandas(name) if array is None else array
 
 
 class RequestValues(Values):

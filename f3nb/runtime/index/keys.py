@@ -14,6 +14,7 @@ from f3nb.kernels import keys as kernels
 from f3nb.kernels import layout
 from f3nb.kernels.buckets import BUCKET_SIZE
 from f3nb.runtime.arrays import Ints, Rows, address, descriptor, gathered, more_buckets, owned, shared
+from f3nb.runtime.growth import growth
 
 _NO_LOWS = np.empty(0)
 # A direct array takes four bytes for each possible key, and may have this many for each row that it is made for.
@@ -50,9 +51,8 @@ class KeyTable:
             self.count, done = kernels.add_keys(self.descriptor, self.count, codes, values.high, lows, done)
             if done == len(codes):
                 return
-            # While most rows bring a new key, one doubling is skipped.
-            is_rushing = done < 2 * (self.count - before) and len(codes) > 4 * done
-            self._move(self._direct, more_buckets(self._buckets, 4 if is_rushing else 2))
+            times = growth(len(self._buckets), self.count - before, done, len(codes) - done)
+            self._move(self._direct, more_buckets(self._buckets, times))
 
     def twin(self) -> KeyTable:
         other = copy.copy(self)
