@@ -114,7 +114,7 @@ def search(buckets: int, mask: int, count: int, batch: Batch, wanted: int) -> in
         step += 1
     for i in range(BATCH):
         found |= _is_below(batch.codes[i], count) << i
-    return found & wanted
+    return int(found & wanted)
 
 
 @inline

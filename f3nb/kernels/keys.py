@@ -70,7 +70,7 @@ def _position(direct: _Direct, parent: int, high: float, low: float) -> int:
     """Where the direct array holds this key's code plus one, or -1 if the key is outside its range."""
     _, first, span, parents = direct
     inside = (first <= high) & (high < first + span) & (np.floor(high) == high) & (low == 0)
-    return pick(inside & (parent >= 0) & (parent < parents), parent * span + int(high - first), -1)
+    return int(pick(inside & (parent >= 0) & (parent < parents), parent * span + int(high - first), -1))
 
 
 @inline

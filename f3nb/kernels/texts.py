@@ -84,7 +84,7 @@ def _holds(pool: Pointer, code: int, address: int, length: int) -> bool:
     held, differences = pool[UTF8] + ints(pool[TEXT_OFFSETS])[code], integer(0)
     for at in range(0, length - 8, 8):
         differences |= ints(held + at)[0] ^ ints(address + at)[0]
-    return differences == 0
+    return bool(differences == 0)
 
 
 @inline
@@ -147,7 +147,7 @@ def _bits_from(bitmap: int, start: int, count: int) -> int:
     word = integer(octets(bitmap)[start >> 3]) >> (start & 7)
     for byte in range((start >> 3) + 1, (start + count + 7) >> 3):
         word |= integer(octets(bitmap)[byte]) << (8 * byte - start)
-    return word
+    return int(word)
 
 
 @inline

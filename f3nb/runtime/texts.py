@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -159,15 +157,6 @@ class TextPool(Encoder):
         self._is_encoding = False
         self._publish()
         return codes
-
-    @contextlib.contextmanager
-    def collecting(self, blocks: list[Block]) -> Iterator[None]:
-        """Meanwhile, lists go there. The pool outlives them, so it keeps none itself."""
-        before, self.blocks = self.blocks, blocks
-        try:
-            yield
-        finally:
-            self.blocks = before
 
     def _publish(self) -> None:
         self._published = self._pools._replace(addresses=self._pools.addresses.copy())

@@ -81,7 +81,7 @@ class KeyCodes:
     def add(self, columns: Sequence[Numbers], left_out: Mask) -> Rows:
         """Each row's code, or NO_KEY if it is left out or part of its key is null."""
         codes = np.zeros(len(left_out), np.int32)
-        if left_out.any():
+        if np.count_nonzero(left_out):
             codes[left_out] = kernels.NO_KEY
         for position, values in enumerate(columns or [Numbers(np.zeros(len(codes)), None)]):
             if position == len(self.tables):
@@ -109,7 +109,7 @@ def time_order(times: Ints) -> Rows:
     packed <<= np.uint64(row_bits)
     packed |= np.arange(len(times), dtype=np.uint32)
     packed.sort()
-    order = packed.astype(np.int32)
+    order: Rows = packed.astype(np.int32)
     order &= 2**row_bits - 1
     if not dropped:
         return order
