@@ -16,7 +16,7 @@ from collections.abc import Callable, Collection, Iterator
 from f3nb.errors import F3Error
 from f3nb.ir.durations import SECOND, parse_duration
 from f3nb.release.changes.queue import Claim, Queue
-from f3nb.release.records import STANDARD, RegistryError, Release, lanes_of
+from f3nb.release.records import MODEL, STANDARD, RegistryError, Release, lanes_of
 from f3nb.release.store.database import Database
 from f3nb.release.store.ledger import current_user
 from f3nb.release.workers.checker import AbandonedError, start_early
@@ -42,6 +42,8 @@ class Worker:
             raise F3Error(f'lease must be at least 250ms, not {lease!r}. Give a length such as "30s".')
         self._database = database
         self._queue = Queue(database)
+        # Beside a model's test, the standard checks are too quick to be worth sharing.
+        self._ahead = {STANDARD: Lookahead(self._queue.upcoming), MODEL: Lookahead(list)}
         self._name = f"{current_user()}@{socket.gethostname()} (worker {os.getpid()})"
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -80,12 +82,12 @@ class Worker:
 
         def empty(lane: str) -> None:
             try:
-                ahead = self._lookahead(lane)
-                while not self._stopping.is_set() and self._step(lane, ahead):
+                while not self._stopping.is_set() and self._step(lane):
                     pass
             except BaseException as error:
                 errors.append(error)
             finally:
+                self._ahead[lane].forget()
                 del busy[lane]
                 ended.set()
 
@@ -112,16 +114,15 @@ class Worker:
 
     def _serve(self, lane: str) -> None:
         warm, last_trouble, last_work = lane != STANDARD, "", time.monotonic()
-        ahead = self._lookahead(lane)
         while not self._stopping.is_set():
             try:
                 if not warm:
                     start_early(lane)
                     warm = True
-                if self._queue.has_work(lane) and self._step(lane, ahead):
+                if self._queue.has_work(lane) and self._step(lane):
                     last_work = time.monotonic()
                 else:
-                    ahead.forget()
+                    self._ahead[lane].forget()
                     self._stopping.wait(_POLL_SECONDS if time.monotonic() - last_work < 60 else _IDLE_POLL_SECONDS)
                 last_trouble = ""
             except Exception as error:
@@ -131,14 +132,11 @@ class Worker:
                 last_trouble = str(error)
                 self._stopping.wait(_RETRY_SECONDS)
 
-    def _lookahead(self, lane: str) -> Lookahead:
-        # Beside a model's test, the standard checks are too quick to be worth sharing.
-        return Lookahead(self._queue.upcoming if lane == STANDARD else list)
-
-    def _step(self, lane: str, ahead: Lookahead) -> bool:
+    def _step(self, lane: str) -> bool:
         """Sees the lane's next release through, and those behind it that were checked with it. False if none waits."""
         if (claim := self._queue.claim(lane, self._name, self._lease)) is None:
             return False
+        ahead = self._ahead[lane]
         try:
             with self._heartbeat(claim) as lost:
                 checks = validate(self._database, claim, ahead, lambda: lost.is_set() or self._stopping.is_set())
