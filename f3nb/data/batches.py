@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from f3nb.data.columns.copies import PLAIN_CLASSES, are_plain, private_cells, private_column
 from f3nb.data.columns.nested import split_fields
-from f3nb.data.columns.storage import is_polars
+from f3nb.data.columns.sequences import plain_times
+from f3nb.data.columns.storage import is_polars, polars_values
 
 Each: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 _Copier: TypeAlias = Callable[[Any], Any]
@@ -25,6 +26,7 @@ _Copier: TypeAlias = Callable[[Any], Any]
 _Found: TypeAlias = tuple[dict[Any, Any], int] | None
 
 FEW_ROWS: Final = 16
+_DEEPEST_FIELD: Final = 4
 _LISTED_NUMPY: Final = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f8"]))
 _LISTED_ARROW: Final = frozenset(
     type_.id for type_ in [*map(pa.from_numpy_dtype, _LISTED_NUMPY), pa.string(), pa.large_string(), pa.string_view()]
@@ -33,6 +35,7 @@ _LISTED_POLARS: Final = frozenset(
     ["Boolean", "Float64", "String", "Categorical", "Enum", "Null"]
     + [f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 )
+_NUMPY_POLARS: Final = ("Datetime", "Float32")
 _TIMES: Final = {unit: np.dtype(f"M8[{unit}]") for unit in ("s", "ms", "us", "ns")}
 _NULLABLE: Final = (
     pd.arrays.IntegerArray,
@@ -46,8 +49,8 @@ _ARROW_TABLES: Final = (pa.Table, pa.RecordBatch)
 _recent_schemas: deque[tuple[pa.Schema, list[str], list[_Copier]]] = deque(maxlen=8)
 
 
-def copied_columns(data: Any, each: Each) -> tuple[dict[str, Any], int] | None:
-    """With the number of rows. None for what is unusual, or needs its own form for an error."""
+def copied_columns(data: Any, each: Each) -> _Found:
+    """None for what is unusual, or needs its own form for an error."""
     class_ = data.__class__
     if class_ is dict:
         found = _of_dict(data)
@@ -63,7 +66,7 @@ def copied_columns(data: Any, each: Each) -> tuple[dict[str, Any], int] | None:
 
 
 def _named(names: list[Any], columns: Iterable[Any], length: int) -> _Found:
-    by_name = dict(zip(names, columns, strict=False))
+    by_name = dict(zip(names, columns))  # noqa: B905  # A keyword doubles the time.
     return (by_name, length) if len(by_name) == len(names) else None
 
 
@@ -97,10 +100,11 @@ def _of_records(records: list[Any]) -> _Found:
         return {name: [value] for name, value in row.items()}, 1
     if set(map(type, records)) != {dict}:
         return None
-    fields = split_fields(records, text_may_be_dates=False)
-    if any(field.rows is not None for field in fields.values()):
-        return None
-    return {name: private_cells(field.values) for name, field in fields.items()}, len(records)
+    columns: dict[Any, Any] = {}
+    for name, field in split_fields(records, text_may_be_dates=False).items():
+        values = private_cells(field.values)
+        columns[name] = values if field.rows is None else field._replace(values=values)
+    return columns, len(records)
 
 
 def _of_arrow(table: pa.Table | pa.RecordBatch) -> _Found:
@@ -117,15 +121,22 @@ def _of_arrow(table: pa.Table | pa.RecordBatch) -> _Found:
 
 
 def _arrow_copier(stored: pa.DataType) -> _Copier:
-    if stored.id in _LISTED_ARROW or (pa.types.is_dictionary(stored) and stored.value_type.id in _LISTED_ARROW):
+    if _is_listed(stored):
         return _arrow_list
     return _arrow_numpy if pa.types.is_timestamp(stored) or pa.types.is_float32(stored) else private_column
 
 
+def _is_listed(stored: pa.DataType, depth: int = 0) -> bool:
+    """Whether Python's values hold all that it does."""
+    if pa.types.is_struct(stored):
+        return depth < _DEEPEST_FIELD and len(stored) > 0 and all(_is_listed(it.type, depth + 1) for it in stored)
+    return (stored.value_type if pa.types.is_dictionary(stored) else stored).id in _LISTED_ARROW
+
+
 def _arrow_list(values: pa.Array | pa.ChunkedArray) -> Any:
     try:
-        return values.to_pylist()
-    except UnicodeError:
+        return [values[0].as_py()] if len(values) == 1 else values.to_pylist()
+    except ValueError:  # Text that is not Unicode, or two fields with one name.
         return private_column(values)
 
 
@@ -148,14 +159,16 @@ def _of_pandas(frame: pd.DataFrame, each: Each) -> _Found:
         if block.__class__ is pd.arrays.DatetimeArray:
             block = block.asi8.view(_TIMES[block.unit])
         if is_few and block.__class__ is np.ndarray:
-            block = (
-                block.tolist() if block.dtype in _LISTED_NUMPY else [_of_numpy(block[at]) for at in range(len(block))]
-            )
+            block = block.tolist() if block.dtype in _LISTED_NUMPY else _each_row(block)
         elif is_few:
             block = block.copy()
         for row, position in enumerate(positions):
             columns[position] = block[row]
     return _named(names, columns if is_few else each(private_column, columns), length)
+
+
+def _each_row(matrix: NDArray[Any]) -> Any:
+    return list(map(_of_numpy, matrix)) if matrix.dtype.kind == "O" else matrix.copy()
 
 
 def _blocks(frame: pd.DataFrame) -> list[tuple[list[int], Any]]:
@@ -173,19 +186,30 @@ def _few_of_pandas(values: Any) -> Any:
         return _arrow_list(values.__arrow_array__())
     if values.__class__ is pd.Categorical and isinstance(values.categories.dtype, pd.StringDtype):
         return [None if code < 0 else values.categories[code] for code in values.codes.tolist()]
-    if isinstance(values, _NULLABLE) and (array := values.__arrow_array__()).type.id in _LISTED_ARROW:
-        return _arrow_list(array)
-    return private_column(values)
+    return _few_of_any(values.__arrow_array__() if isinstance(values, _NULLABLE) else values)
+
+
+def _few_of_any(values: Any) -> Any:
+    copier = _arrow_copier(values.type) if isinstance(values, pa.Array | pa.ChunkedArray) else private_column
+    return copier(values)
 
 
 def _of_polars(frame: Any) -> _Found:
-    if (length := frame.height) > FEW_ROWS:
+    if not 0 < (length := frame.height) <= FEW_ROWS:
         return None
-    columns = []
-    for series in frame.get_columns():
-        kind = series.dtype.__class__.__name__
-        if kind in _LISTED_POLARS:
-            columns.append(series.to_list())
-        else:
-            columns.append(series.to_numpy().copy() if kind in ("Datetime", "Float32") else private_column(series))
+    others, gives_rows = {}, True
+    for position, dtype in enumerate(frame.dtypes):
+        if (kind := dtype.__class__.__name__) not in _LISTED_POLARS:
+            series = frame.to_series(position)
+            values = others[position] = (
+                series.to_numpy().copy() if kind in _NUMPY_POLARS else _few_of_any(polars_values(series))
+            )
+            # Polars panics at a time that Python cannot hold.
+            gives_rows &= kind == "Datetime" and dtype.time_zone in (None, "UTC") and plain_times(values) is not None
+    if gives_rows:
+        columns: list[Any] = list(map(list, zip(*frame.rows())))  # noqa: B905
+    else:
+        columns = [None if at in others else series.to_list() for at, series in enumerate(frame.get_columns())]
+    for position, values in others.items():
+        columns[position] = values
     return _named(frame.columns, columns, length)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import os
 import threading
@@ -83,7 +84,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], threads: int) ->
             for number in range(1, len(locks)):
                 # Short of memory for another thread, the others do its share.
                 with contextlib.suppress(RuntimeError):
-                    threading.Thread(target=drain, args=(number,), name="f3nb", daemon=True).start()
+                    _thread.start_new_thread(drain, (number,))  # A `Thread` would make this one wait until it runs.
             drain(0)
         _wait_for(locks)
         if errors:

@@ -140,6 +140,22 @@ def test_batches_of_one_schema_are_merged_whatever_their_sizes(monkeypatch):
         assert list(map(len, runtime._state.binding.logs["e"]._batches)) == [1, 83, 1], stored
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_single_rows_with_fields_are_merged(form, monkeypatch):
+    monkeypatch.setattr("f3nb.runtime.index.logs._MERGE_EVERY", 8)
+    runtime, rng = started(COUNT), random.Random(0)
+    for _ in range(9):
+        runtime.append("e", FORMS[form](batch(list(VALUES)[-1], 1, rng)))
+    assert list(map(len, runtime._state.binding.logs["e"]._batches)) == [1, 8, 1]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_no_rows_add_nothing(form):
+    runtime, rows = started(COUNT), batch(pa.int64(), 1, random.Random(0))
+    runtime.append("e", rows.to_batches()[0][:0] if form == "record batch" else FORMS[form](rows[:0]))
+    assert state(runtime) == state(started(COUNT))
+
+
 def test_remembered_codes_of_texts_are_few_and_right(monkeypatch):
     monkeypatch.setattr("f3nb.runtime.intake._MOST_TEXTS", 3)
     runtime, words = started(READERS[3]), random.Random(0).choices("abcdef", k=60)
