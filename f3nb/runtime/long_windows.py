@@ -20,6 +20,8 @@ from f3nb.runtime.index.keyed import Touched
 from f3nb.runtime.index.streams import Stream
 
 MOST_BYTES = 2**27
+# On a key with fewer events, a sweep takes well under a millisecond.
+_WORTH_COMPILING = 4096
 _KINDS = {
     sweeps.n_unique: shelf.N_UNIQUE,
     sweeps.entropy: shelf.ENTROPY,
@@ -53,7 +55,7 @@ class LongWindows:
         """None if there is nothing to remember. While no key is long, nobody waits for the kernel to be compiled."""
         if not self._is_decided:
             is_ready = self._series and (recall.answer.address or recall.answer.is_cached())
-            if any(is_ready or stream(number).longest >= recall.LONG for number in self._series):
+            if any(is_ready or stream(number).longest >= _WORTH_COMPILING for number in self._series):
                 self._shelf = Shelf()
             self._is_decided = True
         return self._shelf

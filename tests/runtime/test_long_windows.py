@@ -184,3 +184,18 @@ def test_a_window_is_remembered_once_and_freed_with_its_runtime(rng, rows):
         assert before - tracemalloc.get_traced_memory()[0] >= held
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("pattern", ["rising", "falling", "equal", "peak", "saw", "mostly null"])
+def test_quantiles_of_values_in_awkward_orders_are_numpys(pattern):
+    """Both a score and a lone row of a backfill select them."""
+    place = np.arange(SIZE, dtype=float)
+    x = {"rising": place, "falling": -place, "equal": place * 0, "peak": -abs(place - SPAN), "saw": place % 64}
+    x = x.get(pattern, np.where(place % 999, np.nan, place))
+    rows = pd.DataFrame({"k": 0, "ts": at(place), "x": x})
+    log, shares = f3.events("log", rows, time="ts"), [0, 0.001, 0.3, 0.5, 0.999, 1]
+    runtime = f3.Runtime(plan_from([log.by("k").window().quantile(log.x, q) for q in shares]), {"log": rows})
+    for length in (1, 9, 127, 300, SIZE):
+        assert_scores_as_backfill(runtime, length, [0, 0])
+        found = runtime.score({"k": 0, "ts": at(length)}).dense[0]
+        np.testing.assert_allclose(found, np.nanquantile(x[:length], shares), rtol=1e-12)

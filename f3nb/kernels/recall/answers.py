@@ -36,7 +36,7 @@ from f3nb.kernels.shelf import (
 
 # From so many events on it pays to bring equal windows together, and to build a band, since a sweep sorts them all.
 # A tally needs more to beat the sweep.
-LONG, _LONG_FOR_TALLIES = 256, 4096
+_LONG, _LONG_FOR_TALLIES = 256, 4096
 # Candidates with so many times on one key are a backfill in small, and one sweep serves them best.
 _MOST_WINDOWS = 32
 
@@ -103,7 +103,7 @@ def _recall(rows: Rows, row: int, kind: int, chain: Pointer) -> tuple[bool, int]
     """Whether a state can tell, and the result's bits."""
     shelf, stream, key = ints(rows.texts[SHELF]), _stream(rows, row), _key(rows, row)
     span = _span(rows, row)
-    if stream[HOLDS_LISTS] or span.hi - span.lo < (LONG if kind == QUANTILE else _LONG_FOR_TALLIES):
+    if stream[HOLDS_LISTS] or span.hi - span.lo < (_LONG if kind == QUANTILE else _LONG_FOR_TALLIES):
         return False, 0
     k, detail = k_and_weights(ints(rows.d)[row]) if kind in (MODE, TOP_K) else (0, 0)
     detail, (start, stop) = ints(rows.d)[row] if kind == QUANTILE else detail, segment_of(stream, key)
@@ -149,7 +149,7 @@ def _answer(question: Question) -> None:
     for row in range(n):
         span = _span(rows, row)
         longest = max(longest, span.hi - span.lo)
-    if longest < LONG:
+    if longest < _LONG:
         _sweep(rows, kind)
         return
     work = np.zeros((10, n), np.int64)

@@ -189,7 +189,7 @@ def _choose(tally: Pointer, stream: Pointer, start: int, k: int, leaders: Pointe
         score, newest, slot = from_bits(last[SCORE]), last[NEWEST], last[_PLACE]
         _write(last, from_bits(leaders[SCORE]), leaders[NEWEST], leaders[_PLACE])
         _sink(stream, start, leaders, size, score, newest, slot)
-    return found
+    return int(found)
 
 
 @subroutine
