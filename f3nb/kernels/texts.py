@@ -19,6 +19,7 @@ from f3nb.kernels.buckets import (
     put,
     search,
 )
+from f3nb.kernels.hashing import hash_bytes
 from f3nb.kernels.intrinsics import (
     Pointer,
     bits_of,
@@ -48,7 +49,8 @@ PENDING = math.inf
 NARROW, WIDE, VIEW = 4, 8, 16
 # A text of up to this many bytes lies in its view.
 _IN_VIEW = 12
-_SEED = 0x2545F4914F6CDD1D
+# A text of up to this many words, such as a UUID, is hashed with one product for each.
+_FEW_WORDS, _SEED = 8, 0x2545F4914F6CDD1D
 # Its sum with a whole number counts in the lowest bits.
 _SHIFT = 1.5 * 2**52 + 1
 
@@ -73,7 +75,9 @@ def _ends(address: int, length: int, limit: int) -> tuple[int, int]:
         word = _last_word(address, length)
         return word, word
     head, tail = ints(address)[0] & _mask(length), ints(address + max(length - 8, 0))[0] & _mask(length)
-    for at in range(8, length - 8 if length > INLINE_BYTES else 0, 8):
+    if length > _FEW_WORDS * 8:
+        return hash_bytes(length, address, length), tail
+    for at in range(8, length - 8, 8):
         head += folded_product(ints(address + at)[0] ^ _SEED, _SEED + 2 * at * _SEED)
     return head, tail
 
@@ -82,8 +86,8 @@ def _ends(address: int, length: int, limit: int) -> tuple[int, int]:
 def _holds(pool: Pointer, code: int, address: int, length: int) -> bool:
     """For a long text whose length and last eight bytes are those of that code's."""
     held, differences = pool[UTF8] + ints(pool[TEXT_OFFSETS])[code], integer(0)
-    for at in range(0, length - 8, 8):
-        differences |= ints(held + at)[0] ^ ints(address + at)[0]
+    for word in range(length - 1 >> 3):
+        differences |= ints(held)[word] ^ ints(address)[word]
     return bool(differences == 0)
 
 

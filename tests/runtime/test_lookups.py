@@ -87,7 +87,7 @@ def test_many_python_strings_are_read_as_few_are():
     rows = pd.DataFrame({"k": ["a", "é"], "x": [1.0, 2.0]})
     runtime = f3.Runtime(plan_of(x=f3.table("t", rows, key="k").lookup("x")), {"t": rows})
     for null in (None, np.nan, pd.NA, pd.NaT, np.inf, np.float32("nan")):
-        keys = np.array(["é", null, np.str_("a"), "b"] * 50, object)
-        assert listed(runtime.backfill({"k": keys})["x"]) == [2, None, 1, None] * 50
+        keys = np.array(["é", null, np.str_("a"), "b"] * 500, object)
+        assert listed(runtime.backfill({"k": keys})["x"]) == [2, None, 1, None] * 500
     with pytest.raises(DataError, match="not valid Unicode"):
-        runtime.backfill({"k": np.array(["a"] * 99 + ["\ud800"], object)})
+        runtime.backfill({"k": np.array(["a"] * 2000 + ["\ud800"], object)})

@@ -52,7 +52,7 @@ def test_a_call_keeps_its_codes_while_the_pool_grows():
 
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("storage", [pa.string(), pa.large_string(), pa.string_view()])
-@pytest.mark.parametrize("longest", [3, 8, 16, 40])
+@pytest.mark.parametrize("longest", [3, 8, 16, 80])
 def test_many_texts_are_numbered_as_they_first_appear(longest, storage, threads):
     random = np.random.default_rng(longest)
     letters = random.choice(list("ab\0"), (30_000, longest)).tolist()

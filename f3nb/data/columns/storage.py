@@ -45,7 +45,8 @@ _OBJECT_TYPES: Final = (
     (str, STR),
     (datetime.date | np.datetime64, DATETIME),
 )
-_FEW: Final = 64
+# Short cuts for columns of text cost more than they save on up to this many values.
+_FEW: Final = 1024
 _NEVER_NULL: Final = frozenset({bool, int, str, datetime.datetime})
 
 
@@ -73,7 +74,7 @@ def to_column(values: Any, context: Context) -> Column:
         return from_arrow(values)
     if is_polars(values) and hasattr(values, "to_list"):
         # `to_arrow` would copy the text out of its views.
-        has_views = str(values.dtype) == "String" and hasattr(values, "__arrow_c_stream__")
+        has_views = len(values) > _FEW and str(values.dtype) == "String" and hasattr(values, "__arrow_c_stream__")
         return to_column(pa.chunked_array(values) if has_views else polars_values(values), context)
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return from_objects(values, context)
