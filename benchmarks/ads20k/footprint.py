@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import statistics
 
 import numpy as np
@@ -38,6 +39,7 @@ def compare_users(tiny: bool) -> None:
         runtime = bind(configs, events[:rows])
         runtime.append("impressions", events[rows : rows + batch])
         sizes.append(runtime.index_bytes)
+        gc.collect()
         starts = range(rows + batch, len(events), batch)
         seconds = [timed(runtime.append, "impressions", events[start : start + batch])[0] for start in starts]
         fresh = bind(configs, events)
@@ -67,11 +69,11 @@ def measure_appends(users: int, batch: int, are_new: bool) -> tuple[list[float],
     source = f3.events("impressions", events, time="ts")
     windows = [source.by("user_id").where(source.shop == shop).window("7d") for shop in range(FILTERS)]
     configs = [f3.compile(f"f{shop}", window.sum(source.price)) for shop, window in enumerate(windows)]
-    first, *others = [events[start : start + batch] for start in range(users, rows, batch)]
-    runtime = bind(configs, events[:users])
-    size = runtime.index_bytes
-    growth, (took, _) = peak_growth(lambda: timed(runtime.append, "impressions", first))
-    seconds = [took, *[timed(runtime.append, "impressions", rows)[0] for rows in others]]
+    batches = [events[start : start + batch] for start in range(users, rows, batch)]
+    runtime, watched = bind(configs, events[:users]), bind(configs, events[:users])
+    seconds, size = [timed(runtime.append, "impressions", each)[0] for each in batches], watched.index_bytes
+    # Apart, because the thread that watches would slow the first append.
+    growth, _ = peak_growth(lambda: watched.append("impressions", batches[0]))
     require_same(runtime, bind(configs, events), events[-20:].assign(ts=events["ts"].max()))
     return seconds, size, growth
 

@@ -72,12 +72,10 @@ def load_units(*prefixes: str) -> None:
             unit.load()
 
 
-@functools.cache
 def load_if_cached(*prefixes: str) -> None:
     """As `load_units`, for those that may never be needed, and so are not worth compiling."""
-    for unit in UNITS:
-        if unit.name.startswith(prefixes) and not unit.address and unit.is_cached():
-            unit.load()
+    if all(unit.address or unit.is_cached() for unit in UNITS if unit.name.startswith(prefixes)):
+        load_units(*prefixes)
 
 
 def reads(dtype: str, dimensions: int = 1) -> Any:
