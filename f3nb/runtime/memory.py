@@ -20,9 +20,11 @@ _LITTLE_GROWTH: Final = 64 * 2**20
 
 
 def share_one_heap() -> None:
-    """Otherwise each thread takes new memory for the arrays that it grows, beside what other threads have freed."""
+    """Otherwise Arrow and each thread take new memory, beside what the others have freed."""
     if _GLIBC and "MALLOC_ARENA_MAX" not in os.environ:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
+    if _GLIBC and "ARROW_DEFAULT_MEMORY_POOL" not in os.environ:
+        pa.set_memory_pool(pa.system_memory_pool())
 
 
 def release_freed_memory() -> None:
