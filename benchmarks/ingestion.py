@@ -101,23 +101,24 @@ def report_rates(folder: Path, plan: f3.Plan, events: pd.DataFrame, size: Size) 
     events.to_parquet(folder / "impressions.parquet")
     runtime, fresh = f3.Runtime(plan, {"impressions": events}), new_batches(events, BATCH_ROWS)
     ways = list(itertools.product((1, CLIENTS), BODIES))
-    here, served = [], {way: [] for way in ways}
+    # Each turn's seconds in process and over HTTP, for the same batches: some make many streams grow, and most none.
+    seconds: dict[tuple[int, str], list[tuple[float, float]]] = {way: [] for way in ways}
     with serving(folder) as connect:
-        # The first turn makes room in the indexes, and is not counted.
         for clients, kind in [(1, JSON), *ways * size.turns]:
             batches = list(itertools.islice(fresh, size.batches))
-            here.append(sum(timed(runtime.append, "impressions", rows)[0] for rows in batches))
-            served[clients, kind].append(seconds_to_post(connect, batches, kind, clients))
-        del here[0], served[1, JSON][0]
+            here = sum(timed(runtime.append, "impressions", rows)[0] for rows in batches)
+            seconds[clients, kind].append((here, seconds_to_post(connect, batches, kind, clients)))
+        del seconds[1, JSON][0]
         request, candidates = workload.ranking_request(events, 10, 0)
         call = request | {"ts": END + pd.Timedelta("1h")}, candidates
         with connect() as client:
             np.testing.assert_array_equal(served_values(client, call), runtime.score(*call).dense.T.ravel())
-    rows = size.batches * BATCH_ROWS
-    print(f"Durable /events over append ({rows / np.median(here):,.0f} rows/s), in batches of {BATCH_ROWS:,}")
-    for (clients, kind), seconds in served.items():
+    print(f"The rate of durable /events over that of append in process, in batches of {BATCH_ROWS:,}")
+    for (clients, kind), turns in seconds.items():
+        here, served = size.batches * BATCH_ROWS / np.transpose(turns)
         what = f"  {'JSON' if kind == JSON else 'Arrow'}, {clients} at a time"
-        report(what, f"{np.median(here) / np.median(seconds):.2f}", f"{rows / np.median(seconds):,.0f} rows/s")
+        rates = f"{np.median(served):,.0f} and {np.median(here):,.0f} rows/s"
+        report(what, f"{np.median(served / here):.2f}", rates)
 
 
 @contextlib.contextmanager
