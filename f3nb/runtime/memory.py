@@ -40,9 +40,9 @@ class Growth:
         self._least = _resident_bytes()
 
     def release_if_large(self) -> None:
-        """A stream that outgrows its arrays leaves a hole that is too small for the next."""
+        """Growing streams leave holes. Many are filled again, which takes longer once they are released."""
         resident = _resident_bytes()
-        if resident > self._least + max(self._least // 16, _LITTLE_GROWTH):
+        if resident > self._least + max(self._least // 3, _LITTLE_GROWTH):
             release_freed_memory()
             self._least = _resident_bytes()
         else:
