@@ -174,6 +174,8 @@ class Source:
                 for column in stamped:
                     unstamped[column] += count_unstamped(run.table, column)
         self.unstamped = unstamped
+        if len(runs) > 1:
+            release_freed_memory()  # What was read lay between the parts.
         if self._file is not None and not runs and kept is None:
             return self._file
         rows = self._stack(kept, runs, stamped)
