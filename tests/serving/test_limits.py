@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import f3nb as f3
@@ -178,12 +179,15 @@ def test_deeply_nested_values_are_refused(server, depth, opening, closing):
 
 
 def test_slow_scores_hold_up_no_other_call_nor_the_exit(start, tmp_path):
-    ads = np.random.default_rng(0).permutation(1_000_000)
-    times = pd.Timestamp("2026-01-09") + pd.to_timedelta(np.arange(len(ads)), unit="ms")
-    pd.DataFrame({"ts": times, "user_id": 7, "ad_id": ads}).to_parquet(tmp_path / "many.parquet")
-    # Each has a window of its own to sort, so together they outlast the test by far.
-    windows = {f"slow_{n}": clicks.by("user_id").window(f"{7 * 86_400 + n}s") for n in range(2000)}
-    slow_features = {name: window.top_k(clicks.ad_id, 1) for name, window in windows.items()}
+    vectors = pa.FixedSizeListArray.from_arrays(np.ones(32_000_000, np.float32), 32)
+    times = pd.Timestamp("2026-01-09") + pd.to_timedelta(np.arange(len(vectors)), unit="ms")
+    rows = pa.table({"ts": times, "user_id": np.full(len(vectors), 7), "vector": vectors})
+    pq.write_table(rows, tmp_path / "many.parquet")
+    # Each has a window of its own to add up, so together they outlast the test by far.
+    many = f3.events("clicks", rows[:1], time="ts")
+    slow_features = {
+        f"slow_{n}": many.by("user_id").window(f"{7 * 86_400 + n}s").mean(many.vector) for n in range(2000)
+    }
     export(tmp_path / "export", {"n": week.count(), **slow_features})
     server = start(tmp_path / "export", "--data", f"clicks={tmp_path / 'many.parquet'}", "--state", tmp_path / "state")
     process, body = psutil.Process(server.process.pid), json.dumps({"request": {"user_id": 7, "ts": NOON}}).encode()
