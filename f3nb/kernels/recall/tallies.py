@@ -45,7 +45,8 @@ EVENT = 2**32 - 1
 CHUNK, _AHEAD = 512, 32
 _CHUNK_KEYS = IS_SUMMARISED + 1
 _CHUNK_BUCKETS = _CHUNK_KEYS + CHUNK
-_HEAD = _CHUNK_BUCKETS + CHUNK + _AHEAD
+_WAITING = _CHUNK_BUCKETS + CHUNK
+_HEAD = _WAITING + CHUNK + _AHEAD
 # No 64 bits tell all floats and all integers apart, so a tally takes the first of these that fits its values.
 # Whole numbers that lie close, as counters and the codes of text do, need no hash: a key is its slot, from _ORIGIN on.
 _AS_SLOT, _AS_FLOAT, _AS_SIGNED, _AS_UNSIGNED = range(4)
@@ -67,9 +68,8 @@ def merit_at(slot: int) -> int:
 
 
 @subroutine
-def _estimate(stream: Pointer, first: int, length: int, work: Pointer) -> float:
+def _estimate(highs: Pointer, lows: Pointer, length: int, work: Pointer) -> float:
     """The number of different values, to a few percent if they are thousands: Flajolet's HyperLogLog."""
-    highs, lows = floats(stream[HIGH] + 8 * first), floats((stream[LOW] or stream[HIGH]) + 8 * first)
     seen = octets(address_of(work) + 8 * CHUNK)
     for i in range(_REGISTERS):
         seen[i] = 0
@@ -93,14 +93,17 @@ def _whole(value: float) -> tuple[int, bool]:
 
 
 @subroutine
-def _extent(values: Pointer, length: int) -> tuple[int, int]:
-    """The least value, and the distance to the greatest. That is vast unless all are whole."""
+def _extent(values: Pointer, length: int, room: int) -> tuple[int, int]:
+    """The least value, and the distance to the greatest. That is `room` if it is more, or if any is not whole."""
     least, most, others = 2**53, -(2**53), 0
-    for i in range(length):
-        number, is_whole = _whole(values[i])
-        least, most = min(least, number if is_whole else 2**53), max(most, number if is_whole else -(2**53))
-        others += (not is_whole) & (not math.isnan(values[i]))
-    return least, 2**54 if others else most - least
+    for start in range(0, length, CHUNK):
+        for i in range(start, min(start + CHUNK, length)):
+            number, is_whole = _whole(values[i])
+            least, most = min(least, number if is_whole else 2**53), max(most, number if is_whole else -(2**53))
+            others += (not is_whole) & (not math.isnan(values[i]))
+        if others or most - least >= room:
+            return least, room
+    return least, most - least
 
 
 @subroutine
@@ -110,10 +113,12 @@ def create(stream: Pointer, first: int, length: int, weights: int, failed: int) 
     if failed:
         slots, coding = ints(failed)[SLOTS], ints(failed)[_CODING] + ints(failed)[_IS_MISCODED]
         if not ints(failed)[_IS_MISCODED]:
-            different = _estimate(stream, first, length, ints(failed + 8 * _CHUNK_KEYS))
+            highs = floats(stream[HIGH] + 8 * first)
+            lows = floats(stream[LOW] + 8 * first) if coding > _AS_FLOAT else highs
+            different = _estimate(highs, lows, length, ints(failed + 8 * _CHUNK_KEYS))
             slots = max(2 * slots, int(1.4 * min(different, length)))
-            least, extent = _extent(floats(stream[HIGH] + 8 * first), length)
-            if extent < slots:
+            least, extent = _extent(highs, length, slots)
+            if 0 <= extent < slots:
                 slots, coding, origin = extent + extent // 4 + BLOCK, _AS_SLOT, least - extent // 16 - 1
     lowest, digits = digits_for(floats(weights + 8 * first), length) if weights else (0, 0)
     blocks = slots // BLOCK + (slots % BLOCK > 0)
@@ -171,37 +176,40 @@ def _fetch(table: Pointer, first: int) -> None:
     prefetch(address_of(table) + 16 * first + 8 * WIDTH)
 
 
-@inline
-def _slot_of(table: Pointer, slots: int, first: int, key: int) -> int:
-    """The key's, or else the empty one that it would get. Buckets fill from their first slot on."""
-    while True:
-        found = places_of(table, 2 * first, key) | places_of(table, 2 * first, 0)
-        if found:
-            return int(first + lowest_bit(found))
-        first = first + WIDTH if first + WIDTH < slots else 0
-
-
 @subroutine
 def _count(tally: Pointer, length: int, sign: int, first: int, are_newest: bool) -> None:
     """The chunk's keys, of the events from `first` on. Leaves each one's slot in place of its bucket."""
     slots, table, keyed, present, known = tally[SLOTS], ints(tally[TABLE]), tally[_KEYED], tally[PRESENT], 0
     chunk, buckets = ints(address_of(tally) + 8 * _CHUNK_KEYS), ints(address_of(tally) + 8 * _CHUNK_BUCKETS)
-    are_slots = tally[_CODING] == _AS_SLOT
+    waiting, are_slots = ints(address_of(tally) + 8 * _WAITING), tally[_CODING] == _AS_SLOT
     for i in range(length):
         hashed = ((avalanche(chunk[i]) & EVENT) * (slots // WIDTH) >> 32) * WIDTH
-        buckets[i], known = chunk[i] & -WIDTH if are_slots else hashed, known + (chunk[i] != 0)
-    for i in range(min(length, _AHEAD)):
-        _fetch(table, buckets[i])
-    for i in range(length):
-        _fetch(table, buckets[i + _AHEAD])
-        key = chunk[i]
-        slot = buckets[i] = slots if key == 0 else key if are_slots else _slot_of(table, slots, buckets[i], key)
-        # Only a new key is stored, since a bucket that was just written is slow to load.
-        is_new, merit = table[_key_at(slot)] != key, table[merit_at(slot)]
-        table[pick(is_new, _key_at(slot), merit_at(slots + 1))], keyed = key, keyed + is_new
-        count = merit >> 32
-        newest = pick(count == 0, first + i, max(merit & EVENT, first + i if are_newest else 0))
-        table[merit_at(slot)], present = (count + sign) << 32 | newest, present + (count == 0) - (count + sign == 0)
+        buckets[i], waiting[i], known = chunk[i] & -WIDTH if are_slots else hashed, i, known + (chunk[i] != 0)
+    while length:
+        left = 0
+        for turn in range(min(length, _AHEAD)):
+            _fetch(table, buckets[waiting[turn]])
+        for turn in range(length):
+            _fetch(table, buckets[waiting[turn + _AHEAD]])
+            i = waiting[turn]
+            key, bucket = chunk[i], buckets[i]
+            slot = key if key else slots
+            if key and not are_slots:
+                # A bucket fills from its first slot on, so the key comes before any empty one.
+                found = places_of(table, 2 * bucket, key) | places_of(table, 2 * bucket, 0)
+                if not found:
+                    # The next bucket is tried in the next round, when it has been fetched.
+                    buckets[i], waiting[left], left = bucket + WIDTH if bucket + WIDTH < slots else 0, i, left + 1
+                    continue
+                slot = bucket + lowest_bit(found)
+            # Only a new key is stored, since a bucket that was just written is slow to load.
+            is_new, merit, buckets[i] = table[_key_at(slot)] != key, table[merit_at(slot)], slot
+            table[pick(is_new, _key_at(slot), merit_at(slots + 1))], keyed = key, keyed + is_new
+            count = merit >> 32
+            newest = pick(count == 0, first + i, max(merit & EVENT, first + i if are_newest else 0))
+            table[merit_at(slot)] = (count + sign) << 32 | newest
+            present += (count == 0) - (count + sign == 0)
+        length = left
     present -= table[merit_at(slots)] >> 32 != 0
     table[merit_at(slots)] = 0
     tally[_KEYED], tally[PRESENT], tally[TOTAL] = keyed, present, tally[TOTAL] + sign * known
