@@ -77,11 +77,12 @@ def compare_scores(runtime: f3.Runtime, events: pd.DataFrame, rows: int, pause: 
     """One thread backfills, and the append of another arrives when the first rows are done."""
     requests = itertools.cycle([workload.ranking_request(events, 1, seed) for seed in range(500)])
     asked = events[["user_id", "ad_id", "ts"]].sample(rows, replace=True, random_state=1)
-    # A late event that every request of its user sees, so a backfill that saw it part of the time would differ.
-    late = events[events["user_id"] == asked["user_id"].iloc[0]]
+    # One user's events come again, so a backfill that saw them for some of its rows would differ there.
+    user = asked["user_id"].iloc[0]
+    late, is_affected = events[events["user_id"] == user], asked["user_id"].to_numpy() == user
     features = runtime.plan.features[: 100_000_000 // rows]
     alone, expected = timed(lambda: runtime.backfill(asked, features=features))
-    expected = expected[asked["user_id"].to_numpy() == asked["user_id"].iloc[0]]
+    expected = expected[is_affected]
     until = time.perf_counter() + alone
     usual = latencies(runtime, requests, pause, lambda: time.perf_counter() < until)
 
@@ -90,10 +91,11 @@ def compare_scores(runtime: f3.Runtime, events: pd.DataFrame, rows: int, pause: 
         backfill = pool.submit(
             timed, lambda: runtime.backfill(asked, features=features, progress=lambda *_: has_begun.set())
         )
-        append = pool.submit(lambda: has_begun.wait(600) and runtime.append("impressions", late))
+        backfill.add_done_callback(lambda _: has_begun.set())
+        append = pool.submit(lambda: has_begun.wait() and runtime.append("impressions", late))
         beside = latencies(runtime, requests, pause, lambda: not append.done())
     (took, values), _ = backfill.result(), append.result()
-    values = values[asked["user_id"].to_numpy() == asked["user_id"].iloc[0]]
+    values = values[is_affected]
     require_agreement(values.to_numpy(), expected.to_numpy(), "the backfill alone", tolerance=0)
 
     before, during = np.percentile(usual, 99), np.percentile(beside, 99)
