@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time as clock
 from collections.abc import Mapping, Sized
 from typing import Any
@@ -80,6 +81,9 @@ class Request:
             if low != NONE:
                 single[low, 0] = 0.0
             return True
+        if value.__class__ is list and name in self._candidates and set(map(type, value)) == {int}:
+            with contextlib.suppress(OverflowError):
+                value = np.array(value, _INT64)
         is_column = value.__class__ is np.ndarray and name in self._candidates and value.dtype is _INT64
         if is_column and value.strides == (8,) and value.flags.aligned:
             put_integers(value, columns, high, low)
