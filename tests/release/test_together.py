@@ -18,7 +18,9 @@ from f3nb.release.checks import together
 from f3nb.release.checks.standard import run_checks
 from f3nb.release.registry import worker_for
 from f3nb.release.settings import Settings
+from f3nb.release.store.blobs import blob_id
 from f3nb.release.store.samples import Sample
+from f3nb.release.store.shelf import Shelf
 from f3nb.release.workers.checker import Checker
 from tests.release.helpers import (
     ADS,
@@ -114,6 +116,24 @@ def test_groups_are_bounded_and_a_heavy_feature_is_left_to_itself(monkeypatch):
     assert sizes() == [3]
     assert sizes(_MOST_BYTES=200_000) == sizes(_MOST_WORK=60_000) == [1, 1, 1]
     assert sizes(_MOST_WORK=1000) == []
+
+
+def test_a_run_that_is_out_of_time_still_reaches_the_first(monkeypatch):
+    monkeypatch.setattr(together, "_ENOUGH_SECONDS", -1)
+    monkeypatch.setattr(together, "_MOST_WORK", 60_000)
+    first, later = (f3.compile(f"by_{key}", log.by(key).window("1d").sum(log.price)) for key in ("user", "ad"))
+    broken = f3.compile("broken", f3.request("absent", int))
+    blobs = {blob_id(content): content for content in SAMPLE.to_blobs()}
+    features = {config.digest: [list(blobs)[-1], config.to_json()] for config in (first, broken, later)}
+    results = together.check_waiting(features, Shelf(blobs.get), Settings())
+    assert {digest: bool(record) for digest, record in results.items()} == {first.digest: True, broken.digest: False}
+
+
+def test_an_urgent_release_does_not_wait_for_the_checks_of_those_that_it_overtook(sqlite_registry, jobs):
+    sqlite_registry.submit_many([version(f"f{number}", number) for number in range(5)])
+    sqlite_registry.submit(version("urgent"), priority=1)
+    sqlite_registry.work()
+    assert jobs == [1, 5]
 
 
 def test_a_queue_ends_as_if_each_had_been_released_before_the_next(registry, tmp_path, jobs):

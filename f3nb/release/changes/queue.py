@@ -80,6 +80,7 @@ class Candidate(NamedTuple):
     config_json: str
     author: str
     sample: str
+    priority: int = 0
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,8 @@ class Claim(Grounds):
 
     @property
     def candidate(self) -> Candidate:
-        return Candidate(self.release.digest, self.release._config_json, self.release.author, self.release.sample)
+        release = self.release
+        return Candidate(release.digest, release._config_json, release.author, release.sample, release.priority)
 
 
 class Queue:
@@ -212,7 +214,7 @@ def grounds_for(connection: Connection, feature: str, computation: str, nodes: I
 
 
 def _candidate(row: Any) -> Candidate:
-    return Candidate(row.digest, row.json, row.author, row.sample)
+    return Candidate(row.digest, row.json, row.author, row.sample, row.priority)
 
 
 def _next_in(connection: Connection, lane: str) -> Any:

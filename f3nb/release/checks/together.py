@@ -7,8 +7,9 @@ feature with which anything goes wrong gets none, and must be checked by itself:
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Final
+from typing import Any, Final
 
 from f3nb.errors import DataError, F3Error
 from f3nb.ir.config import Config
@@ -26,7 +27,10 @@ from f3nb.release.checks.standard import checks_after_cost, checks_before_cost
 from f3nb.release.records import Check
 from f3nb.release.settings import Settings
 from f3nb.release.store.samples import Sample
+from f3nb.release.store.shelf import Shelf
 
+# After this long, no further group of features is begun, so that the first need not wait for the last.
+_ENOUGH_SECONDS: Final = 3
 # For the indexes and values of the features that are bound at once, and again for their derived values.
 _MOST_BYTES: Final = 2**30
 # Their cost over all the sample's rows: some seconds of work.
@@ -36,6 +40,31 @@ _ORDER_BYTES, _TIME_BYTES, _VALUE_BYTES = 24, 8, 16
 
 # Each feature's trial, and its checks before the cost.
 _Group = dict[Config, tuple[Trial, list[Check]]]
+
+
+def check_waiting(features: Mapping[str, Sequence[str]], shelf: Shelf, settings: Settings) -> dict[str, Any]:
+    """From each one's sample and JSON, by digest, to the record of its findings. Those not reached are left out."""
+    results: dict[str, Any] = {}
+    first, deadline = next(iter(features)), time.monotonic() + _ENOUGH_SECONDS
+    # Whose fault an error is shows when each is checked by itself.
+    with contextlib.suppress(Exception):
+        for found in _check_by_sample(features, shelf, settings):
+            results |= {config.digest: findings and findings.to_record() for config, findings in found.items()}
+            # A run that ended before the first would be made again, as vainly, for each release.
+            if first in results and time.monotonic() > deadline:
+                return results
+    return dict.fromkeys(features) | results
+
+
+def _check_by_sample(
+    features: Mapping[str, Sequence[str]], shelf: Shelf, settings: Settings
+) -> Iterator[dict[Config, Findings | None]]:
+    ids: dict[Config, str] = {}
+    for sample, text in features.values():
+        with contextlib.suppress(F3Error):
+            ids[Config.from_json(text)] = sample
+    for own, whole in shelf.unions(ids.values()):
+        yield from check_together({config: own[id] for config, id in ids.items() if id in own}, whole, settings)
 
 
 def check_together(

@@ -15,7 +15,6 @@ import queue
 import signal
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -25,9 +24,8 @@ from f3nb.errors import F3Error
 from f3nb.ir import probes
 from f3nb.ir.config import Config, make_config
 from f3nb.kernels.jit import announce_with
-from f3nb.release.checks.findings import Findings
 from f3nb.release.checks.standard import run_checks
-from f3nb.release.checks.together import check_together
+from f3nb.release.checks.together import check_waiting
 from f3nb.release.models import predictors
 from f3nb.release.models.holdout import Holdout
 from f3nb.release.models.model_checks import check_model
@@ -36,10 +34,9 @@ from f3nb.release.settings import Settings
 from f3nb.release.store.samples import Sample
 from f3nb.release.store.shelf import Shelf
 from f3nb.release.workers import messages
+from f3nb.runtime.memory import release_freed_memory
 
 _PR_SET_PDEATHSIG = 1
-# After this long, no further group of features is begun, so that the first need not wait for the last.
-_ENOUGH_SECONDS = 3
 
 
 class _Session:
@@ -55,8 +52,10 @@ class _Session:
         while True:
             job, _ = self._inbox.get()
             if "together" in job:
-                self.send({"result": self._run_together(job["together"], Settings(**job["settings"]))})
-                gc.collect()  # So that none of it weighs on a check that runs by itself.
+                self.send({"result": check_waiting(job["together"], self._shelf, Settings(**job["settings"]))})
+                # So that none of it weighs on a check that runs by itself, or on an idle worker.
+                gc.collect()
+                release_freed_memory()
             else:
                 self.send({"result": checks_to_json(self._run(job))})
 
@@ -81,26 +80,6 @@ class _Session:
     def _fetch(self, blob: str) -> bytes:
         self.send({"fetch": blob})
         return self._inbox.get()[1]
-
-    def _run_together(self, features: dict[str, list[str]], settings: Settings) -> dict[str, Any]:
-        """By digest: findings, or None for what must be checked by itself. Those that were not reached are left out."""
-        results: dict[str, Any] = {}
-        deadline = time.monotonic() + _ENOUGH_SECONDS
-        # Whose fault an error is shows when each is checked by itself.
-        with contextlib.suppress(Exception):
-            for found in self._groups(features, settings):
-                results |= {config.digest: findings and findings.to_record() for config, findings in found.items()}
-                if time.monotonic() > deadline:
-                    return results
-        return dict.fromkeys(features) | results
-
-    def _groups(self, features: dict[str, list[str]], settings: Settings) -> Iterator[dict[Config, Findings | None]]:
-        ids: dict[Config, str] = {}
-        for sample, text in features.values():
-            with contextlib.suppress(F3Error):
-                ids[Config.from_json(text)] = sample
-        for own, whole in self._shelf.unions(ids.values()):
-            yield from check_together({config: own[id] for config, id in ids.items() if id in own}, whole, settings)
 
     def _run(self, job: dict[str, Any]) -> list[Check]:
         test = ModelTest(**job["test"]) if "test" in job else None

@@ -17,7 +17,7 @@ from f3nb.release.records import Check
 from f3nb.release.settings import Settings
 from f3nb.release.workers.checker import CheckerLostError
 
-# With fewer, sharing saves too little to be worth making the first wait for the others.
+# With fewer that are as urgent as the first, sharing saves too little to be worth making the first wait for the others.
 _FEWEST: Final = 4
 # The longest that a neighbour which hangs can delay a release.
 _MOST_SECONDS: Final = 30
@@ -54,7 +54,7 @@ class Lookahead:
         short = (each for each in islice(self._upcoming(), AT_ONCE) if len(each.config_json) <= LONGEST_SHARED_JSON)
         candidates = {each.digest: each for each in [first, *short]}
         unknown = {digest: each for digest, each in candidates.items() if _key(each) not in self._found}
-        if len(unknown) < _FEWEST:
+        if sum(each.priority >= first.priority for each in unknown.values()) < _FEWEST:
             return
         features = {digest: [each.sample, each.config_json] for digest, each in unknown.items()}
         # All of them get no longer than each would alone, so none passes that would have run out of time.
