@@ -19,6 +19,7 @@ from f3nb.errors import ConfigError, DataError, F3Error, brief, did_you_mean
 from f3nb.plan.linked import Linked
 from f3nb.plan.plan import Plan, linked
 from f3nb.runtime import renewing
+from f3nb.runtime.allocators import release_freed_memory
 from f3nb.runtime.binding import Binding
 from f3nb.runtime.calls.backfill import backfill
 from f3nb.runtime.calls.scores import Scores
@@ -26,7 +27,6 @@ from f3nb.runtime.calls.scoring import Request, is_float32, score
 from f3nb.runtime.chunks import Progress
 from f3nb.runtime.failures import UnusableError, affected, refusal
 from f3nb.runtime.index.logs import Log
-from f3nb.runtime.memory import release_freed_memory
 from f3nb.runtime.texts import TextPool
 from f3nb.runtime.threads import claim_core, each, giving_way, threads_for, usable_cores
 

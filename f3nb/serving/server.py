@@ -18,7 +18,7 @@ import uvicorn
 
 from f3nb.errors import F3Error
 from f3nb.ir.durations import SECOND
-from f3nb.runtime.memory import release_freed_memory, share_one_heap
+from f3nb.runtime.allocators import release_freed_memory, share_one_heap
 from f3nb.serving.engine.engine import Engine
 from f3nb.serving.engine.feeds import Feed, Follower, log_plan
 from f3nb.serving.engine.retention import trim_interval

@@ -34,7 +34,7 @@ from f3nb.release.settings import Settings
 from f3nb.release.store.samples import Sample
 from f3nb.release.store.shelf import Shelf
 from f3nb.release.workers import messages
-from f3nb.runtime.memory import release_freed_memory
+from f3nb.runtime.allocators import release_freed_memory
 
 _PR_SET_PDEATHSIG = 1
 

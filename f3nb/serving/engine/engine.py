@@ -22,7 +22,7 @@ from f3nb.ir.reads import SourceReads, reads_of
 from f3nb.names import folded
 from f3nb.plan import Plan, link
 from f3nb.runtime import Runtime, Scores
-from f3nb.runtime.memory import Growth, release_freed_memory
+from f3nb.runtime.allocators import Growth, release_freed_memory
 from f3nb.runtime.runtime import lasting_share, renew
 from f3nb.serving.engine.arrivals import stamped_columns
 from f3nb.serving.engine.batches import as_dataset, to_batch

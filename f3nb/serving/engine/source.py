@@ -22,7 +22,7 @@ from f3nb.errors import DataError
 from f3nb.ir.reads import Layout
 from f3nb.ir.types import DATETIME, EMPTY_LISTS, FLOAT, INT, NUMBER_LISTS, STR, ListOf
 from f3nb.names import folded
-from f3nb.runtime.memory import release_freed_memory
+from f3nb.runtime.allocators import release_freed_memory
 from f3nb.serving.engine.arrivals import count_unstamped, is_note, stamped_columns, stamps, without_notes
 from f3nb.serving.engine.retention import current_rows, rows_to_keep
 from f3nb.serving.engine.stacking import Part, holds, stack
