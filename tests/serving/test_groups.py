@@ -69,6 +69,20 @@ def test_a_group_that_the_disk_refuses_is_tried_batch_by_batch(boot):
     assert (first, type(large), last, values(engine)) == (True, StateError, True, {"n": 5})
 
 
+def test_a_group_that_fails_once_it_is_on_disk_is_not_stored_again(boot, monkeypatch):
+    def run_out(*_):
+        raise MemoryError
+
+    features, post = {"n": week.count()}, ("clicks", [click(7, tags=["a"])], None)
+    engine = boot(features)
+    engine.append(*post)
+    with monkeypatch.context() as patch:
+        patch.setattr(engine._sources["clicks"], "_learn_columns", run_out)
+        assert post_together(engine, [post, post]) == [True, True]
+    engine.catch_up()
+    assert values(engine) == values(boot(features)) == {"n": 5}
+
+
 def random_post(rng):
     if rng.random() < 0.2:
         return "ads", [{"ad_id": 3, "bid": rng.random()}], None

@@ -289,8 +289,9 @@ class Engine:
 
         def store() -> None:
             nonlocal is_stored
-            source.store(batch, opened, receipts)
+            self.journal.add(source.name, batch, *receipts)
             is_stored = True
+            source.note_stored(batch, opened)
             if working is not None:
                 self._outwait_scores()
 

@@ -28,7 +28,7 @@ from f3nb.serving.engine.retention import current_rows, rows_to_keep
 from f3nb.serving.engine.stacking import Part, holds, stack
 from f3nb.serving.errors import StateError
 from f3nb.serving.journal.runs import Run, layers
-from f3nb.serving.journal.store import Journal, Receipt
+from f3nb.serving.journal.store import Journal
 
 _MERGE_EVERY: Final = 256
 # Batches of this many rows are quick enough to read back, so merging them is not worth writing them again.
@@ -139,8 +139,7 @@ class Source:
         """Whether the file has rows, and no such column."""
         return self._file is not None and len(self._file) > 0 and not self._file.has(column)
 
-    def store(self, batch: pa.Table, opened: Dataset, receipts: Iterable[Receipt]) -> None:
-        self._journal.add(self.name, batch, *receipts)
+    def note_stored(self, batch: pa.Table, opened: Dataset) -> None:
         self._stored += len(batch) < _MANY_ROWS
         if any(map(is_list_type, batch.schema.types)) or not self.is_routine(batch):
             self._learn_columns(opened, without_notes(batch).column_names)
