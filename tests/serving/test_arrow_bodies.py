@@ -87,6 +87,7 @@ def repeated(text, rows):
     [
         (lambda: b'{"rows": []}', 400, "not a whole Arrow"),
         (lambda: stream(TABLE)[:-20], 400, "not a whole Arrow"),
+        (lambda: stream(TABLE) * 2, 400, "after the end"),
         (lambda: one_column([1], compression="lz4"), 400, "compressed"),
         (lambda: one_column(repeated("a", 1), compression="zstd"), 400, "compressed"),
         (lambda: one_column(pa.nulls(2 * LIMIT)), 413, "Split"),
@@ -117,3 +118,11 @@ def test_a_damaged_stream_is_refused_or_still_valid():
 def test_a_column_that_is_given_twice_is_refused():
     with pytest.raises(DataError, match=r"'order\.total' twice"):
         PostedTable(pa.table({"order": [{"total": 1}], "order.total": [1]}))
+
+
+@pytest.mark.parametrize("empty", [pa.nulls(1, pa.string()), pa.array([np.nan]), pa.nulls(1, pa.timestamp("s"))])
+@pytest.mark.parametrize("later", ["text", 5])
+def test_a_column_without_values_settles_no_type(boot, empty, later):
+    engine = boot({"n": week.count()})
+    Engine.append(engine, "clicks", PostedTable(pa.Table.from_pylist([click(7)]).append_column("note", empty)), None)
+    assert engine.append("clicks", [click(7, note=later)], None)

@@ -104,4 +104,11 @@ def _leaves(
             fields = zip(values.type.names, values.flatten(), strict=True)
             yield from _leaves(fields, inner_prefix(prefix, name, read), read)
         else:
-            yield prefix + name, values
+            yield prefix + name, values if _has_values(values) else pa.chunked_array([pa.nulls(len(values))])
+
+
+def _has_values(values: pa.ChunkedArray) -> bool:
+    """The type of a column without any is a guess, such as pandas' float, which later batches must not be held to."""
+    if pa.types.is_floating(values.type):
+        return any(np.isfinite(chunk.to_numpy(zero_copy_only=False)).any() for chunk in values.chunks)
+    return bool(values.null_count < len(values))

@@ -47,12 +47,16 @@ def read_table(body: bytes, max_body: int) -> pa.Table:
 
 
 def _check_messages(body: bytes) -> None:
-    for count, message in enumerate(pa.ipc.MessageReader.open_stream(body)):
+    source = pa.BufferReader(body)
+    for count, message in enumerate(pa.ipc.MessageReader.open_stream(source)):
         if count > _MOST_MESSAGES:
             raise _too_large(f"The stream has over {_MOST_MESSAGES:,} batches and dictionaries. Join them.")
         if (path := _TO_COMPRESSION.get(message.type)) and _has_field(message.metadata.to_pybytes(), path):
             problem = "The server takes no compressed Arrow stream. Write it without compression."
             raise RequestError(HTTPStatus.BAD_REQUEST, problem, "body")
+    if source.tell() < len(body):
+        problem = "The body goes on after the end of its Arrow stream. Write all its batches with one writer."
+        raise RequestError(HTTPStatus.BAD_REQUEST, problem, "body")
 
 
 def _has_field(flatbuffer: bytes, path: tuple[int, ...]) -> bool:
