@@ -27,6 +27,7 @@ from benchmarks.ads20k.common import compile_all
 from benchmarks.harness import is_tiny, report, timed
 from benchmarks.servers import Client, Connect, export, score_body, serving
 from benchmarks.serving import seconds_to_deploy
+from f3nb.data.sources.compacting import compacted
 from f3nb.serving.http.replies import ARROW, JSON
 
 
@@ -150,56 +151,67 @@ def watching_servers() -> Iterator[Callable[[], int]]:
         watcher.join()
 
 
+def index_bytes(client: Client) -> float:
+    return float(re.findall(rb"\nf3nb_index_bytes (\S+)", client.call("/metrics"))[0])
+
+
+def column_bytes(events: pd.DataFrame) -> np.ndarray:
+    """As a server holds them after its start, and in plain Arrow."""
+    table = pa.Table.from_pandas(events)
+    return np.array([sum(compacted(column).nbytes for column in table.columns), table.nbytes])
+
+
 def report_memory(folder: Path, plan: f3.Plan, size: Size) -> None:
     events = workload.impressions(size.events_for_memory)
-    columns = of_events = pa.Table.from_pandas(events).nbytes
-    call = workload.ranking_request(events, 10, 0)
+    columns, call = column_bytes(events), workload.ranking_request(events, 10, 0)
     source = f3.events("impressions", events, time="ts")
     added = f3.compile("new", source.by("user_id").where(source.price > 2).window("2d").sum(source.dwell))
     print(
-        f"Peak memory of {len(plan.features):,} features on {len(events):,} events, "
-        f"over the index and the columns ({columns / 1e6:,.0f} MB in Arrow)"
+        f"Peak memory of {len(plan.features):,} features on {len(events):,} events, over the index and the columns "
+        f"as they are held ({columns[0] / 1e6:,.0f} MB), and as they are in Arrow ({columns[1] / 1e6:,.0f} MB)"
     )
 
-    def note(what: str, client: Client) -> None:
-        index = float(re.findall(rb"\nf3nb_index_bytes (\S+)", client.call("/metrics"))[0])
+    def note(what: str, index: float, posted: int = 0) -> None:
+        """`posted` has the bytes that came since the start, which are held as they are."""
         peak = take_peak()
-        report(f"  {what}", f"{peak / (index + columns):.2f}", f"{peak / 1e6:,.0f} MB, index {index / 1e6:,.0f} MB")
+        held, plain = peak / (index + columns + posted)
+        report(f"  {what}", f"{held:.2f}", f"{plain:.2f} in Arrow; {peak / 1e6:,.0f} MB, index {index / 1e6:,.0f} MB")
 
-    def run(origin: str) -> np.ndarray:
-        """A start applies the retention as a running server does: to the index of all the rows."""
-        nonlocal columns
-        columns = of_events
+    with watching_servers() as take_peak:
+        events.to_parquet(folder / "impressions.parquet")
         export(folder, plan)
-        take_peak()
         with serving(folder) as connect, connect() as client:
-            note(f"start from {origin}", client)
-            values = served_values(client, call)
+            note("a start from Parquet", index_bytes(client))
+            from_file, posted = served_values(client, call), 0
             take_peak()
             for rows in itertools.islice(new_batches(events, 10), size.small_batches):
                 client.send(posting(client, rows, JSON))
             time.sleep(size.small_batches / 200)
-            note("  taking and merging small batches", client)
+            note("taking and merging small batches", index_bytes(client))
             for rows in itertools.islice(new_batches(events, 5_000), len(events) // 100_000):
                 client.send(posting(client, rows, ARROW))
-                columns += pa.Table.from_pandas(rows).nbytes
-            note("  growing by a twentieth", client)
+                posted += pa.Table.from_pandas(rows).nbytes
+            note("growing by a twentieth", index_bytes(client), posted)
             seconds_to_deploy(client, folder, plan.add(added))
-            note("  a deploy", client)
-        with serving(folder, "--retention", "28d") as connect, connect() as client:
-            note("  a restart and a trim to 28 days", client)
-        shutil.rmtree(folder / "state")
-        return values
+            note("a deploy", index_bytes(client), posted)
 
-    with watching_servers() as take_peak:
-        events.to_parquet(folder / "impressions.parquet")
-        from_file = run("Parquet")
         (folder / "impressions.parquet").unlink()
+        shutil.rmtree(folder / "state")
         export(folder, plan.select(plan.features[:1]))
         with serving(folder) as connect, connect() as client:
             for first in range(0, len(events), 20_000):
                 client.send(posting(client, events.iloc[first : first + 20_000], ARROW))
-        np.testing.assert_array_equal(run("the state, with every event posted"), from_file)
+        export(folder, plan)
+        take_peak()
+        with serving(folder) as connect, connect() as client:
+            note("a start from the state, with every event posted", untrimmed := index_bytes(client))
+            np.testing.assert_array_equal(served_values(client, call), from_file)
+        take_peak()
+        # It builds the same index, and then trims it as a running server does.
+        with serving(folder, "--retention", "28d") as connect, connect() as client:
+            note("the same start, and a trim to 28 days", untrimmed)
+            if index_bytes(client) >= untrimmed:
+                raise AssertionError("The trim did not shorten the index.")
 
 
 def main() -> None:
