@@ -50,6 +50,18 @@ def test_appends_give_the_bits_of_a_new_runtime_whatever_share_of_keys_a_filter_
     assert np.allclose(scores["rare"], rows.x.where(rows.x < 0.02).groupby(rows.k).sum())
 
 
+@pytest.mark.parametrize("most", [0, 0.01, 0.3])
+def test_a_filter_that_few_keys_pass_counts_what_a_join_does(most):
+    rng = np.random.default_rng(5)
+    rows, requests = events(rng, 20_000, 50_000), events(rng, 3000, 60_000).query("k >= 5 or x < 0.05")[["k", "ts"]]
+    runtime = f3.Runtime(plan_of(n=E.by("k").where(E.x < most).window("5m").count()), {"e": rows[:15_000]})
+    runtime.append("e", rows[15_000:])
+    pairs = requests.reset_index().merge(rows[rows.x < most], on="k")
+    inside = pairs[(pairs.ts_x - pairs.ts_y).between(pd.Timedelta(0), pd.Timedelta("5m"), inclusive="right")]
+    expected = inside.groupby("index").size().reindex(requests.index, fill_value=0)
+    assert runtime.backfill(requests)["n"].tolist() == expected.tolist()
+
+
 def test_filters_take_no_memory_for_keys_without_events():
     rows, whole = events(np.random.default_rng(2), 100_000, 100_000), plan_of(f=E.by("k").window().sum(E.x))
     assert f3.Runtime(FILTERED, {"e": rows}).index_bytes < 1.5 * f3.Runtime(whole, {"e": rows}).index_bytes

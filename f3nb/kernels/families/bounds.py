@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from f3nb.kernels.cursors import keys_in_turns, move_cursors
 from f3nb.kernels.intrinsics import (
     WIDTH,
@@ -12,6 +14,7 @@ from f3nb.kernels.intrinsics import (
     count_below,
     floats,
     from_bits,
+    integer,
     ints,
     load_ints,
     lowest_bit,
@@ -23,18 +26,20 @@ from f3nb.kernels.intrinsics import (
     store_ints,
     tally,
 )
-from f3nb.kernels.jit import inline
+from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.keys import CACHED_KEYS, find_key, find_keys
-from f3nb.kernels.layout import DETAIL, KEY_COUNT, ONE_EACH, ROWS, TIMES
+from f3nb.kernels.layout import DETAIL, IS_SPARSE, KEY_COUNT, ONE_EACH, ROWS, SEGMENT_SIZE, SEGMENTS, TIMES
 from f3nb.kernels.opcodes import Resource, Rows, each_row, loop
 from f3nb.kernels.scalars import EARLIEST, LATEST, NULL, integer_bits
-from f3nb.kernels.searches import fetch_segment, halve, search, search_row, segment_of
+from f3nb.kernels.searches import cell_of, fetch_segment, halve, search, search_row, segment_of
 from f3nb.kernels.windows import scattered
 
 # With more events than this between eight rows, searching for each beats stepping through the events.
 _STEP_LIMIT = 128
 # A segment of up to this many events is not searched.
 _FEW = 4 * WIDTH
+# The rows that are searched for together. A set of them is a word, with a bit for each.
+_TOGETHER = 64
 
 
 @loop()
@@ -124,8 +129,30 @@ def bound(rows: Rows) -> None:
     if not scattered(min(n, 256), keys, step):
         _follow(n, out, keys, edges, resources)
         return
-    for first in range(0, n, 64):
-        _search_together(first, min(first + 64, n), out, keys, edges, resources, step)
+    if not step and n >= _TOGETHER and ints(resources[0])[SEGMENTS] & IS_SPARSE:
+        _search_present(n, out, keys, edges, resources)
+        return
+    for first in range(0, n, _TOGETHER):
+        _search_together(first, min(first + _TOGETHER, n), out, keys, edges, resources, step)
+
+
+@subroutine
+def _search_present(n: int, out: Pointer, keys: Pointer, edges: Pointer, resources: Pointer) -> None:
+    """Most keys have no events in a sparse stream, so the rows of the others are gathered and searched alone."""
+    stream, work, count = ints(resources[0]), np.empty(4 * n, np.int64), 0
+    at = integer(work.ctypes.data)
+    places, found, their_keys, their_edges = ints(at), ints(at + 8 * n), ints(at + 16 * n), ints(at + 24 * n)
+    for row in range(n):
+        out[row], places[count] = 0, row
+        count += 0 <= keys[row] < stream[KEY_COUNT] and cell_of(stream, keys[row]) != 0
+    for i in range(count):
+        their_keys[i], their_edges[i] = keys[places[i]], edges[places[i]]
+        prefetch(stream[SEGMENTS] + 4 * SEGMENT_SIZE * cell_of(stream, their_keys[i]))
+    for first in range(0, count, _TOGETHER):
+        _search_together(first, min(first + _TOGETHER, count), found, their_keys, their_edges, resources, 0)
+    for i in range(count):
+        out[places[i]] = found[i]
+    work[0] = 0  # Only its address was used above, so it would otherwise be freed too early.
 
 
 @inline
