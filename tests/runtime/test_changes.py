@@ -162,6 +162,8 @@ class TestSwap:
         rows = 20_000
         events = pd.DataFrame({"k": np.arange(rows) % 50, "x": 1.0, "ts": pd.Timestamp(0)})
         large = plan_of(**{f"f{n}": W.where(E.x > -n).std(E.x + n) for n in range(10)}, total=W.sum(E.x))
+        for plan in (PLAN, large):  # Kernels stay once they are loaded, which must not count.
+            state(f3.Runtime(plan, {"e": events}))
         tracemalloc.start()
         try:
             runtime = f3.Runtime(PLAN, {"e": events})
