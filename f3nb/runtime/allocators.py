@@ -42,7 +42,7 @@ class Growth:
     def release_if_large(self) -> None:
         """Growing streams leave holes. Many are filled again, which takes longer once they are released."""
         resident = _resident_bytes()
-        if resident > self._least + max(self._least // 3, _LITTLE_GROWTH):
+        if resident > self._least + max(self._least // 5, _LITTLE_GROWTH):
             release_freed_memory()
             self._least = _resident_bytes()
         else:

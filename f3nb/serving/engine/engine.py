@@ -160,6 +160,7 @@ class Engine:
                 return
 
     def deploy(self, snapshot: Snapshot) -> None:
+        release_freed_memory()  # What is built is too large for the holes that appends have left.
         with self._writing:
             self._swap(snapshot)
         release_freed_memory()
