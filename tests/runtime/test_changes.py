@@ -93,7 +93,7 @@ class TestAppend:
     )
     def test_integers_are_merged_with_floats_that_hold_them(self, monkeypatch, given, held):
         monkeypatch.setattr("f3nb.runtime.index.logs._MERGE_EVERY", 4)
-        monkeypatch.setattr("f3nb.runtime.index.merging.FEW_ROWS", 0)
+        monkeypatch.setattr("f3nb.runtime.index.small_batches.FEW_ROWS", 0)
         runtime = f3.Runtime(PLAN, {"e": EVENTS.assign(y=0)})
         for value in [*given, 0]:
             runtime.append("e", EVENTS[:1].assign(y=value))

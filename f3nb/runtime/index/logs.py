@@ -15,7 +15,7 @@ from f3nb.ir.node import Node, known_column, time_column
 from f3nb.ir.types import VECTOR
 from f3nb.runtime.arrays import Ints
 from f3nb.runtime.coding import encoded
-from f3nb.runtime.index.merging import merged
+from f3nb.runtime.index.small_batches import merged
 from f3nb.runtime.texts import Encoder
 
 _MERGE_EVERY = 256
