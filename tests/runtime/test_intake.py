@@ -131,6 +131,14 @@ def test_fields_that_disagree_are_found_after_a_merge(cells, monkeypatch):
     assert state(merged) == state(alone)
 
 
+def test_bad_text_that_nothing_reads_stops_no_later_append(monkeypatch):
+    monkeypatch.setattr("f3nb.runtime.index.logs._MERGE_EVERY", 2)
+    runtime = started(COUNT)
+    for _ in range(3):
+        runtime.append("e", pd.DataFrame({"k": [1], "ts": [START], "x": pd.array(["\ud800"], "string[python]")}))
+    assert runtime.score({"k": 1, "ts": "2027-01-01"})["n"][0] == 4
+
+
 def test_batches_of_one_schema_are_merged_whatever_their_sizes(monkeypatch):
     monkeypatch.setattr("f3nb.runtime.index.logs._MERGE_EVERY", 4)
     for stored in list(VALUES)[2:8]:

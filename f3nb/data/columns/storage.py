@@ -133,7 +133,8 @@ def _from_pandas(array: Any, context: Context) -> Column:
     if isinstance(array, pd.Categorical):
         return _from_categories(array, context)
     if hasattr(array, "__arrow_array__"):
-        return from_arrow(array.__arrow_array__())
+        with contextlib.suppress(UnicodeError):  # It gets its error below.
+            return from_arrow(array.__arrow_array__())
     return _from_numpy(np.asarray(array), context)
 
 
@@ -144,7 +145,10 @@ def _from_categories(array: pd.Categorical, context: Context) -> Column:
     if isinstance(stored, pd.IntervalDtype):
         labels = pa.array(map(str, array.categories), pa.large_string())
         return from_arrow(pa.DictionaryArray.from_arrays(array.codes.copy(), labels, mask=array.codes < 0))
-    return from_objects(array.tolist(), context) if stored == np.object_ else from_arrow(pa.array(array))
+    if stored != np.object_:
+        with contextlib.suppress(UnicodeError):
+            return from_arrow(pa.array(array))
+    return from_objects(array.tolist(), context)
 
 
 def one_chunk(array: pa.ChunkedArray) -> pa.Array:

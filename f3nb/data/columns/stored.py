@@ -125,7 +125,8 @@ class Column(ABC):
     def _require_empty(self, wanted: str, context: Context) -> None:
         """Only a column without values fits a type of another kind."""
         array = decoded(self.to_arrow(context))
-        present = pc.is_finite(array) if pa.types.is_floating(array.type) else array.is_valid()
+        # Older versions of Arrow cannot tell whether a float16 is finite.
+        present = pc.is_finite(array.cast(pa.float64())) if pa.types.is_floating(array.type) else array.is_valid()
         if (row := first_true(to_mask(present))) is not None:
             stored = self.type(context)
             found = "true or false" if stored == BOOL else in_words(stored or "")
