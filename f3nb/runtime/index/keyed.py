@@ -22,7 +22,7 @@ from f3nb.runtime.index.keys import KeyCodes, KeyTable, Sorted, key_order, sorte
 from f3nb.runtime.index.logs import Log
 from f3nb.runtime.index.one_row import OneRow
 from f3nb.runtime.index.routes import Routes
-from f3nb.runtime.index.streams import Batch, Stream, parts_of
+from f3nb.runtime.index.streams import Batch, Part, Stream, parts_of
 from f3nb.runtime.stages import Machine
 from f3nb.runtime.texts import Encoder
 from f3nb.runtime.threads import each, threads_for
@@ -137,13 +137,10 @@ class Index:
 
     def arrange(self, log: Columns, recipe: Recipe, machine: Machine, threads: int) -> Batch:
         """Sorts those of the whole log's rows that any of the recipe's streams takes."""
-        if self.order:
-            return self._batch(evaluate(log, recipe, machine, threads), self.order, recipe, threads)
-        evaluated, (_, codes, _, _) = self._keyed(log, recipe, machine, threads)
-        if not time_column(self.keying.source):
-            self._require_unique(codes[: len(self.log.first)])
-        self.order = order = self._sorted(log, codes)
-        return self._batch(evaluated, order, recipe, threads)
+        keys, bitmaps, parts = evaluate(log, recipe, machine, threads)
+        self.order = order = self.order or self._order_of(log, keys)
+        del log, keys  # The last index to sort them frees the columns, before it takes memory for its own.
+        return self._batch(bitmaps, parts, order, recipe, threads)
 
     @property
     def arrays(self) -> list[Ints | Rows]:
@@ -167,24 +164,30 @@ class Index:
                 self.moved.add(None)
         return codes
 
+    def _order_of(self, log: Columns, keys: list[Numbers]) -> Sorted:
+        codes = self.codes_of(keys, log.clocks[self.keying.source].known == NO_TIME)
+        if not time_column(self.keying.source):
+            self._require_unique(codes[: len(self.log.first)])
+        return self._sorted(log, codes)
+
     def _sorted(self, rows: Columns, codes: Rows) -> Sorted:
         return sorted_by_key(codes, len(self.codes), rows.by_time(self.keying.source))
 
-    def _batch(self, evaluated: Evaluated, rows: Sorted, recipe: Recipe, threads: int) -> Batch:
+    def _batch(self, bitmaps: Ints, parts: dict[Part, Ints], rows: Sorted, recipe: Recipe, threads: int) -> Batch:
         (order, codes), streams = rows.keyed(), recipe.streams
-        passed, parts = dict(zip(recipe.conditions, evaluated.bitmaps, strict=True)), evaluated.parts
+        passed = dict(zip(recipe.conditions, bitmaps, strict=True))
         if () not in streams:
             taken = functools.reduce(np.bitwise_or, [all_of(passed, conditions) for conditions in streams])
             kept = rows_of(permuted(taken, order))
             order, codes = order.take(kept), codes.take(kept)
         threads = threads_for(len(order), threads)
-        bitmaps = each(lambda words: permuted(words, order), list(passed.values()), threads)
-        sorted_bitmaps = dict(zip(passed, bitmaps, strict=True))
+        in_order = each(lambda words: permuted(words, order), list(passed.values()), threads)
+        sorted_bitmaps = dict(zip(passed, in_order, strict=True))
         if recipe.reads < _WORTH_SORTING * len(parts):
             return Batch(codes, len(self.codes), parts, order, sorted_bitmaps)
-        # Many streams read each value, so it is cheaper to put the values in order first.
-        columns = each(lambda values: gathered(values, order), list(parts.values()), threads)
-        return Batch(codes, len(self.codes), dict(zip(parts, columns, strict=True)), None, sorted_bitmaps)
+        # Many streams read each value, so it is cheaper to put the values in order first. Each old array then goes.
+        columns = each(lambda part: gathered(parts.pop(part), order), recipe.parts, threads)
+        return Batch(codes, len(self.codes), dict(zip(recipe.parts, columns, strict=True)), None, sorted_bitmaps)
 
     def _require_unique(self, codes: Rows) -> None:
         repeated = np.flatnonzero(np.bincount(codes[codes != NO_KEY]) > 1)
