@@ -14,7 +14,7 @@ from f3nb.data.context import Context, row_number
 from f3nb.errors import DataError
 
 
-@dataclass(slots=True)
+@dataclass
 class Rows:
     """What every kind of input is opened as."""
 
