@@ -16,6 +16,7 @@ from f3nb.release.store import stored_rows
 from f3nb.runtime.index import streams
 from f3nb.serving import settings
 from f3nb.serving.engine import fields
+from f3nb.serving.http import arrow_body
 from tests.docs.pages import DOCS, page
 
 LIMITS = page("reference/limits.md")
@@ -49,6 +50,7 @@ ENFORCED = {
     "New columns in a batch": [fields._MAX_NEW_COLUMNS],
     "Empty cells in a batch": [fields._GAPS_FOR_A_VALUE, fields._FEW_GAPS, fields._MAX_GAPS],
     "The names around a nested field": [fields._LONGEST_PREFIX],
+    "An Arrow body": [arrow_body._MOST_MESSAGES, arrow_body._MOST_GROWTH],
 }
 
 

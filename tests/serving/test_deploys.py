@@ -144,7 +144,7 @@ def test_damage_to_an_export_costs_no_more_than_it_must(start, tmp_path):
 
 def test_a_deploy_of_a_new_family_compiles_nothing(start, tmp_path):
     own_cache, folder = (
-        cache_without(tmp_path, "times.*", "opcodes.hash_bucket*", "segments.insert*"),
+        cache_without(tmp_path, "times.*", "opcodes.hash_bucket*", "merging.merge*"),
         tmp_path / "export",
     )
     export(folder, {"n": week.count()})
