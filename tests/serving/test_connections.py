@@ -197,6 +197,24 @@ def test_a_quick_score_is_refused_for_its_headers_as_any_other(server, header, s
 
 
 @pytest.mark.slow
+def test_each_quick_score_needs_the_token_and_keeps_to_the_limits(start, tmp_path):
+    export(tmp_path / "export", {"n": week.count()})
+    flags = [*clicks_flags(tmp_path), "--max-body", 200, "--max-candidates", 2]
+    server, token = start(tmp_path / "export", *flags, env={"F3NB_TOKEN": "right"}), b"Authorization: Bearer right\r\n"
+    with server.connect() as connection:
+        for call, headers, status in [
+            *[(QUICK, token, 200)] * 2,
+            (QUICK, b"", 401),
+            (QUICK, token.replace(b"right", b"wrong"), 401),
+            (QUICK | {"candidates": {"x": [1] * 3}}, token, 413),
+            (QUICK | {"candidates": {"x": [" " * 200]}}, token, 413),
+            (QUICK, token, 200),
+        ]:
+            connection.sendall(post("/score", call, headers))
+            assert reply(connection)[0] == status
+
+
+@pytest.mark.slow
 def test_a_client_that_sends_quick_scores_and_reads_none_is_held_up(server):
     call, before = post("/score", QUICK | {"candidates": {"x": [1] * 4000}}), server.metric("f3nb_scored_rows_total")
     with server.connect() as connection, contextlib.suppress(ConnectionError):
