@@ -13,12 +13,12 @@ from f3nb.kernels.intrinsics import Pointer, call_at, int32s, ints, prefetch
 from f3nb.kernels.jit import INT, inline, kernel, reads, writes
 from f3nb.kernels.layout import DESCRIPTOR_SIZE, LIST_ROOM
 from f3nb.kernels.opcodes import (
+    CACHED,
     CONSTANT,
     INSTRUCTION_SIZE,
     NONE,
     OPCODE,
     OUT,
-    RECALL,
     RESOURCE,
     SPREAD,
     VALUE,
@@ -74,7 +74,7 @@ def _run_block(
             value = constants[code[at + VALUE]] if op == CONSTANT else shared[code[at + A]]
             for i in range(n):
                 ints(out)[i] = value
-        elif op == RECALL:
+        elif op == CACHED:
             lines, slot = ints(_address(code[at + A], areas)), code[at + RESOURCE]
             for i in range(n):
                 ints(out)[i] = ints(lines[i])[slot]

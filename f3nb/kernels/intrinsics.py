@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 # For annotations only: inside kernels these are machine values.
 Pointer: TypeAlias = Any
@@ -237,12 +237,9 @@ lanes_max = _instruction(_float(_lanes), lambda b, vector: _reduce(b, vector, la
 
 
 def _define_operator(python: Callable[..., Any], llvm: str) -> None:
-    instruction = _instruction(_lanes(_lanes, _lanes), lambda builder, a, b: getattr(builder, llvm)(a, b))
-
-    def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's.
-        return (lambda a, b: instruction(a, b)) if a == b == _lanes else None
-
-    overload(python, jit_options={"forceinline": True, "no_cpython_wrapper": True})(choose)
+    """Not by `overload`, which would compile a function for each, all of one name."""
+    type_callable(python)(lambda _context: lambda a, b: _lanes if a == b == _lanes else None)
+    lower_builtin(python, _lanes, _lanes)(lambda _context, builder, _signature, both: getattr(builder, llvm)(*both))
 
 
 for _python, _llvm in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):

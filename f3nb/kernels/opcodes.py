@@ -23,9 +23,9 @@ OPCODE, OUT, A, B, C, D, RESOURCE, VALUE = range(8)
 INSTRUCTION_SIZE = 8
 NONE = -1
 # INPUT is a request field or an event column, which the runtime fills in. SPREAD repeats a value that was computed
-# once for all candidates. TEXT is an operator on text, for which the interpreter hands over to Arrow. RECALL
-# reads, from each row's line of a memory, the slot that its RESOURCE names.
-INPUT, CONSTANT, SPREAD, TEXT, RECALL, COPY = range(6)
+# once for all candidates. TEXT is an operator on text, for which the interpreter hands over to Arrow. CACHED
+# reads, from each row's line of an aggregate cache, the slot that its RESOURCE names.
+INPUT, CONSTANT, SPREAD, TEXT, CACHED, COPY = range(6)
 
 # For the parameters of `each_row`: the descriptor of the instruction's resource, and the call's pools of text.
 Resource: TypeAlias = Any
@@ -142,7 +142,7 @@ def _add(name: str, unit: Unit | None = None, trees: tuple[int, ...] = (), sweep
     return op
 
 
-for _name in ("input", "constant", "spread", "on_text", "recall"):
+for _name in ("input", "constant", "spread", "on_text", "cached"):
     _add(_name)
 
 

@@ -17,7 +17,7 @@ from f3nb.kernels.layout import SHELF
 from f3nb.kernels.opcodes import ROWS_TYPE, Rows
 
 N_UNIQUE, ENTROPY, QUANTILE, MODE, TOP_K = range(5)
-# A shelf's head: the most bytes of states, those in use, and the addresses of `recall.answer` and each kind's loop.
+# A shelf's head: the most bytes of states, those in use, and the addresses of `answer` and of each kind's loop.
 LIMIT, TAKEN, _LOCK, _CLOCK, ANSWER, SWEEPS = range(6)
 # A tag has one set of ways. Each place has a tag, a state, and when that was put there.
 _WAYS, _PLACES = 64, 4096

@@ -14,6 +14,7 @@ from f3nb.ir.node import Node
 from f3nb.kernels import graph as passes
 from f3nb.kernels.families.bounds import bound
 from f3nb.kernels.opcodes import (
+    CACHED,
     CONSTANT,
     COPY,
     INPUT,
@@ -22,7 +23,6 @@ from f3nb.kernels.opcodes import (
     OPCODE,
     OPS,
     OUT,
-    RECALL,
     RESOURCE,
     TEXT,
     VALUE,
@@ -212,7 +212,7 @@ class Scheduler:
 
     def _by_stream(self, chosen: NDArray[np.bool_], stages: Ints, sinks: Ints) -> Ints:
         """Finishes with one stream before it starts the next, which keeps few slots and few cache lines in use."""
-        streams = np.where(np.isin(self._ops, [bound, RECALL]), self._code[:, RESOURCE], NONE).astype(np.int32)
+        streams = np.where(np.isin(self._ops, [bound, CACHED]), self._code[:, RESOURCE], NONE).astype(np.int32)
         passes.mark_readers(self._code, streams, 0, stages)
         pending = chosen & self.live & ~self._constant
         pending[self._inputs] = False

@@ -15,6 +15,7 @@ from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, source_name
 from f3nb.plan.linked import Linked
 from f3nb.plan.resources import Keying
+from f3nb.runtime.aggregate_caches import AggregateCaches
 from f3nb.runtime.appending import Append
 from f3nb.runtime.arrays import bytes_of
 from f3nb.runtime.blocks import Block, Kept
@@ -29,7 +30,6 @@ from f3nb.runtime.index.logs import Log
 from f3nb.runtime.index.streams import Stream
 from f3nb.runtime.intake import Intake
 from f3nb.runtime.long_windows import LongWindows
-from f3nb.runtime.memories import Memories
 from f3nb.runtime.needs import PlanNeeds, values_read
 from f3nb.runtime.stages import Machine
 from f3nb.runtime.texts import Encoder, TextPool
@@ -55,7 +55,7 @@ class Binding:
         self._changing: frozenset[str] = changing | previous._changing if previous else changing
         self._needs: PlanNeeds = PlanNeeds(linked, texts, previous._needs if previous else None, self._changing)
         self.descriptors, self.schedule = self._needs.descriptors, self._needs.schedule
-        self.memories = Memories(self.descriptors, linked.tape.resources)
+        self.aggregate_caches = AggregateCaches(self.descriptors, linked.tape.resources)
         self.long_windows = LongWindows(linked)
         self._indexes: dict[Keying, Index] = {}
         self._stores: dict[str, Store] = {}
@@ -128,8 +128,8 @@ class Binding:
             machine = self.machine(self.texts)
             append = Append(self._needs, name, new, intake.changing, corrections, machine, self._threads)
             touched = self._collecting(blocks, append.run)
-            self.memories.forget(touched)
-            self.long_windows.heed(touched, new)
+            self.aggregate_caches.forget(touched)
+            self.long_windows.forget(touched, new)
             is_due = bool(blocks) and self._lists.add(blocks)
             log.add(batch)
             if blocks:

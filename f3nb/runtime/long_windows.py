@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from f3nb.concurrency import cached_property
-from f3nb.kernels import recall, shelf
+from f3nb.kernels import shelf
 from f3nb.kernels.families import rankings, sweeps
 from f3nb.kernels.jit import load_units
+from f3nb.kernels.long_windows import answer
 from f3nb.kernels.opcodes import LOOPS
 from f3nb.plan.linked import Linked
 from f3nb.plan.resources import Keying, Series
@@ -40,7 +41,7 @@ class Shelf:
     def __init__(self) -> None:
         load_units("shelf.")
         self.words = words = np.zeros(shelf.SHELF_SIZE, np.int64)
-        words[shelf.LIMIT], words[shelf.ANSWER] = MOST_BYTES, recall.answer.load()
+        words[shelf.LIMIT], words[shelf.ANSWER] = MOST_BYTES, answer.load()
         for op, kind in _KINDS.items():
             words[shelf.SWEEPS + kind] = LOOPS[op]
         self.address, self.__del__ = address(words), functools.partial(shelf.clear, words)
@@ -48,21 +49,22 @@ class Shelf:
 
 class LongWindows:
     def __init__(self, linked: Linked) -> None:
-        self._linked, self._is_decided = linked, False
+        # Finding the longest key reads every key, so without a shelf it waits for so many more rows.
+        self._linked, self._rows_to_wait = linked, 0
         self._shelf: Shelf | None = None
 
     def shelf(self, stream: Callable[[int], Stream]) -> Shelf | None:
         """None if there is nothing to remember. While no key is long, nobody waits for the kernel to be compiled."""
-        if not self._is_decided:
-            is_ready = self._series and (recall.answer.address or recall.answer.is_cached())
+        if not self._shelf and self._rows_to_wait <= 0:
+            is_ready = self._series and (answer.address or answer.is_cached())
             if any(is_ready or stream(number).longest >= _WORTH_COMPILING for number in self._series):
                 self._shelf = Shelf()
-            self._is_decided = True
+            self._rows_to_wait = _WORTH_COMPILING
         return self._shelf
 
-    def heed(self, touched: Mapping[Keying, list[Touched]], added: Columns) -> None:
+    def forget(self, touched: Mapping[Keying, list[Touched]], added: Columns) -> None:
         """After an append. A state sees by itself which events were added, but not which were corrected."""
-        self._is_decided = self._shelf is not None
+        self._rows_to_wait -= len(added)
         if self._shelf:
             codes = [it.codes for keying in self._keyings for it in touched.get(keying, ()) if it.rows is not added]
             if codes:

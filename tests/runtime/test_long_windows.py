@@ -13,6 +13,7 @@ import pytest
 import f3nb as f3
 from f3nb.kernels.shelf import TAKEN
 from f3nb.runtime import long_windows
+from f3nb.runtime.index.streams import Stream
 from tests.runtime.helpers import assert_same_bits, bits, plan_of
 
 SIZE, SPAN = 24_000, 12_000
@@ -199,3 +200,19 @@ def test_quantiles_of_values_in_awkward_orders_are_numpys(pattern):
         assert_scores_as_backfill(runtime, length, [0, 0])
         found = runtime.score({"k": 0, "ts": at(length)}).dense[0]
         np.testing.assert_allclose(found, np.nanquantile(x[:length], shares), rtol=1e-12)
+
+
+def test_while_its_kernel_is_not_compiled_keys_are_measured_only_now_and_then(monkeypatch):
+    measured, longest = [], Stream.longest.fget
+    monkeypatch.setattr(Stream, "longest", property(lambda stream: measured.append(stream) or longest(stream)))
+    monkeypatch.setattr(long_windows.answer, "address", 0)
+    monkeypatch.setattr(long_windows.answer, "is_cached", lambda: bool(measured[1:]))
+    rows = pd.DataFrame({"k": 0, "ts": at(np.arange(4600)), "x": np.arange(4600.0)})
+    log = f3.events("log", rows, time="ts")
+    runtime = f3.Runtime(plan_from([log.by("k").window().median(log.x)]), {"log": rows[:100]})
+    for start in range(100, len(rows), 500):
+        assert runtime.score({"k": 0, "ts": at(SPAN)}).dense.item() == (start - 1) / 2
+        assert len(measured) == 1
+        runtime.append("log", rows[start : start + 500])
+    assert runtime.score({"k": 0, "ts": at(SPAN)}).dense.item() == (len(rows) - 1) / 2
+    assert remembered_bytes(runtime) > 0

@@ -1,6 +1,7 @@
 """The loops behind the instructions, a file for each family. A plan loads only those that it runs."""
 
 from f3nb.kernels.families import (
+    aggregate_cache,
     arithmetic,
     bounds,
     categorical,
@@ -9,7 +10,6 @@ from f3nb.kernels.families import (
     lists,
     logic,
     membership,
-    memory,
     rankings,
     selections,
     sessions,
@@ -21,6 +21,7 @@ from f3nb.kernels.families import (
 )
 
 __all__ = [
+    "aggregate_cache",
     "arithmetic",
     "bounds",
     "categorical",
@@ -29,7 +30,6 @@ __all__ = [
     "lists",
     "logic",
     "membership",
-    "memory",
     "rankings",
     "selections",
     "sessions",

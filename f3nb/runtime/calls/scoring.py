@@ -146,19 +146,19 @@ def score(binding: Binding, linked: Linked, request: Request, is_narrow: bool) -
         return OfOneRow(linked, typed, shape, (narrowed(row) if is_narrow else row)[:, None])
 
     candidates = linked.candidates(shape)
-    memory = binding.memories.take(candidates, request.rows)
+    cache = binding.aggregate_caches.take(candidates, request.rows)
     try:
-        ranking = candidates.ranking(memory is not None, is_narrow)
+        ranking = candidates.ranking(cache is not None, is_narrow)
         program = ranking.program
         shared, columns = _inputs(program, request, shape, texts)
         machine.run_single(program.stages[0], shared)
-        if memory:
-            memory.attach(ranking, shared)
+        if cache:
+            cache.attach(ranking, shared)
         outputs = np.empty((program.outputs, request.rows), np.float32 if is_narrow else np.float64)
         machine.run_rows(program.stages[1], outputs, columns, range(request.rows), shared=shared)
     finally:
-        if memory:
-            memory.lock.release()
+        if cache:
+            cache.lock.release()
     row = shared.take(ranking.shared)
     parts = narrowed(row) if is_narrow else row, outputs
     return OfCandidates(linked, typed_features(linked, columns, texts), candidates.split, parts)

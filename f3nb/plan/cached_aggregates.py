@@ -1,4 +1,4 @@
-"""The aggregates of candidates' keys that can be kept between requests, as `kernels.families.memory` needs them."""
+"""Which aggregates of candidates' keys can be kept between requests, laid out for `families.aggregate_cache`."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f3nb.kernels import graph as passes
+from f3nb.kernels.families.aggregate_cache import IN_SHARED, refresh
 from f3nb.kernels.families.bounds import bound, find, history_start, keep_last
-from f3nb.kernels.families.memory import IN_SHARED, refresh
 from f3nb.kernels.opcodes import (
+    CACHED,
     CONSTANT,
     INPUT,
     NONE,
@@ -16,7 +17,6 @@ from f3nb.kernels.opcodes import (
     OPCODE,
     OPS,
     OUT,
-    RECALL,
     RESOURCE,
     VALUE,
     A,
@@ -31,11 +31,11 @@ Mask = NDArray[np.bool_]
 _POSITIONS = [bound, history_start, keep_last]
 # Floats that depend on nothing but the events of their window.
 _RESULTS = [OP_NAMED[name] for name in ("count", "count_values", "sum", "mean", "min", "max", "var", "std")]
-# With fewer results than this for a key, a memory saves less than it costs.
+# With fewer results than this for a key, a cache saves less than it costs.
 FEWEST = 24
 
 
-class Remembered:
+class CachedAggregates:
     """What is kept for one key of the candidates: its results, and the positions that they read."""
 
     def __init__(self, code: Ints, key: int, results: NDArray[np.intp]) -> None:
@@ -69,20 +69,20 @@ class Remembered:
         return own
 
 
-def worth_remembering(code: Ints, live: Mask, varies: Mask) -> tuple[Remembered, ...]:
+def worth_caching(code: Ints, live: Mask, varies: Mask) -> tuple[CachedAggregates, ...]:
     owners = _owners(code, live, varies)
     is_result = np.isin(code[:, OPCODE], _RESULTS) & (owners != NONE)
     keys = np.flatnonzero(np.bincount(owners[is_result]) >= FEWEST).tolist()
-    return tuple(Remembered(code, key, np.flatnonzero(is_result & (owners == key))) for key in keys)
+    return tuple(CachedAggregates(code, key, np.flatnonzero(is_result & (owners == key))) for key in keys)
 
 
-def recalling(graph: Graph, remembered: Remembered) -> tuple[Graph, int]:
-    """A graph that reads these results from a memory, and its input for that memory's address."""
+def reading_cache(graph: Graph, cached: CachedAggregates) -> tuple[Graph, int]:
+    """A graph that reads these results from a cache, and its input for that cache's address."""
     address, lines = len(graph), len(graph) + 1
-    graph = graph.extended(INPUT, 1).extended(refresh, 1, remembered.key, address)
-    code, results = graph.instructions, remembered.results
+    graph = graph.extended(INPUT, 1).extended(refresh, 1, cached.key, address)
+    code, results = graph.instructions, cached.results
     # Passes take operands to come first. The lines do not, so their readers name what those need as well.
-    code[results, :RESOURCE] = RECALL, NONE, lines, remembered.key, NONE, NONE
+    code[results, :RESOURCE] = CACHED, NONE, lines, cached.key, NONE, NONE
     code[results, RESOURCE] = np.arange(len(results))
     return graph, address
 

@@ -14,7 +14,7 @@ from f3nb.kernels.families.sweeps import entropy_of, entropy_weight
 from f3nb.kernels.intrinsics import WIDTH, Pointer, address_of, bits_of, from_bits, integer, ints, octets
 from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.layout import WHEN
-from f3nb.kernels.recall.tallies import (
+from f3nb.kernels.long_windows.tallies import (
     BLOCK,
     DIGITS,
     EVENT,

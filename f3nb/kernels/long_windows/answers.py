@@ -11,12 +11,12 @@ from f3nb.kernels.intrinsics import Pointer, address_of, bits_of, call_at, from_
 from f3nb.kernels.jit import callee, inline, subroutine
 from f3nb.kernels.layout import HOLDS_LISTS, SHELF
 from f3nb.kernels.lists import SCORED
+from f3nb.kernels.long_windows import bands, states, summaries
+from f3nb.kernels.long_windows.states import Window, reach_of, weights_of
+from f3nb.kernels.long_windows.summaries import LEADER_SIZE, NEWEST, SCORE, leader_at
+from f3nb.kernels.long_windows.tallies import PRESENT
 from f3nb.kernels.making import begin, finish, made, room
 from f3nb.kernels.opcodes import Rows
-from f3nb.kernels.recall import bands, states, summaries
-from f3nb.kernels.recall.states import Window, reach_of, weights_of
-from f3nb.kernels.recall.summaries import LEADER_SIZE, NEWEST, SCORE, leader_at
-from f3nb.kernels.recall.tallies import PRESENT
 from f3nb.kernels.runs import sort_known, span_of
 from f3nb.kernels.searches import segment_of
 from f3nb.kernels.shelf import (

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import f3nb as f3
-from f3nb.kernels.families.memory import NEEDED, RUN, TURN
-from f3nb.runtime import memories
+from f3nb.kernels.families.aggregate_cache import NEEDED, RUN, TURN
+from f3nb.runtime import aggregate_caches
 from tests.runtime.features import AGGREGATES, random_configs
 from tests.runtime.helpers import assert_same_bits, bits, plan_of
 from tests.runtime.worlds import make_world
@@ -45,12 +45,12 @@ PLAN = plan_of(**{f"f{i}": expr for i, expr in enumerate([*EXPRS, EXPRS[5].log1p
 
 
 def held(runtime):
-    return [memory for own in runtime._state.binding.memories._held.values() for memory in own]
+    return [cache for own in runtime._state.binding.aggregate_caches._held.values() for cache in own]
 
 
 def share_run(runtime):
     """Since it was last asked."""
-    states = [lines.state for memory in held(runtime) for lines in memory.keys]
+    states = [lines.state for cache in held(runtime) for lines in cache.keys]
     run, needed = (sum(state[field] for state in states) for field in (RUN, NEEDED))
     for state in states:
         state[[RUN, NEEDED]] = 0
@@ -72,11 +72,11 @@ def check(runtime, request, candidates, **options):
 
 @pytest.mark.parametrize("lines", [70, 97, 2**14])
 def test_through_appends_corrections_and_swaps(monkeypatch, seed, lines):
-    monkeypatch.setattr(memories, "MOST_LINES", lines)
+    monkeypatch.setattr(aggregate_caches, "MOST_LINES", lines)
     rng, runtime = random.Random(seed), f3.Runtime(PLAN, DATA)
     for step in range(45):
         check(runtime, *ask(rng, rng.choice([2, 64, 70])))
-        assert [len(memory.keys) for memory in held(runtime)] == [2]
+        assert [len(cache.keys) for cache in held(runtime)] == [2]
         if step % 9 == 8:
             runtime.append("shops", {"shop": [rng.randrange(9)], "rate": [rng.random() * 9]})
         elif step % 20 == 19:
@@ -99,8 +99,8 @@ def test_only_windows_whose_events_changed_are_computed_again():
 
 
 def test_any_feature_keeps_its_bits(monkeypatch, seed):
-    monkeypatch.setattr("f3nb.plan.remembered.FEWEST", 1)
-    monkeypatch.setattr(memories, "MOST_LINES", 64)
+    monkeypatch.setattr("f3nb.plan.cached_aggregates.FEWEST", 1)
+    monkeypatch.setattr(aggregate_caches, "MOST_LINES", 64)
     world, rng = make_world(seed, events=1200, requests=60), random.Random(seed)
     plan = f3.link(random_configs(world, seed, ["count", "sum", "mean", "std", "max"] * 12 + AGGREGATES, depth=2))
     runtime, requests = f3.Runtime(plan, {**world.data, "log": world.data["log"][:900]}), world.requests
@@ -124,7 +124,7 @@ def test_a_copy_sees_what_the_other_appends():
         check(other, *asked)
 
 
-def test_threads_never_share_a_memory():
+def test_threads_never_share_a_cache():
     runtime, rng, together = f3.Runtime(PLAN, DATA), random.Random(0), threading.Barrier(4, timeout=30)
     asked = [ask(rng, 600) for _ in range(12)]
     expected = [runtime.backfill(pd.DataFrame({**own, **shared})).to_numpy() for shared, own in asked]
@@ -138,14 +138,14 @@ def test_threads_never_share_a_memory():
         list(pool.map(work, range(4), timeout=60))
 
 
-def test_memories_are_bounded_and_go_to_the_requests_that_are_made(monkeypatch):
-    monkeypatch.setattr(memories, "MOST_BYTES", 3 * 2**20)
-    monkeypatch.setattr(memories, "MOST_BYTES_FOR_A_KEY", 2**20)
-    monkeypatch.setattr(memories, "TERM", 8)
+def test_caches_are_bounded_and_go_to_the_requests_that_are_made(monkeypatch):
+    monkeypatch.setattr(aggregate_caches, "MOST_BYTES", 3 * 2**20)
+    monkeypatch.setattr(aggregate_caches, "MOST_BYTES_FOR_A_KEY", 2**20)
+    monkeypatch.setattr(aggregate_caches, "TERM", 8)
     runtime, asked = f3.Runtime(PLAN, DATA), ask(random.Random(0), 5)
     for first in range(6):
         check(runtime, *asked, features=PLAN.features[first:32])
-        assert 0 < sum(memory.nbytes for memory in held(runtime)) <= 3 * 2**20
+        assert 0 < sum(cache.nbytes for cache in held(runtime)) <= 3 * 2**20
     before = held(runtime)
     for _ in range(20):
         runtime.score(*asked, features=PLAN.features[5:32])
@@ -154,16 +154,25 @@ def test_memories_are_bounded_and_go_to_the_requests_that_are_made(monkeypatch):
 
 
 def test_more_candidates_than_lines_go_without(monkeypatch):
-    monkeypatch.setattr(memories, "MOST_LINES", 69)
+    monkeypatch.setattr(aggregate_caches, "MOST_LINES", 69)
     runtime = f3.Runtime(PLAN, DATA)
     check(runtime, *ask(random.Random(0), 70))
     assert not held(runtime)
 
 
-def test_a_memory_that_gains_nothing_rests(monkeypatch):
-    monkeypatch.setattr(memories, "TERM", 2)
+def test_a_cache_that_gains_nothing_rests(monkeypatch):
+    monkeypatch.setattr(aggregate_caches, "TERM", 2)
     runtime, used = f3.Runtime(PLAN, DATA), []
     for turn in range(35):
         check(runtime, {"ts": pd.Timestamp(9_000, unit="s"), "shop": 0}, {"ad": [2 * turn, 2 * turn + 1]})
         used.append(held(runtime)[0].keys[0].state[TURN])
     assert used == [1, 2, *[2] * 32, 3]
+
+
+@pytest.mark.parametrize("keys_with_room", [1, 2])
+def test_keys_that_would_fill_all_the_room_share_it(monkeypatch, keys_with_room):
+    monkeypatch.setattr(aggregate_caches, "MOST_BYTES", keys_with_room * 2**18)
+    monkeypatch.setattr(aggregate_caches, "MOST_BYTES_FOR_A_KEY", 2**18)
+    runtime = f3.Runtime(PLAN, DATA)
+    check(runtime, *ask(random.Random(0)))
+    assert 0 < sum(cache.nbytes for cache in held(runtime)) <= keys_with_room * 2**18

@@ -12,8 +12,8 @@ from f3nb.kernels.delays import Span, holds, is_delayed
 from f3nb.kernels.intrinsics import Pointer, address_of, floats, free, from_bits, integer, ints, reallocate
 from f3nb.kernels.jit import inline, subroutine
 from f3nb.kernels.layout import HIGH, TIMES, WHEN
-from f3nb.kernels.recall import bands, tallies
-from f3nb.kernels.recall.tallies import CHUNK
+from f3nb.kernels.long_windows import bands, tallies
+from f3nb.kernels.long_windows.tallies import CHUNK
 from f3nb.kernels.scalars import NULL
 from f3nb.kernels.searches import search
 from f3nb.kernels.shelf import BODY, BYTES, KEY, SINCE_AT, STATE_HEAD, UNTIL_AT, discard
