@@ -106,12 +106,14 @@ def find_keys(table: Pointer, parents: Pointer, highs: Pointer, lows: Pointer, c
     direct, work = _direct_of(table), np.empty(BATCH_WORDS + BATCH, np.int64)
     batch, places = batch_at(work.ctypes.data), ints(work.ctypes.data + 8 * BATCH_WORDS)
     size, buckets, mask = direct.span * direct.parents, table[BUCKETS], table[BUCKET_MASK]
+    # All at once, so that their waits overlap. Any address will do for a key that is not in the direct array.
+    for i in range(count if size > CACHED_KEYS else 0):
+        place = bits_of(highs[i] - direct.first + 2.0**52) & 0xFFFFFFFF
+        prefetch(table[DIRECT] + 4 * (parents[i] * direct.span + place))
     for first in range(0, count, BATCH):
         n, outside, found = min(BATCH, count - first), integer(0), integer(0)
         for i in range(n):
             places[i] = _position(direct, parents[first + i], highs[first + i], lows[first + i])
-        for i in range(n if size > CACHED_KEYS else 0):
-            prefetch(table[DIRECT] + 4 * places[i])
         for i in range(n if mask else 0):
             outside |= (places[i] < 0) << i
         if outside:
