@@ -75,7 +75,7 @@ def plain_times(values: Any) -> Times | None:
     if class_ is list or class_ is tuple:
         if len(values) > _FEW and (stamps := _many_times(values)) is not None:
             return plain_times(stamps)
-        times = _times_of_objects(values)
+        times = times_of_objects(values)
     elif class_ is np.ndarray and values.ndim == 1 and len(values) and (step := _STEPS.get(values.dtype)):
         counts, limit = values.view(np.int64), MAX_TIME // step
         if len(values) > _FEW:
@@ -94,7 +94,7 @@ def _from_objects(values: Sequence[Any], type_: str) -> Numbers | Texts | None:
         if (class_ is int or (class_ is float and type_ != INT)) and -EXACT_LIMIT < value < EXACT_LIMIT:
             return Numbers(np.array(values, np.float64), None)
     if type_ == DATETIME:
-        times = _times_of_objects(values)
+        times = times_of_objects(values)
         return None if times is None else _few_integers(times)
     classes = set(map(type, values))
     if type_ == STR:
@@ -140,7 +140,7 @@ def _many_times(values: Sequence[Any]) -> NDArray[np.datetime64] | None:
     return None
 
 
-def _times_of_objects(values: Sequence[Any]) -> list[int] | None:
+def times_of_objects(values: Sequence[Any]) -> list[int] | None:
     if len(values) > (_MANY_TEXTS if values and values[0].__class__ is str else _MANY):
         return None
     times = []

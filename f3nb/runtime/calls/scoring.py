@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import DTypeLike
 
 from f3nb.data import Cast, Dataset, column_from_values, open_dataset, times_from_values
+from f3nb.data.columns.sequences import times_of_objects
 from f3nb.data.values import EXACT_LIMIT
 from f3nb.errors import DataError, F3Error, brief, did_you_mean
 from f3nb.ir import types
@@ -47,18 +49,19 @@ class Request:
             candidates = open_dataset(candidates, name="the candidates")
         self._given, self._candidates = candidates, {} if candidates is None else _as_columns(candidates)
         self._opened: list[Dataset] | None = None
-        self._now: np.datetime64 | None = None
+        self._now: pd.Timestamp | None = None
         self.rows, *others = set(map(len, self._candidates.values())) or [1]
         if others:
             lengths = {name: len(values) for name, values in self._candidates.items()}
             raise DataError(f"The candidates' fields differ in length: {lengths}. Give each one value per candidate.")
-        if both := self._shared.keys() & self._candidates.keys():
+        if not self._shared.keys().isdisjoint(self._candidates):
+            both = self._shared.keys() & self._candidates.keys()
             raise DataError(f"Field {min(both)!r} is in both the request and its candidates. Keep it in one.")
 
     def varies(self, name: str) -> bool:
         """Whether it is a field of the candidates, however many they are."""
-        if name in self._shared or not self._candidates:
-            return False
+        if name in self._shared or name in self._candidates:
+            return name in self._candidates
         found = self._find(name)
         if found is None and (rows := self._holder(name)) is not None and self._opened:
             return rows is not self._opened[0]
@@ -93,8 +96,12 @@ class Request:
     def column(self, name: str, type_: str) -> Cast:
         return column_from_values(self._values(name, type_), type_, name=f"the request's field {name!r}")
 
-    def times(self) -> np.ndarray:
-        return times_from_values(self._values(self._time, types.DATETIME), name=f"the request's time {self._time!r}")
+    def put_times(self, column: Floats) -> None:
+        if (plain := times_of_objects((self._shared.get(self._time),))) is not None:
+            column.view(np.int64)[0] = plain[0]
+        else:
+            values = self._values(self._time, types.DATETIME)
+            column.view(np.int64)[:] = times_from_values(values, name=f"the request's time {self._time!r}")
 
     def _values(self, name: str, type_: str) -> Any:
         found = self._find(name)
@@ -109,7 +116,7 @@ class Request:
             return self._candidates[found]
         value = self._shared[found]
         if type_ == types.DATETIME and name == self._time and isinstance(value, str) and value == "now":
-            value = self._now = np.datetime64(clock.time_ns(), "ns") if self._now is None else self._now
+            value = self._now = pd.Timestamp(clock.time_ns()) if self._now is None else self._now
         return [value]
 
     def _holder(self, name: str) -> Dataset | None:
@@ -178,7 +185,7 @@ def _inputs(program: Program, request: Request, shape: Shape, texts: CallTexts) 
     columns = single if rows == 1 else np.empty((program.columns, rows))
 
     if program.time_column != NONE:
-        (columns if time_varies else single)[program.time_column].view(np.int64)[:] = request.times()
+        request.put_times((columns if time_varies else single)[program.time_column])
     reasons = {}
     for target in program.inputs:
         if request.put_ids(target, single, columns):

@@ -105,12 +105,12 @@ class OfOneRow(RequestValues):
 class OfCandidates(RequestValues):
     def __init__(self, layout: Layout, typed: Typed, split: Split, parts: tuple[AnyFloats, AnyFloats]) -> None:
         self.layout, self._typed, self.split, self.parts = layout, typed, split, parts
+        if not len(parts[0]):
+            self.outputs = parts[1]
 
     @cached_property
     def outputs(self) -> AnyFloats:  # type: ignore[override]
         shared, own = self.parts
-        if not len(shared):
-            return own
         whole = np.empty((len(self.split.varies), own.shape[1]), own.dtype)
         EXPAND[own.dtype](self.split.varies, shared, own, whole)
         return whole
