@@ -15,6 +15,8 @@ Ints = NDArray[np.int32]
 # For how a stage obtains a value that it does not compute.
 IN_PLACE, AS_CONSTANT, BY_SPREADING = range(3)
 FOR_EVER = 2**31 - 1
+# How many instructions on a single row run as one loop.
+BATCH = 128
 
 
 @kernel(reads("int32", 2), writes("int32"))
@@ -118,3 +120,21 @@ def assign_slots(
     for at in range(count):
         highest = max(highest, code[at, OUT])
     return count + len(copies), highest + 1 - first
+
+
+@kernel(reads("int32", 2), reads("int64"))
+def batched(code: Ints, lengths: NDArray[np.int64]) -> Ints:
+    """For a single row's code, in runs of these lengths. Each batch of a run keeps its place, but lies field by field,
+    so that fields which it lacks stay out of the cache. Its first word has its length above its opcode's 16 bits.
+    """
+    result, first = np.empty(code.size, np.int32), 0
+    for length in lengths:
+        end = first + length
+        while first < end:
+            n = 1 if code[first, OPCODE] == CONSTANT else min(end - first, BATCH)
+            for field in range(INSTRUCTION_SIZE):
+                for i in range(n):
+                    result[INSTRUCTION_SIZE * first + n * field + i] = code[first + i, field]
+            result[INSTRUCTION_SIZE * first] |= n << 16
+            first += n
+    return result.reshape(code.shape)

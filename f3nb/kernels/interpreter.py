@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from f3nb.kernels.graph import BATCH
 from f3nb.kernels.intrinsics import Pointer, call_at, int32s, ints, prefetch
 from f3nb.kernels.jit import INT, inline, kernel, reads, writes
 from f3nb.kernels.layout import DESCRIPTOR_SIZE, LIST_ROOM
@@ -29,8 +30,6 @@ from f3nb.kernels.opcodes import (
     Rows,
 )
 
-# How many instructions on a single row run as one loop.
-_BATCH = 128
 _SHORT_BLOCK, _AHEAD = 256, 4 * INSTRUCTION_SIZE
 _SLOTS_AHEAD = 16
 
@@ -93,31 +92,24 @@ def _run_single(
     loops: Pointer, code: Pointer, count: int, slots: Pointer, constants: Pointer, table: int, work: int, texts: Pointer
 ) -> None:
     """With one row there is no row loop to spread the dispatch over, so alike instructions take the rows' place."""
-    out, resources = work, ints(work + 8 * _BATCH * 5)
+    out, resources = work, ints(work + 8 * BATCH * 5)
     at, end = 0, count * INSTRUCTION_SIZE
     while at < end:
-        op, n = int(code[at + OPCODE]), 0
+        op, n = code[at] & 0xFFFF, int(code[at] >> 16)
         if op == CONSTANT:
             slots[code[at + OUT]] = constants[code[at + VALUE]]
-            at += INSTRUCTION_SIZE
-            continue
-        # Linking put the length of the run that starts here into VALUE.
-        remaining = int(code[at + VALUE])
-        while remaining:
-            n = min(remaining, _BATCH)
+        else:
             for operand in range(4):
-                if code[at + A + operand] != NONE:
-                    gathered = ints(work + 8 * _BATCH * (operand + 1))
-                    for i in range(n):
-                        gathered[i] = slots[code[at + i * INSTRUCTION_SIZE + A + operand]]
-            if code[at + RESOURCE] != NONE:
-                for i in range(n):
-                    resources[i] = table + 8 * DESCRIPTOR_SIZE * code[at + i * INSTRUCTION_SIZE + RESOURCE]
-            a, b, c, d = out + 8 * _BATCH, out + 16 * _BATCH, out + 24 * _BATCH, out + 32 * _BATCH
+                gathered, read = ints(work + 8 * BATCH * (operand + 1)), at + n * (A + operand)
+                for i in range(n if code[read] != NONE else 0):
+                    gathered[i] = slots[code[read + i]]
+            for i in range(n if code[at + n * RESOURCE] != NONE else 0):
+                resources[i] = table + 8 * DESCRIPTOR_SIZE * code[at + n * RESOURCE + i]
+            a, b, c, d = out + 8 * BATCH, out + 16 * BATCH, out + 24 * BATCH, out + 32 * BATCH
             _apply(loops, op, Rows(n, out, a, b, c, d, resources, np.int64(1), texts))
             for i in range(n):
-                slots[code[at + i * INSTRUCTION_SIZE + OUT]] = ints(out)[i]
-            at, remaining = at + n * INSTRUCTION_SIZE, remaining - n
+                slots[code[at + n * OUT + i]] = ints(out)[i]
+        at += n * INSTRUCTION_SIZE
 
 
 @kernel(
@@ -141,10 +133,10 @@ def run(
 ) -> None:
     """Runs the code on the rows from `start` to `stop`, one buffer's width at a time.
 
-    If `start` is NONE, runs it on the single row whose slots are `shared`. `loops` has each opcode's address.
-    The outputs come as bytes, of which each value has `output_size`.
+    If `start` is NONE, it is `graph.batched`, and runs on the row whose slots are `shared`. `loops` has each opcode's
+    address. The outputs come as bytes, of which each value has `output_size`.
     """
-    work = np.empty(6 * _BATCH, np.int64)
+    work = np.empty(6 * BATCH, np.int64)
     calls, program, count = ints(loops.ctypes.data), int32s(code.ctypes.data), len(code)
     values, known, words = ints(constants.ctypes.data), ints(shared.ctypes.data), ints(texts.ctypes.data)
     table, scratch = int(np.int64(descriptors.ctypes.data)), int(np.int64(work.ctypes.data))

@@ -52,6 +52,12 @@ class Stage:
     key: tuple[int, ...] = ()
     # For each list that it makes for many rows, its slot and its greatest length, or 0 if the plan does not tell.
     lists: tuple[tuple[int, int], ...] = ()
+    # For a single row, the code in the form that the interpreter takes.
+    batches: Ints | None = None
+
+    @cached_property
+    def runnable(self) -> Ints:
+        return self.code if self.batches is None else self.batches
 
     @cached_property
     def text_steps(self) -> list[int]:
@@ -233,10 +239,7 @@ class Scheduler:
         last_read[self.roots] = last_read[self._kept] = passes.FOR_EVER
         code, size = self._assign(values[order], access, last_read, slots, first, copies)
         starts = np.flatnonzero(np.diff(np.append(runs[order], np.full(len(copies), NONE)), prepend=NONE - 1))
-        lengths = np.diff(starts, append=len(code))
-        looped = code[starts, OPCODE] != CONSTANT
-        code[starts[looped], VALUE] = lengths[looped]
-        return Stage(code, size)
+        return Stage(code, size, batches=passes.batched(code, np.diff(starts, append=len(code))))
 
     def _stage(self, code: Ints, size: int, key: tuple[int, ...] = ()) -> Stage:
         makers = code[np.array([op.makes_lists for op in OPS])[code[:, OPCODE]]]

@@ -62,7 +62,7 @@ class Machine:
             if stage.text_steps:
                 self._run_with_text(stage, where, maker, lambda slot: slots[slot : slot + 1])
             else:
-                self._run(stage.code, where, maker)
+                self._run(stage.runnable, where, maker)
         finally:
             if maker:
                 maker.close()
@@ -91,7 +91,7 @@ class Machine:
         places = shared, outputs.view(np.uint8), outputs.itemsize, output_offset, columns, buffer
         try:
             if not stage.text_steps:
-                self._run(stage.code, (*places, rows.start, rows.stop), maker)
+                self._run(stage.runnable, (*places, rows.start, rows.stop), maker)
                 return
             for start in range(rows.start, rows.stop, width):
                 stop = min(start + width, rows.stop)
@@ -118,13 +118,13 @@ class Machine:
     ) -> None:
         done = 0
         for at in stage.text_steps:
-            self._run(stage.code[done:at], where, maker)
+            self._run(stage.runnable[done:at], where, maker)
             instruction, done = stage.code[at].tolist(), at + 1
             step = self._resources[instruction[RESOURCE]]
             assert isinstance(step, TextStep)
             operands = [values_in(slot) for slot in instruction[A : D + 1] if slot != NONE]
             values_in(instruction[OUT])[:] = self._text_steps.apply(step, operands)
-        self._run(stage.code[done:], where, maker)
+        self._run(stage.runnable[done:], where, maker)
 
 
 def _slot(areas: Sequence[Floats], slot: int) -> Floats:
