@@ -43,7 +43,7 @@ def reply_cost(client: Client, runtime: f3.Runtime, calls: list[tuple[dict, dict
         np.testing.assert_array_equal(dense, runtime.score(*call).dense.T.ravel())
     here, served = [], []
     for _ in range(3):
-        here += [timed(runtime.score, *call)[0] for call in calls]
+        here += [timed(lambda call: runtime.score(*call).dense, call)[0] for call in calls]
         served += [timed(client.call, "/score", body, ARROW)[0] for body in bodies]
     return {
         "reply MB": len(content) / 1e6,
