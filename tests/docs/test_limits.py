@@ -13,6 +13,7 @@ from f3nb.ir.operators import texts
 from f3nb.release.changes import submission
 from f3nb.release.models import registration
 from f3nb.release.store import stored_rows
+from f3nb.runtime import aggregate_caches, long_windows
 from f3nb.runtime.index import streams
 from f3nb.serving import settings
 from f3nb.serving.engine import fields
@@ -72,6 +73,8 @@ def test_the_sentences_have_the_enforced_numbers():
     assert f"grow past {texts.MAX_GROWN_TEXT:,} bytes" in text
     assert f"has over {dataset.MAX_LEAVES:,} of them" in text
     assert f"keeps {stored_rows._MAX_RARE_CELLS // 10**6} million cells" in text
+    assert f"aggregates take up to {aggregate_caches.MOST_BYTES >> 20} MiB" in text
+    assert f"states that take up to {long_windows.MOST_BYTES >> 20} MiB" in text
 
 
 def test_no_other_page_lists_limits():
