@@ -183,11 +183,10 @@ def test_slow_scores_hold_up_no_other_call_nor_the_exit(start, tmp_path):
     times = pd.Timestamp("2026-01-09") + pd.to_timedelta(np.arange(len(vectors)), unit="ms")
     rows = pa.table({"ts": times, "user_id": np.full(len(vectors), 7), "vector": vectors})
     pq.write_table(rows, tmp_path / "many.parquet")
-    # Each has a window of its own to add up, so together they outlast the test by far.
+    # Each weighs every vector by a half-life of its own, so they share no sum, and together outlast the test by far.
     many = f3.events("clicks", rows[:1], time="ts")
-    slow_features = {
-        f"slow_{n}": many.by("user_id").window(f"{7 * 86_400 + n}s").mean(many.vector) for n in range(2000)
-    }
+    window = many.by("user_id").window("7d")
+    slow_features = {f"slow_{n}": window.decayed_mean(many.vector, half_life=f"{86_400 + n}s") for n in range(2000)}
     export(tmp_path / "export", {"n": week.count(), **slow_features})
     server = start(tmp_path / "export", "--data", f"clicks={tmp_path / 'many.parquet'}", "--state", tmp_path / "state")
     process, body = psutil.Process(server.process.pid), json.dumps({"request": {"user_id": 7, "ts": NOON}}).encode()
