@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 import f3nb as f3
@@ -19,6 +20,12 @@ def compile_all(features: Mapping[str, Definition], events: pd.DataFrame) -> lis
 def bind(configs: list[f3.Config], events: pd.DataFrame) -> f3.Runtime:
     """Links and binds from scratch."""
     return f3.Runtime(f3.link(configs), {"impressions": events})
+
+
+def later_events(events: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Drawn by traffic. They continue the log in time order, 5 ms apart."""
+    rows = events.sample(count, replace=True, random_state=3).reset_index(drop=True)
+    return rows.assign(ts=events["ts"].iloc[-1] + pd.to_timedelta(5 * np.arange(1, count + 1), unit="ms").as_unit("us"))
 
 
 def measure_memory(events: int, rows: int, features: int) -> tuple[int, int]:

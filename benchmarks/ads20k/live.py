@@ -16,7 +16,7 @@ import pyarrow as pa
 
 import f3nb as f3
 from benchmarks.ads20k import workload
-from benchmarks.ads20k.common import bind, compile_all
+from benchmarks.ads20k.common import bind, compile_all, later_events
 from benchmarks.harness import duration, is_tiny, report, require_agreement, timed
 
 SMALL_PLAN: dict[str, workload.Definition] = {
@@ -33,12 +33,6 @@ FORMS: dict[str, Callable[[pa.Table], Any]] = {
     "Polars": pl.from_arrow,
 }
 Request = tuple[dict, dict | None]
-
-
-def later_events(events: pd.DataFrame, count: int) -> pd.DataFrame:
-    """Drawn by traffic. They continue the log in time order."""
-    rows = events.sample(count, replace=True, random_state=3).reset_index(drop=True)
-    return rows.assign(ts=events["ts"].iloc[-1] + pd.to_timedelta(np.arange(1, count + 1), unit="ms").as_unit("us"))
 
 
 def compare_appends(events: pd.DataFrame, size: int, rounds: int, each: int) -> None:

@@ -12,15 +12,14 @@ import pandas as pd
 
 import f3nb as f3
 from benchmarks.ads20k import workload
-from benchmarks.ads20k.common import bind, compile_all
+from benchmarks.ads20k.common import bind, compile_all, later_events
 from benchmarks.ads20k.peers import NumpyIndex
 from benchmarks.harness import duration, is_tiny, report, require_agreement, timed
 
 
 def arrivals(events: pd.DataFrame, batches: int) -> Iterator[pd.DataFrame]:
-    """Batches of ten events, drawn by traffic, that continue the log in time order."""
-    rows = events.sample(10 * batches, replace=True, random_state=3).reset_index(drop=True)
-    rows["ts"] = events["ts"].iloc[-1] + pd.to_timedelta(np.arange(1, len(rows) + 1) * 5, unit="ms")
+    """Batches of ten events."""
+    rows = later_events(events, 10 * batches)
     return (rows.iloc[start : start + 10] for start in range(0, len(rows), 10))
 
 
