@@ -40,8 +40,8 @@ class Append(NamedTuple):
                 touched[keying] = [index.append(self.rows, self.needs.whole_recipe(keying), self.machine, self.threads)]
             self.needs.describe(self.indexes.values())
             return touched
-        for depth, keyings in itertools.groupby(self.indexes, lambda keying: keying.level):
-            touched |= {keying: self._update(self.indexes[keying]) for keying in keyings}
+        for depth, group in itertools.groupby(self.indexes.values(), lambda index: index.keying.level):
+            touched |= {index.keying: self._update(index) for index in group}
             levels = [level for level in self.needs.levels if level.depth == depth]
             outdated = [self._outdated(level, touched) for level in levels]
             self.needs.describe(self.indexes.values())
@@ -53,10 +53,11 @@ class Append(NamedTuple):
 
     def _update(self, index: Index) -> list[Touched]:
         name, touched = source_name(index.keying.source), []
-        fixes, recipe = self.corrections.get(name), self.needs.revisions.get(index.keying)
-        if fixes and recipe and (changed := fixes.changed(recipe.columns)):
-            rows = np.unique(np.concatenate(changed))
-            touched += index.revise(fixes.before(rows), fixes.store.take(rows), recipe, self.machine, self.threads)
+        fixes = self.corrections.get(name)
+        if fixes and (whole := self.needs.revisions.get(index.keying)) and (changed := fixes.changed(whole.columns)):
+            rows, recipe = _union(list(changed.values())), self.needs.revision(index.keying, tuple(changed))
+            before = fixes.before(rows) if any(key.depth for key in index.keying.columns) else None
+            touched += index.revise(before, fixes.store.take(rows, recipe.columns), recipe, self.machine, self.threads)
         if name == self.source:
             touched.append(index.append(self.rows, self.needs.whole_recipe(index.keying), self.machine, self.threads))
         return touched
@@ -64,20 +65,23 @@ class Append(NamedTuple):
     def _outdated(self, level: Level, touched: Mapping[Keying, list[Touched]]) -> Ints | None:
         """The stored rows whose values of this level may have changed, if any may."""
         fixes = self.corrections[level.name]
-        found = fixes.changed(level.columns)
+        found = list(fixes.changed(level.columns).values())
+        latest = fixes.store.latest[level.source]
         for influence in level.influences:
             for change in touched[influence.series.keying]:
-                if not self._is_in_order(influence, change, fixes.store.latest[level.source]):
+                if not self._is_in_order(influence, change, latest):
                     found.append(influenced(influence, change, self.indexes))
         if not found:
             return None
-        rows = np.unique(np.concatenate(found))
+        rows = _union(found)
         return rows[rows < fixes.store.length]
 
     def _is_in_order(self, influence: Influence, change: Touched, latest: int) -> bool:
         """Whether these are new rows that no stored event can see."""
-        is_timed = change.rows is self.rows and time_column(influence.series.keying.source)
-        return bool(is_timed) and int(change.known.min()) + influence.lead > latest
+        source = influence.series.keying.source
+        if change.rows is not self.rows or not time_column(source):
+            return False
+        return change.known.item(self.rows.by_time(source)[0]) + influence.lead > latest
 
     def _derive(self, level: Level, outdated: Ints | None) -> None:
         stream = functools.partial(self.needs.stream, self.indexes)
@@ -87,3 +91,7 @@ class Append(NamedTuple):
             fixes.apply(old, level.compute(old, self.machine, stream, self.threads))
         if level.name == self.source:
             self.rows.values |= level.compute(self.rows, self.machine, stream, self.threads)
+
+
+def _union(sets: list[Ints]) -> Ints:
+    return np.unique(np.concatenate(sets))

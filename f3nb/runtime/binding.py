@@ -30,8 +30,9 @@ from f3nb.runtime.index.logs import Log
 from f3nb.runtime.index.streams import Stream
 from f3nb.runtime.intake import Intake
 from f3nb.runtime.long_windows import LongWindows
-from f3nb.runtime.needs import PlanNeeds, values_read
+from f3nb.runtime.needs import PlanNeeds, made_of, values_read
 from f3nb.runtime.stages import Machine
+from f3nb.runtime.text_steps import Memories
 from f3nb.runtime.texts import Encoder, TextPool
 from f3nb.runtime.threads import each, threads_for
 
@@ -61,6 +62,7 @@ class Binding:
         self._stores: dict[str, Store] = {}
         self._intakes: dict[str, Intake] = {}
         self._widest = 0
+        self._text_results: Memories = {}
         self._lists: Kept = Kept(previous._lists if previous else None)
         blocks: list[Block] = []
         self._collecting(blocks, self._build, previous)
@@ -96,7 +98,8 @@ class Binding:
         return changed.repaired()
 
     def machine(self, texts: Encoder) -> Machine:
-        return Machine(self.linked.graph.constants, self.descriptors, self.linked.tape.resources, texts, self._widest)
+        linked, lasting = self.linked, self._text_results if texts is self.texts else None
+        return Machine(linked.graph.constants, self.descriptors, linked.tape.resources, texts, self._widest, lasting)
 
     def stream(self, resource: int) -> Stream:
         return self._needs.stream(self._indexes, resource)
@@ -226,14 +229,11 @@ class Binding:
 
     def _stale(self, previous: Binding | None) -> set[Node]:
         """Of the nodes that derived values are made of or into, those that read a source which has been replaced."""
-        stale: set[Node] = set()
-        for node in self._needs.around_derived if previous else ():
-            if node.family is Family.SOURCE:
-                if previous and previous.logs.get(source_name(node)) is not self.logs.get(source_name(node)):
-                    stale.add(node)
-            elif not stale.isdisjoint(node.operands):
-                stale.add(node)
-        return stale
+        if not previous:
+            return set()
+        nodes = self._needs.around_derived
+        names = {node: source_name(node) for node in nodes if node.family is Family.SOURCE}
+        return made_of([it for it, name in names.items() if previous.logs.get(name) is not self.logs.get(name)], nodes)
 
     def _columns(self, name: str, previous: Binding | None, stale: set[Node]) -> Columns:
         """All of a source's rows, with what still holds of its store."""

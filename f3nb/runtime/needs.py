@@ -24,6 +24,7 @@ from f3nb.runtime.index.streams import Reading, Stream, Wanted
 from f3nb.runtime.texts import TextPool
 
 _MANY_ROWS = 500_000
+_KEPT_REVISIONS = 256
 
 
 class PlanNeeds:
@@ -75,6 +76,7 @@ class PlanNeeds:
         self.deriving = [keying for keying in self.indexes if keying.level or keying in self.revisions]
         self.stored = self._stored()
         self._whole_recipes: dict[Keying, Recipe] = {}
+        self._narrowed: dict[tuple[Keying, tuple[Node, ...]], Recipe] = {}
 
     def recipe(self, keying: Keying, needs: Needs) -> Recipe:
         """For some or all of an index's streams."""
@@ -88,6 +90,17 @@ class PlanNeeds:
     def whole_recipe(self, keying: Keying) -> Recipe:
         if not (recipe := self._whole_recipes.get(keying)):
             recipe = self._whole_recipes[keying] = Recipe(keying, self.indexes[keying], self.schedule)
+        return recipe
+
+    def revision(self, keying: Keying, changed: tuple[Node, ...]) -> Recipe:
+        """For just those streams of an index that read any of these derived values."""
+        if not (recipe := self._narrowed.get((keying, changed))):
+            needs = self.indexes[keying]
+            affected = made_of(changed, walk(list(values_read(keying, needs))))
+            revised = {key: it for key, it in needs.items() if not affected.isdisjoint(values_read(keying, {key: it}))}
+            if len(self._narrowed) >= _KEPT_REVISIONS:
+                self._narrowed.clear()
+            recipe = self._narrowed[keying, changed] = Recipe(keying, revised, self.schedule)
         return recipe
 
     def prepare_appends(self, indexes: Iterable[Index]) -> None:
@@ -157,6 +170,15 @@ def values_read(keying: Keying, needs: Needs) -> Iterator[Node]:
     for conditions, wanted in needs.items():
         yield from conditions
         yield from [value for value, _ in wanted if value]
+
+
+def made_of(inputs: Iterable[Node], nodes: Iterable[Node]) -> set[Node]:
+    """The inputs, and those of the nodes that depend on any. Each node must come after its operands."""
+    found = set(inputs)
+    for node in nodes:
+        if not found.isdisjoint(node.operands):
+            found.add(node)
+    return found
 
 
 def _is_derived(keying: Keying, conditions: Conditions, wanted: Wanted) -> bool:

@@ -17,7 +17,7 @@ from f3nb.plan.program import Input, Stage
 from f3nb.plan.resources import Resource, TextStep
 from f3nb.runtime.arrays import AnyFloats, Floats, Ints, Rows
 from f3nb.runtime.blocks import Block, Maker
-from f3nb.runtime.text_steps import TextSteps
+from f3nb.runtime.text_steps import Memories, TextSteps
 from f3nb.runtime.texts import Encoder
 
 # What the buffer may take: about half of a core's second-level cache.
@@ -39,14 +39,20 @@ class Machine:
     __slots__ = ("_constants", "_descriptors", "_resources", "_text_steps", "_widest", "shelf", "texts")
 
     def __init__(
-        self, constants: Ints, descriptors: Ints, resources: Sequence[Resource], texts: Encoder, widest: int
+        self,
+        constants: Ints,
+        descriptors: Ints,
+        resources: Sequence[Resource],
+        texts: Encoder,
+        widest: int,
+        memories: Memories | None,
     ) -> None:
         """`widest` is the length of the longest vectors in the data."""
         self._widest = widest
         # The address of the shelf on which a score finds long windows, or 0.
         self.shelf = 0
         self._constants, self._descriptors, self._resources, self.texts = constants, descriptors, resources, texts
-        self._text_steps = TextSteps(texts)
+        self._text_steps = TextSteps(texts, memories)
 
     def rows_that_fit(self, lists: Iterable[tuple[int, int]]) -> int:
         """How many rows' lists to hold at a time, given each list's slot and length."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -33,38 +33,46 @@ _FEW, _MANY = 16, 4096
 _REMEMBERED = 2**13
 # Results that could take more bytes than this are measured before they are built.
 _SAFE_TO_BUILD = 2**26
+# For each step, some codes and their results.
+Memories: TypeAlias = dict[TextStep, Ints]
 
 
 class TextSteps:
     """Applies the steps of one call, on any of its threads. A text's result is its code."""
 
-    __slots__ = ("_lock", "_memories", "_texts")
+    __slots__ = ("_lasting", "_lock", "_memories", "_texts")
 
-    def __init__(self, texts: Encoder) -> None:
-        self._texts, self._lock = texts, threading.Lock()
-        self._memories: dict[TextStep, Ints] = {}
+    def __init__(self, texts: Encoder, lasting: Memories | None) -> None:
+        """`lasting` outlives the call, which suits an encoder whose codes do. Those of lists never do."""
+        self._texts, self._lock, self._lasting = texts, threading.Lock(), lasting
+        self._memories: Memories = {}
 
     def apply(self, step: TextStep, operands: Sequence[Floats]) -> Floats:
-        if len(operands) > 1 or len(operands[0]) <= _FEW:
+        if len(operands) > 1:
             return self._computed(step, operands)
+        if self._lasting is not None and step.name != "split":
+            return self._recalled(step, operands[0], self._lasting)
         if len(operands[0]) >= _MANY:
-            return self._recalled(step, operands[0])
-        distinct, rows = _distinct(operands[0])
+            return self._recalled(step, operands[0], self._memories)
+        return self._once_each(step, operands[0])
+
+    def _once_each(self, step: TextStep, codes: Floats) -> Floats:
+        if len(codes) <= _FEW:
+            return self._computed(step, [codes])
+        distinct, rows = _distinct(codes)
         return self._computed(step, [distinct])[rows]
 
-    def _recalled(self, step: TextStep, codes: Floats) -> Floats:
-        """The blocks of a long log mostly hold the same texts."""
+    def _recalled(self, step: TextStep, codes: Floats, memories: Memories) -> Floats:
+        """The blocks of a long log, and the rows that are appended to it, mostly hold the same texts."""
         found, missed = np.empty(len(codes)), np.empty(len(codes), np.int64)
         with self._lock:
-            if step not in self._memories:
-                self._memories[step] = np.full((_REMEMBERED, 2), np.nan).view(np.int64)
-            memory = self._memories[step]
+            if (memory := memories.get(step)) is None:
+                memory = memories[step] = np.full((_REMEMBERED, 2), np.nan).view(np.int64)
             missed = missed[: recall(memory, codes.view(np.int64), found.view(np.int64), missed)]
         if len(missed):
-            distinct, rows = _distinct(codes[missed])
-            found[missed] = (new := self._computed(step, [distinct]))[rows]
+            found[missed] = new = self._once_each(step, unknown := codes[missed])
             with self._lock:
-                remember(memory, distinct.view(np.int64), new.view(np.int64))
+                remember(memory, unknown.view(np.int64), new.view(np.int64))
         return found
 
     def _computed(self, step: TextStep, operands: Sequence[Floats]) -> Floats:
@@ -77,7 +85,7 @@ class TextSteps:
             with self._lock:
                 return encoded(_as_lists(result), self._texts).high
         if result.type != _TEXT:
-            return np.asarray(result.cast(pa.float64()).fill_null(np.nan))
+            return np.asarray(result.cast(pa.float64()))
         with self._lock:
             return self._texts.encode(Texts(result))
 
@@ -104,7 +112,10 @@ def _pair(a: Floats, a_low: Floats, b: Floats, b_low: Floats) -> pa.Array:
 
 def _with_case(in_ascii: Callable[..., pa.Array], in_python: Callable[[str], str], texts: pa.Array) -> pa.Array:
     """Arrow changes one letter at a time, and so would not make SS of ß."""
-    is_other = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
+    is_ascii = pc.string_is_ascii(texts)
+    if not is_ascii.false_count:
+        return in_ascii(texts)
+    is_other = pc.invert(is_ascii).fill_null(False)
     others = pa.array(map(in_python, texts.filter(is_other).to_pylist()), _TEXT)
     return pc.replace_with_mask(in_ascii(texts), is_other, others)
 

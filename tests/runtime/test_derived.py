@@ -11,6 +11,7 @@ import pytest
 import f3nb as f3
 from f3nb.ir.node import walk
 from f3nb.runtime.derived.levels import Level
+from f3nb.runtime.index.streams import Stream
 from tests.runtime.features import AGGREGATES, RECIPES, SCALARS, Scope, random_configs
 from tests.runtime.helpers import asks, assert_same_bits, bits, frame, listed, plan_of
 from tests.runtime.worlds import SECOND, SPAN, START, TIME, make_world
@@ -140,6 +141,22 @@ class TestWork:
 
     def test_a_changed_table_row(self, computed):
         assert computed(self.items.lookup("size"), "items", {"item": [7], "size": [2.0]}) == 40
+
+    def test_only_the_filters_that_read_a_corrected_value_are_revised(self, monkeypatch):
+        lines = self.sales.by("k").window("1s", closed="both").count()
+        derived = f3.derive(self.sales, lines=lines, weight=self.items.lookup("size"))
+        own, data = derived.by("k").window(), {"sales": self.SALES, "items": self.ITEMS}
+        heavy = {f"over_{least}": own.where(derived.weight > least).count() for least in range(3)}
+        runtime = f3.Runtime(plan_of(lines=own.sum(derived.lines), **heavy), data)
+        revised, revise = [], Stream.revise
+        monkeypatch.setattr(Stream, "revise", lambda it, *rest: revised.append(it) or revise(it, *rest))
+
+        runtime.append("sales", self.SALES[-1:])
+        assert len(revised) == 1
+        runtime.append("items", self.ITEMS.assign(size=2.0))
+        assert len(revised) == 1 + len(heavy)
+        data = {"sales": pd.concat([self.SALES, self.SALES[-1:]]), "items": self.ITEMS.assign(size=2.0)}
+        assert_equals_rebuild(runtime, data, asks((9, 10**6), (0, 10**6)))
 
 
 def test_levels_with_one_key_share_its_arrays_until_rows_come():

@@ -8,7 +8,8 @@ import pytest
 
 import f3nb as f3
 from f3nb.ir.operators.texts import MAX_GROWN_TEXT
-from tests.runtime.helpers import values
+from f3nb.runtime.text_steps import TextSteps
+from tests.runtime.helpers import asks, frame, listed, plan_of, values
 from tests.runtime.worlds import WORDS
 
 WORD = f3.request("word", str)
@@ -78,3 +79,26 @@ def test_a_long_log_with_more_texts_than_are_remembered():
     e = f3.events("e", rows, time="ts")
     found = values(e.by("k").window(closed="both").last(e.word.str.to_lowercase()), {"e": rows}, rows)
     assert found == [f"w{number}" if number % 7 else None for number in numbers.tolist()]
+
+
+def test_an_append_computes_only_the_texts_that_are_new(monkeypatch):
+    rows = frame([(1, 1, "Ab"), (1, 2, "Cd"), (1, 3, None)], "k ts word")
+    e = f3.events("e", rows, time="ts")
+    runtime = f3.Runtime(plan_of(f=e.by("k").window().last_k(e.word.str.to_lowercase(), 9)), {"e": rows})
+    counts, computed = [], TextSteps._computed
+    monkeypatch.setattr(
+        TextSteps, "_computed", lambda it, step, codes: counts.append(len(codes[0])) or computed(it, step, codes)
+    )
+    for second, word in enumerate(["Cd", "ÉF", None, "ÉF", "Ab"], 4):
+        runtime.append("e", frame([(1, second, word)], "k ts word"))
+    assert counts == [1]
+    assert listed(runtime.backfill(asks((1, 99)))["f"]) == [["ab", "éf", "éf", "cd", "cd", "ab"]]
+
+
+def test_a_text_is_split_again_once_its_earlier_parts_are_freed():
+    rows = frame([(1, 1, "a b c")], "k ts word")
+    e = f3.events("e", rows, time="ts")
+    runtime = f3.Runtime(plan_of(f=e.by("k").window().last_k(e.word.str.split(" ").list.get(1), 999)), {"e": rows})
+    for second in range(2, 100):
+        runtime.append("e", frame([(1, second, "a b c" if second % 2 else "x y")], "k ts word"))
+    assert listed(runtime.backfill(asks((1, 999)))["f"]) == [["b", "y"] * 49 + ["b"]]

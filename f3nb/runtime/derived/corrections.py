@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from f3nb.data import Numbers
 from f3nb.ir.node import Node
-from f3nb.runtime.arrays import Ints
+from f3nb.runtime.arrays import Floats, Ints
 from f3nb.runtime.derived.store import Store, written
 from f3nb.runtime.index.columns import Columns
 
@@ -19,16 +20,17 @@ class Corrections:
         # For each derived value, the rows in which it changed, and what it was there.
         self._undo: dict[Node, tuple[Ints, Numbers]] = {}
 
-    def changed(self, nodes: Iterable[Node]) -> list[Ints]:
-        """The rows in which each of these has."""
-        return [self._undo[node][0] for node in nodes if node in self._undo] if self._undo else []
+    def changed(self, nodes: Iterable[Node]) -> dict[Node, Ints]:
+        """Those of these that have, each with the rows in which it has."""
+        return {node: self._undo[node][0] for node in nodes if node in self._undo} if self._undo else {}
 
     def apply(self, old: Columns, new: Mapping[Node, Numbers]) -> None:
         for node, values in new.items():
-            differs = _bits(values, len(old)) != _bits(old.values[node], len(old))
-            if len(places := np.flatnonzero(differs[0] | differs[1])):
-                self._undo[node] = old.numbers[places], _at(old.values[node], places)
-                self.store.overwrite(node, old.numbers[places], _at(values, places))
+            before = old.values[node]
+            if len(places := _differing(before, values)):
+                rows = old.numbers[places]
+                self._undo[node] = rows, _at(before, places)
+                self.store.overwrite(node, rows, _at(values, places))
 
     def before(self, rows: Ints) -> Columns:
         """These rows, which ascend, as they were."""
@@ -39,8 +41,17 @@ class Corrections:
         return columns
 
 
-def _bits(values: Numbers, count: int) -> Ints:
-    return np.stack([values.high, np.zeros(count) if values.low is None else values.low]).view(np.int64)
+def _differing(a: Numbers, b: Numbers) -> Ints:
+    """The places at which any bit does."""
+    differs = _bits(a.high) != _bits(b.high)
+    if a.low is not None or b.low is not None:
+        differs |= _bits(a.low) != _bits(b.low)
+    places: Ints = differs.nonzero()[0]
+    return places
+
+
+def _bits(part: Floats | None) -> Any:
+    return 0 if part is None else part.view(np.int64)
 
 
 def _at(values: Numbers, places: Ints) -> Numbers:

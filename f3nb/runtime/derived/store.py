@@ -38,11 +38,12 @@ class Store:
     def list_codes(self) -> list[Floats]:
         return [values.high for node, values in self._values.items() if node.type in types.LISTS]
 
-    def take(self, rows: Ints | None = None) -> Columns:
-        """A copy of these rows, or else a view of all."""
+    def take(self, rows: Ints | None = None, nodes: Iterable[Node] | None = None) -> Columns:
+        """A copy of these rows, or else a view of all. It has their times, and these or else all of their values."""
         chosen = slice(self.length) if rows is None else rows
         columns = Columns(range(self.length) if rows is None else rows)
-        for node, (high, low) in self._values.items():
+        for node in self._values if nodes is None else nodes:
+            high, low = self._values[node]
             columns.values[node] = Numbers(high[chosen], None if low is None else low[chosen])
         for source, (known, happened) in self._clocks.items():
             times = known[chosen]

@@ -105,11 +105,12 @@ class Index:
         self.moved.update(routes.merge(bitmaps, values, codes, order, self.codes, machine.texts))
         return Touched(keys, codes, known, rows)
 
-    def revise(self, before: Columns, after: Columns, recipe: Recipe, machine: Machine, threads: int) -> list[Touched]:
-        """For rows whose derived values have changed. The recipe has the streams that read any."""
+    def revise(
+        self, before: Columns | None, after: Columns, recipe: Recipe, machine: Machine, threads: int
+    ) -> list[Touched]:
+        """For rows whose derived values have changed, and the streams that read any. `before` is for derived keys."""
         evaluated, new = self._keyed(after, recipe, machine, threads)
-        moves = any(key.depth for key in self.keying.columns)
-        old = self._keyed(before, recipe, machine, threads)[1] if moves else new
+        old = new if before is None else self._keyed(before, recipe, machine, threads)[1]
         by_key = self._sorted(after, new.codes)
         order, codes = by_key.keyed()
         bitmaps = dict(zip(recipe.conditions, [permuted(words, order) for words in evaluated.bitmaps], strict=True))
@@ -124,7 +125,7 @@ class Index:
             routes = Routes(self.streams, {it: [number] for number, it in enumerate(coming)}, recipe.parts)
             chosen, values = bitmaps_of(list(coming.values()), len(after)), np.array(list(evaluated.parts.values()))
             self.moved.update(routes.merge(chosen, values, new.codes, by_key.rows, self.codes, machine.texts))
-        return [old, new] if moves else [new]
+        return [new] if old is new else [old, new]
 
     def codes_of(self, keys: list[Numbers], left_out: Mask) -> Rows:
         """Gives codes to those that are new."""
