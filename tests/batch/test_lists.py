@@ -18,6 +18,7 @@ from f3nb.data.context import NO_OPTIONS
 from tests.batch.helpers import assert_file_holds, check, export, hours, link
 from tests.batch.lists import make_list_features, make_list_world
 from tests.data.reading import write
+from tests.memory import wait_until_arrow_holds_under
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 
@@ -167,7 +168,7 @@ def test_the_command_holds_an_embedding_table_once(tmp_path):
     before = pa.total_allocated_bytes()
     tracemalloc.start()
     job = LocalJob(plan, {"ads": path}, requests, "ts", NO_OPTIONS, 0.5)
-    held = pa.total_allocated_bytes() - before + tracemalloc.get_traced_memory()[0]
+    in_numpy = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert held < 1.3 * ads.nbytes
+    wait_until_arrow_holds_under(before + 1.3 * ads.nbytes - in_numpy)
     assert job.rows == 1

@@ -1,7 +1,6 @@
 """Lists in files: Parquet, Feather, JSON Lines and CSV."""
 
 import json
-import time
 import tracemalloc
 
 import numpy as np
@@ -16,6 +15,7 @@ import f3nb as f3
 from f3nb.data import open_dataset
 from tests.data.helpers import ns, plain
 from tests.data.reading import column, table, write
+from tests.memory import wait_until_arrow_holds_under
 
 ROWS = [[0.5, 2], None, [None, 3]]
 FLOAT = pa.float32()
@@ -117,11 +117,7 @@ def test_an_embedding_table_is_held_once(tmp_path, name, nulls):
     runtime = f3.Runtime(plan, {"t": tmp_path / name})
     in_numpy = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    # Arrow's threads may free a reader's buffers after it has returned.
-    deadline = time.monotonic() + 5
-    while pa.total_allocated_bytes() - before + in_numpy > 1.3 * rows.nbytes:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    wait_until_arrow_holds_under(before + 1.3 * rows.nbytes - in_numpy)
     assert runtime.backfill({"k": [999]})["found"][0] == vectors[999].as_py()
 
 

@@ -17,6 +17,7 @@ from f3nb.serving.engine import source
 from f3nb.serving.engine.engine import Engine
 from f3nb.serving.journal.store import FILE, Journal
 from f3nb.serving.settings import Settings
+from tests.memory import wait_until_arrow_holds_under
 from tests.serving.helpers import ARROW, BIG, NOON, export, quick_rows, read_arrow, snapshot, values
 
 ODD = 2**53 + 1
@@ -181,10 +182,11 @@ def test_an_embedding_table_is_held_once_at_its_own_width(tmp_path):
             files = {"ads": open_dataset(tmp_path / "ads.parquet"), "views": open_dataset(VIEWS)}
             engine = Engine(plan, files, journal, Settings())
             gc.collect()
-            held = pa.total_allocated_bytes() - before + tracemalloc.get_traced_memory()[0]
+            in_numpy = tracemalloc.get_traced_memory()[0]
         finally:
             tracemalloc.stop()
-    assert matrix.nbytes < held < 1.3 * matrix.nbytes
+    wait_until_arrow_holds_under(before + 1.3 * matrix.nbytes - in_numpy)
+    assert pa.total_allocated_bytes() - before + in_numpy > matrix.nbytes
     assert [values(engine, ad_id=ad)["embedding"] for ad in (3, 4)] == [[0.5] * 256, matrix[4].tolist()]
 
 

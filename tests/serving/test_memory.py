@@ -15,6 +15,7 @@ from f3nb.data.columns.to_arrow import to_arrow_array
 from f3nb.errors import DataError
 from f3nb.ir.types import BOOL, DATETIME, FLOAT, INT, STR
 from f3nb.serving.engine.source import open_file
+from tests.memory import wait_until_arrow_holds_under
 from tests.serving.helpers import BIG, snapshot
 
 END = pd.Timestamp("2026-01-31", tz="UTC")
@@ -76,7 +77,7 @@ def test_a_file_is_kept_once_and_smaller_than_it_was_read(tmp_path):
     before = pa.total_allocated_bytes()
     kept = open_file("log", str(tmp_path / "log.parquet"), {})
     assert [kept.type_of(name) for name in kept.names] == [DATETIME, INT, STR, FLOAT]
-    assert pa.total_allocated_bytes() - before < 0.6 * table.nbytes
+    wait_until_arrow_holds_under(before + 0.6 * table.nbytes)
 
 
 LOG = random_log(20_000, 0)
