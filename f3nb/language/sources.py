@@ -8,6 +8,7 @@ from typing import Any, Final, NoReturn
 from f3nb.errors import DefinitionError, UnknownColumnError, brief, did_you_mean
 from f3nb.ir import types as t
 from f3nb.ir.build import make_node
+from f3nb.ir.entry import Family
 from f3nb.ir.node import Node
 from f3nb.language.declaration import Declaration, Declarations, newest
 from f3nb.language.expr import Expr, lift
@@ -189,6 +190,17 @@ def declarations(value: object) -> Declarations:
         own = {value._f3_declaration.name: value._f3_declaration}
         return newest([own, *[column._sources for column in value._f3_derived.values()]])
     return value._sources if isinstance(value, Expr) else {}
+
+
+def derived_names(source: Source) -> dict[str, str]:
+    """By the ID of each reading, the names of the columns that are computed for each of its events."""
+    computed = {name: it._readings for name, it in source._f3_derived.items() if it._readings.own.source}
+    return {
+        node.id: name
+        for name, readings in computed.items()
+        if readings.own.family is not Family.COLUMN
+        for node in readings.nodes.values()
+    }
 
 
 def _names(given: Iterable[Any]) -> list[Any]:

@@ -8,7 +8,7 @@ from f3nb.ir.config import Config
 from f3nb.ir.entry import Family
 from f3nb.ir.node import Node, key_pairs, source_name
 from f3nb.ir.text import Names
-from f3nb.language.sources import Source
+from f3nb.language.sources import Source, derived_names
 from f3nb.names import folded
 
 
@@ -28,13 +28,11 @@ class DerivedColumns:
     def learn(self, sources: Iterable[Source]) -> None:
         """Of two names for one computation, that of the source which is new here wins."""
         self._sources = list(sources)  # Held, so that no other object takes the place of one in memory.
-        for source in self._sources:
-            for name, column in source._f3_derived.items() if id(source) not in self._seen else ():
-                own, readings = column._readings.own, column._readings.nodes.values()
-                if own.source:
+        for source in (it for it in self._sources if id(it) not in self._seen):
+            self._names |= derived_names(source)
+            for name, column in source._f3_derived.items():
+                if (own := column._readings.own).source:
                     self._nodes[source_name(own), folded(name)] = own
-                if own.source and own.family is not Family.COLUMN:
-                    self._names |= dict.fromkeys([node.id for node in readings], name)
         self._seen = set(map(id, self._sources))
 
     def names_in(self, config: Config) -> Names:

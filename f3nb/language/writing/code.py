@@ -26,6 +26,8 @@ class Form(enum.Enum):
     ITEMS = enum.auto()
     # The same, such as `.sum(`, after the first part.
     METHOD = enum.auto()
+    # What follows its one part, such as `.price` or `["unit price"]`.
+    SUFFIX = enum.auto()
     # What comes before an item, such as `size=`.
     LABELLED = enum.auto()
     # The symbol before its one part, or between its two.

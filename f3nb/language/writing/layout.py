@@ -25,6 +25,10 @@ class Layout:
     def assignment(self, name: str, code: Code) -> str:
         return "\n".join(self._lines(code, "", f"{name} = ", ""))
 
+    def expression(self, code: Code) -> str:
+        stands_alone = len(self.flat(code)) <= WIDTH or code.form is Form.ITEMS
+        return "\n".join((self._lines if stands_alone else self._in_brackets)(code, "", "", ""))
+
     def flat(self, code: Code) -> str:
         if code not in self._flat:
             self._flat[code] = self._flatten(code)
@@ -38,6 +42,8 @@ class Layout:
         parts = [self._flat_part(code, place) for place in range(len(code.parts))]
         if code.form is Form.METHOD:
             return f"{parts[0]}{code.text}{', '.join(parts[1:])})"
+        if code.form is Form.SUFFIX:
+            return parts[0] + code.text
         if code.form is Form.ITEMS:
             return f"{code.text}{', '.join(parts)}{_CLOSING[code.text[-1]]}"
         return f" {code.text} ".join(parts) if parts[1:] else code.text + parts[0]
@@ -63,6 +69,8 @@ class Layout:
             yield line
         elif code.form is Form.ITEMS:
             yield from self._items(before + code.text, code.parts, indent, after)
+        elif code.form is Form.SUFFIX:
+            yield from self._part(code, 0, indent, before, code.text + after)
         elif len(code.parts) == 1 and code.form is not Form.METHOD:
             yield from self._part(code, 0, indent, before + code.text, after)
         elif code.form is Form.METHOD and self._is_simple(code.parts[0]) and code.parts[1:]:

@@ -19,6 +19,11 @@ class Derived(NamedTuple):
     stage: int
 
 
+def column_suffix(name: str) -> str:
+    is_attribute = is_plain(name) and name not in ("lookup", *dir(Events))
+    return f".{name}" if is_attribute else f"[{quoted(name)}]"
+
+
 class Sources:
     def __init__(
         self, codes: Codes, variables: Namespace, columns: Mapping[Node, Mapping[str, str]], given: Iterable[str]
@@ -38,8 +43,7 @@ class Sources:
         return self._declared[key]
 
     def column(self, variable: str, name: str, stage: int = 0) -> Code:
-        is_attribute = is_plain(name) and name not in ("lookup", *dir(Events))
-        return self._codes.word(f"{variable}.{name}" if is_attribute else f"{variable}[{quoted(name)}]", stage)
+        return self._codes.word(variable + column_suffix(name), stage)
 
     def derive(self, source: Node, value: Code, given: str | None, invented: Iterable[str], copy: int = 0) -> Derived:
         """The column that has this value. A new one takes its `given` name, or the first free one of the others."""
