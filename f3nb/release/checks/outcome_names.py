@@ -19,25 +19,25 @@ _OUTCOME: Final = re.compile(
 _ENDING: Final = re.compile(r"(?<=...)(ation|ing|ed|es|e|s)$")
 
 
-def _words(name: str) -> list[str]:
+def words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
 def may_be_time(name: str) -> bool:
-    return not _TIME_WORDS.isdisjoint(_words(name)) or tells_of_outcome(name)
+    return not _TIME_WORDS.isdisjoint(words(name)) or tells_of_outcome(name)
 
 
 def is_planned(name: str) -> bool:
     """Such a time lies ahead of its row, and is known with it."""
-    return any(map(_PLANNED.fullmatch, _words(name)))
+    return any(map(_PLANNED.fullmatch, words(name)))
 
 
 def tells_of_outcome(name: str) -> bool:
     """As a past tense does."""
-    return any(map(_OUTCOME.fullmatch, _words(name)))
+    return any(map(_OUTCOME.fullmatch, words(name)))
 
 
 def subject(name: str) -> frozenset[str]:
     """The same for `is_returned`, `returns` and `return_time`."""
-    stems = [_ENDING.sub("", word) for word in _words(name) if word not in _FILLERS]
+    stems = [_ENDING.sub("", word) for word in words(name) if word not in _FILLERS]
     return frozenset(re.sub(r"(.)\1$", r"\1", stem) for stem in stems)

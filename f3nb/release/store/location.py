@@ -26,6 +26,12 @@ def default_location() -> str:
     return os.environ.get("F3NB_REGISTRY") or ".f3nb/registry.db"
 
 
+def has_default() -> bool:
+    """Whether opening the default registry would create no file."""
+    file = sqlite_path(parse_location(default_location()))
+    return file is None or file.exists()
+
+
 def parse_location(location: str | os.PathLike[str]) -> URL:
     if not isinstance(location, str | os.PathLike):
         raise RegistryError(f"A registry's location cannot be a {type(location).__name__}. {_HINT}")
