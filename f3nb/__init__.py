@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from f3nb.notebook import workspace
     from f3nb.release import Registry, Release
     from f3nb.runtime import CompactScores, Runtime, Scores
+    from f3nb.searching import Search, search
 
 __all__ = [
     "CompactScores",
@@ -47,6 +48,7 @@ __all__ = [
     "Release",
     "Runtime",
     "Scores",
+    "Search",
     "backfill_dask",
     "compile",
     "concat",
@@ -66,6 +68,7 @@ __all__ = [
     "now",
     "read",
     "request",
+    "search",
     "table",
     "where",
     "workspace",
@@ -78,10 +81,12 @@ _LAZY = {
     "Release": "f3nb.release",
     "Runtime": "f3nb.runtime",
     "Scores": "f3nb.runtime",
+    "Search": "f3nb.searching",
     "backfill_dask": "f3nb.batch",
     "fit": "f3nb.fitting",
     "label": "f3nb.labels",
     "load": "f3nb.export",
+    "search": "f3nb.searching",
     "workspace": "f3nb.notebook",
 }
 
