@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 
 from f3nb.errors import F3Error
+from f3nb.ir.config import Config
 from f3nb.kernels.jit import announce_with
 from f3nb.notebook import completion, mistakes, progress
 from f3nb.notebook.magics import FeatureMagics
 from f3nb.notebook.workspaces import Workspace
+from f3nb.searching import price_beside
 
 __all__ = ["load_extension", "workspace"]
 
@@ -21,6 +25,7 @@ def load_extension(shell: InteractiveShell) -> None:
         magics.install()
         completion.install(shell, magics.state)
         mistakes.install()
+        price_beside(_live_features)
         if hasattr(shell, "kernel"):
             announce_with(progress.PassingNotice(shell))
 
@@ -31,8 +36,19 @@ def workspace() -> Workspace:
     >>> f3.workspace()
     <Workspace: spend>
     """
-    shell = get_ipython()
-    if shell is None or "f3nb" not in shell.meta:
+    if (magics := _current()) is None:
         raise F3Error("There is no workspace yet. In IPython or Jupyter, run %load_ext f3nb first.")
-    magics: FeatureMagics = shell.meta["f3nb"]
     return magics.workspace
+
+
+def _current() -> FeatureMagics | None:
+    """Looked up each time, since a process may outlive its shell."""
+    shell = get_ipython()
+    return None if shell is None else shell.meta.get("f3nb")
+
+
+def _live_features() -> Mapping[str, Config] | None:
+    if (magics := _current()) is None:
+        return None
+    with magics.state.lock:
+        return magics.state.releasing.live().configs

@@ -104,6 +104,11 @@ PLAN = Line("%f3plan", "Shows the shared plan: what is shared, what costs most, 
 PLAN.add_argument("names", nargs="*", metavar="NAME", help=f"{_NAMES} (default: the live features and the drafts)")
 PLAN.add_argument("--find", default="", metavar="TEXT", help="search for a feature, a source or the start of an ID")
 
+SEARCH = Line("%f3search", "Shows what f3.search found, gain against cost. Picked rows become drafts or a cell.")
+SEARCH.add_argument("search", nargs="?", metavar="SEARCH", help="a variable that holds one (default: the latest)")
+SEARCH.add_argument("--draft", nargs="+", metavar="ROW", help="make drafts of these: numbers, names or patterns")
+SEARCH.add_argument("--cell", nargs="+", metavar="ROW", help="write a cell that defines these")
+
 REGISTRY = Line("%f3registry", "Chooses the registry that features are released to, or says which one is in use.")
 REGISTRY.add_argument(
     "location", nargs="?", metavar="LOCATION", help="a SQLite path or a database URL (at first: $F3NB_REGISTRY)"
@@ -154,4 +159,4 @@ WRITE.add_argument("file", metavar="FILE")
 WRITE.add_argument("names", nargs="*", metavar="NAME", help=f"{_NAMES} (default: every draft)")
 WRITE.add_argument("--force", action="store_true", help="replace a file that was written or edited by hand")
 
-ALL = (FEATURE, DROP, SAMPLE, TEST, PLAN, REGISTRY, QUEUE, BOARD, CATALOG, ROLLBACK, EDIT, EXPORT, WRITE)
+ALL = (FEATURE, DROP, SAMPLE, TEST, PLAN, SEARCH, REGISTRY, QUEUE, BOARD, CATALOG, ROLLBACK, EDIT, EXPORT, WRITE)

@@ -15,7 +15,17 @@ from IPython.core.magic import MAGIC_NO_VAR_EXPAND_ATTR
 from f3nb.data.sources.locations import without_secrets
 from f3nb.errors import DefinitionError, F3Error, did_you_mean
 from f3nb.ir.config import check_feature_name
-from f3nb.notebook import actions, arguments, cells, definition_files, queuing, repeats, requests, sample_choice
+from f3nb.notebook import (
+    actions,
+    arguments,
+    cells,
+    definition_files,
+    queuing,
+    repeats,
+    requests,
+    sample_choice,
+    search_cells,
+)
 from f3nb.notebook.defining import defined
 from f3nb.notebook.patterns import is_pattern
 from f3nb.notebook.state import State
@@ -23,6 +33,7 @@ from f3nb.notebook.views.board import Board
 from f3nb.notebook.views.card import Card
 from f3nb.notebook.views.catalog import CatalogView
 from f3nb.notebook.views.family import Family
+from f3nb.notebook.views.found import Found
 from f3nb.notebook.views.overview import Overview
 from f3nb.notebook.views.screen import Screen
 from f3nb.notebook.views.shared_plan import SharedPlan
@@ -31,6 +42,7 @@ from f3nb.phrases import counted, some
 from f3nb.release import Registry
 from f3nb.release.records import UNFINISHED
 from f3nb.release.registry import when_finished
+from f3nb.searching import Search
 
 
 class FeatureMagics:
@@ -113,6 +125,24 @@ class FeatureMagics:
         with self.state.lock:
             self.screen.show(SharedPlan(self.state, self.state.named(options.names, live=True), options.find))
 
+    def f3search(self, line: str) -> None:
+        options, variables = arguments.SEARCH.read(line), self._shell.user_ns
+        if options.draft and options.cell:
+            arguments.SEARCH.error("give either --draft or --cell, since a cell makes its own drafts")
+        code = options.search or search_cells.latest(variables)
+        if not isinstance(search := self._evaluate(code), Search):
+            raise F3Error(f"{code} is of type {type(search).__name__}. Name what f3.search returned.")
+        drafts, in_cell = (search_cells.picked(search, rows or []) for rows in (options.draft, options.cell))
+        with self.state.lock:
+            # Cards and drafts need the search's sources and derived columns, which no variable may hold.
+            self.state.learn([*search._origins.derived, *search.features.values()])
+            if drafts:
+                print(search_cells.make_drafts(self.state, search, drafts))
+            elif in_cell:
+                self._write_cell("%f3search", search_cells.cell(search, in_cell, variables))
+            else:
+                self.screen.show(Found(self.state, search, code, variables))
+
     def f3registry(self, line: str) -> None:
         options, releasing = arguments.REGISTRY.read(line), self.state.releasing
         with self.state.lock:
@@ -178,9 +208,7 @@ class FeatureMagics:
             if others:
                 raise F3Error(f"{some(names)} came from {len(others) + 1:,} cells, and one fits here. Name one.")
             self.state.drafts.reopen(config)
-        # As with %load, the cell becomes the text, so Run All adds no second copy. Other code is never overwritten.
-        alone = self._running_cell.strip().startswith("%f3edit") and len(self._running_cell.strip().splitlines()) == 1
-        self._shell.set_next_input(arguments.with_expectations(text, config.expect), replace=alone)
+        self._write_cell("%f3edit", arguments.with_expectations(text, config.expect))
 
     def f3export(self, line: str) -> None:
         folder = arguments.EXPORT.read(line).folder
@@ -192,6 +220,11 @@ class FeatureMagics:
         with self.state.lock:
             names = self.state.named(options.names, live=True) or list(self.state.drafts)
             print(definition_files.write(self.state, options.file, names, force=options.force))
+
+    def _write_cell(self, magic: str, text: str) -> None:
+        # As with %load, the cell becomes the text, so Run All adds no second copy. Other code is never overwritten.
+        running = self._running_cell.strip()
+        self._shell.set_next_input(text, replace=running.startswith(magic) and len(running.splitlines()) == 1)
 
     def _one_or_many(self, word: str) -> list[str]:
         """A plain name is left to the registry, which also knows features that are no longer live."""

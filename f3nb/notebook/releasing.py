@@ -17,7 +17,7 @@ from f3nb.release import Registry, Release, records
 from f3nb.release.histories import histories_of
 from f3nb.release.registry import unattended_lanes, worker_for
 from f3nb.release.settings import Settings
-from f3nb.release.store.location import default_location, parse_location, sqlite_path
+from f3nb.release.store.location import default_location, has_default
 from f3nb.release.workers.checker import start_early
 from f3nb.release.workers.worker import Worker, no_worker_hint
 
@@ -85,9 +85,7 @@ class Releasing:
     def existing(self) -> Registry | None:
         """The registry, unless asking for it would create one: drafting leaves no files behind."""
         self._drop_old_default()
-        if self._registry is None and (file := sqlite_path(parse_location(default_location()))) and not file.exists():
-            return None
-        return self.registry
+        return self.registry if self._registry is not None or has_default() else None
 
     @property
     def location(self) -> str:

@@ -27,6 +27,9 @@ class Kernel:
         self._manager.restart_kernel()
         self.set_up()
 
+    def interrupt(self):
+        self._manager.interrupt_kernel()
+
     def set_up(self):
         self._client.wait_for_ready(PATIENCE_SECONDS)
         self.run(_SETUP)

@@ -61,11 +61,7 @@ class Card(ReleaseTab):
 
     def head(self) -> Markup:
         config, release = self.config, self.state.releasing.release_of(self.config)
-        state = (
-            badge(release.state)
-            if release
-            else badge("draft", "draft, differs from live" if self._other_live() else None)
-        )
+        state = badge(release.state) if release else self._unreleased_badge()
         meaning, *more = wording.sentence(config.nodes[-1], self.state.names()).split("\n")
         facts = [f"{config.owner} · " if config.owner else None, f"{config.type} · ", short_id(config.id)]
         return join(
@@ -142,6 +138,9 @@ class Card(ReleaseTab):
     def on_open(self, wanted: str) -> None:
         path, position = wanted.split()
         self._choices = replace(self._choices, opened={**self._choices.opened, path: int(position)})
+
+    def _unreleased_badge(self) -> Markup:
+        return badge("draft", "draft, differs from live" if self._other_live() else None)
 
     def _graph_tab(self, interactive: bool = True) -> Markup:
         sharing, config, names = self.state.sharing(), self.config, self.state.names()

@@ -90,6 +90,25 @@ def label_by_value(means: pd.Series) -> Markup:
     return _chart(plot, "The label's mean for each group of values")
 
 
+def gain_against_cost(gains: pd.Series, costs: pd.Series, is_picked: pd.Series) -> Markup:
+    """The totals after each feature, which has its row's number where there is room."""
+    points = pd.DataFrame({"cost": costs.cumsum(), "gain": 100 * gains.cumsum()})
+
+    def plot(axes: Axes) -> None:
+        axes.plot([0, *points.cost], [0, *points.gain], color=PALE_BLUE, linewidth=1.3)
+        axes.scatter(points.cost, points.gain, 22, np.where(is_picked, ORANGE, BLUE), zorder=3, clip_on=False)
+        last = -np.inf
+        for number, (cost, gain) in enumerate(points.itertuples(index=False), 1):
+            place = cost / max(points.cost.max(), 1) + 0.3 * gain / points.gain.max()
+            if place - last > 0.04:
+                axes.annotate(str(number), (cost, gain), (-2, 5), textcoords="offset points", ha="right", color=GREY)
+                last = place
+        axes.set(xlabel="total added cost", ylabel="total gain, %", ylim=(0, 1.18 * points.gain.max()))
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+
+    return _chart(plot, "The total gain against the total added cost", size=(6.0, 2.0), left=0.09, bottom=0.42)
+
+
 def lifetimes(spans: Sequence[tuple[int, int, int]]) -> Markup:
     """One bar for each (slot, first instruction, last instruction)."""
 

@@ -17,6 +17,8 @@ from f3nb.notebook.views.view import View
 class Listing(View):
     """An action that both have, such as choosing a tab, goes to the one that shows."""
 
+    card_class = Card
+
     def __init__(self, state: State, way_back: str) -> None:
         super().__init__(state)
         self._way_back = way_back
@@ -41,11 +43,11 @@ class Listing(View):
         return tag("div.back", button(f"← {self._way_back}", "back", style="link")) if self._is_open else None
 
     def on_card(self, name: str) -> None:
-        self._card, self._is_open = Card(self.state, self.config_of(name)), True
+        self._card, self._is_open = self.card_class(self.state, self.config_of(name)), True
 
     def on_back(self, _: str) -> None:
         self._is_open = False
 
 
-def link(name: str) -> Markup:
-    return button(name, "card", name, style="link")
+def link(name: str, text: Markup | None = None) -> Markup:
+    return button(text or name, "card", name, style="link")
