@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+export PEERS_VENV ?= .venv/peers
 BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.footprint ads20k.live ads20k.notebook mixed flights lookups hot_key hot_score \
-	grocer.backfill grocer.appends grocer.growth sequences.score sequences.footprint \
+	grocer.backfill grocer.appends grocer.growth sequences.score sequences.footprint search.compare \
 	cold_start release_latency release_many serving replies ingestion cluster claims.cost claims.time_to_production
 LOWEST_TESTS := $(addprefix tests/, compatibility data export language test_pickling.py batch/test_command.py \
 	docs/test_pages.py notebook/test_defining.py notebook/test_families.py notebook/test_readme.py notebook/test_releasing.py \
@@ -38,7 +39,7 @@ docs: .venv/docs-installed
 	PATH="$(BIN):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs build
 	@echo "Open site/index.html, or run .venv/bin/mkdocs serve to search it too."
 
-bench: warm
+bench: warm $(PEERS_VENV)/installed
 	@for name in $(BENCHMARKS); do echo "== $$name"; "$(BIN)/python" -m benchmarks.$$name || exit 1; done
 
 # The oldest version of each dependency that pyproject.toml allows, and then the tests' tools without moving those.
@@ -47,6 +48,12 @@ bench: warm
 	"$(BIN)/uv" pip install --quiet --python $(@D) --resolution lowest-direct --requirements pyproject.toml --extra all
 	"$(BIN)/uv" pip freeze --quiet --python $(@D) > $(@D)/versions.txt
 	"$(BIN)/uv" pip install --quiet --python $(@D) --constraints $(@D)/versions.txt --editable ".[dev]"
+	touch $@
+
+# Featuretools needs pandas 2, and the pkg_resources that later setuptools lack.
+$(PEERS_VENV)/installed: | .venv/dev-installed
+	"$(BIN)/uv" venv --quiet --clear --python "$(BIN)/python" $(@D)
+	"$(BIN)/uv" pip install --quiet --python $(@D) featuretools==1.31.0 "pandas==2.2.*" pyarrow "setuptools<81"
 	touch $@
 
 .venv/%-installed: pyproject.toml

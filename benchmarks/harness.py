@@ -12,10 +12,14 @@ from typing import Any
 import numpy as np
 
 
-def is_tiny(description: str | None) -> bool:
+def options(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--tiny", action="store_true", help="a size that only shows that everything runs and agrees")
-    return bool(parser.parse_args().tiny)
+    return parser
+
+
+def is_tiny(description: str | None) -> bool:
+    return bool(options(description).parse_args().tiny)
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
