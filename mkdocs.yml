@@ -68,6 +68,7 @@ nav:
       - reference/notebook.md
       - reference/families.md
       - reference/catalog.md
+      - reference/search.md
       - reference/magics.md
       - reference/runtime.md
       - reference/releases.md
@@ -80,6 +81,7 @@ nav:
           - reference/api/sources.md
           - reference/api/expressions.md
           - reference/api/running.md
+          - reference/api/search.md
           - reference/api/registry.md
           - reference/api/workspace.md
       - reference/format.md

@@ -15,6 +15,7 @@ from f3nb.release.models import registration
 from f3nb.release.store import stored_rows
 from f3nb.runtime import aggregate_caches, long_windows
 from f3nb.runtime.index import streams
+from f3nb.searching import arguments, task, values
 from f3nb.serving import settings
 from f3nb.serving.engine import fields
 from f3nb.serving.http import arrow_body
@@ -43,6 +44,10 @@ ENFORCED = {
     "Rows of a source": [streams.MAX_ENTRIES + 1 + streams.PADDING],
     "A priority": [submission.MAX_PRIORITY],
     "Characters in a model's name": [registration.MAX_NAME],
+    "`max_features`": [arguments.MOST_FEATURES],
+    "Sources of a search": [arguments.MOST_SOURCES],
+    "Columns of the requests": [values.MOST_COLUMNS],
+    "Features in a baseline": [arguments.MOST_BASELINE],
     "A call's headers": [settings.MAX_HEAD],
     "Characters in an `Idempotency-Key`": [settings.MAX_KEY],
     "Fields in `request`": [settings.MAX_FIELDS],
@@ -73,6 +78,7 @@ def test_the_sentences_have_the_enforced_numbers():
     assert f"grow past {texts.MAX_GROWN_TEXT:,} bytes" in text
     assert f"has over {dataset.MAX_LEAVES:,} of them" in text
     assert f"keeps {stored_rows._MAX_RARE_CELLS // 10**6} million cells" in text
+    assert f"needs {task.FEWEST_ROWS} labelled requests. Of more than {task.MOST_ROWS:,}" in text
     assert f"aggregates take up to {aggregate_caches.MOST_BYTES >> 20} MiB" in text
     assert f"states that take up to {long_windows.MOST_BYTES >> 20} MiB" in text
 
