@@ -10,7 +10,7 @@ import f3nb
 from f3nb.errors import F3Error, did_you_mean
 from f3nb.ir.config import Config
 from f3nb.language.functions import compile
-from f3nb.language.sources import Source
+from f3nb.language.sources import Events, Source
 from f3nb.language.writing.code import Code, Codes, Namespace, as_variable, quoted
 from f3nb.language.writing.layout import Layout
 from f3nb.notebook.patterns import is_pattern, matching
@@ -102,7 +102,7 @@ def _variable(source: Source, variables: Mapping[str, Any]) -> str:
     for name in sorted(held, key=lambda name: held[name] is not source):
         if not _OUTPUT_VARIABLE.fullmatch(name) and _meaning(source) <= _meaning(held[name]):
             return name
-    name, kind = source._f3_declaration.name, source._f3_declaration.node.op
+    name, kind = source._f3_declaration.name, "events" if isinstance(source, Events) else "table"
     raise F3Error(
         f"No variable holds source {name!r} as the search had it, and the cell must read it. "
         f"Assign f3.{'derive(...)' if source._f3_derived else f'{kind}({name!r}, ...)'} to one, or make drafts."

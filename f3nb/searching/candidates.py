@@ -60,7 +60,7 @@ class Plain:
 class Aggregate:
     log: Log
     keys: tuple[Key, ...]
-    op: str
+    method: str
     size: Size = None
     # A condition's mean is its share.
     of: Value | Condition | None = None
@@ -82,19 +82,19 @@ class Aggregate:
         if self.where:
             events = events.call("where", self.where.written)
         of = [] if self.of is None else [self.of.written if isinstance(self.of, Condition) else log.column(self.of)]
-        if self.op in DECAYED:
-            return events.call("window").call(self.op, of[0] if of else 1, self._size_text)
+        if self.method in DECAYED:
+            return events.call("window").call(self.method, of[0] if of else 1, self._size_text)
         if isinstance(self.size, Newest):
             window = events.call("window", last=self.size.count)
         else:
             offset = {"offset": format_duration(self.offset)} if self.offset else {}
             window = events.call("window", *[self._size_text] * bool(self.size), **offset)
-        if self.op == SMOOTHED:
+        if self.method == SMOOTHED:
             assert isinstance(self.of, Value)
             prior = float(f"{_PRIOR_EVENTS * self.of.sample.astype(float).mean():.2g}")
-            total, count = (window.call(op, *of) for op in ("sum", "count"))
+            total, count = (window.call(method, *of) for method in ("sum", "count"))
             return total.symbol("+", prior).symbol("/", count.symbol("+", _PRIOR_EVENTS))
-        return window.call(self.op, *of)
+        return window.call(self.method, *of)
 
     @property
     def name(self) -> str:
@@ -102,11 +102,15 @@ class Aggregate:
             min(own, asked, key=len) if own in asked or asked in own else f"{asked}_as_{own}"
             for own, asked in ((short(it.name), short(other.name)) for it, other in self.keys)
         ]
-        op = "share" if isinstance(self.of, Condition) and self.op == "mean" else _WORDS.get(self.op, self.op)
+        method = (
+            "share"
+            if isinstance(self.of, Condition) and self.method == "mean"
+            else _WORDS.get(self.method, self.method)
+        )
         subject = short(self.of.name) if self.of else self.log.name
         earlier = f"{format_duration(self.offset)}_earlier" if self.offset else ""
         condition = f"if_{self.where.name}" if self.where else ""
-        return "_".join(filter(None, [*(keys or ["all"]), subject, op, self._size_text, earlier, condition]))
+        return "_".join(filter(None, [*(keys or ["all"]), subject, method, self._size_text, earlier, condition]))
 
     @property
     def subjects(self) -> frozenset[Origin]:
@@ -126,11 +130,11 @@ class Aggregate:
     @property
     def twists(self) -> int:
         """How much harder it is to explain than a plain window. A total of all history grows for ever."""
-        is_growing = self.op in TOTALS and self.op not in DECAYED and self.size is None
+        is_growing = self.method in TOTALS and self.method not in DECAYED and self.size is None
         values = [*self._values, *[key.of_request for key in self.keys]]
         is_filtered = self.where not in (None, self.log.opens_group)
         parts = max(len(self.keys) - 1, 0) + 3 * is_filtered + isinstance(self.of, Condition)
-        return parts + is_growing + (self.op in ("min", "std")) + any(not value.is_own for value in values)
+        return parts + is_growing + (self.method in ("min", "std")) + any(not value.is_own for value in values)
 
     @property
     def _values(self) -> list[Value]:

@@ -53,11 +53,11 @@ class Neighbours:
         for partner in partners:
             if isinstance(partner, Plain) and partner.value.role is Role.NUMBER:
                 yield from (Combined(partner, symbol, plain) for plain in numbers for symbol in "/-")
-            elif isinstance(partner, Aggregate) and partner.op == "sum":
+            elif isinstance(partner, Aggregate) and partner.method == "sum":
                 yield from (Combined(partner, "/", plain) for plain in numbers)
 
     def _resized(self, it: Plain | Aggregate) -> list[Aggregate]:
-        if isinstance(it, Plain) or it.op in OF_THE_LAST:
+        if isinstance(it, Plain) or it.method in OF_THE_LAST:
             return []
         return [it.but(size=size) for size in (*self._space.sizes[it.log], None, *_NEWEST)]
 
@@ -66,22 +66,22 @@ class Neighbours:
         log = it.log
         # One without a window leads to those with any.
         near: Sequence[Size] = [it.size] if it.size else self._space.first_sizes(log, it.keys) or ALL_HISTORY
-        ops = ["count", "decayed_sum", "time_since_last"]
+        methods = ["count", "decayed_sum", "time_since_last"]
         if isinstance(it.of, Value):
-            ops = list({Role.NUMBER: _OF_NUMBERS, Role.FLAG: _OF_FLAGS}.get(it.of.role, ()))
+            methods = list({Role.NUMBER: _OF_NUMBERS, Role.FLAG: _OF_FLAGS}.get(it.of.role, ()))
         elif it.of:
-            ops = list(set(_OF_FLAGS) - {SMOOTHED})
-        others = [_with_op(it, op, size) for op in sorted(ops) for size in near]
+            methods = list(set(_OF_FLAGS) - {SMOOTHED})
+        others = [_with_method(it, method, size) for method in sorted(methods) for size in near]
         if isinstance(it.of, Condition):
-            others += [it.but(op="count", of=None, where=it.of, size=size) for size in near]
+            others += [it.but(method="count", of=None, where=it.of, size=size) for size in near]
         elif it.where and not it.of:
-            others += [it.but(op="mean", of=it.where, where=None, size=size) for size in near]
-        arguments = [it.but(op="count", of=None, size=near[-1])]
-        op = "sum" if it.op in TOTALS or not it.of else it.op
-        arguments += [_with_op(it.but(of=value), op, near[-1]) for value in log.numbers]
-        arguments += [it.but(op="n_unique", of=code, size=near[-1]) for code in log.codes]
+            others += [it.but(method="mean", of=it.where, where=None, size=size) for size in near]
+        arguments = [it.but(method="count", of=None, size=near[-1])]
+        method = "sum" if it.method in TOTALS or not it.of else it.method
+        arguments += [_with_method(it.but(of=value), method, near[-1]) for value in log.numbers]
+        arguments += [it.but(method="n_unique", of=code, size=near[-1]) for code in log.codes]
         if isinstance(it.of, Value) and it.of.role is not Role.CODE:
-            arguments += [it.but(op="mean", of=each, size=near[-1]) for each in log.conditions(it.of)]
+            arguments += [it.but(method="mean", of=each, size=near[-1]) for each in log.conditions(it.of)]
         conditions = [None, log.opens_group, *[each for value in log.values for each in log.conditions(value)]]
         fewer = _with_one_less(it.keys)
         keys = [*fewer, *[(*start, key) for start in (it.keys, *fewer) for key in log.keys if len(start) < _MOST_KEYS]]
@@ -96,23 +96,23 @@ class Neighbours:
 
     def _comparisons(self, it: Aggregate) -> list[Candidate]:
         """With itself over a longer time or over more events, and with the request's own value."""
-        symbol = "/" if it.op in (*TOTALS, "time_since_last") else "-"
+        symbol = "/" if it.method in (*TOTALS, "time_since_last") else "-"
         wider = [
             it.but(where=None),
             *[it.but(keys=keys) for keys in _with_one_less(it.keys)],
         ]
         if isinstance(it.size, int):
             wider += [it.but(size=size) for size in self._space.sizes[it.log] if size > it.size]
-        if it.of and it.op not in TOTALS:
-            wider += [it.but(op="mean", size=size) for size in (None, *self._space.first_sizes(it.log, it.keys))]
+        if it.of and it.method not in TOTALS:
+            wider += [it.but(method="mean", size=size) for size in (None, *self._space.first_sizes(it.log, it.keys))]
         found: list[Candidate] = [Combined(it, each, other) for other in wider for each in dict.fromkeys([symbol, "/"])]
         if isinstance(it.of, Value):
             same = [each for each in self._space.plain if folded(each.name) == folded(it.of.name)]
             found += [Combined(each, symbol, it) for each in same for symbol in "/-"]
         found += seasonal(it)
-        if it.op == "time_since_last":
-            found += [Combined(it, "*", it.but(op="count", size=size)) for size in self._space.sizes[it.log][-2:]]
-        return [*found, *rates(self._space, it)] if it.op in TOTALS else found
+        if it.method == "time_since_last":
+            found += [Combined(it, "*", it.but(method="count", size=size)) for size in self._space.sizes[it.log][-2:]]
+        return [*found, *rates(self._space, it)] if it.method in TOTALS else found
 
     def _shuffled(self, items: Sequence[T]) -> list[T]:
         return [items[at] for at in self._rng.permutation(len(items))]
@@ -122,15 +122,17 @@ def seasonal(it: Aggregate) -> Iterator[Candidate]:
     """Against the same window a day or a week earlier, and what came after it then."""
     for period in (each for each in CALENDAR.values() if each <= it.log.span * LONGEST_SHARED):
         if isinstance(it.size, int) and it.size < period and not it.offset:
-            yield Combined(it, "/" if it.op in TOTALS else "-", it.but(offset=period))
+            yield Combined(it, "/" if it.method in TOTALS else "-", it.but(offset=period))
             yield from [it.but(offset=period - it.size)] * (it.size >= _SHORTEST_AHEAD)
 
 
 def rates(space: Space, it: Aggregate) -> Iterator[Candidate]:
     """A total for each event of another log, as clicks for each impression, or for each basket or session."""
-    yield from (Combined(it, "/", count) for count in _in_other_logs(space, it.but(op="count", of=None, where=None)))
-    for code in (each for each in it.log.codes if each.is_own and it.op == "sum"):
-        yield Combined(it, "/", it.but(op="n_unique", of=code))
+    yield from (
+        Combined(it, "/", count) for count in _in_other_logs(space, it.but(method="count", of=None, where=None))
+    )
+    for code in (each for each in it.log.codes if each.is_own and it.method == "sum"):
+        yield Combined(it, "/", it.but(method="n_unique", of=code))
 
 
 def _in_other_logs(space: Space, it: Aggregate) -> Iterator[Aggregate]:
@@ -150,5 +152,5 @@ def _with_one_less(keys: tuple[Key, ...]) -> list[tuple[Key, ...]]:
     return list(itertools.combinations(keys, max(len(keys) - 1, 0)))
 
 
-def _with_op(it: Aggregate, op: str, size: Size) -> Aggregate:
-    return it.but(op=op, size=None if op in OF_THE_LAST else size)
+def _with_method(it: Aggregate, method: str, size: Size) -> Aggregate:
+    return it.but(method=method, size=None if method in OF_THE_LAST else size)

@@ -60,9 +60,9 @@ class Seeds:
         sizes: Sequence[Size] = self._space.first_sizes(log, keys)[-3:] or ALL_HISTORY
         middle = sizes[len(sizes) // 2]
         numbers = (
-            Aggregate(log, keys, op, size, value)
+            Aggregate(log, keys, method, size, value)
             for value in self._by_promise(log.numbers)
-            for op, size in [("last", None), ("mean", None), ("sum", middle), ("max", middle), ("std", sizes[-1])]
+            for method, size in [("last", None), ("mean", None), ("sum", middle), ("max", middle), ("std", sizes[-1])]
         )
         conditions = (
             candidate

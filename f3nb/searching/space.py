@@ -57,14 +57,14 @@ class Space:
         # Over a long time, what all requests share only tells the date.
         if all(key.period for key in keyed) and _spans(it, it.log.span * LONGEST_SHARED):
             return False
-        if it.offset and (it.op in DECAYED or not isinstance(it.size, int) or it.size > it.offset):
+        if it.offset and (it.method in DECAYED or not isinstance(it.size, int) or it.size > it.offset):
             return False
-        if it.op == "n_unique":
+        if it.method == "n_unique":
             share = it.size / it.log.span if isinstance(it.size, int) else 1
             return isinstance(it.size, Newest) or self._usual_events(it.log, it.keys) * share <= _MOST_SCANNED
-        if it.op in DECAYED:
+        if it.method in DECAYED:
             return isinstance(it.size, int)
-        return not (it.op in ("count", "last", "time_since_last") and isinstance(it.size, Newest))
+        return not (it.method in ("count", "last", "time_since_last") and isinstance(it.size, Newest))
 
     def first_sizes(self, log: Log, keys: tuple[Key, ...]) -> list[int]:
         """Four, from one that is mostly empty to the longest."""
@@ -90,7 +90,7 @@ def _quietest(hours: pd.Series) -> int:
 
 
 def _spans(it: Aggregate, nanoseconds: float) -> bool:
-    return it.size >= nanoseconds if isinstance(it.size, int) else it.size is None and it.op not in OF_THE_LAST
+    return it.size >= nanoseconds if isinstance(it.size, int) else it.size is None and it.method not in OF_THE_LAST
 
 
 def _live_sizes(log: Log, windows: Sequence[Node]) -> list[int]:
