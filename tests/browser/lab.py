@@ -85,11 +85,11 @@ class Lab:
         self.outside_requests = []
         self.page.route(lambda url: url.startswith("http") and not url.startswith(address), self._refuse)
 
-    def start(self):
-        self.page.goto(f"{self.address}/?token={self._token}")
+    def start(self, path=""):
+        self.page.goto(f"{self.address}/{path}?token={self._token}")
         self.page.wait_for_function("window.jupyterapp")
         self.page.evaluate("jupyterapp.restored.then(() => null)")
-        self.page.locator(".jp-Notebook .jp-Cell").first.wait_for()
+        self.page.locator(".jp-Notebook .jp-Cell:visible").first.wait_for()
 
     def command(self, name, **arguments):
         self.page.evaluate(
@@ -154,7 +154,8 @@ class Lab:
     def reload(self, name):
         """Saves the notebook and loads the page again. Its kernel runs on."""
         self.page.evaluate("notebook.context.save()")
-        self.start()
+        # The root would open the quickstart too, at any later moment, and over this notebook.
+        self.start(f"lab/tree/{name}")
         self.open(name)
 
     def theme(self, name):
