@@ -22,7 +22,7 @@ warm: .venv/dev-installed
 test: warm
 	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadscope --nbval-lax -m "not slow" tests notebooks
 
-test-slow: warm
+test-slow: warm $(PEERS_VENV)/installed
 	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadscope -m slow tests
 
 test-lowest: .venv/lowest/installed

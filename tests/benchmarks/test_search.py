@@ -50,7 +50,7 @@ def test_a_tiny_size_reports_every_task_and_says_which_peers_are_absent(monkeypa
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not peer.python().exists(), reason="needs the peers' environment, which `make bench` makes")
+@pytest.mark.skipif(not peer.python().exists(), reason="needs the peers' environment, which `make test-slow` makes")
 def test_a_tiny_size_compares_with_featuretools(capsys):
     compare.main(tiny=True, names=["late_flight"])
     assert "late_flight, short search: lead over Featuretools' best" in capsys.readouterr().out
