@@ -35,7 +35,8 @@ class Judge:
 
     def predictions(self, features: pd.DataFrame) -> list[np.ndarray]:
         """For the later requests, from each seed."""
-        matrix = self._matrix(features)
+        # A search may find nothing, and LightGBM needs a column.
+        matrix = self._matrix(features if features.shape[1] else pd.DataFrame({"none": np.zeros(len(self.labels))}))
         return [np.asarray(self._model(matrix, seed).predict(matrix[self.learned :])) for seed in SEEDS]
 
     def best(self, features: pd.DataFrame, count: int) -> pd.DataFrame:

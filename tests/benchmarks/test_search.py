@@ -38,6 +38,11 @@ def test_the_judge_finds_the_telling_column_and_sees_no_difference_between_equal
     assert judge.error(good, good, draws=5) == 0 < judge.error(good, bad, draws=5)
 
 
+def test_no_features_score_as_chance():
+    judge = Judge(TASKS["late_flight"](tiny=True))
+    assert judge.score(judge.predictions(pd.DataFrame())) == 0.5
+
+
 @pytest.mark.slow
 def test_a_tiny_size_reports_every_task_and_says_which_peers_are_absent(monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("PEERS_VENV", str(tmp_path))
