@@ -2,6 +2,7 @@ import pickle
 import re
 import signal
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -145,8 +146,16 @@ class TestOnS3:
             location.upload(bytes(25 * 2**20))
         assert (s3.list(), s3.get("a")) == (["a"], b"earlier")
 
-    def test_an_interrupt_does_not_cut_an_upload_short(self, s3, intercept):
-        main = threading.main_thread().ident
+    @pytest.mark.parametrize("delay", [0, 0.5])
+    def test_an_interrupt_does_not_cut_an_upload_short(self, s3, intercept, monkeypatch, delay):
+        main, start = threading.main_thread().ident, threading.Thread.start
+
+        def start_on_a_busy_machine(thread):
+            start(thread)
+            if threading.get_ident() == main:
+                time.sleep(delay)
+
+        monkeypatch.setattr(threading.Thread, "start", start_on_a_busy_machine)
         intercept(lambda method, path: signal.pthread_kill(main, signal.SIGINT) if path.endswith("?uploads") else None)
         with pytest.raises(KeyboardInterrupt):
             Location.of(s3.url("a")).upload(b"whole")

@@ -147,6 +147,7 @@ class Location:
             # S3 shows an object once its upload is closed, and cannot rename a large one. But pyarrow closes an
             # upload that an exception cuts short, so it runs in a thread, where Ctrl-C raises none.
             with ThreadPoolExecutor(1) as thread:
+                thread.submit(int).result()  # A pool does not wait for a thread whose start was interrupted.
                 return thread.submit(self._write, content).result()
         if self.scheme not in STORES:
             self.filesystem.create_dir(self.parent.path)
