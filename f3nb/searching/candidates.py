@@ -77,7 +77,7 @@ class Aggregate:
         plain = [it.name for it, other in self.keys if it.is_own and other.is_own and it.name == other.name]
         mapped = {log.name_of(it): other.asked for it, other in self.keys if not (it.is_own and it.name in plain)}
         events = log.with_columns([key.of_event for key in self.keys]).call("by", *plain, **mapped)
-        if log.opens_group and self.where != log.opens_group and set(self._values) & set(log.totals):
+        if log.opens_group and self.where != log.opens_group and set(self.values) & set(log.totals):
             events = events.call("where", log.opens_group.written)
         if self.where:
             events = events.call("where", self.where.written)
@@ -115,11 +115,11 @@ class Aggregate:
     @property
     def subjects(self) -> frozenset[Origin]:
         """The columns that it is about, as opposed to its keys."""
-        return frozenset(value.column.origin for value in self._values)
+        return frozenset(value.column.origin for value in self.values)
 
     @property
     def origins(self) -> frozenset[Origin]:
-        values = [*self._values, *[value for key in self.keys for value in key]]
+        values = [*self.values, *[value for key in self.keys for value in key]]
         return frozenset({Origin(self.log.name, "")}).union(*[value.origins for value in values])
 
     @property
@@ -131,13 +131,13 @@ class Aggregate:
     def twists(self) -> int:
         """How much harder it is to explain than a plain window. A total of all history grows for ever."""
         is_growing = self.method in TOTALS and self.method not in DECAYED and self.size is None
-        values = [*self._values, *[key.of_request for key in self.keys]]
+        values = [*self.values, *[key.of_request for key in self.keys]]
         is_filtered = self.where not in (None, self.log.opens_group)
         parts = max(len(self.keys) - 1, 0) + 3 * is_filtered + isinstance(self.of, Condition)
         return parts + is_growing + (self.method in ("min", "std")) + any(not value.is_own for value in values)
 
     @property
-    def _values(self) -> list[Value]:
+    def values(self) -> list[Value]:
         return [it.value if isinstance(it, Condition) else it for it in (self.of, self.where) if it]
 
     @property

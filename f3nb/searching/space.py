@@ -41,9 +41,8 @@ class Space:
             return it.left != it.right and self.makes_sense(it.left) and self.makes_sense(it.right)
         if isinstance(it, Plain):
             return True
-        keyed = [key.of_event for key in it.keys]
+        keyed, subjects = [key.of_event for key in it.keys], it.values
         # What follows from a key is the same in all of its events.
-        subjects = [each.value if isinstance(each, Condition) else each for each in (it.of, it.where) if each]
         is_fixed = [each for each in (*subjects, *keyed) if each.parents and each.column.origin.source != it.log.name]
         if set(subjects) & set(keyed) or any(set(each.parents) <= set(keyed) for each in is_fixed):
             return False
@@ -64,7 +63,7 @@ class Space:
             return isinstance(it.size, Newest) or self._usual_events(it.log, it.keys) * share <= _MOST_SCANNED
         if it.method in DECAYED:
             return isinstance(it.size, int)
-        return not (it.method in ("count", "last", "time_since_last") and isinstance(it.size, Newest))
+        return not (it.method in ("count", *OF_THE_LAST) and isinstance(it.size, Newest))
 
     def first_sizes(self, log: Log, keys: tuple[Key, ...]) -> list[int]:
         """Four, from one that is mostly empty to the longest."""
