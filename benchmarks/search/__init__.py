@@ -1,1 +1,1 @@
-"""Feature search on four real tasks, against hand-written features, Featuretools and getML."""
+"""Feature search on four real tasks, against hand-written features and Featuretools."""
