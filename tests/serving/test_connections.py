@@ -242,3 +242,11 @@ def test_a_score_that_has_begun_is_answered_after_sigterm(start, tmp_path):
 def test_head_is_get_without_the_body(server, path):
     head, get = server.http.head(path), server.http.get(path)
     assert (head.status_code, head.content, head.headers["Content-Type"]) == (200, b"", get.headers["Content-Type"])
+
+
+@pytest.mark.parametrize("hosts", [b"", b"Host: a\r\nHost: b\r\n"])
+@pytest.mark.parametrize(("path", "content"), [("/score", QUICK), ("/events/clicks", {"rows": [click(9)]})])
+def test_a_call_needs_no_single_host(server, hosts, path, content):
+    with server.connect() as connection:
+        connection.sendall(post(path, content, hosts))
+        assert reply(connection)[0] == 200

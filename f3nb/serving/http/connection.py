@@ -53,7 +53,7 @@ class Connection(HttpToolsProtocol):
         self._hand_over()
         super().shutdown()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         self._has_answered = False
         # Bytes buy time, so that a slow upload goes on and one that only drips does not.
@@ -69,7 +69,7 @@ class Connection(HttpToolsProtocol):
             message = f"The headers are over the limit of {MAX_HEAD:,} bytes. Send data in the body."
             self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, message)
 
-    def _parse(self, data: bytes) -> None:
+    def _parse(self, data: bytes | memoryview) -> None:
         while True:
             try:
                 return self.parser.feed_data(data)
@@ -133,6 +133,8 @@ class Connection(HttpToolsProtocol):
             super().on_body(body)
 
     def _start_cycle(self) -> None:
+        # No route reads the host, so calls need none. uvicorn 0.59 raises unless it finds exactly one.
+        self.headers[:] = [*(it for it in self.headers if it[0] != b"host"), (b"host", b"")]
         super().on_headers_complete()
         while self._unanswered and self._unanswered[0].response_complete:
             self._unanswered.popleft()
