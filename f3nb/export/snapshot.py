@@ -20,6 +20,7 @@ class Snapshot:
         failures: Why each of the others could not.
         releases: The release ID of every feature, loaded or not.
         models: The features of each model, in the order that it takes them.
+        shadows: The configs of the releases in state "shadow" that could be loaded, sorted by name.
 
     >>> dict(registry.snapshot().models)
     {'orders': ('visits',)}
@@ -30,6 +31,7 @@ class Snapshot:
     releases: Mapping[str, int]
     models: Mapping[str, tuple[str, ...]]
     _model_files: Mapping[str, ModelFile] = field(default_factory=dict)
+    shadows: Mapping[str, Config] = field(default_factory=dict)
 
     def plan(self, errors: str = "raise") -> Plan:
         """The linked configs. With errors="isolate", those that could not be loaded are left out.

@@ -1,0 +1,88 @@
+"""The files of a log. Each appears whole or not at all, and their names sort by age."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import re
+import secrets
+from typing import Final, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from f3nb.data.sources.locations import Location
+from f3nb.errors import DataError
+from f3nb.traffic.layout import Header
+
+_STAMP: Final = "%Y%m%dT%H%M%S%fZ"
+_NAME: Final = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{8}\.parquet")
+# Readers of a folder of Parquet pass over what starts with an underscore.
+_LATE: Final = "_late"
+
+
+class LogFile(NamedTuple):
+    location: Location
+    size: int
+
+    @property
+    def written_at(self) -> datetime.datetime:
+        stamp = self.location.name.partition("-")[0]
+        return datetime.datetime.strptime(stamp, _STAMP).replace(tzinfo=datetime.UTC)
+
+    def read(self) -> pa.Table | None:
+        """None if a server has deleted it since it was listed."""
+        with self.location.reporting():
+            try:
+                content = self.location.read_bytes()
+            except FileNotFoundError:
+                return None
+        try:
+            return pq.ParquetFile(pa.BufferReader(content)).read()
+        except (pa.ArrowException, OSError) as error:
+            raise DataError(f"The log's file {str(self.location)!r} is damaged ({error}). Delete it.") from None
+
+    def header_of(self, table: pa.Table) -> Header:
+        try:
+            return Header.from_metadata(table.schema.metadata)
+        except DataError as error:
+            raise DataError(f"Cannot read the log's file {str(self.location)!r}. {error}") from None
+
+
+class Log:
+    """Only files with the names that it gives count, so nothing else in the folder is ever read or deleted."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.location = Location.of(location)
+
+    def row_files(self) -> list[LogFile]:
+        return _files_in(self.location)
+
+    def late_files(self) -> list[LogFile]:
+        return _files_in(self.location / _LATE)
+
+    def add_rows(self, table: pa.Table, header: Header) -> LogFile:
+        return write(self.location / _new_name(), table.replace_schema_metadata(header.to_metadata()))
+
+    def add_late(self, table: pa.Table) -> LogFile:
+        return write(self.location / _LATE / _new_name(), table)
+
+
+def write(location: Location, table: pa.Table) -> LogFile:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd", write_statistics=False)
+    with location.reporting("write"):
+        location.upload(content := sink.getvalue())
+    return LogFile(location, content.size)
+
+
+def _new_name() -> str:
+    return f"{datetime.datetime.now(datetime.UTC):{_STAMP}}-{secrets.token_hex(4)}.parquet"
+
+
+def _files_in(folder: Location) -> list[LogFile]:
+    with folder.reporting():
+        found = folder.filesystem.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
+    ours = sorted((info.base_name, info.size) for info in found if _NAME.fullmatch(info.base_name))
+    return [LogFile(folder / name, size) for name, size in ours]
