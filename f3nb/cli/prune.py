@@ -12,6 +12,7 @@ _KEPT_FOR = {
     "default": "the default sample",
     "models": "models",
     "unfinished": "unfinished releases",
+    "shadow": "shadows",
     "live": "live releases (--aggressive deletes this)",
     "recent": "what was stored in the last hour and not used since (--aggressive deletes this)",
 }

@@ -21,7 +21,7 @@ def read_configs(paths: Iterable[Path]) -> Definitions:
         place = Place(without_secrets(path))
         try:
             if is_url(path) or (path / MANIFEST).is_file():
-                export = read_export(path)
+                export = read_export(path, shadows=False)
                 found.extend((config, place) for config in export.configs.values())
                 problems.extend(Problem(why, place, name) for name, why in export.failures.items())
             elif path.is_dir():

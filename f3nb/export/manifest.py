@@ -33,6 +33,7 @@ class Manifest:
     releases: dict[str, int]
     models: dict[str, tuple[str, ...]]
     model_files: dict[str, ModelFile]
+    shadow_files: dict[str, str]
 
 
 def folder_location(folder: object) -> Location:
@@ -61,6 +62,8 @@ def render_manifest(snapshot: Snapshot) -> bytes:
     }
     if snapshot._model_files:  # Readers from before there were any pass over it.
         sections["model_files"] = {name: file.name for name, file in snapshot._model_files.items()}
+    if snapshot.shadows:  # Likewise.
+        sections["shadows"] = {name: file_name(name, config.digest) for name, config in snapshot.shadows.items()}
     parts = [f'  "kind": "{_KIND}"', f'  "format": {FORMAT}', f'  "plan_id": "{plan.id}"']
     for title, entries in sections.items():
         lines = ",\n".join(f"    {_dump(name)}: {_dump(entries[name])}" for name in sorted(entries))
@@ -107,8 +110,7 @@ def parse_manifest(text: bytes, path: Location) -> Manifest:
         models = {name: tuple(names) for name, names in record["models"].items()}
         listed = record.get("model_files", {})
         model_files = {name: file for name in listed if (file := ModelFile.named(listed[name]))}
-        # The pattern also keeps a manifest from naming a file outside its folder.
-        sound = all(CONFIG_FILE.fullmatch(file) and file.startswith(f"{name}.") for name, file in files.items())
+        sound = all(_is_file_of(name, file) for name, file in files.items())
         if (
             not sound
             or len(model_files) < len(listed)
@@ -117,4 +119,12 @@ def parse_manifest(text: bytes, path: Location) -> Manifest:
             raise damaged
     except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
         raise damaged from None
-    return Manifest(files, releases, models, model_files)
+    # Nothing that is wrong with a shadow may keep the live features from loading.
+    shadows = record["shadows"] if isinstance(record.get("shadows"), dict) else {}
+    shadow_files = {name: shadows[name] for name in sorted(shadows) if _is_file_of(name, shadows[name])}
+    return Manifest(files, releases, models, model_files, shadow_files)
+
+
+def _is_file_of(feature: str, file: object) -> bool:
+    """The pattern also keeps a manifest from naming a file outside its folder."""
+    return isinstance(file, str) and bool(CONFIG_FILE.fullmatch(file)) and file.startswith(f"{feature}.")

@@ -22,12 +22,12 @@ def load(folder: str | os.PathLike[str], *, errors: str = "raise") -> Plan:
     >>> f3.load(folder / "export").id == exported.id
     True
     """
-    return read_export(folder).plan(errors)
+    return read_export(folder, shadows=False).plan(errors)
 
 
-def read_export(folder: str | os.PathLike[str]) -> Snapshot:
-    """The features of one whole export, with the reason for each that cannot be loaded."""
-    return _reader_of(folder_location(folder)).read()
+def read_export(folder: str | os.PathLike[str], *, shadows: bool = True) -> Snapshot:
+    """The features of one whole export, with the reason for each that cannot be loaded. Such a shadow is left out."""
+    return _reader_of(folder_location(folder)).read(shadows)
 
 
 def read_exported_model(folder: str | os.PathLike[str], file: ModelFile) -> bytes:
@@ -59,10 +59,10 @@ class _Reader:
         self._folder = folder
         self._parsed: dict[object, Config] = {}
 
-    def read(self) -> Snapshot:
+    def read(self, shadows: bool) -> Snapshot:
         text = self._manifest_text()
         while True:
-            snapshot = self._read_configs(parse_manifest(text, self._folder / MANIFEST))
+            snapshot = self._read_configs(parse_manifest(text, self._folder / MANIFEST), shadows)
             # A reader that two exports overtook finds files missing, and starts again from the newest.
             if not snapshot.failures or (newest := self._manifest_text()) == text:
                 return snapshot
@@ -77,15 +77,18 @@ class _Reader:
                     f"There is no {MANIFEST} in {str(self._folder)!r}. Give the folder that a registry was exported to."
                 ) from None
 
-    def _read_configs(self, manifest: Manifest) -> Snapshot:
+    def _read_configs(self, manifest: Manifest, with_shadows: bool) -> Snapshot:
+        beside = manifest.shadow_files if with_shadows else {}
+        files = [*manifest.files.values(), *beside.values()]
         parsed: dict[object, Config] = {}
         read = functools.partial(self._read_config, parsed)
         with self._folder.reporting("read the export in", ConfigError):
-            results = map_requests(read, manifest.files.values(), remote=not self._folder.local)
-        self._parsed, found = parsed, dict(zip(manifest.files, results, strict=True))
+            results = dict(zip(files, map_requests(read, files, remote=not self._folder.local), strict=True))
+        self._parsed, found = parsed, {name: results[file] for name, file in manifest.files.items()}
+        shadows = {name: each for name, file in beside.items() if isinstance(each := results[file], Config)}
         configs = {name: each for name, each in found.items() if isinstance(each, Config)}
         failures = {name: each for name, each in found.items() if isinstance(each, str)}
-        return Snapshot(configs, failures, manifest.releases, manifest.models, manifest.model_files)
+        return Snapshot(configs, failures, manifest.releases, manifest.models, manifest.model_files, shadows)
 
     def _read_config(self, parsed: dict[object, Config], file: str) -> Config | str:
         """Or the reason why it cannot be loaded."""

@@ -20,7 +20,7 @@ class Snapshot:
         failures: Why each of the others could not.
         releases: The release ID of every feature, loaded or not.
         models: The features of each model, in the order that it takes them.
-        shadows: The configs of the releases in state "shadow" that could be loaded, sorted by name.
+        shadows: The configs of the shadows that could be loaded, sorted by name. No plan has them.
 
     >>> dict(registry.snapshot().models)
     {'orders': ('visits',)}
@@ -62,6 +62,7 @@ class Snapshot:
             {name: self.releases[name] for name in names},
             {model: self.models[model]},
             {name: file for name, file in self._model_files.items() if name == model},
+            {name: self.shadows[name] for name in names if name in self.shadows},
         )
 
     def __repr__(self) -> str:

@@ -81,15 +81,16 @@ def _changes(folder: Location, retired: _Retired, read_model: ReadModel | None, 
     manifest = render_manifest(snapshot)
     present = _names_in(folder)
     previous = manifest_text(folder) if MANIFEST in present else None
-    in_use = set() if previous is None else _files_in_use(folder, previous, present)
-    held = (file.partition(".")[0] for file in in_use if CONFIG_FILE.fullmatch(file))
+    live, others = (set(), set()) if previous is None else _files_in_use(folder, previous, present)
+    held = (file.partition(".")[0] for file in live)
     if not snapshot.configs and (lost := sorted(set(held).difference(retired()))):
         raise ConfigError(
             f"This registry has no live feature, so exporting it would empty {str(folder)!r}, which holds features "
             f"that it never released: {brief(lost)}. The export is unchanged. Check that this is the registry you "
             "mean, and that its releases have finished. To start afresh, delete the export or name another folder."
         )
-    texts = {file_name(name, config.digest): config.to_json().encode() for name, config in snapshot.configs.items()}
+    configs = [*snapshot.configs.items(), *snapshot.shadows.items()]
+    texts = {file_name(name, config.digest): config.to_json().encode() for name, config in configs}
     there = [file for file in texts if file in present]
     contents = map_requests(lambda file: (folder / file).read_bytes(), there, remote=not folder.local)
     stored = dict(zip(there, contents, strict=True))
@@ -99,7 +100,9 @@ def _changes(folder: Location, retired: _Retired, read_model: ReadModel | None, 
         if name not in present or not file.holds((folder / name).read_bytes()):
             assert read_model
             to_write[name] = read_model(file)
-    return _Changes(to_write, None if manifest == previous else manifest, present.difference(in_use, texts, models))
+    return _Changes(
+        to_write, None if manifest == previous else manifest, present.difference(live, others, texts, models)
+    )
 
 
 def _names_in(folder: Location) -> set[str]:
@@ -146,19 +149,22 @@ def _write(folder: Path, changes: _Changes) -> None:
             (folder / file).unlink(missing_ok=True)
 
 
-def _files_in_use(folder: Location, manifest: bytes, present: set[str]) -> set[str]:
-    """The files that a reader of the outgoing manifest may still open."""
+def _files_in_use(folder: Location, manifest: bytes, present: set[str]) -> tuple[set[str], set[str]]:
+    """The files that a reader of the outgoing manifest may still open: the live configs, and the others."""
     try:
         listed = parse_manifest(manifest, folder / MANIFEST)
     except NewerFormatError:
         raise
     except ConfigError:
         if configs := set(filter(CONFIG_FILE.fullmatch, present)):
-            return configs.union(filter(MODEL_FILE.fullmatch, present))
+            return configs, set(filter(MODEL_FILE.fullmatch, present))
         raise ConfigError(
             f"{str(folder)!r} has a {MANIFEST} that is not an f3nb export's. Move it, or export to another folder."
         ) from None
-    return {*listed.files.values(), *(file.name for file in listed.model_files.values())}
+    return set(listed.files.values()), {
+        *listed.shadow_files.values(),
+        *(file.name for file in listed.model_files.values()),
+    }
 
 
 def _is_exported(path: Path) -> bool:

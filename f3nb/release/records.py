@@ -18,6 +18,7 @@ LANES: Final = (STANDARD, MODEL)
 
 QUEUED: Final = "queued"
 VALIDATING: Final = "validating"
+SHADOW: Final = "shadow"
 LIVE: Final = "live"
 REJECTED: Final = "rejected"
 CANCELLED: Final = "cancelled"
@@ -76,12 +77,14 @@ class Release:
     Attributes:
         id, feature, digest: The release's number, the feature's name and its config's digest.
         lane: "model" if it changes values that a model consumes, or else "standard".
-        state: "queued", "validating", "live", "rejected", "cancelled", "superseded", "rolled_back" or "retired".
-        reason: Why it is in that state. For a live release, any warnings.
+        state: "queued", "validating", "shadow", "live", "rejected", "cancelled", "superseded", "rolled_back" or
+            "retired".
+        reason: Why it is in that state. For a live release or a shadow, any warnings.
         priority, author, submitted_at: How it was submitted, by whom and when.
         cell: The text that defined the feature, if that was given.
         sample: The ID of the sample that it is checked on.
         replaces: While it is live: the ID of the release that a rollback returns to.
+        shadow: Whether it was submitted as a shadow, and has not been promoted.
 
     >>> registry.release(1)
     Release(id=1, feature='spend', lane='standard', state='live', reason='')
@@ -101,6 +104,7 @@ class Release:
     replaces: int | None = field(repr=False)
     _config_json: str = field(repr=False)
     _checks_json: str | None = field(repr=False)
+    shadow: bool = field(default=False, repr=False)
 
     @cached_property
     def config(self) -> Config:
@@ -193,7 +197,18 @@ def release_from_row(row: Any) -> Release:
     return Release(
         *(row.id, row.feature, row.lane, row.state, row.reason, row.digest, row.priority, row.author),
         *(to_datetime(row.submitted_at), row.cell, row.sample, row.replaces, row.json, row.checks),
+        shadow=stops_at_shadow(row),
     )
+
+
+def stops_at_shadow(row: Any) -> bool:
+    """A registry that is not migrated yet lacks the column."""
+    return bool(getattr(row, "shadow", False))
+
+
+def is_promotion(row: Any) -> bool:
+    """Whether a row or a Release is a shadow on its way to going live. No other is unfinished and has verdicts."""
+    return row.state in UNFINISHED and bool(row.checks)
 
 
 def transition_from_row(row: Any) -> Transition:

@@ -19,7 +19,7 @@ from f3nb.export import ModelFile, Snapshot, write_export
 from f3nb.ir.config import Config
 from f3nb.plan import Plan
 from f3nb.release import records
-from f3nb.release.changes import erasure, submission, withdrawal
+from f3nb.release.changes import erasure, promotion, submission, withdrawal
 from f3nb.release.changes.conflicts import refuse_if_changed
 from f3nb.release.changes.queue import Queue
 from f3nb.release.lineage import lineage
@@ -30,6 +30,7 @@ from f3nb.release.store.blobs import get_blob, put_sample, take
 from f3nb.release.store.database import Database, in_batches
 from f3nb.release.store.declared import rows_by_source
 from f3nb.release.store.ledger import (
+    IS_SHADOW,
     RELEASES,
     changing,
     chosen_settings,
@@ -142,6 +143,7 @@ class Registry:
         priority: int = 0,
         sample: str | None = None,
         force: bool = False,
+        shadow: bool = False,
         cell: str | None = None,
         expected: int | None = None,
         expected_queued: int | None = None,
@@ -152,6 +154,8 @@ class Registry:
             priority: Higher goes first. Ten minutes of waiting count as one point.
             sample: An ID from `store_sample`. The default is the registry's default sample.
             force: Allows a version that was rolled back. It skips no check.
+            shadow: After its checks it becomes the feature's shadow, which servers compute and log but never return.
+                Without it, submitting the shadow's version promotes that.
             cell: The text that defined the feature. It is kept and never run.
             expected: The ID of the release that you saw live, or 0 for none. It refuses if that has changed.
             expected_queued: Likewise for the unfinished release. It refuses to displace any other.
@@ -165,6 +169,7 @@ class Registry:
             priority=priority,
             sample=sample,
             force=force,
+            shadow=shadow,
             cell=cell,
             expected=expected,
             expected_queued=expected_queued,
@@ -172,14 +177,38 @@ class Registry:
         return release
 
     def submit_many(
-        self, configs: Iterable[Config], *, priority: int = 0, sample: str | None = None, force: bool = False
+        self,
+        configs: Iterable[Config],
+        *,
+        priority: int = 0,
+        sample: str | None = None,
+        force: bool = False,
+        shadow: bool = False,
     ) -> list[Release]:
         """Queues all of the configs, or none. Each is then validated and deployed by itself.
 
         >>> [each.lane for each in registry.submit_many([new_spend, f3.compile("visits", day.count(log.price))])]
         ['standard', 'model']
         """
-        return submission.submit(self._database, configs, priority=priority, sample=sample, force=force)
+        return submission.submit(self._database, configs, priority=priority, sample=sample, force=force, shadow=shadow)
+
+    def promote(self, name: str, *, expected: int | None = None, expected_shadow: int | None = None) -> Release:
+        """Queues a feature's shadow to go live. It faces its checks and model tests again, and is a shadow meanwhile.
+
+        Args:
+            expected: The ID of the release that you saw live, or 0 for none. It refuses if that has changed.
+            expected_shadow: The ID of the shadow that you saw. It refuses to promote any other.
+
+        >>> shadow = registry.submit(new_spend, shadow=True)
+        >>> registry.work()
+        >>> registry.promote("spend", expected=1, expected_shadow=shadow.id).state
+        'queued'
+        >>> registry.work()
+        >>> registry.live("spend").id == shadow.id
+        True
+        """
+        with changing(self._database) as ledger:
+            return promotion.promote(ledger, _text("name", name), expected, expected_shadow)
 
     def work(self, lane: str | None = None) -> None:
         """Validates and deploys until nothing is left that it can take, in both lanes side by side or in one.
@@ -192,7 +221,7 @@ class Registry:
         worker_for(self, lane=lane).drain()
 
     def cancel(self, id: int) -> Release:
-        """Stops a release that is queued or validating.
+        """Stops a release that is queued or validating, or ends a shadow.
 
         >>> registry.cancel(registry.submit(new_spend).id).state
         'cancelled'
@@ -259,6 +288,16 @@ class Registry:
         live = RELEASES.where(releases.c.feature == _text("name", name), releases.c.state == records.LIVE)
         return next(iter(self._releases(live)), None)
 
+    def shadow(self, name: str) -> Release | None:
+        """A feature's shadow, if it has one. While its promotion waits, its state is "queued" or "validating".
+
+        >>> release = registry.submit(new_spend, shadow=True)
+        >>> registry.work()
+        >>> registry.shadow("spend").id, registry.live("spend").id, registry.shadow("visits")
+        (3, 1, None)
+        """
+        return next(iter(self._releases(RELEASES.where(releases.c.feature == _text("name", name), IS_SHADOW))), None)
+
     def feature(self, name: str) -> Expr:
         """A live feature as an expression to build on. What is built keeps this version when the feature changes.
 
@@ -320,7 +359,7 @@ class Registry:
             return int(connection.execute(select(registry.c.revision)).scalar_one())
 
     def snapshot(self) -> Snapshot:
-        """The live configs, their release IDs and the models, all as of one moment.
+        """The live configs, their release IDs, the shadows and the models, all as of one moment.
 
         >>> dict(registry.snapshot().releases)
         {'spend': 1, 'visits': 2}

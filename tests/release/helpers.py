@@ -66,13 +66,24 @@ def queue_of(registry):
     return Queue(registry._database)
 
 
-def put_live(registry, *configs):
+def put_live(registry, *configs, **options):
     """Through the queue but past the checks, for tests that are not about them."""
     queue, releases = queue_of(registry), []
     for config in configs:
-        releases.append(registry.submit(config, priority=1000))
+        releases.append(registry.submit(config, priority=1000, **options))
         queue.finish(queue.claim(releases[-1].lane, "test", 60), [])
     return [registry.release(release.id) for release in releases]
+
+
+def put_shadow(registry, *configs):
+    return put_live(registry, *configs, shadow=True)
+
+
+def wave_through(registry):
+    """Passes all that waits, without its checks."""
+    queue = queue_of(registry)
+    while claim := queue.claim("standard", "test", 60) or queue.claim("model", "test", 60):
+        queue.finish(claim, [])
 
 
 def live_nodes(registry):

@@ -26,8 +26,19 @@ def refuse_if_changed(connection: Connection, name: str, expected: object, expec
         return
     if waiting:
         found.append(f"Release {waiting.id}, by {waiting.author}, is {waiting.state}.")
-    raise ConflictError(
-        f"{name!r} has changed since you saw it, so nothing was done. {' '.join(found)} "
+    raise _changed(name, " ".join(found))
+
+
+def refuse_if_other_shadow(connection: Connection, name: str, shadow: Any, expected: object) -> None:
+    if (seen := _id(connection, expected)) not in (None, shadow.id if shadow else 0):
+        saw = f"Release {seen} is {release_row(connection, seen).state}" if seen else "You saw no shadow"
+        now = f"its shadow is release {shadow.id}, by {shadow.author}" if shadow else "it has no shadow"
+        raise _changed(name, f"{saw}, and {now}.")
+
+
+def _changed(name: str, found: str) -> ConflictError:
+    return ConflictError(
+        f"{name!r} has changed since you saw it, so nothing was done. {found} "
         "Look at its history, and try again if you still mean it."
     )
 

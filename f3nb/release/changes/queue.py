@@ -26,6 +26,7 @@ from f3nb.release.settings import Settings, settings_with
 from f3nb.release.store import consumers
 from f3nb.release.store.database import Database
 from f3nb.release.store.ledger import (
+    ROWS,
     Ledger,
     changing,
     chosen_settings,
@@ -45,10 +46,8 @@ _AGAIN = "while it was validating, so it is checked again."
 _MODELS_CHANGED = f"A model that consumes it, or another of that model's features, changed {_AGAIN}"
 _SHARED_WORK_LEFT = f"Work that it shared left production {_AGAIN}"
 
-_WAITING = (
-    select(releases)
-    .where(releases.c.state == QUEUED, releases.c.lane == bindparam("lane"))
-    .order_by(releases.c.place, releases.c.id)
+_WAITING = ROWS.where(releases.c.state == QUEUED, releases.c.lane == bindparam("lane")).order_by(
+    releases.c.place, releases.c.id
 )
 _FIRST_WAITING = _WAITING.limit(1)
 _IS_SHORT = func.length(configs.c.json) <= LONGEST_SHARED_JSON
@@ -58,7 +57,7 @@ _UPCOMING = (
     .join(configs)
     .limit(bindparam("most"))
 )
-_ABANDONED = select(releases).where(releases.c.state == VALIDATING, releases.c.lease_ends <= bindparam("now"))
+_ABANDONED = ROWS.where(releases.c.state == VALIDATING, releases.c.lease_ends <= bindparam("now"))
 _UNATTENDED = (
     select(releases.c.lane)
     .where(releases.c.state.in_(UNFINISHED))
@@ -66,7 +65,7 @@ _UNATTENDED = (
     .having(func.coalesce(func.max(releases.c.lease_ends), 0) <= bindparam("now"))
 )
 _IS_HELD = (releases.c.id == bindparam("release")) & (releases.c.lease == bindparam("held"))
-_HELD = select(releases, configs.c.node_ids).join(configs).where(_IS_HELD)
+_HELD = ROWS.add_columns(configs.c.node_ids).join(configs).where(_IS_HELD)
 _RENEW = update(releases).where(_IS_HELD)
 _LIVE_JSON = (
     select(configs.c.json).join(releases).where(releases.c.feature == bindparam("name"), releases.c.state == LIVE)
@@ -206,7 +205,7 @@ class Queue:
 
 def check_again(ledger: Ledger, samples: Container[str], cause: str) -> None:
     """Takes the releases that are being checked on these samples from their workers."""
-    for row in ledger.connection.execute(select(releases).where(releases.c.state == VALIDATING)).all():
+    for row in ledger.connection.execute(ROWS.where(releases.c.state == VALIDATING)).all():
         if row.sample in samples:
             _requeue(ledger, row, f"{cause} {_AGAIN}")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, insert, select
 
-from f3nb.errors import F3Error
+from f3nb.errors import F3Error, brief
 from f3nb.ir.config import Config
 from f3nb.ir.scopes import require_past
 from f3nb.plan import link
@@ -17,22 +17,27 @@ from f3nb.release.records import (
     LIVE,
     QUEUED,
     ROLLED_BACK,
+    SHADOW,
     SUPERSEDED,
     UNFINISHED,
     Release,
     RolledBackError,
+    is_promotion,
+    stops_at_shadow,
 )
 from f3nb.release.store.blobs import take
 from f3nb.release.store.consumers import consumed_computations, lane_for
 from f3nb.release.store.database import Database, rows_among
-from f3nb.release.store.ledger import Ledger, changing, read_releases, storable
+from f3nb.release.store.ledger import ROWS, Ledger, Move, changing, read_releases, storable, went_live
 from f3nb.release.store.schema import configs, registry, releases, samples
 
 MAX_PRIORITY = 1000
 # Waiting this long is worth one point of priority, so a release can be overtaken only for a bounded time.
 SECONDS_PER_PRIORITY = 600
 
-_PAST = select(*releases.c["id", "feature", "digest", "computation", "state", "live_at", "reason"])
+_IS_OPEN = releases.c.state.in_([SHADOW, *UNFINISHED])
+_OPEN = ROWS.where(_IS_OPEN)
+_CLOSED = select(*releases.c["id", "feature", "digest", "computation", "state", "live_at"]).where(~_IS_OPEN)
 _DEFAULT_SAMPLE = select(registry.c.default_sample)
 _SAMPLES, _DIGESTS = select(samples.c.id), select(configs.c.digest)
 _STORE, _ENQUEUE = insert(configs), insert(releases).returning(releases.c.feature, releases.c.id)
@@ -45,6 +50,7 @@ def submit(
     priority: int = 0,
     sample: str | None = None,
     force: bool = False,
+    shadow: bool = False,
     cell: str | None = None,
     expected: object = None,
     expected_queued: object = None,
@@ -56,6 +62,8 @@ def submit(
         raise F3Error(f"priority must be a whole number from -{MAX_PRIORITY} to {MAX_PRIORITY}, not {priority!r}.")
     if not isinstance(cell, str | None):
         raise F3Error(f"cell must be the text that defined the feature, not {type(cell).__name__}.")
+    if shadow not in (True, False):
+        raise F3Error(f"shadow must be True or False, not {brief(shadow)}.")
     listed = list(given)
     if strangers := [type(config).__name__ for config in listed if not isinstance(config, Config)]:
         raise F3Error(f"Only a config can be submitted, not {strangers[0]}. Make one with f3.compile(name, expr).")
@@ -64,16 +72,35 @@ def submit(
     wanted = link(listed).configs
     texts = {config.digest: config.to_json() for config in wanted.values()}  # Before the lock is taken.
     with changing(database) as ledger:
+        if shadow:
+            database.require_newest(ledger.connection, "shadows")
         for name in wanted:
             refuse_if_changed(ledger.connection, name, expected, expected_queued)
         past = _past_releases(ledger.connection, wanted)
-        standing = {name: _make_way(ledger, config, past[name], force) for name, config in wanted.items()}
-        if new := [wanted[name] for name, id in standing.items() if id is None]:
-            _store_configs(ledger.connection, new, texts)
+        standing = {name: _make_way(ledger, config, past[name], force, shadow) for name, config in wanted.items()}
+        ids = {name: row.id for name, row in standing.items() if row}
+        new = [wanted[name] for name, row in standing.items() if row is None]
+        promoted = [row for row in standing.values() if row and row.state == SHADOW and not shadow]
+        if new or promoted:
             sample = _sample_or_default(ledger.connection, sample)
-            standing |= _enqueue(ledger, new, int(priority), sample, cell and storable(cell))
-        found = dict(zip(standing, read_releases(ledger.connection, standing.values()), strict=True))
+            queue_shadows(ledger, promoted, int(priority), sample)
+            _store_configs(ledger.connection, new, texts)
+            ids |= _enqueue(ledger, new, int(priority), sample, cell and storable(cell), shadow)
+        found = dict(zip(ids, read_releases(ledger.connection, ids.values()), strict=True))
     return [found[config.name] for config in listed]
+
+
+def queue_shadows(ledger: Ledger, rows: Sequence[Any], priority: int, sample: str) -> None:
+    """Sends releases in state "shadow" on their way to going live."""
+    consumed = consumed_computations(ledger.connection, [row.feature for row in rows])
+    shared = {"shadow": False, "sample": sample, **_urgency(ledger, priority)}
+    reason = f"Promoted by {ledger.actor}."
+    ledger.move_each(
+        [
+            Move(row.id, QUEUED, reason, shared | {"lane": lane_for(row.feature, row.computation, consumed)})
+            for row in rows
+        ]
+    )
 
 
 def refusals(connection: Connection, given: Sequence[Config]) -> dict[str, str]:
@@ -102,34 +129,40 @@ def _sample_or_default(connection: Connection, sample: object) -> str:
 
 def _past_releases(connection: Connection, names: Iterable[str]) -> dict[str, list[Any]]:
     past: dict[str, list[Any]] = {name: [] for name in names}
-    for row in rows_among(connection, _PAST, releases.c.feature, past):
-        past[row.feature].append(row)
+    # Only the few that are still open need all their columns.
+    for query in (_OPEN, _CLOSED):
+        for row in rows_among(connection, query, releases.c.feature, past):
+            past[row.feature].append(row)
     return past
 
 
-def _make_way(ledger: Ledger, config: Config, past: Sequence[Any], force: bool) -> int | None:
-    """Supersedes what this config replaces. Gives the ID of the release that already carries it, if one does."""
-    unfinished = next((row for row in past if row.state in UNFINISHED), None)
-    live = next((row for row in past if row.state == LIVE), None)
-    if unfinished and unfinished.digest == config.digest:
-        return int(unfinished.id)
-    if unfinished:
-        ledger.move([unfinished.id], SUPERSEDED, f"{ledger.actor} submitted another version before it went live.")
-    if live and live.digest == config.digest:
-        return int(live.id)
+def _make_way(ledger: Ledger, config: Config, past: Sequence[Any], force: bool, shadow: bool) -> Any:
+    """Supersedes what this config replaces. Gives the row of the release that already carries it, if one does."""
+    if unfinished := next((row for row in past if row.state in UNFINISHED), None):
+        if unfinished.digest != config.digest:
+            ledger.displace(unfinished, SUPERSEDED, f"{ledger.actor} submitted another version before it went live.")
+        elif is_promotion(unfinished) or stops_at_shadow(unfinished) == shadow:
+            return unfinished
+        else:
+            ledger.displace(
+                unfinished, SUPERSEDED, f"{ledger.actor} submitted it {'as a shadow' if shadow else 'to go live'}."
+            )
+            return None
+    if carrier := next((row for row in past if row.state in (LIVE, SHADOW) and row.digest == config.digest), None):
+        return carrier
     if not force and (why := _refusal(config, past)):
         raise RolledBackError(why)
     return None
 
 
 def _refusal(config: Config, past: Sequence[Any]) -> str | None:
-    if any(row.digest == config.digest and row.state in (LIVE, *UNFINISHED) for row in past):
+    if any(row.digest == config.digest and row.state in (LIVE, SHADOW, *UNFINISHED) for row in past):
         return None
     live = next((row for row in past if row.state == LIVE), None)
     # A new description does not make a rolled-back computation a new version.
     changes_values = live is None or live.computation != config.id
     alike = [row for row in past if (row.computation == config.id if changes_values else row.digest == config.digest)]
-    last = max((row for row in alike if row.live_at is not None), key=lambda row: (row.live_at, row.id), default=None)
+    last = max((row for row in alike if row.live_at is not None), key=went_live, default=None)
     if last and last.state == ROLLED_BACK:
         return (
             f"This version of {config.name!r} was rolled back (release {last.id}), so it was not queued. "
@@ -150,17 +183,25 @@ def _store_configs(connection: Connection, new: Sequence[Config], texts: dict[st
         connection.execute(_STORE, rows)
 
 
-def _enqueue(ledger: Ledger, new: Sequence[Config], priority: int, sample: str, cell: str | None) -> dict[str, int]:
+def _enqueue(
+    ledger: Ledger, new: Sequence[Config], priority: int, sample: str, cell: str | None, shadow: bool
+) -> dict[str, int]:
+    if not new:
+        return {}
     consumed = consumed_computations(ledger.connection, [config.name for config in new])
     shared = {"state": QUEUED, "reason": "", "sample": sample, "cell": cell, "author": ledger.actor}
-    timing = {"priority": priority, "submitted_at": ledger.now}
-    timing["place"] = ledger.now - priority * SECONDS_PER_PRIORITY * 10**6
+    timing = {"submitted_at": ledger.now, **_urgency(ledger, priority)}
+    marks = {"shadow": True} if shadow else {}  # A registry that is not migrated yet lacks the column.
     rows = [
         {"feature": config.name, "digest": config.digest, "computation": config.id, "type": config.type}
-        | {"lane": lane_for(config.name, config.id, consumed), **shared, **timing}
+        | {"lane": lane_for(config.name, config.id, consumed), **shared, **timing, **marks}
         for config in new
     ]
     inserted = ledger.connection.execute(_ENQUEUE, rows)
     ids = {row.feature: row.id for row in inserted}
-    ledger.record(sorted(ids.values()), QUEUED, "Submitted.")
+    ledger.record(sorted(ids.values()), QUEUED, "Submitted as a shadow." if shadow else "Submitted.")
     return ids
+
+
+def _urgency(ledger: Ledger, priority: int) -> dict[str, int]:
+    return {"priority": priority, "place": ledger.now - priority * SECONDS_PER_PRIORITY * 10**6}

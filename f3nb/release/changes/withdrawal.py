@@ -7,15 +7,34 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from f3nb.errors import F3Error
 from f3nb.phrases import some
 from f3nb.release.lineage import built_on
-from f3nb.release.records import CANCELLED, LIVE, RESTORED, RETIRED, ROLLED_BACK, SUPERSEDED, UNFINISHED, Release
+from f3nb.release.records import (
+    CANCELLED,
+    LIVE,
+    RESTORED,
+    RETIRED,
+    ROLLED_BACK,
+    SHADOW,
+    SUPERSEDED,
+    UNFINISHED,
+    Release,
+)
 from f3nb.release.store.consumers import refuse_if_consumed
-from f3nb.release.store.ledger import Ledger, find, live_among, node_ids, not_live, read_release, release_row
-from f3nb.release.store.schema import configs, releases
+from f3nb.release.store.ledger import (
+    Ledger,
+    find,
+    find_shadow,
+    live_among,
+    node_ids,
+    not_live,
+    read_release,
+    release_row,
+)
+from f3nb.release.store.schema import configs, releases, transitions
 
 _STILL_BUILT_ON = "Still built on the withdrawn version:"
 _MOST_NAMED = 50
@@ -23,7 +42,7 @@ _MOST_NAMED = 50
 
 def cancel(ledger: Ledger, id: object) -> Release:
     row = release_row(ledger.connection, id)
-    if row.state in UNFINISHED:
+    if row.state in (SHADOW, *UNFINISHED):
         ledger.move([row.id], CANCELLED, f"Cancelled by {ledger.actor}.")
     elif row.state != CANCELLED:
         fix = "Roll the feature back, or retire it." if row.state == LIVE else "There is nothing left to do."
@@ -35,7 +54,8 @@ def rollback(ledger: Ledger, name: str, to: object, reason: str) -> Release:
     connection = ledger.connection
     current = _live_or_retired(connection, name)
     target = _previous(connection, current) if to is None else _chosen(connection, name, to)
-    ledger.cancel_unfinished(name, f"{ledger.actor} rolled the feature back.")
+    cause = f"{ledger.actor} rolled the feature back."
+    _cancel_unfinished(ledger, name, cause)
     if target.state != LIVE:
         if target.type != current.type:
             refuse_if_consumed(connection, name, f"go back from {current.type} to {target.type}")
@@ -49,6 +69,12 @@ def rollback(ledger: Ledger, name: str, to: object, reason: str) -> Release:
             if row.state != LIVE:
                 ledger.move([row.id], ROLLED_BACK, why[row.id])
         ledger.put_live(target, _reason(RESTORED, set().union(*dependants.values()), reason), replaces=older)
+        # Promoting a shadow with the withdrawn values would bring them back without `force`.
+        withdrawn = {row.computation for row in newer} - {target.computation}
+        if (shadow := find_shadow(connection, name)) and shadow.digest == target.digest:
+            ledger.move([shadow.id], SUPERSEDED, f"Release {target.id} went live with the same version.")
+        elif shadow and shadow.computation in withdrawn:
+            ledger.move([shadow.id], CANCELLED, f"{cause} This shadow computes what was withdrawn.")
     elif reason:
         ledger.record([target.id], LIVE, f"Kept live by a rollback. {reason}")
     return read_release(connection, target.id)
@@ -63,17 +89,25 @@ def still_built_on(restored: Release, live_before: int) -> str:
 def retire(ledger: Ledger, name: str, reason: str) -> Release:
     current = _live_or_retired(ledger.connection, name)
     refuse_if_consumed(ledger.connection, name, "be retired")
-    ledger.cancel_unfinished(name, f"{ledger.actor} retired the feature.")
+    cause = f"{ledger.actor} retired the feature."
+    if shadow := find_shadow(ledger.connection, name):
+        ledger.move([shadow.id], CANCELLED, cause)
+    _cancel_unfinished(ledger, name, cause)
     if current.state == LIVE:
         ledger.take_down(current, RETIRED, reason or f"Retired by {ledger.actor}.")
     return read_release(ledger.connection, current.id)
 
 
+def _cancel_unfinished(ledger: Ledger, name: str, reason: str) -> None:
+    if unfinished := find(ledger.connection, name, *UNFINISHED):
+        ledger.displace(unfinished, CANCELLED, reason)
+
+
 def _live_or_retired(connection: Connection, name: str) -> Any:
     if current := find(connection, name, LIVE) or find(connection, name, RETIRED):
         return current
-    if unfinished := find(connection, name, *UNFINISHED):
-        raise F3Error(f"Feature {name!r} is not live yet. To stop it, cancel release {unfinished.id}.")
+    if coming := find(connection, name, SHADOW, *UNFINISHED):
+        raise F3Error(f"Feature {name!r} is not live yet. To stop it, cancel release {coming.id}.")
     raise not_live(connection, name)
 
 
@@ -93,8 +127,12 @@ def _around(connection: Connection, current: Any, target: Any) -> tuple[list[Any
 
     A target that was itself rolled back rejoins the line there, so the line never holds a rolled-back release.
     """
+    # Not by ID, since a shadow can go live after releases that were submitted later.
+    went_live = select(releases.c.id, func.min(transitions.c.id).label("step")).join_from(releases, transitions)
+    went_live = went_live.where(releases.c.feature == target.feature, transitions.c.state == LIVE)
+    first_live = {row.id: row.step for row in connection.execute(went_live.group_by(releases.c.id))}
     newer, id = [], current.id
-    while id is not None and id >= target.id:
+    while id is not None and first_live[id] >= first_live[target.id]:
         row = release_row(connection, id)
         if id != target.id:
             newer.append(row)

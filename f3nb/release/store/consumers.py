@@ -14,7 +14,7 @@ from f3nb.ir.config import Config
 from f3nb.release.records import LIVE, MODEL, QUEUED, STANDARD, Model, ModelTest, to_datetime
 from f3nb.release.store.blobs import take
 from f3nb.release.store.database import rows_among
-from f3nb.release.store.ledger import Ledger
+from f3nb.release.store.ledger import ROWS, Ledger
 from f3nb.release.store.schema import model_features, models, releases, transitions
 
 _CONSUMERS = select(models).join(model_features).where(model_features.c.feature == bindparam("name"))
@@ -139,7 +139,7 @@ def _delete(connection: Connection, name: str) -> bool:
 
 def _sort_lanes(ledger: Ledger, reason: str) -> None:
     """Moves waiting releases to the lane that they now need. One that is validating is caught by its worker."""
-    waiting = ledger.connection.execute(select(releases).where(releases.c.state == QUEUED)).all()
+    waiting = ledger.connection.execute(ROWS.where(releases.c.state == QUEUED)).all()
     consumed = consumed_computations(ledger.connection, [row.feature for row in waiting])
     for row in waiting:
         if (lane := lane_for(row.feature, row.computation, consumed)) != row.lane:

@@ -82,6 +82,13 @@ class Database:
         # SQLite is shared only within a machine, whose clock it would read, but more coarsely.
         return time.time_ns() // 1000 if self._path else int(connection.execute(_SERVER_TIME).scalar_one())
 
+    def require_newest(self, connection: Connection, what: str) -> None:
+        if (version := connection.scalar(_VERSION)) != schema.NEWEST_MIGRATION:
+            raise RegistryError(
+                f"The registry at {self.location} has version {version}, which cannot hold {what}, and this role "
+                "may not migrate it. Have the owner of its tables open it once with this f3nb."
+            )
+
     def give_back_space(self) -> None:
         """Returns the room of deleted blobs to the disk. PostgreSQL keeps some of it, for the next ones."""
         if not self._path:

@@ -11,19 +11,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, text, update
 
 from f3nb.errors import F3Error, did_you_mean
-from f3nb.release.records import CANCELLED, LIVE, UNFINISHED, Release, release_from_row
+from f3nb.release.records import LIVE, SHADOW, UNFINISHED, Release, is_promotion, release_from_row
 from f3nb.release.store.database import Database, in_batches, rows_among
 from f3nb.release.store.schema import configs, live_nodes, registry, releases, transitions
 
-RELEASES = select(releases, configs.c.json).join(configs)
+# With whichever columns there are, so that a registry can be used before it is migrated.
+ROWS = select(text(f"{releases.name}.*")).select_from(releases)
+RELEASES = ROWS.add_columns(configs.c.json).join(configs)
+# A shadow stays one while its promotion waits, so that servers keep its indexes.
+IS_SHADOW = releases.c.state.in_([SHADOW, *UNFINISHED]) & releases.c.checks.is_not(None)
 
 # Built once, because building a statement costs more than running it, and these run for every release.
-_OF_FEATURE = select(releases).where(
+_OF_FEATURE = ROWS.where(
     releases.c.feature == bindparam("name"), releases.c.state.in_(bindparam("states", expanding=True))
 )
+_SHADOW_OF = RELEASES.where(releases.c.feature == bindparam("name"), IS_SHADOW)
 _BY_ID = RELEASES.where(releases.c.id == bindparam("id"))
 _UPDATE = update(releases).where(releases.c.id == bindparam("release"))
 _RECORD = insert(transitions)
@@ -96,9 +101,12 @@ class Ledger:
         self.move([release.id], state, reason)
         self._count(release, -1)
 
-    def cancel_unfinished(self, feature: str, reason: str) -> None:
-        if unfinished := find(self.connection, feature, *UNFINISHED):
-            self.move([unfinished.id], CANCELLED, reason)
+    def displace(self, unfinished: Any, state: str, reason: str) -> None:
+        """Takes a release out of the queue. A shadow loses only its promotion."""
+        if is_promotion(unfinished):
+            self.move([unfinished.id], SHADOW, f"Its promotion was called off. {reason}", shadow=True)
+        else:
+            self.move([unfinished.id], state, reason)
 
     def _record(self, moves: Sequence[Move]) -> None:
         entries = [
@@ -125,9 +133,18 @@ def changing(database: Database, actor: str | None = None) -> Iterator[Ledger]:
 
 
 def find(connection: Connection, feature: str, *states: str) -> Any:
-    """The row of a feature's newest release in one of these states, or None."""
+    """The row of a feature's release in one of these states, or None. Of several, the one that went live last."""
     rows = connection.execute(_OF_FEATURE, {"name": feature, "states": states})
-    return max(rows, key=lambda row: row.id, default=None)
+    return max(rows, key=went_live, default=None)
+
+
+def went_live(row: Any) -> tuple[int, int]:
+    """Orders releases. IDs alone do not, since a shadow can go live after releases that were submitted later."""
+    return row.live_at or 0, row.id
+
+
+def find_shadow(connection: Connection, feature: str) -> Any:
+    return connection.execute(_SHADOW_OF, {"name": feature}).first()
 
 
 def not_live(connection: Connection, name: str) -> F3Error:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, delete, func, select
 
-from f3nb.release.records import LIVE, UNFINISHED
+from f3nb.release.records import LIVE, SHADOW, UNFINISHED
 from f3nb.release.store.blobs import HOLD, SUCCESSOR
 from f3nb.release.store.database import Database, in_batches, rows_among
 from f3nb.release.store.samples import blobs_of
@@ -26,7 +26,8 @@ class Pruned:
     Attributes:
         samples: The IDs of the samples.
         freed_bytes: Of their columns that no other sample has, and of the files of removed models.
-        kept_bytes: By the first reason that applies: "default", "models", "unfinished", "live" and "recent".
+        kept_bytes: By the first reason that applies: "default", "models", "unfinished", "shadow", "live" and
+            "recent".
     """
 
     samples: tuple[str, ...]
@@ -93,6 +94,7 @@ def _needed_by_checks(connection: Connection) -> Iterator[tuple[str, set[str]]]:
     yield "default", _whole(connection, select(registry.c.default_sample))
     yield "models", _whole(connection, select(models.c.holdout)) | set(connection.scalars(select(models.c.file)))
     yield "unfinished", _whole(connection, select(releases.c.sample).where(releases.c.state.in_(UNFINISHED)))
+    yield "shadow", _whole(connection, select(releases.c.sample).where(releases.c.state == SHADOW))
 
 
 def _whole(connection: Connection, sample_ids: Select[Any]) -> set[str]:

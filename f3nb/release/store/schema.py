@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
-NEWEST_MIGRATION = "2"
-# These have the same tables, so a role that may not migrate a registry can still use it.
-USABLE_VERSIONS = ("1", NEWEST_MIGRATION)
+NEWEST_MIGRATION = "3"
+# A role that may not migrate a registry can still use these, for all but shadows.
+USABLE_VERSIONS = ("1", "2", NEWEST_MIGRATION)
 VERSION_TABLE = "f3nb_version"
 
 metadata = MetaData()
@@ -75,10 +75,13 @@ releases = Table(
     Column("replaces", Integer),
     Column("cell", Text),
     Column("checks", Text),
+    # From its submission as a shadow until its promotion. The database keeps such a release from going live.
+    Column("shadow", Boolean),
     Index("f3nb_releases_by_feature", "feature", "state"),
     Index("f3nb_releases_in_order", "state", "lane", "place", "id"),
     _one_per_feature("f3nb_one_live", "state = 'live'"),
     _one_per_feature("f3nb_one_unfinished", "state IN ('queued', 'validating')"),
+    _one_per_feature("f3nb_one_shadow", "state IN ('shadow', 'queued', 'validating') AND checks IS NOT NULL"),
 )
 
 # Triggers refuse every change but a new row.

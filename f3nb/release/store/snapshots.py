@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 from collections.abc import Iterable
 from typing import Any
@@ -15,10 +16,12 @@ from f3nb.ir.config import Config
 from f3nb.release.records import EPOCH, LIVE
 from f3nb.release.store.consumers import list_models, model_files
 from f3nb.release.store.database import Database, in_batches, rows_among
+from f3nb.release.store.ledger import IS_SHADOW
 from f3nb.release.store.schema import configs, releases, transitions
 
 _VERSIONS = select(releases.c.feature, releases.c.id, releases.c.digest)
 _LIVE_NOW = _VERSIONS.where(releases.c.state == LIVE)
+_SHADOWS_NOW = select(releases.c.feature, releases.c.digest).where(IS_SHADOW)
 
 
 class Snapshots:
@@ -27,8 +30,8 @@ class Snapshots:
         self._parsed: dict[str, Config] = {}
 
     def now(self) -> Snapshot:
-        snapshot = self._read([_LIVE_NOW])
-        self._parsed = {config.digest: config for config in snapshot.configs.values()}
+        snapshot = self._read([_LIVE_NOW], with_shadows=True)
+        self._parsed = {config.digest: config for config in [*snapshot.configs.values(), *snapshot.shadows.values()]}
         return snapshot
 
     def of(self, names: Iterable[str]) -> Snapshot:
@@ -42,11 +45,12 @@ class Snapshots:
         live_then = _VERSIONS.join(transitions).where(last_states, transitions.c.state == LIVE)
         return self._read([live_then.order_by(transitions.c.id)])
 
-    def _read(self, queries: Iterable[Any]) -> Snapshot:
+    def _read(self, queries: Iterable[Any], *, with_shadows: bool = False) -> Snapshot:
         known = self._parsed
         with self._database.reading() as connection:
             live = {name: (id, digest) for query in queries for name, id, digest in connection.execute(query).all()}
-            texts = config_texts(connection, [digest for _, digest in live.values() if digest not in known])
+            beside = sorted(map(tuple, connection.execute(_SHADOWS_NOW))) if with_shadows else []
+            texts = config_texts(connection, [digest for _, digest in [*live.values(), *beside] if digest not in known])
             models = {model.name: model.features for model in list_models(connection)}
             files = model_files(connection)
         loaded, failures, ids = {}, {}, {}
@@ -56,7 +60,11 @@ class Snapshots:
                 loaded[name] = known.get(digest) or Config.from_json(texts[digest])
             except ConfigError as error:
                 failures[name] = str(error)
-        return Snapshot(loaded, failures, ids, models, files)
+        shadows = {}
+        for name, digest in beside:
+            with contextlib.suppress(ConfigError):
+                shadows[name] = known.get(digest) or Config.from_json(texts[digest])
+        return Snapshot(loaded, failures, ids, models, files, shadows)
 
 
 def config_texts(connection: Connection, digests: Iterable[str]) -> dict[str, str]:
