@@ -3,10 +3,12 @@
 import json
 import sqlite3
 from contextlib import closing
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pytest
 
 import f3nb as f3
 
@@ -17,6 +19,13 @@ def restored(folder, path):
         blobs = [(file.stem, file.read_bytes()) for file in (folder / "blobs").iterdir()]
         connection.executemany("INSERT INTO f3nb_blobs (id, part, content) VALUES (?, 0, ?)", blobs)
     return f3.Registry(path)
+
+
+def with_its_scikit_learn(record):
+    return pytest.mark.skipif(
+        version("scikit-learn").split(".")[:2] != record["scikit-learn"].split(".")[:2],
+        reason="scikit-learn loads a model only in the version that fitted it.",
+    )
 
 
 def values_of(plan, requests, data):

@@ -8,7 +8,6 @@ is the rows in `data/`, and `export/` is its export.
 import json
 import shutil
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,7 @@ from f3nb.release.registry import same_rows
 from f3nb.release.store.blobs import get_blob
 from f3nb.release.store.pruning import prune
 from f3nb.release.store.samples import Sample
-from tests.compatibility.reading import assert_values, record_of, restored
+from tests.compatibility.reading import assert_values, record_of, restored, with_its_scikit_learn
 
 V1 = Path(__file__).parent / "v1"
 RECORDED = json.loads((V1 / "recorded.json").read_bytes())
@@ -115,10 +114,7 @@ def test_its_rollbacks_and_consumers_still_hold(registry):
     assert registry.retire("spend").state == "retired"
 
 
-@pytest.mark.skipif(
-    version("scikit-learn").split(".")[:2] != RECORDED["scikit-learn"].split(".")[:2],
-    reason="scikit-learn loads a model only in the version that fitted it.",
-)
+@with_its_scikit_learn(RECORDED)
 def test_its_skops_model_still_judges(registry):
     assert "Model 'prices' would suffer" in ship(registry, "spend", week.sum(log.price) * -10).reason
 
