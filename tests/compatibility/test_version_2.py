@@ -8,10 +8,9 @@ from pathlib import Path
 
 import f3nb as f3
 from tests.compatibility.reading import assert_values
-from tests.ir.examples import FORMAT_2
 
 V2 = Path(__file__).parent / "v2"
-LISTS = V2 / "lists"
+LISTS, REST = V2 / "lists", V2 / "rest"
 ROWS = V2.with_name("v1") / "data"
 DATA = {"log": ROWS / "log.csv", "ads": ROWS / "ads.csv", "returns": V2 / "returns.csv"}
 
@@ -25,6 +24,6 @@ def test_the_export_with_lists_gives_the_recorded_values():
     assert_values(record, f3.load(LISTS / "export"), ROWS / "requests.csv", data)
 
 
-def test_they_use_every_operator_of_the_format_that_can_be_stored():
-    used = {node.op for folder in (V2, LISTS) for node in f3.load(folder / "export").nodes}
-    assert FORMAT_2.keys() - used == {"ahead"}
+def test_the_export_with_the_remaining_operators_and_parameters_gives_the_recorded_values():
+    record, data = json.loads((REST / "recorded.json").read_bytes()), DATA | {"visits": REST / "visits.jsonl"}
+    assert_values(record, f3.load(REST / "export"), ROWS / "requests.csv", data)
