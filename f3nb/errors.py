@@ -75,7 +75,11 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise F3Error(
-            f"This needs {module}, which comes with the extra {extra!r}. "
-            f'In your copy of f3nb, run: pip install ".[{extra}]"'
-        ) from error
+        raise missing_extra(module, extra) from error
+
+
+def missing_extra(module: str, extra: str) -> F3Error:
+    return F3Error(
+        f"This needs {module}, which comes with the extra {extra!r}. Install f3nb as before, but with it: "
+        f'pip install ".[{extra}]" in a checkout, "FILE.whl[{extra}]" or "f3nb[{extra}] @ git+URL".'
+    )

@@ -39,7 +39,10 @@ def test_lab_has_help_of_its_own(launches, tmp_path, capsys):
 def test_lab_names_its_extra(launches, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "jupyterlab.labapp", None)
     assert main(["lab"]) == 1
-    assert "extra 'lab'" in capsys.readouterr().err
+    message = capsys.readouterr().err
+    assert "extra 'lab'" in message
+    # Whoever installed from a wheel or from git has no checkout.
+    assert all(way in message for way in ['".[lab]"', '.whl[lab]"', '"f3nb[lab] @ git+'])
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
