@@ -46,14 +46,18 @@ def subset(rows: Dataset, keep: Mask) -> Dataset:
     kept = rows.rebuilt(chosen)
     # A nested field must stay readable even if only the other rows had it.
     lost = [name for name in rows.leaves() if not kept.has(name)]
-    return kept.rebuilt(lambda some: _with_nulls(some, lost)) if lost else kept
+    return with_columns(kept, dict.fromkeys(lost, pa.nulls(length))) if lost else kept
 
 
-def _with_nulls(rows: Rows, names: list[str]) -> Rows:
-    def load(position: int, context: Context) -> Any:
-        return rows.load(position, context) if position < len(rows.names) else pa.nulls(rows.length)
+def with_columns(rows: Dataset, columns: Mapping[str, pa.Array]) -> Dataset:
+    def widened(own: Rows) -> Rows:
+        def load(position: int, context: Context) -> Any:
+            return own.load(position, context) if position < len(own.names) else columns[names[position]]
 
-    return replace(rows, names=[*rows.names, *names], load=load)
+        names = [*own.names, *columns]
+        return replace(own, names=names, load=load)
+
+    return rows.rebuilt(widened)
 
 
 def _chosen(values: Any, keep: Mask) -> Any:

@@ -6,13 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from f3nb.data.values import to_mask
+from f3nb.data.columns.comparing import differ
 from f3nb.notebook import lists
-
-_ANY_INTEGER = pa.decimal128(20, 0)
 
 
 def measure(values: pd.Series) -> str:
@@ -61,31 +57,4 @@ def telling_row(values: pd.Series) -> int:
 
 def changed(old: pd.Series, new: pd.Series) -> np.ndarray:
     """Which rows differ. Two nulls are the same."""
-    return _differ(lists.to_arrow(old), lists.to_arrow(new))
-
-
-def _differ(old: pa.Array, new: pa.Array) -> np.ndarray:
-    is_, stored = pa.types, (old.type, new.type)
-    either, both = (to_mask(combine(old.is_valid(), new.is_valid())) for combine in (pc.or_, pc.and_))
-    if all(map(is_.is_large_list, stored)):
-        alike = _same_lists(old, new)
-    elif all(map(is_.is_struct, stored)):
-        alike = ~(_differ(old.field("id"), new.field("id")) | _differ(old.field("score"), new.field("score")))
-    elif old.type == new.type:
-        alike = to_mask(pc.equal(old, new))
-    elif all(is_.is_integer(it) or is_.is_decimal(it) for it in stored):
-        alike = to_mask(pc.equal(old.cast(_ANY_INTEGER), new.cast(_ANY_INTEGER)))
-    elif all(is_.is_integer(it) or is_.is_decimal(it) or is_.is_floating(it) or is_.is_boolean(it) for it in stored):
-        alike = to_mask(pc.equal(old.cast(pa.float64(), safe=False), new.cast(pa.float64(), safe=False)))
-    else:
-        return either
-    return np.asarray(either & ~(both & alike))
-
-
-def _same_lists(old: pa.Array, new: pa.Array) -> np.ndarray:
-    same = to_mask(pc.equal(old.value_lengths(), new.value_lengths())).copy()
-    old, new = (each if same.all() else each.filter(same) for each in (old, new))
-    sizes = old.value_lengths().to_numpy()
-    rows, starts = np.flatnonzero(same)[sizes > 0], (sizes.cumsum() - sizes)[sizes > 0]
-    same[rows] = ~np.logical_or.reduceat(_differ(old.flatten(), new.flatten()), starts)
-    return same
+    return differ(lists.to_arrow(old), lists.to_arrow(new))
