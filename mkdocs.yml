@@ -79,6 +79,7 @@ nav:
       - reference/server.md
       - reference/state.md
       - reference/kafka.md
+      - reference/audit.md
       - reference/commands.md
       - Python API:
           - Example objects: reference/api/index.md
@@ -87,6 +88,7 @@ nav:
           - reference/api/running.md
           - reference/api/search.md
           - reference/api/registry.md
+          - reference/api/audit.md
           - reference/api/workspace.md
       - reference/format.md
       - reference/performance.md

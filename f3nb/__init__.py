@@ -29,6 +29,7 @@ from f3nb.plan import Plan, link
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
+    from f3nb.auditing import Audit, audit
     from f3nb.batch import backfill_dask
     from f3nb.export import load
     from f3nb.fitting import fit
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from f3nb.searching import Search, search
 
 __all__ = [
+    "Audit",
     "CompactScores",
     "Config",
     "Expr",
@@ -49,6 +51,7 @@ __all__ = [
     "Runtime",
     "Scores",
     "Search",
+    "audit",
     "backfill_dask",
     "compile",
     "concat",
@@ -76,12 +79,14 @@ __all__ = [
 
 # These bring numba, SQLAlchemy or IPython with them, so they load on first use.
 _LAZY = {
+    "Audit": "f3nb.auditing",
     "CompactScores": "f3nb.runtime",
     "Registry": "f3nb.release",
     "Release": "f3nb.release",
     "Runtime": "f3nb.runtime",
     "Scores": "f3nb.runtime",
     "Search": "f3nb.searching",
+    "audit": "f3nb.auditing",
     "backfill_dask": "f3nb.batch",
     "fit": "f3nb.fitting",
     "label": "f3nb.labels",

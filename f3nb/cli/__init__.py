@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from f3nb.cli import backfill, erase, ingest, learn, prune, releases, serve, state, warm
+from f3nb.cli import audit, backfill, erase, ingest, learn, prune, releases, serve, state, warm
 from f3nb.errors import F3Error
 
 
@@ -16,7 +16,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="f3nb", description="Release ML features alone, run them together.")
     parser.add_argument("--version", action="version", version=f"f3nb {version('f3nb')}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (learn, releases, prune, erase, backfill, serve, ingest, state, warm):
+    for module in (learn, releases, prune, erase, backfill, serve, ingest, state, audit, warm):
         module.add_commands(commands)
     return parser
 

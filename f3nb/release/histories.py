@@ -58,6 +58,15 @@ def histories_of(of: Registry, names: Iterable[str]) -> dict[str, list[Release]]
     return found
 
 
+def releases_of(of: Registry, digests: Iterable[str]) -> dict[str, Release]:
+    """The newest release of each of these versions that has one. One that has been live goes before any other."""
+    in_order = RELEASES.order_by(releases.c.live_at.is_not(None), releases.c.id)
+    with of._database.reading() as connection:
+        return {
+            row.digest: release_from_row(row) for row in rows_among(connection, in_order, releases.c.digest, digests)
+        }
+
+
 def last_changed(of: Registry, limit: int) -> list[Release]:
     """The finished releases whose state changed last, as by a deployment or a rollback, newest change first."""
     changed = select(func.max(transitions.c.at)).where(transitions.c.release_id == releases.c.id).scalar_subquery()

@@ -512,6 +512,10 @@ def same_rows(of: Registry, old: str, new: str) -> bool:
     return False
 
 
+def read_sample(of: Registry, id: str) -> Sample:
+    return Sample.from_blobs(id, partial(get_blob, of._database))
+
+
 def retired_features(of: Registry) -> set[str]:
     """The features that were taken out of the plan on purpose, and so may leave an export."""
     with of._database.reading() as connection:

@@ -13,7 +13,8 @@ from tests.notebook.helpers import open_notebook
 
 WITH_EXAMPLES = [name for name in NAMES if not documented(name).is_field]
 IN_IPYTHON = [name for name in WITH_EXAMPLES if name.lower().startswith("workspace")]
-IN_PYTHON = [name for name in WITH_EXAMPLES if name not in (*IN_IPYTHON, "backfill_dask")]
+ON_A_LOG = ["audit", "Audit"]
+IN_PYTHON = [name for name in WITH_EXAMPLES if name not in (*IN_IPYTHON, *ON_A_LOG, "backfill_dask")]
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +67,13 @@ def test_example_in_ipython(name, capsys):
         notebook.shell.push({key: value for key, value in objects.items() if not key.startswith("_")})
         for cell in code_blocks(page_of(name)):
             notebook.run(cell)
+        run_example(name, objects)
+
+
+@pytest.mark.slow
+def test_examples_on_a_log():
+    objects = example_objects(page_of("audit"))
+    for name in ON_A_LOG:
         run_example(name, objects)
 
 

@@ -1,0 +1,88 @@
+"""When the logged calls were made, and which of them count as recent."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from f3nb.auditing.batches import Batch
+from f3nb.data import times_from_values
+from f3nb.data.values import Times
+from f3nb.errors import DefinitionError, F3Error, brief
+from f3nb.ir.durations import SECOND, parse_duration
+from f3nb.traffic.layout import CALL
+
+DAY: Final = 86_400 * SECOND
+_ENOUGH_CALLS: Final = 1000
+# How many calls of each period are compared, and fewer if they would hold more values than this.
+_MOST_CALLS, _FEWEST_CALLS, _MOST_VALUES = 4000, 500, 2**24
+
+
+class Period(NamedTuple):
+    """Requests from `since` to `end` are recent, and those from `start` until then are earlier."""
+
+    start: int
+    since: int
+    end: int
+
+
+class Calls(NamedTuple):
+    """In the order of their requests' times."""
+
+    ids: Times
+    times: Times
+    widest: int
+
+    def period(self, since: object) -> Period:
+        start, end = int(self.times[0]), int(self.times[-1])
+        return Period(start, self._usual_since() if since is None else _moment(since, end), end)
+
+    @property
+    def most(self) -> int:
+        return int(np.clip(_MOST_VALUES // self.widest, _FEWEST_CALLS, _MOST_CALLS))
+
+    def some(self, period: Period) -> Times:
+        """The IDs of some recent calls and of some earlier ones, the last call among them."""
+        return np.concatenate(
+            [part[evenly(len(part), self.most)] for part in np.split(self.ids, [self.times.searchsorted(period.since)])]
+        )
+
+    def _usual_since(self) -> int:
+        """Whole days where the log has several, so that the time of day cancels out."""
+        start, end, count = int(self.times[0]), int(self.times[-1]), len(self.times)
+        if end - start < 2 * DAY:
+            return int(self.times[count * 3 // 4])
+        enough = int(self.times[max(count * 3 // 4, count - _ENOUGH_CALLS)])
+        return end - ((end - enough) // DAY + 1) * DAY + 1
+
+
+def calls_in(batches: Iterable[Batch]) -> Calls | None:
+    ids, times, widest = [], [], 0
+    for batch in batches:
+        own, first = np.unique(batch.column(CALL).to_numpy(), return_index=True)
+        ids.append(own)
+        times.append(batch.times[first])
+        widest = max(widest, batch.table.num_columns)
+    if not ids:
+        return None
+    order = np.argsort(all_times := np.concatenate(times), kind="stable")
+    return Calls(np.concatenate(ids)[order], all_times[order], widest)
+
+
+def evenly(count: int, most: int) -> Times:
+    """Positions among so many, at random but repeatably, in order and with the last. Even steps could hit a rhythm."""
+    if count <= most:
+        return np.arange(count)
+    return np.append(np.sort(np.random.default_rng(0).choice(count - 1, most - 1, replace=False)), count - 1)
+
+
+def _moment(since: object, end: int) -> int:
+    with contextlib.suppress(DefinitionError):
+        if (length := parse_duration(since)) > 0:
+            return end - length
+    with contextlib.suppress(F3Error):
+        return int(times_from_values([since], name="since")[0])
+    raise F3Error(f'since must be a time such as "2026-03-01 12:00", or a duration such as "1d", not {brief(since)}.')

@@ -1,0 +1,60 @@
+"""One row of each of some logged calls, which stand for the traffic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from f3nb.auditing.batches import Batch, merged
+from f3nb.auditing.calls import Period
+from f3nb.data import Dataset, open_dataset
+from f3nb.data.values import Times
+from f3nb.traffic.layout import Version, newest_column
+from f3nb.traffic.shifts import comparable
+
+
+class Picked:
+    def __init__(self, batches: Iterable[Batch], period: Period) -> None:
+        self._batches = sorted(merged(filter(len, batches)), key=lambda batch: batch.times.max())
+        # The version of each feature that served last, if it served recently.
+        self.versions: dict[str, Version] = {}
+        for batch in self._batches:
+            if batch.times.max() >= period.since:
+                self.versions |= batch.header.features
+
+    def feature(self, name: str) -> tuple[Times, pa.Array]:
+        """From every version with the same computation. Where it failed, it is null."""
+
+        def read(batch: Batch) -> pa.Array | None:
+            version = batch.header.features.get(name)
+            return comparable(batch.column(name)) if version and version.id == self.versions[name].id else None
+
+        return self._joined(read)
+
+    def fields(self, readers: Iterable[str], field: Callable[[Dataset], pa.Array | None]) -> tuple[Times, pa.Array]:
+        """One field, in the calls that asked for any of its readers. It is null where `field` finds none."""
+
+        def read(batch: Batch) -> pa.Array | None:
+            if batch.header.features.keys().isdisjoint(readers):
+                return None
+            return pa.nulls(len(batch)) if (values := field(open_dataset(batch.requests))) is None else values
+
+        return self._joined(read)
+
+    def newest(self, source: str) -> tuple[Times, Times]:
+        """The calls' times, in order, and those of the newest row that they could see."""
+
+        def read(batch: Batch) -> pa.Array | None:
+            return None if (times := batch.optional_times(newest_column(source))) is None else pa.array(times)
+
+        times, newest = self._joined(read)
+        order = np.argsort(times, kind="stable")
+        return times[order], newest.cast(pa.int64()).to_numpy()[order]
+
+    def _joined(self, read: Callable[[Batch], pa.Array | None]) -> tuple[Times, pa.Array]:
+        parts = [(batch.times, values) for batch in self._batches if (values := read(batch)) is not None]
+        type_ = next((values.type for _, values in parts if values.type != pa.null()), pa.float64())
+        arrays = [pa.array([], type_), *(values.cast(type_) for _, values in parts)]
+        return np.concatenate([np.empty(0, np.int64), *(times for times, _ in parts)]), pa.concat_arrays(arrays)
