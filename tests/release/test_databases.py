@@ -15,18 +15,18 @@ from f3nb.release import RegistryError
 from f3nb.release.store import schema
 from f3nb.release.store.database import Database
 from tests.release import postgres, processes
-from tests.release.helpers import DATA, REQUESTS, add_click_model, path_of, put_live, ship, version
+from tests.release.helpers import DATA, REQUESTS, add_click_model, path_of, put_live, put_shadow, ship, version
 
 
-def first_version_at(location):
-    """A registry with one live feature, which has had only the first migration."""
+def old_registry_at(location, migration="1"):
+    """A registry with one live feature, which has had no later migration."""
     upgrade = command.upgrade
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(command, "upgrade", lambda settings, _: upgrade(settings, "1"))
+        patch.setattr(command, "upgrade", lambda settings, _: upgrade(settings, migration))
         registry = f3.Registry(location)
     registry.set_sample(REQUESTS.head(5), {})
     put_live(registry, version("a"))
-    assert version_of(registry) == "1"
+    assert version_of(registry) == migration
     return registry
 
 
@@ -36,7 +36,7 @@ def version_of(registry):
 
 
 def test_a_migrated_history_cannot_be_truncated_or_replaced(location):
-    opened_before = first_version_at(location)
+    opened_before = old_registry_at(location)
     registry = f3.Registry(location)
     if location.startswith("postgresql"):
         statements = ["TRUNCATE f3nb_transitions", "TRUNCATE f3nb_releases CASCADE"]
@@ -49,9 +49,10 @@ def test_a_migrated_history_cannot_be_truncated_or_replaced(location):
     assert path_of(registry, opened_before.retire("a")) == ["queued", "validating", "live", "retired"]
 
 
-def test_roles_that_may_not_migrate_go_on_using_the_first_version(new_database):
+@pytest.mark.parametrize("migration", ["1", "2"])
+def test_roles_that_may_not_migrate_go_on_using_an_earlier_version(new_database, migration):
     url = new_database()
-    owner = first_version_at(url)
+    owner = old_registry_at(url, migration)
 
     def open_with(rights):
         role = f"role_{uuid.uuid4().hex}"
@@ -65,9 +66,13 @@ def test_roles_that_may_not_migrate_go_on_using_the_first_version(new_database):
     standby = f3.Registry(f"{url}?options=-cdefault_transaction_read_only%3Don")
     put_live(writer, version("b"))
     assert reader.plan().features == standby.plan().features == ("a", "b")
-    assert version_of(owner) == "1"
+    assert reader.snapshot().shadows == {}
+    with pytest.raises(RegistryError, match="cannot hold shadows"):
+        writer.submit(version("c"), shadow=True)
+    assert version_of(owner) == migration
     assert version_of(f3.Registry(url)) == schema.NEWEST_MIGRATION
     assert writer.retire("b").state == "retired"
+    assert put_shadow(writer, version("c")) == [reader.shadow("c")]
 
 
 @pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
@@ -78,13 +83,13 @@ def test_a_registry_is_made_only_in_utf8_but_one_that_exists_opens(new_database,
             f3.Registry(url)
     with monkeypatch.context() as patch:
         patch.setattr(Database, "_check_encoding", lambda *_: None)
-        first_version_at(url)
+        old_registry_at(url)
     assert f3.Registry(url).retire("a", reason="Déjà vu.").reason.endswith("Déjà vu.")
 
 
 def test_the_clients_encoding_does_not_matter(new_database, monkeypatch):
     monkeypatch.setenv("PGCLIENTENCODING", "LATIN1")
-    assert "東京" in first_version_at(new_database()).retire("a", reason="東京").reason
+    assert "東京" in old_registry_at(new_database()).retire("a", reason="東京").reason
 
 
 def test_an_old_sqlite_is_refused(tmp_path, monkeypatch):
@@ -125,7 +130,7 @@ def test_workers_migrate_and_race_through_pgbouncer(new_database, actors):
 def test_settings_hold_in_each_transaction_and_reach_no_other_client_of_pgbouncer(new_database):
     settings = "SELECT current_setting('transaction_isolation'), current_setting('idle_in_transaction_session_timeout')"
     direct = new_database()
-    first_version_at(direct)
+    old_registry_at(direct)
     with pooled(direct, connections=1) as url, psycopg.connect(url, autocommit=True) as neighbour:
         neighbour.execute("SET default_transaction_isolation = 'serializable'")
         registry = f3.Registry(url)
