@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from f3nb.cli.options import Commands, add_queue_flags, add_registry_command, open_registry
+from f3nb.cli.options import Commands, add_queue_flags, add_registry_command, open_registry, wanted_states
 from f3nb.cli.printing import print_table, say_if_unattended
 from f3nb.cli.report import Report
 from f3nb.cli.samples import add_sample_flags, gives_sample, read_sample, store_sample
@@ -41,6 +41,7 @@ def add_commands(commands: Commands) -> None:
     add_sample_flags(check)
 
     diff = command("diff", _diff, "list the added, changed and missing features, and exit with 1 if there are any")
+    diff.add_argument("--shadow", action="store_true", help="count a definition that is the shadow as unchanged")
 
     apply = command("apply", _apply, "submit each added or changed definition")
     apply.add_argument("--prune", action="store_true", help="retire these owners' live features that are not defined")
@@ -127,7 +128,7 @@ def _diff(options: argparse.Namespace, report: Report) -> None:
 
     if not (definitions := _load(options, report)).configs:
         return
-    differences = compare(definitions, registry := open_registry(options))
+    differences = compare(definitions, registry := open_registry(options), as_shadow=options.shadow)
     notes = remarks(differences, registry)
     for each in differences:
         if each.change == UNCHANGED:
@@ -158,16 +159,18 @@ def _apply(options: argparse.Namespace, report: Report) -> None:
     from f3nb.release.records import STANDARD
     from f3nb.release.workers.checker import start_early
 
+    if options.shadow and options.prune:
+        raise F3Error("--shadow leaves what is live as it is, but --prune would retire features. Give one of them.")
     has_sample = gives_sample(options)
     if options.wait:
         start_early(STANDARD)  # It gets ready while the definitions load.
     if not (definitions := _load(options, report)).configs:
         return
     registry = open_registry(options, create=has_sample)
-    differences = compare(definitions, registry)
+    differences = compare(definitions, registry, as_shadow=options.shadow)
     sample_for = functools.partial(store_sample, registry, options)
     outcomes = applying.submit_changes(
-        registry, differences, sample_for, priority=options.priority, force=options.force
+        registry, differences, sample_for, priority=options.priority, force=options.force, shadow=options.shadow
     )
     outcomes |= applying.cancel_reverted(registry, differences)
     submitted = [each.release for each in outcomes.values() if each.release]
@@ -184,7 +187,7 @@ def _apply(options: argparse.Namespace, report: Report) -> None:
     report.features += [_record(it) | _result(outcomes[it.name]) for it in differences if it.name in outcomes]
     intended = {UNCHANGED: ["cancelled"], MISSING: ["retired"]}
     report.needs_attention = any(
-        record["state"] not in intended.get(record["change"], ["queued", "validating", "live"])
+        record["state"] not in intended.get(record["change"], ["queued", "validating", *wanted_states(options)])
         for record in report.features
     )
     if not options.json:

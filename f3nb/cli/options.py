@@ -37,7 +37,13 @@ def open_registry(options: argparse.Namespace, *, create: bool = False) -> Regis
 def add_queue_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--priority", type=int, default=0, metavar="N", help="higher goes first (default: 0)")
     parser.add_argument("--force", action="store_true", help="allow a version that was rolled back")
-    parser.add_argument("--wait", action="store_true", help="see them through, and exit with 1 unless all go live")
+    parser.add_argument("--shadow", action="store_true", help="as shadows, which servers log but never return")
+    parser.add_argument("--wait", action="store_true", help="see them through, and exit with 1 unless all pass")
+
+
+def wanted_states(options: argparse.Namespace) -> tuple[str, ...]:
+    """In which a release that was queued with those flags has ended well."""
+    return ("shadow", "live") if options.shadow else ("live",)
 
 
 def add_data_flags(parser: argparse.ArgumentParser) -> None:

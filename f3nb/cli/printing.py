@@ -11,8 +11,14 @@ if TYPE_CHECKING:
 
 
 def print_releases(releases: Sequence[Release]) -> None:
-    rows = [[str(r.id), r.feature, r.lane, str(r.priority), r.state, r.author, r.reason] for r in releases]
+    rows = [[str(r.id), r.feature, r.lane, str(r.priority), _state(r), r.author, r.reason] for r in releases]
     print_table(["RELEASE", "FEATURE", "LANE", "PRIORITY", "STATE", "AUTHOR", "REASON"], rows)
+
+
+def _state(release: Release) -> str:
+    from f3nb.release.records import UNFINISHED
+
+    return f"{release.state} as shadow" if release.shadow and release.state in UNFINISHED else release.state
 
 
 def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

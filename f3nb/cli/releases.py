@@ -1,4 +1,4 @@
-"""The commands that work on a registry: submit, worker, status, rollback and export."""
+"""The commands that work on a registry: submit, promote, cancel, worker, status, rollback and export."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import functools
 import json
 import logging
 import signal
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from f3nb.cli import definitions
-from f3nb.cli.options import Commands, add_queue_flags, add_registry_command, open_registry
+from f3nb.cli.options import Commands, add_queue_flags, add_registry_command, open_registry, wanted_states
 from f3nb.cli.printing import complain, print_releases, printable, say_if_unattended
 from f3nb.cli.samples import add_sample_flags, gives_sample, store_sample
 from f3nb.data.sources.locations import without_secrets
@@ -23,6 +23,11 @@ if TYPE_CHECKING:
     from f3nb.release import Registry, Release
 
 _SHOWN = 20
+_GUARDS = {
+    "expected": "refuse unless this release is the live one (0: none is)",
+    "expected_queued": "refuse to displace an unfinished release other than this one (0: any)",
+    "expected_shadow": "refuse unless this release is the shadow",
+}
 
 
 def add_commands(commands: Commands) -> None:
@@ -32,8 +37,16 @@ def add_commands(commands: Commands) -> None:
     submit = command("submit", _submit, "queue configs for release")
     submit.add_argument("configs", nargs="+", type=Path, metavar="CONFIG", help="a config's JSON file, or a folder")
     add_queue_flags(submit)
-    _add_guards(submit)
+    _add_guards(submit, "expected", "expected_queued")
     add_sample_flags(submit)
+
+    promote = command("promote", _promote, "queue a feature's shadow to go live")
+    promote.add_argument("feature", metavar="NAME")
+    promote.add_argument("--wait", action="store_true", help="see it through, and exit with 1 unless it goes live")
+    _add_guards(promote, "expected", "expected_shadow")
+
+    cancel = command("cancel", _cancel, "end a shadow, or stop an unfinished release")
+    cancel.add_argument("release", type=int, metavar="RELEASE")
 
     worker = command("worker", _worker, "validate and deploy queued releases")
     worker.add_argument("--lane", choices=["standard", "model"], help="work on one lane (default: both)")
@@ -41,7 +54,7 @@ def add_commands(commands: Commands) -> None:
     worker.add_argument("--lease", default="30s", metavar="DURATION", help=lease)
     worker.add_argument("--drain", action="store_true", help="exit when nothing is left to take")
 
-    status = command("status", _status, "show the queue and the latest releases, or one feature's history")
+    status = command("status", _status, "show the queue, the shadows and the latest releases, or one feature's history")
     status.add_argument("feature", nargs="?", metavar="NAME")
     status.add_argument("--json", action="store_true", help="print the releases as JSON")
 
@@ -49,27 +62,25 @@ def add_commands(commands: Commands) -> None:
     rollback.add_argument("feature", metavar="NAME")
     rollback.add_argument("--to", type=int, metavar="RELEASE", help="go back to this release instead")
     rollback.add_argument("--reason", default="", metavar="TEXT", help="why, for the history")
-    _add_guards(rollback)
+    _add_guards(rollback, "expected", "expected_queued")
 
     export = command("export", _export, "write the live configs to a folder")
     export.add_argument("folder", metavar="FOLDER")
     export.add_argument("--model", metavar="NAME", help="only the features of this model")
 
 
-def _add_guards(parser: argparse.ArgumentParser) -> None:
-    live = "refuse unless this release is the live one (0: none is)"
-    parser.add_argument("--expected", type=int, metavar="RELEASE", help=live)
-    queued = "refuse to displace an unfinished release other than this one (0: any)"
-    parser.add_argument("--expected-queued", type=int, metavar="RELEASE", help=queued)
+def _add_guards(parser: argparse.ArgumentParser, *names: str) -> None:
+    for name in names:
+        parser.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="RELEASE", help=_GUARDS[name])
 
 
 def _guards(options: argparse.Namespace) -> dict[str, Any]:
-    return {name: id for name in ("expected", "expected_queued") if (id := getattr(options, name)) is not None}
+    return {name: id for name in _GUARDS if (id := getattr(options, name, None)) is not None}
 
 
 def _submit(options: argparse.Namespace) -> int:
     from f3nb.definitions.config_files import read_configs
-    from f3nb.release.batches import see_through, submit_each
+    from f3nb.release.batches import submit_each
 
     has_sample, found = gives_sample(options), read_configs(options.configs)
     complain(found.problems)
@@ -78,17 +89,35 @@ def _submit(options: argparse.Namespace) -> int:
     if (guards := _guards(options)) and (len(configs) != 1 or found.problems):
         raise F3Error("--expected and --expected-queued name releases of one feature. Submit its config alone.")
     registry = open_registry(options, create=has_sample)
-    how = {"priority": options.priority, "sample": store_sample(registry, options, configs), "force": options.force}
+    how = {"priority": options.priority, "force": options.force, "shadow": options.shadow}
+    how["sample"] = store_sample(registry, options, configs)
     if guards:
         releases, refusals = [registry.submit(configs[0], **how, **guards)], dict[str, str]()
     else:
         releases, refusals = submit_each(registry, configs, **how)
     complain(refusals.values())
-    if options.wait:
+    failed = _follow(registry, releases, wanted_states(options), wait=options.wait)
+    return int(bool(found.problems or refusals or failed))
+
+
+def _promote(options: argparse.Namespace) -> int:
+    registry = open_registry(options)
+    return int(_follow(registry, [registry.promote(options.feature, **_guards(options))], ["live"], wait=options.wait))
+
+
+def _follow(registry: Registry, releases: list[Release], wanted: Container[str], *, wait: bool) -> bool:
+    """Prints them, after seeing them through if asked to. Whether any then ended in a state that was not wanted."""
+    from f3nb.release.batches import see_through
+
+    if wait:
         releases = see_through(registry, releases)
     print_releases(releases)
     say_if_unattended(registry, releases)
-    return int(bool(found.problems or refusals) or (options.wait and any(each.state != "live" for each in releases)))
+    return wait and any(each.state not in wanted for each in releases)
+
+
+def _cancel(options: argparse.Namespace) -> None:
+    print_releases([open_registry(options).cancel(options.release)])
 
 
 def _worker(options: argparse.Namespace) -> None:
@@ -112,7 +141,7 @@ def _exit_in_order(*_: object) -> None:
 
 
 def _status(options: argparse.Namespace) -> None:
-    from f3nb.release.histories import last_changed
+    from f3nb.release.histories import in_shadow, last_changed
 
     registry = open_registry(options)
     if options.feature:
@@ -122,6 +151,7 @@ def _status(options: argparse.Namespace) -> None:
     else:
         shown = [
             *registry.queue(None if options.json else _SHOWN),
+            *in_shadow(registry, None if options.json else _SHOWN),
             *registry.recent(_SHOWN),
             *last_changed(registry, _SHOWN),
         ]
@@ -148,7 +178,7 @@ def _details(registry: Registry, release: Release) -> Iterator[str]:
 
 
 def _as_record(release: Release) -> dict[str, Any]:
-    names = ("id", "feature", "lane", "state", "reason", "digest", "priority", "author")
+    names = ("id", "feature", "lane", "state", "reason", "digest", "priority", "author", "shadow")
     record = {name: getattr(release, name) for name in names}
     return record | {"submitted_at": release.submitted_at.isoformat(), "checks": list(map(vars, release.checks))}
 

@@ -27,12 +27,15 @@ def submit_changes(
     *,
     priority: int,
     force: bool,
+    shadow: bool,
 ) -> dict[str, Outcome]:
     """`sample_for` is called only if there is something to check."""
     wanted = [each for each in differences if each.change in (ADDED, CHANGED)]
     outcomes = {each.name: Outcome(each.waiting) for each in wanted if each.is_waiting}
     if configs := [each.config for each in wanted if not each.is_waiting]:
-        releases, refusals = submit_each(registry, configs, priority=priority, sample=sample_for(configs), force=force)
+        releases, refusals = submit_each(
+            registry, configs, priority=priority, sample=sample_for(configs), force=force, shadow=shadow
+        )
         outcomes |= {release.feature: Outcome(release) for release in releases}
         outcomes |= {name: Outcome(None, why) for name, why in refusals.items()}
     return outcomes

@@ -13,7 +13,9 @@ from f3nb.ir.config import Config
 from f3nb.release import Registry, Release
 from f3nb.release.batches import rolled_back
 from f3nb.release.checks.ownership import owner_in
+from f3nb.release.histories import in_shadow
 from f3nb.release.lineage import models_by_feature
+from f3nb.release.records import fulfils
 from f3nb.release.store.ledger import current_user
 
 ADDED: Final = "added"
@@ -35,6 +37,8 @@ class Difference:
     consumers: tuple[str, ...]
     # Why a missing one is not pruned, if it may not be meant to go.
     spared: str | None = None
+    # Whether the definition is meant to be a shadow, and so to leave what is live, or going live, alone.
+    as_shadow: bool = False
 
     @property
     def config(self) -> Config:
@@ -44,12 +48,17 @@ class Difference:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the defined version is on its way already."""
-        return bool(self.waiting and self.defined and self.waiting.digest == self.defined.digest)
+        """Whether the defined version is on its way already, to where it is meant to go."""
+        return self.is_in(self.waiting) and fulfils(self.waiting, shadow=self.as_shadow)
+
+    def is_in(self, release: Release | None) -> bool:
+        return bool(release and self.defined and release.digest == self.defined.digest)
 
     @property
     def reverted(self) -> Release | None:
         """This author's waiting change, if the definition has gone back to what is live. Another's is theirs to end."""
+        if self.as_shadow or (self.waiting and self.waiting.shadow):
+            return None  # Shadows come from branches, of which the one that is live knows nothing.
         is_own = self.waiting and self.waiting.author == current_user()
         return self.waiting if is_own and self.change == UNCHANGED and not self.is_waiting else None
 
@@ -69,7 +78,7 @@ class Difference:
         return edits_in_words(self.live, self.config) if self.live else ["replaces a version that cannot be loaded"]
 
 
-def compare(definitions: Definitions, registry: Registry) -> list[Difference]:
+def compare(definitions: Definitions, registry: Registry, *, as_shadow: bool = False) -> list[Difference]:
     """By name. Nothing counts as missing unless the definitions are complete."""
     # In this order, a release that goes live in between is seen twice rather than never.
     waiting = {release.feature: release for release in registry.queue()}
@@ -99,9 +108,11 @@ def compare(definitions: Definitions, registry: Registry) -> list[Difference]:
     def difference(name: str) -> Difference:
         defined, live, release = definitions.configs.get(name), snapshot.configs.get(name), snapshot.releases.get(name)
         change = MISSING if defined is None else ADDED if release is None else UNCHANGED if live == defined else CHANGED
+        if as_shadow and defined and snapshot.shadows.get(name) == defined:
+            change = UNCHANGED
         place, models = definitions.places.get(name), tuple(consumers.get(name, ()))
         spared = why_spared(name, live.owner) if live and change == MISSING else None
-        return Difference(name, change, defined, place, live, release, waiting.get(name), models, spared)
+        return Difference(name, change, defined, place, live, release, waiting.get(name), models, spared, as_shadow)
 
     return list(map(difference, sorted(names)))
 
@@ -114,6 +125,7 @@ def remarks(differences: Sequence[Difference], registry: Registry) -> dict[str, 
     """For each feature, what else a reviewer should know before it is applied."""
     refused = rolled_back(registry, [each.config for each in differences if each.change in (ADDED, CHANGED)])
     missing = {each.config.id: each.name for each in differences if each.change == MISSING}
+    shadows = {release.feature: release for release in in_shadow(registry)}
 
     def about(each: Difference) -> Iterator[str]:
         if each.name in refused:
@@ -124,8 +136,12 @@ def remarks(differences: Sequence[Difference], registry: Registry) -> dict[str, 
             yield "It cannot be retired while a model consumes it."
         if each.spared:
             yield each.spared
+        if shadow := shadows.get(each.name):
+            version = "this" if each.is_in(shadow) else "another"
+            effect = ", so apply promotes it" if each.is_in(shadow) and not each.as_shadow else ""
+            yield f"Release {shadow.id}, by {shadow.author}, is the shadow with {version} version{effect}."
         if waiting := each.waiting:
-            version = "this" if each.is_waiting else "another"
-            yield f"Release {waiting.id}, by {waiting.author}, is {waiting.state} with {version} version."
+            version, way = "this" if each.is_in(waiting) else "another", " as a shadow" if waiting.shadow else ""
+            yield f"Release {waiting.id}, by {waiting.author}, is {waiting.state}{way} with {version} version."
 
     return {each.name: list(about(each)) for each in differences}

@@ -74,17 +74,20 @@ def cell_of(state: State, name: str, release_id: int | None = None) -> tuple[str
 
 
 def outcome(release: Release) -> str:
-    text = f"{release.feature}: release {release.id} is {release.state.replace('_', ' ')}"
+    state = "the shadow" if release.state == records.SHADOW else release.state.replace("_", " ")
+    text = f"{release.feature}: release {release.id} is {state}"
     if release.state in records.UNFINISHED:
-        return f"{text} in the {release.lane} lane."
-    if release.state != records.LIVE:
+        return f"{text} in the {release.lane} lane{', as a shadow' if release.shadow else ''}."
+    if release.state not in records.PASSED:
         return f"{text}. {release.reason}"
-    text = f"{text}. {release.reason}" if release.reason.startswith(records.RESTORED) else f"{text}."
+    text = (
+        f"{text}. {release.reason}" if release.reason.startswith((records.RESTORED, records.CALLED_OFF)) else f"{text}."
+    )
     return "\n  warning: ".join([text, *[check.message for check in release.checks if check.status == "warn"]])
 
 
 def _exported_to(folder: str) -> set[str]:
     try:
-        return set(read_export(folder).releases)
+        return set(read_export(folder, shadows=False).releases)
     except ConfigError:  # Exporting makes one there, or says why it cannot.
         return set()

@@ -122,7 +122,8 @@ QUEUE = Line(
 )
 QUEUE.add_argument("names", nargs="+", metavar="NAME", help=_NAMES)
 QUEUE.add_argument("--priority", type=int, default=0, metavar="N", help="higher goes first (default: 0)")
-QUEUE.add_argument("--wait", action="store_true", help="return when each release is live or rejected")
+QUEUE.add_argument("--shadow", action="store_true", help="beside the live version: servers log it and never return it")
+QUEUE.add_argument("--wait", action="store_true", help="return when each release has its verdict")
 QUEUE.add_argument("--force", action="store_true", help="queue a version again, or in place of a colleague's")
 
 BOARD = Line("%f3board", "Shows both lanes of the queue and the latest releases, and keeps itself up to date.")

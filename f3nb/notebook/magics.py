@@ -161,7 +161,8 @@ class FeatureMagics:
             names, expected = self.state.named(options.names), (options.expected, options.expected_queued)
             _require_one(names, "--expected and --expected-queued name", *expected)
             wanted = dict.fromkeys(names, expected)
-            releases, notes = queuing.queue(self.state, wanted, priority=options.priority, force=options.force)
+            how = queuing.How(options.priority, options.force, options.shadow)
+            releases, notes = queuing.queue(self.state, wanted, how)
             notes = queuing.grouped(notes)
             lanes = {release.lane for release in releases if release.state in UNFINISHED}
             hints = releasing.waiting_hints(lanes)

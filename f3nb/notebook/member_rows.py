@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from f3nb.notebook.patterns import is_pattern
-from f3nb.notebook.releasing import History
+from f3nb.notebook.releasing import History, is_in_use
 from f3nb.notebook.state import State
 from f3nb.notebook.survey import Member
 from f3nb.release import records
@@ -65,11 +65,11 @@ def rows_of(state: State, members: Mapping[str, Member]) -> Iterator[Row]:
         notes += [f"Live as {twin}." for twin in live.twins(config)[:1]]
         if not is_draft:
             notes.append("Defined again since." if name in state.drafts else "Dropped since.")
-        if release and standing in (records.REJECTED, records.LIVE):
+        if release and standing in (records.REJECTED, records.LIVE, records.SHADOW):
             notes.append(release.reason)
         elif (owner := live.owner_of(name)) not in ("", config.owner):
             notes.append(f"The live version belongs to {owner}.")
-        can_queue = is_draft and not (release and release.id in history.seen)
+        can_queue = is_draft and not is_in_use(release)
         yield Row(member, member.added_cost(live.users), standing, words, [*filter(None, notes)], history, can_queue)
 
 

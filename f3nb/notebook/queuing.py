@@ -10,7 +10,7 @@ from f3nb.errors import F3Error
 from f3nb.notebook import repeats
 from f3nb.notebook.actions import Expected, outcome
 from f3nb.notebook.drafts import Draft
-from f3nb.notebook.releasing import History, Seen
+from f3nb.notebook.releasing import History, Seen, is_in_use
 from f3nb.notebook.sample_copies import SampleCopies
 from f3nb.notebook.state import State
 from f3nb.phrases import counted, some
@@ -30,7 +30,13 @@ class Queued(NamedTuple):
     notes: list[str]
 
 
-def queue(state: State, expected: Mapping[str, Expected], *, priority: int, force: bool) -> Queued:
+class How(NamedTuple):
+    priority: int = 0
+    force: bool = False
+    shadow: bool = False
+
+
+def queue(state: State, expected: Mapping[str, Expected], how: How) -> Queued:
     """Queues the drafts of these names. One that is held back or refused gets a note, and the others go on."""
     is_new, registry = state.releasing.existing is None, state.releasing.registry
     queued = Queued([], [f"Created the registry {state.releasing.location}."] if is_new else [])
@@ -38,15 +44,15 @@ def queue(state: State, expected: Mapping[str, Expected], *, priority: int, forc
     samples = SampleCopies(state, registry)
     for name, history in state.releasing.histories(expected).items():
         draft = state.drafts[name]
-        past, seen = history.of(draft.config), history.seen
-        if past and past.id in seen:
+        past, seen = history.of(draft.config), history.seen.unless_given(*expected[name])
+        if past and records.fulfils(past, shadow=how.shadow):
             # Submitting the live version would supersede a newer one in the queue, perhaps a colleague's.
             queued.releases.append(past)
-        elif not force and (objection := repeats.against_queuing(history, draft.config)):
+        elif not how.force and (objection := repeats.against_queuing(history, draft.config, shadow=how.shadow)):
             queued.notes.append(_not_queued(draft, objection))
         else:
             try:
-                release = submit(samples, draft, history, seen.unless_given(*expected[name]), priority, force=force)
+                release = submit(samples, draft, history, seen, how, history.shadow_id)
             except (HeldBackError, records.ConflictError) as refusal:
                 queued.notes.append(str(refusal))
             except F3Error as error:
@@ -57,26 +63,30 @@ def queue(state: State, expected: Mapping[str, Expected], *, priority: int, forc
                 queued.releases.append(release)
                 if waiting := history.waiting:
                     queued.notes.append(f"{name}: this displaces release {waiting.id}, by {waiting.author}.")
+                if release.id == history.shadow_id:
+                    queued.notes.append(f"{name}: this promotes its shadow.")
     queued.notes.extend(samples.notes())
     state.releasing.start_worker()
     return queued
 
 
-def submit(samples: SampleCopies, draft: Draft, history: History, seen: Seen, priority: int, *, force: bool) -> Release:
+def submit(
+    samples: SampleCopies, draft: Draft, history: History, seen: Seen, how: How, seen_shadow: int | None = None
+) -> Release:
     """It refuses unless the feature is still as it was seen."""
     sample, past = samples.id_for(draft.config), history.of(draft.config)
-    if past and past.state == records.REJECTED and not force and same_rows(samples.registry, past.sample, sample):
+    if past and past.state == records.REJECTED and not how.force and same_rows(samples.registry, past.sample, sample):
         why = f"this version (release {past.id}) was rejected on this sample. {past.reason}"
         raise HeldBackError(_not_queued(draft, why))
     try:
         return samples.registry.submit(
             draft.config,
-            priority=priority,
+            **how._asdict(),
             sample=sample,
-            force=force,
             cell=draft.cell,
             expected=seen.live,
             expected_queued=seen.waiting,
+            expected_shadow=seen_shadow,
         )
     except records.RolledBackError:
         raise HeldBackError(_not_queued(draft, "this computation was rolled back.")) from None
@@ -88,12 +98,12 @@ def outcomes(releases: Sequence[Release]) -> list[str]:
         return list(map(outcome, releases))
     states = Counter(release.state.replace("_", " ") for release in releases)
     lines = [f"{counted(len(releases), 'release')}: {', '.join(f'{n:,} {state}' for state, n in states.items())}."]
-    failed = (each for each in releases if each.state not in (records.LIVE, *records.UNFINISHED))
+    failed = (each for each in releases if not is_in_use(each))
     warnings = (
         f"{each.feature}: warning: {check.message}"
         for each in releases
         for check in each.checks
-        if each.state == records.LIVE and check.status == "warn"
+        if each.state in records.PASSED and check.status == "warn"
     )
     return [*lines, *grouped(f"{each.feature}: {each.state}. {each.reason}" for each in failed), *grouped(warnings)]
 

@@ -53,13 +53,28 @@ class History:
         return next((release for release in self.releases if release.state in records.UNFINISHED), None)
 
     @property
+    def shadow(self) -> Release | None:
+        """Also while its promotion waits."""
+        return next(
+            (each for each in self.releases if each.state == records.SHADOW or records.is_promotion(each)), None
+        )
+
+    @property
+    def shadow_id(self) -> int:
+        return self.shadow.id if self.shadow else 0
+
+    @property
     def seen(self) -> Seen:
         return Seen(*[release.id if release else 0 for release in (self.live, self.waiting)])
 
     def of(self, config: Config) -> Release | None:
         """The release that carries this very version now, or else the last that did."""
-        candidates = [self.waiting, self.live, *reversed(self.releases)]
+        candidates = [self.waiting, self.live, self.shadow, *reversed(self.releases)]
         return next((release for release in candidates if release and release.digest == config.digest), None)
+
+
+def is_in_use(release: Release | None) -> bool:
+    return bool(release and release.state in (*records.PASSED, *records.UNFINISHED))
 
 
 class Releasing:

@@ -5,22 +5,44 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from f3nb.ir.config import Config
-from f3nb.notebook.releasing import History
+from f3nb.notebook.releasing import History, is_in_use
 from f3nb.release import Registry, Release, records
 from f3nb.release.histories import histories_of
 from f3nb.release.store.ledger import current_user
 
 
-def against_queuing(history: History, config: Config) -> str | None:
-    """For a version that is neither live nor waiting. A rejected one may yet pass on other rows."""
+def against_queuing(history: History, config: Config, *, shadow: bool) -> str | None:
+    """For a version that is not yet where it is meant to go. A rejected one may yet pass on other rows."""
     past = history.of(config) or _worded_otherwise(history, config)
+    if past and past.state == records.SHADOW:
+        return _against_promoting(history, past)
+    if past == history.waiting:
+        past = None  # It only changes course.
     if past and past.state != records.REJECTED:
         return f"this version (release {past.id}) was {past.state.replace('_', ' ')}. {past.reason}"
     if (waiting := history.waiting) and (past or waiting.author != current_user()):
-        return f"it would displace release {waiting.id}, by {waiting.author}, which is {waiting.state}."
+        return _displaces(waiting)
+    if shadow and (other := history.shadow) and (other.author != current_user() or (past and other.id > past.id)):
+        return f"it would replace release {other.id}, by {other.author}, as the shadow."
     if past and (live := history.live) and live.id > past.id:
         return f"this version (release {past.id}) was rejected, and release {live.id}, by {live.author}, came after it."
     return None
+
+
+def _against_promoting(history: History, shadow: Release) -> str | None:
+    if history.waiting:
+        return _displaces(history.waiting)
+    if shadow.reason.startswith(records.CALLED_OFF):
+        return f"this version (release {shadow.id}) was promoted before. {shadow.reason}"
+    if (live := history.live) and live.id > shadow.id:
+        return (
+            f"release {live.id}, by {live.author}, went live after this version (release {shadow.id}) became a shadow."
+        )
+    return None
+
+
+def _displaces(waiting: Release) -> str:
+    return f"it would displace release {waiting.id}, by {waiting.author}, which is {waiting.state}."
 
 
 class RollbackLine:
@@ -58,7 +80,7 @@ def was_restored(registry: Registry, release: Release) -> bool:
 def _worded_otherwise(history: History, config: Config) -> Release | None:
     """A new description or owner does not make an old computation new. It may amend the one that is in use."""
     same = [release for release in history.releases if release.config.id == config.id]
-    return same[-1] if same and not any(release.id in history.seen for release in same) else None
+    return same[-1] if same and not any(map(is_in_use, same)) else None
 
 
 def _came_back(history: History, release: Release) -> bool:

@@ -6,9 +6,9 @@ import datetime
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import func, select
 
-from f3nb.release.records import LIVE, UNFINISHED, Release, release_from_row, to_datetime
+from f3nb.release.records import LIVE, SHADOW, UNFINISHED, Release, release_from_row, to_datetime
 from f3nb.release.registry import Registry
 from f3nb.release.store.database import in_batches, rows_among
 from f3nb.release.store.ledger import RELEASES
@@ -29,7 +29,7 @@ class Change(NamedTuple):
 
 
 def latest_changes(of: Registry, names: Iterable[str], most: int) -> dict[str, list[Change]]:
-    """Of each feature, the `most` newest releases and the live one, newest first."""
+    """Of each feature, the `most` newest releases, the live one and the shadow, newest first."""
     found: dict[str, list[Change]] = {}
     with of._database.reading() as connection:
         for batch in in_batches(names):
@@ -42,8 +42,8 @@ def latest_changes(of: Registry, names: Iterable[str], most: int) -> dict[str, l
             query = select(ranked, *transitions.c["actor", "at"]).join_from(
                 ranked, transitions, transitions.c.id == last
             )
-            query = query.where(or_(ranked.c.place <= most, ranked.c.state == LIVE)).order_by(ranked.c.id.desc())
-            for row in connection.execute(query):
+            query = query.where((ranked.c.place <= most) | ranked.c.state.in_([LIVE, SHADOW]))
+            for row in connection.execute(query.order_by(ranked.c.id.desc())):
                 change = Change(row.id, row.state, row.reason, row.author, row.actor, to_datetime(row.at), row.among)
                 found.setdefault(row.feature, []).append(change)
     return found
@@ -67,10 +67,15 @@ def releases_of(of: Registry, digests: Iterable[str]) -> dict[str, Release]:
         }
 
 
+def in_shadow(of: Registry, limit: int | None = None) -> list[Release]:
+    """The releases in state "shadow", newest first."""
+    return of._releases(RELEASES.where(releases.c.state == SHADOW).order_by(releases.c.id.desc()).limit(limit))
+
+
 def last_changed(of: Registry, limit: int) -> list[Release]:
-    """The finished releases whose state changed last, as by a deployment or a rollback, newest change first."""
+    """The finished releases, but for shadows, whose state changed last, as by a rollback. Newest change first."""
     changed = select(func.max(transitions.c.at)).where(transitions.c.release_id == releases.c.id).scalar_subquery()
-    finished = select(releases.c.id).where(releases.c.state.not_in(UNFINISHED))
+    finished = select(releases.c.id).where(releases.c.state.not_in([SHADOW, *UNFINISHED]))
     newest_first = changed.desc(), releases.c.id.desc()
     chosen = finished.order_by(*newest_first).limit(limit).correlate(None)
     return of._releases(RELEASES.where(releases.c.id.in_(chosen)).order_by(*newest_first))

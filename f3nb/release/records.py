@@ -26,9 +26,12 @@ SUPERSEDED: Final = "superseded"
 ROLLED_BACK: Final = "rolled_back"
 RETIRED: Final = "retired"
 UNFINISHED: Final = (QUEUED, VALIDATING)
+PASSED: Final = (SHADOW, LIVE)
 
 # How the reason of a live release begins if a rollback brought it back.
 RESTORED: Final = "Restored by a rollback."
+# And that of a shadow whose promotion lost its place in the queue.
+CALLED_OFF: Final = "Its promotion was called off."
 
 Status = Literal["pass", "warn", "fail"]
 
@@ -209,6 +212,13 @@ def stops_at_shadow(row: Any) -> bool:
 def is_promotion(row: Any) -> bool:
     """Whether a row or a Release is a shadow on its way to going live. No other is unfinished and has verdicts."""
     return row.state in UNFINISHED and bool(row.checks)
+
+
+def fulfils(row: Any, *, shadow: bool) -> bool:
+    """Whether a row or a Release is, or is on its way to being, all that submitting its version again would ask."""
+    if row.state == LIVE or is_promotion(row):
+        return True
+    return row.state in (SHADOW, *UNFINISHED) and stops_at_shadow(row) == shadow
 
 
 def transition_from_row(row: Any) -> Transition:

@@ -147,6 +147,7 @@ class Registry:
         cell: str | None = None,
         expected: int | None = None,
         expected_queued: int | None = None,
+        expected_shadow: int | None = None,
     ) -> Release:
         """Queues a version of a feature, in place of its unfinished release. A version already there is left alone.
 
@@ -159,6 +160,7 @@ class Registry:
             cell: The text that defined the feature. It is kept and never run.
             expected: The ID of the release that you saw live, or 0 for none. It refuses if that has changed.
             expected_queued: Likewise for the unfinished release. It refuses to displace any other.
+            expected_shadow: Likewise for the shadow.
 
         >>> registry.submit(new_spend, expected=1)
         Release(id=3, feature='spend', lane='standard', state='queued', reason='')
@@ -173,6 +175,7 @@ class Registry:
             cell=cell,
             expected=expected,
             expected_queued=expected_queued,
+            expected_shadow=expected_shadow,
         )
         return release
 

@@ -211,3 +211,21 @@ def test_a_rollback_names_what_is_built_on_the_version(registry, run):
     assert registry.lineage(column="log.clicked")["feature"].tolist() == ["f", "more"]
     assert "Still built on the withdrawn version: more." in run("rollback f")
     assert "Still built" not in run("rollback f --to 1")
+
+
+def test_a_shadow_from_its_submission_to_its_promotion(registry, run):
+    put_live(registry, version("a"))
+    save(version("a", 2), version("b"))
+    assert run("submit configs --shadow").count("queued as shadow") == 2
+    assert run("submit configs --shadow --wait").count(" shadow ") == 2
+    assert "1 live, 2 shadow" in run("status")
+    assert [each["shadow"] for each in json.loads(run("status a --json"))] == [False, True]
+    assert "1 feature " in run("export out")
+    assert "has changed since you saw it" in run("promote a --expected-shadow 3", 1)
+    assert " live " in run("promote a --wait --expected 1 --expected-shadow 2")
+    assert "no shadow to promote" in run("promote a", 1)
+    registry.configure(max_added_cost=1)
+    assert " rejected " in run("promote b --wait", 1)
+    put_live(registry, version("a", 3), shadow=True)
+    assert " cancelled " in run("cancel 4")
+    assert states(registry, "a") == ["superseded", "live", "cancelled"]

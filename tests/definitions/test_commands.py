@@ -242,3 +242,24 @@ def test_checks_need_a_sample(run, command):
     f3.Registry(".f3nb/registry.db")
     define("a.py", "a = spend('a')")
     assert "--requests and --data" in run(f"{command} defs", code=1)
+
+
+def test_a_branch_is_applied_as_shadows_and_promoted_by_its_merge(registry, run):
+    live(registry, "a = spend('a')")
+    branch = "a, b = spend('a', '2d'), spend('b')"
+    define("a.py", branch)
+    assert "Give one of them" in run("apply defs --shadow --prune", 1)
+    assert column(run("apply defs --shadow --json"), "release") == {"a": 2, "b": 3}
+    assert "is queued as a shadow with this version" in run("diff defs --shadow", 1)
+    define("a.py", "a = spend('a')")
+    assert run("apply defs --json")["features"] == []
+    define("a.py", branch)
+    assert column(run("apply defs --shadow --wait --json"), "state") == {"a": "shadow", "b": "shadow"}
+
+    revision = registry.revision()
+    assert "2 unchanged" in run("apply defs --shadow")
+    assert "2 unchanged" in run("diff defs --shadow")
+    assert "is the shadow with this version, so apply promotes it" in run("diff defs", 1)
+    assert registry.revision() == revision
+    assert column(run("apply defs --wait --json"), "state") == {"a": "live", "b": "live"}
+    assert states(registry, "a") == ["superseded", "live"]

@@ -13,7 +13,7 @@ _ROOT = Path(__file__).parents[2]
 _SETUP = """
 import f3nb as f3
 from tests.notebook.helpers import LOG, REQUESTS, Page
-from tests.notebook.test_colleagues import old_button
+from tests.notebook.colleagues import old_button
 %load_ext f3nb
 e = f3.events("log", LOG, time="ts")
 """

@@ -1,87 +1,12 @@
 """A notebook beside a colleague who uses the same registry."""
 
-import contextlib
 import re
 
 import pytest
 
 import f3nb as f3
-from f3nb.release import Check
-from tests.notebook.helpers import LOG, REQUESTS, open_notebook
+from tests.notebook.colleagues import JOIN, Team, body, old_button, release_tab
 from tests.release.helpers import queue_of, states
-
-JOIN = "%f3registry team.db --no-worker"
-
-
-def body(days):
-    return f'e.by("user").window("{days}d").count()'
-
-
-class Team:
-    """The colleague, and a worker that passes or fails whatever is next."""
-
-    def __init__(self, monkeypatch, location="team.db"):
-        self._monkeypatch, self.registry = monkeypatch, f3.Registry(location)
-        self.registry.set_sample(REQUESTS, {"log": LOG})
-
-    def queue(self, days, author="colleague", **options):
-        config = f3.compile("n", f3.events("log", LOG, time="ts").by("user").window(f"{days}d").count())
-        with self._monkeypatch.context() as patch:
-            patch.setenv("F3NB_AUTHOR", author)
-            return self.registry.submit(config, **options)
-
-    def work(self, status="pass"):
-        queue = queue_of(self.registry)
-        if claim := queue.claim("standard", "worker", 60):
-            queue.finish(claim, [Check("runs", status, "As the test says.")])
-
-    def ship(self, *versions, **options):
-        for days in versions:
-            self.queue(days, **options)
-            self.work()
-
-    @contextlib.contextmanager
-    def untouched(self):
-        before = self.registry.revision()
-        yield
-        assert self.registry.revision() == before
-
-
-@pytest.fixture
-def team(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("F3NB_AUTHOR", "me")
-    return Team(monkeypatch)
-
-
-@pytest.fixture
-def run_all(team, capsys):
-    """Runs cells in a new shell, as after a restart. A number defines that version, and a function is called."""
-
-    def run_all(*cells):
-        with open_notebook(capsys, widgets=False) as notebook:
-            said = notebook.run(JOIN)
-            for cell in cells:
-                if callable(cell):
-                    cell()
-                else:
-                    said = notebook.define("n", body(cell)) if isinstance(cell, int) else notebook.run(cell)
-            return said
-
-    return run_all
-
-
-def old_button(page, label):
-    """Presses a button as it is drawn now, however the view is drawn later."""
-    page.panel.refresh()
-    found = re.search(rf'data-action="(\w+)" data-argument="([^"]*)"[^>]*>{label}</button>', page.html)
-    return lambda: page.send(*found.groups(), folder="out")
-
-
-def release_tab(notebook, days):
-    card = notebook.card("n", body(days))
-    card.press("Release")
-    return card
 
 
 @pytest.mark.parametrize("goes_live", [True, False])

@@ -1,11 +1,14 @@
 """Shadows: checked like any release, beside the live version, and live only once they are promoted."""
 
+import random
+from concurrent.futures import ThreadPoolExecutor
+
 import pandas as pd
 import pytest
 from sqlalchemy import text, update
 
 import f3nb as f3
-from f3nb.release import ConflictError, RegistryError, RolledBackError
+from f3nb.release import Check, ConflictError, RegistryError, RolledBackError
 from f3nb.release.store import schema
 from f3nb.release.store.pruning import prune
 from tests.release.helpers import (
@@ -96,6 +99,7 @@ def test_the_last_word_decides_where_a_waiting_version_goes(sqlite_registry, fir
     assert states(sqlite_registry, "a") == ["superseded", end]
 
 
+@pytest.mark.slow
 def test_promotion_faces_a_model_that_was_added_since(sqlite_registry):
     registry = sqlite_registry
     (live,) = put_live(registry, version("a"))
@@ -228,3 +232,40 @@ def test_a_shadows_sample_outlives_a_prune_and_loses_erased_rows(sqlite_registry
     registry.work()
     rows = next(check.figures["rows"] for check in registry.live("a").checks if check.name == "runs")
     assert (registry.live("a").id, rows) == (shadow.id, (REQUESTS["user"][:50] != user).sum())
+
+
+@pytest.mark.slow
+def test_racing_changes_put_no_shadow_live_unasked(registry, location):
+    configs = [version("a", number) for number in range(5)]
+
+    def act(seed):
+        own, choice = f3.Registry(location), random.Random(seed).choice
+        queue = queue_of(own)
+
+        def work():
+            if claim := queue.claim("standard", "test", 60):
+                queue.finish(claim, [Check("runs", choice(["pass"] * 5 + ["fail"]), "As the test says.")])
+
+        steps = [lambda: own.submit(choice(configs), shadow=choice([True, True, False]), force=True), work] * 3
+        steps += [lambda: own.promote("a")] * 4 + [work] * 5
+        steps += [lambda: own.cancel(own.shadow("a")), lambda: choice([own.rollback] * 3 + [own.retire])("a")]
+        for _ in range(250):
+            try:
+                choice(steps)()
+            except f3.F3Error as refusal:
+                if isinstance(refusal, RegistryError):
+                    raise
+            snapshot = own.snapshot()
+            assert not snapshot.shadows or snapshot.shadows != snapshot.configs
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(act, range(4), timeout=120))
+    promoted = 0
+    for release in registry.history("a"):
+        steps = registry.transitions(release.id)
+        assert steps[-1].state == release.state
+        if steps[0].reason == "Submitted as a shadow." and "live" in (path := [step.state for step in steps]):
+            assert path[path.index("live") - 3 : path.index("live")] == PROMOTED[2:]
+            promoted += 1
+    assert promoted
+    assert live_nodes(registry) == {node.id for node in registry.plan().nodes}

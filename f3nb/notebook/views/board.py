@@ -1,4 +1,4 @@
-"""`%f3board`: both lanes in order, and the latest changes."""
+"""`%f3board`: both lanes in order, the shadows, and the latest changes."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from f3nb.notebook.views import releases
 from f3nb.notebook.views.markup import button, caution, command, join, note, section, tag
 from f3nb.phrases import counted
 from f3nb.release import Release, records
-from f3nb.release.histories import last_changed
+from f3nb.release.histories import in_shadow, last_changed
 
 
 class _Group(NamedTuple):
@@ -57,7 +57,8 @@ class Board(releases.ReleaseView):
     def _counts(self) -> str:
         counts = self.registry.counts()
         unfinished = sum(counts.get(state, 0) for state in records.UNFINISHED)
-        return f"{counted(counts.get(records.LIVE, 0), 'live feature')}, {unfinished:,} in the queue"
+        shadows = f"{counted(counts[records.SHADOW], 'shadow')}, " if records.SHADOW in counts else ""
+        return f"{counted(counts.get(records.LIVE, 0), 'live feature')}, {shadows}{unfinished:,} in the queue"
 
     def _cautions(self) -> list[str]:
         return [why] if (why := self.why_left_behind()) else self.state.releasing.waiting_hints(records.LANES)
@@ -65,6 +66,7 @@ class Board(releases.ReleaseView):
     def _groups(self) -> list[_Group]:
         queue, counts = self.registry.queue(), self.registry.counts()
         lanes = {lane: [release for release in queue if release.lane == lane] for lane in records.LANES}
+        shadows = _Group("Shadows", in_shadow(self.registry, self.most_rows), counts.pop(records.SHADOW, 0), "")
         finished = sum(count for state, count in counts.items() if state not in records.UNFINISHED)
         changed = last_changed(self.registry, self.most_rows)
         return [
@@ -72,6 +74,7 @@ class Board(releases.ReleaseView):
                 _Group(f"{lane.capitalize()} lane", waiting[: self.most_rows], len(waiting), "Nothing is waiting.")
                 for lane, waiting in lanes.items()
             ],
+            *([shadows] if shadows.shown else []),
             _Group("Latest changes", changed, finished, "None yet. Submit a release with %f3queue NAME."),
         ]
 

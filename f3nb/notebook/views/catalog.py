@@ -214,8 +214,9 @@ def _since(history: Sequence[Change]) -> str:
     if live is None:
         return "No longer live"
     waiting = [f"#{each.release} is {each.state}" for each in history if each.state in records.UNFINISHED]
+    shadow = [f"#{each.release} is its shadow" for each in history if each.state == records.SHADOW]
     since = f"Live since {live.at.astimezone():%Y-%m-%d}, by {shortened(live.author, 60)}"
-    return " · ".join([since, counted(live.among, "release"), *waiting])
+    return " · ".join([since, counted(live.among, "release"), *shadow, *waiting])
 
 
 def _who(change: Change) -> str:

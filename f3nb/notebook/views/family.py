@@ -99,7 +99,7 @@ class Family(listing.Listing):
         seen = {name: Seen(int(live), int(waiting)) for name, live, waiting in map(str.split, argument.split(","))}
         stale = [name for name in seen if not self.state.drafts.holds(self._run.configs[name])]
         current = {name: each for name, each in seen.items() if name not in stale}
-        queued = queuing.queue(self.state, current, priority=0, force=False)
+        queued = queuing.queue(self.state, current, queuing.How())
         notes = [f"{name}: not queued, as it is no longer the notebook's version." for name in stale]
         return "\n".join([*queuing.outcomes(queued.releases), *queuing.grouped([*notes, *queued.notes])])
 

@@ -30,7 +30,7 @@ _VOID = frozenset({"img", "input"})
 _SMALLEST = 0.77
 # Each state has a mark as well as a colour.
 _MARKS = {
-    "draft": "○", "queued": "◔", "validating": "◑", "live": "●", "rejected": "✕", "cancelled": "⊘",
+    "draft": "○", "queued": "◔", "validating": "◑", "shadow": "◎", "live": "●", "rejected": "✕", "cancelled": "⊘",
     "superseded": "→", "rolled_back": "↺", "retired": "□", "pass": "✓", "warn": "▲", "fail": "✕",
 }  # fmt: skip
 

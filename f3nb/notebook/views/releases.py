@@ -50,6 +50,13 @@ class ReleaseView(View):
     def on_cancel(self, release: str) -> str:
         return actions.outcome(self.followed().cancel(int(release)))
 
+    def on_promote(self, argument: str) -> str:
+        shadow, live = map(int, argument.split())
+        registry = self.followed()
+        promoted = registry.promote(registry.release(shadow).feature, expected=live, expected_shadow=shadow)
+        self.state.releasing.start_worker()
+        return actions.outcome(promoted)
+
     def on_rollback(self, argument: str) -> str:
         to, *seen = map(int, argument.split())
         registry = self.followed()
@@ -83,6 +90,8 @@ def row(registry: Registry, history: History, release: Release, *, named: bool, 
     control = None
     if release.state in records.UNFINISHED:
         control = cancel_button(release)
+    elif release.state == records.SHADOW:
+        control = shadow_buttons(history, release)
     elif release.state == records.LIVE:
         # A card has this button above its list.
         control = rollback_button(registry, history) if named else None
@@ -101,6 +110,15 @@ def cancel_button(release: Release) -> Markup:
     return command(button("Cancel", "cancel", release.id), f"f3.workspace().registry.cancel({release.id})")
 
 
+def shadow_buttons(history: History, shadow: Release) -> Markup:
+    if waiting := history.waiting:
+        return join([note(f"It can be promoted once #{waiting.id} has left the queue."), cancel_button(shadow)])
+    live = history.seen.live
+    promote = [button("Promote", "promote", f"{shadow.id} {live}", style="button.primary"), replaces(history.live)]
+    code = f'f3.workspace().registry.promote("{shadow.feature}", expected={live}, expected_shadow={shadow.id})'
+    return join([command(promote, code), cancel_button(shadow)])
+
+
 def rollback_button(registry: Registry, history: History) -> Markup | None:
     if history.live is None or history.live.replaces is None:
         return None
@@ -109,9 +127,13 @@ def rollback_button(registry: Registry, history: History) -> Markup | None:
 
 def guarded_button(text: str, action: str, first: int, history: History, style: str = "button") -> Markup:
     """Says what it would replace, and passes just that on after its own argument."""
-    replaced = [f"{each.state} #{each.id} by {each.author}" for each in (history.live, history.waiting) if each]
     control = button(text, action, " ".join(map(str, [first, *history.seen])), style=style)
-    return join([control, tag("span", f"replaces {' and '.join(replaced)}") if replaced else None])
+    return join([control, replaces(history.live, history.waiting)])
+
+
+def replaces(*releases: Release | None) -> Markup | None:
+    replaced = dict.fromkeys(f"{each.state} #{each.id} by {each.author}" for each in releases if each)
+    return tag("span", f"replaces {' and '.join(replaced)}") if replaced else None
 
 
 def _return_button(text: str, registry: Registry, history: History, target: Release) -> Markup:
@@ -122,10 +144,11 @@ def _return_button(text: str, registry: Registry, history: History, target: Rele
 
 def _why(release: Release, last: Transition) -> str:
     if release.state in records.UNFINISHED:
-        return f"priority {release.priority}, by {release.author}"
+        way = "as a shadow, " if release.shadow else "promoted, " if records.is_promotion(release) else ""
+        return f"{way}priority {release.priority}, by {release.author}"
     if release.state in (records.ROLLED_BACK, records.RETIRED) or release.reason.startswith(records.RESTORED):
         return f"{last.actor}: {release.reason}"
-    if release.state != records.LIVE:
+    if release.state not in records.PASSED or release.reason.startswith(records.CALLED_OFF):
         return release.reason
     return " ▲ ".join([f"by {release.author}", *[each.message for each in release.checks if each.status == "warn"]])
 

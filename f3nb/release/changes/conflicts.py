@@ -7,13 +7,15 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from f3nb.release.records import LIVE, RETIRED, UNFINISHED, ConflictError, Transition, transition_from_row
-from f3nb.release.store.ledger import find, release_row
+from f3nb.release.store.ledger import find, find_shadow, release_row
 from f3nb.release.store.schema import transitions
 
 
-def refuse_if_changed(connection: Connection, name: str, expected: object, expected_queued: object) -> None:
-    """Each is the release that the caller saw, live or unfinished: 0 for none, and None if it does not matter."""
-    if expected is None and expected_queued is None:
+def refuse_if_changed(
+    connection: Connection, name: str, expected: object, expected_queued: object, expected_shadow: object = None
+) -> None:
+    """Each is the release that the caller saw in that place: 0 for none, and None if it does not matter."""
+    if expected is None and expected_queued is None and expected_shadow is None:
         return
     live, waiting = find(connection, name, LIVE), find(connection, name, *UNFINISHED)
     seen_live, seen_waiting = _id(connection, expected), _id(connection, expected_queued)
@@ -22,24 +24,26 @@ def refuse_if_changed(connection: Connection, name: str, expected: object, expec
         found = [f"You saw {saw} live.", _what_is_live(connection, name, live)]
     elif waiting and seen_waiting not in (None, waiting.id):
         found = [_what_is_live(connection, name, live)]
+    elif other := _other_shadow(connection, name, _id(connection, expected_shadow)):
+        found = [other]
     else:
         return
     if waiting:
         found.append(f"Release {waiting.id}, by {waiting.author}, is {waiting.state}.")
-    raise _changed(name, " ".join(found))
-
-
-def refuse_if_other_shadow(connection: Connection, name: str, shadow: Any, expected: object) -> None:
-    if (seen := _id(connection, expected)) not in (None, shadow.id if shadow else 0):
-        saw = f"Release {seen} is {release_row(connection, seen).state}" if seen else "You saw no shadow"
-        now = f"its shadow is release {shadow.id}, by {shadow.author}" if shadow else "it has no shadow"
-        raise _changed(name, f"{saw}, and {now}.")
-
-
-def _changed(name: str, found: str) -> ConflictError:
-    return ConflictError(
-        f"{name!r} has changed since you saw it, so nothing was done. {found} "
+    raise ConflictError(
+        f"{name!r} has changed since you saw it, so nothing was done. {' '.join(found)} "
         "Look at its history, and try again if you still mean it."
+    )
+
+
+def _other_shadow(connection: Connection, name: str, seen: int | None) -> str | None:
+    if seen is None or seen == (shadow.id if (shadow := find_shadow(connection, name)) else 0):
+        return None
+    saw = f"Release {seen} is {release_row(connection, seen).state}" if seen else "You saw no shadow"
+    return (
+        f"{saw}, and its shadow is release {shadow.id}, by {shadow.author}."
+        if shadow
+        else f"{saw}, and it has no shadow."
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from f3nb.errors import F3Error, did_you_mean
-from f3nb.release.changes.conflicts import refuse_if_changed, refuse_if_other_shadow
+from f3nb.release.changes.conflicts import refuse_if_changed
 from f3nb.release.changes.submission import queue_shadows
 from f3nb.release.records import SHADOW, UNFINISHED, ConflictError, Release
 from f3nb.release.store.ledger import IS_SHADOW, Ledger, find, find_shadow, read_release
@@ -16,9 +16,8 @@ from f3nb.release.store.schema import releases
 
 def promote(ledger: Ledger, name: str, expected: object, expected_shadow: object) -> Release:
     connection = ledger.connection
+    refuse_if_changed(connection, name, expected, None, expected_shadow)
     shadow, waiting = find_shadow(connection, name), find(connection, name, *UNFINISHED)
-    refuse_if_changed(connection, name, expected, None)
-    refuse_if_other_shadow(connection, name, shadow, expected_shadow)
     if shadow is None:
         raise _no_shadow(connection, name, waiting)
     if shadow.state == SHADOW:

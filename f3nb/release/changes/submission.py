@@ -15,6 +15,7 @@ from f3nb.plan import link
 from f3nb.release.changes.conflicts import refuse_if_changed
 from f3nb.release.records import (
     LIVE,
+    PASSED,
     QUEUED,
     ROLLED_BACK,
     SHADOW,
@@ -22,8 +23,7 @@ from f3nb.release.records import (
     UNFINISHED,
     Release,
     RolledBackError,
-    is_promotion,
-    stops_at_shadow,
+    fulfils,
 )
 from f3nb.release.store.blobs import take
 from f3nb.release.store.consumers import consumed_computations, lane_for
@@ -54,6 +54,7 @@ def submit(
     cell: str | None = None,
     expected: object = None,
     expected_queued: object = None,
+    expected_shadow: object = None,
 ) -> list[Release]:
     """Queues all of the configs or none, and gives the release that stands for each."""
     if not isinstance(given, Iterable) or isinstance(given, Mapping | str):
@@ -75,7 +76,7 @@ def submit(
         if shadow:
             database.require_newest(ledger.connection, "shadows")
         for name in wanted:
-            refuse_if_changed(ledger.connection, name, expected, expected_queued)
+            refuse_if_changed(ledger.connection, name, expected, expected_queued, expected_shadow)
         past = _past_releases(ledger.connection, wanted)
         standing = {name: _make_way(ledger, config, past[name], force, shadow) for name, config in wanted.items()}
         ids = {name: row.id for name, row in standing.items() if row}
@@ -141,14 +142,14 @@ def _make_way(ledger: Ledger, config: Config, past: Sequence[Any], force: bool, 
     if unfinished := next((row for row in past if row.state in UNFINISHED), None):
         if unfinished.digest != config.digest:
             ledger.displace(unfinished, SUPERSEDED, f"{ledger.actor} submitted another version before it went live.")
-        elif is_promotion(unfinished) or stops_at_shadow(unfinished) == shadow:
+        elif fulfils(unfinished, shadow=shadow):
             return unfinished
         else:
             ledger.displace(
                 unfinished, SUPERSEDED, f"{ledger.actor} submitted it {'as a shadow' if shadow else 'to go live'}."
             )
             return None
-    if carrier := next((row for row in past if row.state in (LIVE, SHADOW) and row.digest == config.digest), None):
+    if carrier := next((row for row in past if row.state in PASSED and row.digest == config.digest), None):
         return carrier
     if not force and (why := _refusal(config, past)):
         raise RolledBackError(why)
@@ -156,7 +157,7 @@ def _make_way(ledger: Ledger, config: Config, past: Sequence[Any], force: bool, 
 
 
 def _refusal(config: Config, past: Sequence[Any]) -> str | None:
-    if any(row.digest == config.digest and row.state in (LIVE, SHADOW, *UNFINISHED) for row in past):
+    if any(row.digest == config.digest and row.state in (*PASSED, *UNFINISHED) for row in past):
         return None
     live = next((row for row in past if row.state == LIVE), None)
     # A new description does not make a rolled-back computation a new version.

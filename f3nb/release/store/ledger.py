@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, delete, insert, select, text, update
 
 from f3nb.errors import F3Error, did_you_mean
-from f3nb.release.records import LIVE, SHADOW, UNFINISHED, Release, is_promotion, release_from_row
+from f3nb.release.records import CALLED_OFF, LIVE, SHADOW, UNFINISHED, Release, is_promotion, release_from_row
 from f3nb.release.store.database import Database, in_batches, rows_among
 from f3nb.release.store.schema import configs, live_nodes, registry, releases, transitions
 
@@ -104,7 +104,7 @@ class Ledger:
     def displace(self, unfinished: Any, state: str, reason: str) -> None:
         """Takes a release out of the queue. A shadow loses only its promotion."""
         if is_promotion(unfinished):
-            self.move([unfinished.id], SHADOW, f"Its promotion was called off. {reason}", shadow=True)
+            self.move([unfinished.id], SHADOW, f"{CALLED_OFF} {reason}", shadow=True)
         else:
             self.move([unfinished.id], state, reason)
 
