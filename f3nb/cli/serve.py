@@ -8,9 +8,9 @@ from pathlib import Path
 
 from f3nb.cli.ingest import add_kafka_flags, kafka_settings
 from f3nb.cli.options import Commands, add_data_flags, data_paths, given_read_options, start_logging
-from f3nb.errors import require
+from f3nb.errors import F3Error, require
 from f3nb.ir.durations import parse_duration
-from f3nb.serving.settings import TOKEN_VARIABLE, Settings, read_token, state_location
+from f3nb.serving.settings import TOKEN_VARIABLE, LogSettings, Settings, read_token, state_location
 
 
 def add_commands(commands: Commands) -> None:
@@ -45,8 +45,18 @@ def add_commands(commands: Commands) -> None:
         ("--stall-timeout", Settings.stall_timeout, "how long to wait for a client that stops sending or reading"),
     ]:
         add(flag, type=int, default=default, metavar="SECONDS", help=f"{meaning} (default: %(default)s)")
+    add("--log", metavar="LOCATION", help="a folder or a URL for a share of the scored rows; also runs the shadows")
+    add("--log-share", type=float, metavar="SHARE", help=f"of the calls (default: {LogSettings.share})")
+    add("--log-max-bytes", type=int, metavar="BYTES", help=f"older files go (default: {LogSettings.max_bytes})")
     add_kafka_flags(parser)
     parser.set_defaults(run=_serve)
+
+
+def _log_settings(options: argparse.Namespace) -> LogSettings | None:
+    given = {name: it for name in ("share", "max_bytes") if (it := getattr(options, f"log_{name}")) is not None}
+    if options.log is None and given:
+        raise F3Error(f"--log-{min(given).replace('_', '-')} needs --log. Give it a folder, such as ./log.")
+    return None if options.log is None else LogSettings(options.log, **given)
 
 
 def _serve(options: argparse.Namespace) -> None:
@@ -66,6 +76,7 @@ def _serve(options: argparse.Namespace) -> None:
         stall_timeout=options.stall_timeout,
         read_options=given_read_options(options),
         kafka=kafka_settings(options),
+        log=_log_settings(options),
     )
     for module in ("fastapi", "httptools", "orjson", "prometheus_client", "uvicorn"):
         require(module, "serve")

@@ -6,7 +6,7 @@ import copy
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from f3nb.data import Dataset, Numbers
@@ -143,6 +143,11 @@ class Binding:
                 self._sweep()
 
         return commit
+
+    def unreadable(self, log: Log, rows: Dataset, nodes: Iterable[Node]) -> dict[str, str]:
+        """By node ID, why new rows do not fit those of these sources and columns that they do not."""
+        new = Columns(range(len(rows)))
+        return self._collecting([], new.load, Log(rows, log), nodes, self.texts, 1)
 
     def _collecting(self, blocks: list[Block], work: Callable[..., T], *arguments: object) -> T:
         """Meanwhile, lists go there. The pool of texts outlives them, so it keeps none itself."""

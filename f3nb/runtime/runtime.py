@@ -17,6 +17,8 @@ from f3nb.data import Dataset, open_dataset
 from f3nb.data.erasing import Key, read_key, unknown_columns
 from f3nb.data.inputs import open_copy
 from f3nb.errors import ConfigError, DataError, F3Error, brief, did_you_mean
+from f3nb.ir.entry import Family
+from f3nb.ir.node import source_name
 from f3nb.plan.linked import Linked
 from f3nb.plan.plan import Plan, linked
 from f3nb.runtime import renewing
@@ -28,6 +30,7 @@ from f3nb.runtime.calls.scoring import Request, is_float32, score
 from f3nb.runtime.chunks import Progress
 from f3nb.runtime.failures import UnusableError, affected, refusal
 from f3nb.runtime.index.logs import Log
+from f3nb.runtime.shadows import NO_SHADOWS, Shadows, label
 from f3nb.runtime.texts import TextPool
 from f3nb.runtime.threads import claim_core, each, giving_way, threads_for, usable_cores
 
@@ -43,12 +46,18 @@ class UnpicklableError(F3Error, TypeError):
 class _State:
     """One plan, bound. A call reads the runtime's state once, so it never sees parts of two plans."""
 
-    def __init__(self, plan: Plan, binding: Binding, failures: dict[str, str], null: frozenset[str], mark: int) -> None:
+    def __init__(
+        self, plan: Plan, shadows: Shadows, binding: Binding, failures: dict[str, str], null: frozenset[str], mark: int
+    ) -> None:
         self.plan, self.binding, self.failures, self.null, self.mark = plan, binding, failures, null, mark
-        self.view = functools.lru_cache(maxsize=32)(functools.partial(_view, plan, binding.linked, null))
+        self.shadows, whole = shadows, binding.linked
+        self.linked = linked(plan, whole).without(null) if shadows.running else whole
+        self.view = functools.lru_cache(maxsize=32)(functools.partial(_view, plan, _beside(plan, shadows), whole, null))
 
     def rebound(self, binding: Binding) -> _State:
-        return _State(self.plan, binding, self.failures, self.null, self.mark)
+        other = copy.copy(self)
+        other.binding = binding
+        return other
 
 
 @dataclass
@@ -59,13 +68,23 @@ class _Current:
 
 
 def _view(
-    plan: Plan, whole: Linked, null: frozenset[str], names: tuple[str, ...] | None, unusable: frozenset[str]
+    plan: Plan,
+    bound: Plan,
+    whole: Linked,
+    null: frozenset[str],
+    names: tuple[str, ...] | None,
+    unusable: frozenset[str],
 ) -> tuple[Linked, dict[str, str]]:
     """Some of the plan's features, on the same tape. Those with unusable nodes are null, and listed with one."""
-    chosen = plan if names is None else plan.select(names)
+    chosen = plan if names is None else bound.select(names)
     configs = chosen.configs
     lost = affected({name: configs[name] for name in configs if name not in null}, unusable) if unusable else {}
     return linked(chosen, whole).without(null | lost.keys()), lost
+
+
+def _beside(plan: Plan, shadows: Shadows) -> Plan:
+    running = {label(config): config for config in shadows.running.values()}
+    return Plan({**plan.configs, **running}) if running else plan
 
 
 class Runtime:
@@ -95,7 +114,7 @@ class Runtime:
         # An append takes all three, in this order. So while it waits for a backfill, it holds up no score.
         self._changes, self._backfills, self._scores = Turns(), Turns(), Turns()
         self._next_mark = 0
-        self._current = _Current(self._bind(plan, self._open(data), None, keep_working=False))
+        self._current = _Current(self._bind(plan, NO_SHADOWS, self._open(data), None, keep_working=False))
 
     @property
     def _state(self) -> _State:
@@ -198,16 +217,7 @@ class Runtime:
         >>> runtime.backfill(requests)["spend"].tolist()
         [8.0, 1.0, nan]
         """
-        logs = self._open({} if data is None else data)
-
-        def bind() -> None:
-            kept = self._state.binding.logs
-            if self._current.is_shared:
-                # Appends change indexes in place, so two plans cannot have one. Other logs get other indexes.
-                kept = {name: copy.copy(log) for name, log in kept.items()}
-            self._current = _Current(self._bind(plan, {**kept, **logs}, self._state, keep_working))
-
-        self._change(bind)
+        self._swap(plan, NO_SHADOWS, {} if data is None else data, keep_working)
 
     def erase(self, /, **key: Any) -> int:
         """Removes every row whose columns have these values, from every source that has them all. Gives how many.
@@ -241,6 +251,18 @@ class Runtime:
             raise F3Error("A backfill's progress function cannot change the runtime. Do that after the backfill.")
         return self._changes.take(Turn.CHANGE, work)
 
+    def _swap(self, plan: Plan, shadows: Shadows, data: Mapping[str, Any], keep_working: bool) -> None:
+        logs = self._open(data)
+
+        def bind() -> None:
+            kept = self._state.binding.logs
+            if self._current.is_shared:
+                # Appends change indexes in place, so two plans cannot have one. Other logs get other indexes.
+                kept = {name: copy.copy(log) for name, log in kept.items()}
+            self._current = _Current(self._bind(plan, shadows, {**kept, **logs}, self._state, keep_working))
+
+        self._change(bind)
+
     def _repair(self) -> _State:
         """Builds again, from the logs, the indexes that an append left half changed."""
         state = self._state
@@ -258,7 +280,12 @@ class Runtime:
             unknown = f"There is no source {source!r} to append to. {did_you_mean(source, binding.logs)}"
             raise DataError(str(log) if log else unknown)
         batch = open_copy(rows, f"the rows appended to {source!r}")
-        commit = binding.prepare_append(source, log, batch) if len(batch) else None
+        try:
+            commit = binding.prepare_append(source, log, batch) if len(batch) else None
+        except DataError:
+            if not self._drop_unfit_shadows(source, log, batch):
+                raise
+            return self._append(source, batch, before_commit)
         log.tidy()
         if before_commit:
             before_commit()
@@ -274,6 +301,23 @@ class Runtime:
             self._state = state  # A signal handler that scored meanwhile has repaired it without these rows.
         return None
 
+    def _drop_unfit_shadows(self, source: str, log: Log, batch: Dataset) -> bool:
+        """Says whether there were any. Rows that the plan itself refuses cost no shadow."""
+        state = self._state
+        if not state.shadows.running:
+            return False
+        stored = (it for it in _beside(state.plan, state.shadows).nodes if it.family in (Family.SOURCE, Family.COLUMN))
+        reasons = state.binding.unreadable(log, batch, [node for node in stored if source_name(node) == source])
+        running = {name: config for name, config in state.plan.configs.items() if name not in state.null}
+        for node in affected(running, frozenset(reasons)).values():
+            raise DataError(f"{reasons[node]} No row was appended.") from None
+        if (shadows := state.shadows.without(reasons)) == state.shadows:
+            return False
+        view = linked(_beside(state.plan, shadows), state.binding.linked).without(state.null)
+        binding = Binding(view, state.binding.logs, state.binding.texts, state.binding, self._threads)
+        self._state = _State(state.plan, shadows, binding, state.failures, state.null, state.mark)
+        return True
+
     def _erase(self, key: Key) -> int:
         old = self._state
         logs = {name: log for name, log in old.binding.logs.items() if isinstance(log, Log)}
@@ -282,7 +326,7 @@ class Runtime:
             raise unknown_columns(key, [batch for log in logs.values() for batch in log.batches], "source")
         rest = {name: log.without(key) for name, log in holding.items()}
         if count := sum(len(log) - len(rest[name]) for name, log in holding.items()):
-            new = self._bind(old.plan, {**old.binding.logs, **rest}, old, keep_working=False)
+            new = self._bind(old.plan, old.shadows, {**old.binding.logs, **rest}, old, keep_working=False)
             # Of the features whose previous versions keep running, the plan itself tells nothing.
             new.failures = {name: why for name, why in old.failures.items() if name not in old.null} | new.failures
             # As with an append, shallow copies follow.
@@ -305,7 +349,9 @@ class Runtime:
     def _copy_each(self, copy_one: Callable[[Any], Any], columns: list[Any]) -> list[Any]:
         return each(copy_one, columns, threads_for(len(columns[0]), self._threads))
 
-    def _bind(self, plan: Plan, logs: Mapping[str, Log | DataError], old: _State | None, keep_working: bool) -> _State:
+    def _bind(
+        self, plan: Plan, shadows: Shadows, logs: Mapping[str, Log | DataError], old: _State | None, keep_working: bool
+    ) -> _State:
         if not isinstance(plan, Plan):
             raise ConfigError(f"A runtime runs a plan, not a {type(plan).__name__}. Make one with f3.link(configs).")
         previous = old.binding if old else None
@@ -317,11 +363,12 @@ class Runtime:
         failures: dict[str, str] = {}
         null: frozenset[str] = frozenset()
         while True:
-            view = linked(plan, after).without(null)
+            view = linked(_beside(plan, shadows), after).without(null)
             try:
                 binding = Binding(view, logs, texts, previous if kept else None, self._threads)
-                return _State(plan, binding, failures, null, self._next_mark)
+                return _State(plan, shadows, binding, failures, null, self._next_mark)
             except UnusableError as error:
+                shadows = shadows.without(error.reasons)
                 running = {name: config for name, config in plan.configs.items() if name not in null}
                 lost = {name: error.reasons[node] for name, node in affected(running, frozenset(error.reasons)).items()}
             if not self._isolate:
@@ -358,7 +405,7 @@ class Runtime:
         state = self._state
         if not state.binding.is_whole:
             return None
-        view = state.binding.linked if names is None else state.view(names, frozenset())[0]
+        view = state.linked if names is None else state.view(names, frozenset())[0]
         failures = {name: reason for name, reason in state.failures.items() if name in view.configs}
         reasons: dict[str, str] = {}
         while True:
@@ -380,6 +427,23 @@ def mark_changes(runtime: Runtime, mark: int) -> None:
 
 def mark_of(scores: Scores) -> int:
     return scores._mark
+
+
+def swap_with_shadows(runtime: Runtime, plan: Plan, shadows: Shadows, data: Mapping[str, Any]) -> None:
+    """As `swap` with `keep_working`. A shadow is computed only if it is asked for by its `label`.
+
+    One that does not fit the rows, now or at an append, fails by itself until the next swap.
+    """
+    runtime._swap(plan, shadows, data, keep_working=True)
+
+
+def shadows_of(runtime: Runtime) -> Shadows:
+    return runtime._state.shadows
+
+
+def rows_of(runtime: Runtime, source: str) -> list[Dataset]:
+    log = runtime._state.binding.logs.get(source)
+    return list(log.batches) if isinstance(log, Log) else []
 
 
 def inspected(runtime: Runtime, look: Callable[[Binding], T]) -> T:

@@ -30,8 +30,10 @@ from f3nb.serving.http.whole import Whole
 from f3nb.serving.http.workers import Workers
 from f3nb.serving.journal.store import Journal
 from f3nb.serving.listener import bound, open_up
+from f3nb.serving.log.folder import Folder
+from f3nb.serving.log.logbook import Logbook
 from f3nb.serving.periodic import Chore
-from f3nb.serving.settings import SECONDS_FOR_CALLS, SECONDS_TO_CLEAN_UP, Settings
+from f3nb.serving.settings import SECONDS_FOR_CALLS, Settings
 
 _FOLLOW_SECONDS: Final = 0.05
 AnyWhole = TypeVar("AnyWhole", bound=Whole)
@@ -39,7 +41,7 @@ AnyWhole = TypeVar("AnyWhole", bound=Whole)
 
 def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
     """Runs until the process is told to stop."""
-    with process() as cleanup:
+    with process(settings) as cleanup:
         follower = Follower(feed)
         # `f3nb dead-letters` is such a reader.
         journal = Journal(settings.state, admits_readers=settings.kafka is not None)
@@ -52,13 +54,14 @@ def serve(feed: Feed, paths: Mapping[str, str], settings: Settings) -> None:
 
 
 @contextlib.contextmanager
-def process() -> Iterator[contextlib.ExitStack]:
+def process(settings: Settings) -> Iterator[contextlib.ExitStack]:
     """Sets this process up to serve, and gives what it does before it ends."""
     share_one_heap()
     with contextlib.ExitStack() as cleanup:
         if threading.current_thread() is threading.main_thread():
+            end = functools.partial(_exit, settings.seconds_to_end)
             # uvicorn ends its calls and then raises the signal again, which by default would skip the clean-up.
-            cleanup.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _exit))
+            cleanup.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, end))
         yield cleanup
 
 
@@ -67,11 +70,13 @@ def load(
     files: DataFiles,
     journal: Journal,
     settings: Settings,
-    make_whole: Callable[[Engine, Follower, Sequence[Chore]], AnyWhole],
+    make_whole: Callable[[Engine, Follower, Sequence[Chore], Logbook | None], AnyWhole],
     cleanup: contextlib.ExitStack,
 ) -> tuple[uvicorn.Config, AnyWhole]:
     """Binds the data, warms the kernels and starts the background tasks."""
+    folder = Folder(settings.log) if settings.log else None
     engine = Engine(follower.snapshot, files.rows, journal, settings)
+    logbook = Logbook(engine, folder, settings) if folder else None
     following = Chore("appends", _FOLLOW_SECONDS, engine.catch_up)
     chores = [
         Chore("deploys", follower.poll_seconds, lambda: follower.poll(engine)),
@@ -92,10 +97,11 @@ def load(
         chores += cleanup.enter_context(ingesters(journal, settings.kafka, settings.read_options))
     for chore in chores:
         chore.run_once()
-    scorer = Scorer(engine, follower.models, settings)
+    chores += logbook.chores if logbook else ()
+    scorer = Scorer(engine, follower.models, settings, logbook)
     scorer.warm_up()
     workers = Workers()
-    whole = make_whole(engine, follower, chores)
+    whole = make_whole(engine, follower, chores, logbook)
     metrics = Metrics(engine.journal, whole)
     scoring = ScoreRoute(engine, scorer, workers, metrics, following, settings)
     app = make_app(engine, scoring, workers, metrics, whole, settings)
@@ -106,6 +112,8 @@ def load(
     for chore in chores:
         chore.start()
         cleanup.callback(chore.stop)
+    if logbook:
+        cleanup.callback(logbook.close)
     cleanup.callback(workers.stop)
     following.wake()
 
@@ -124,9 +132,9 @@ def load(
     return config, whole
 
 
-def _exit(*_: object) -> NoReturn:
+def _exit(seconds: int, *_: object) -> NoReturn:
     """A score cannot be interrupted, and Python would wait for its thread. Every stored batch is on disk already."""
-    deadline = threading.Timer(SECONDS_TO_CLEAN_UP, os._exit, [0])
+    deadline = threading.Timer(seconds, os._exit, [0])
     deadline.daemon = True
     deadline.start()
     sys.exit()

@@ -30,12 +30,33 @@ POSITION_SECONDS: Final = 2
 SIBLING_SECONDS: Final = 10
 # After SIGTERM.
 SECONDS_FOR_CALLS: Final = 10
+SECONDS_FOR_THE_LOG: Final = 15
 SECONDS_TO_CLEAN_UP: Final = 5
+# What waits to be written to the log, at 8 bytes a value.
+MAX_LOG_BUFFER: Final = 256 * 2**20
+MAX_LOG_FILES: Final = 10_000
+_SMALLEST_LOG: Final = 2**16
 # It leaves out what was given, which may hold a password.
 STATE_HINT: Final = (
     "--state takes a folder on a local disk, such as ./state, or postgresql://USER:PASSWORD@HOST/DATABASE "
     "with the password URL-encoded."
 )
+
+
+@dataclass(frozen=True)
+class LogSettings:
+    # A folder or a store's URL, which may hold a password.
+    location: str = field(repr=False)
+    share: float = 0.01
+    max_bytes: int = 4 * 2**30
+
+    def __post_init__(self) -> None:
+        if not self.location.strip():
+            raise F3Error("--log is empty. Give a folder, such as ./log, or a URL, such as s3://BUCKET/log.")
+        if not 0 < self.share <= 1:
+            raise F3Error(f"--log-share must be above 0 and at most 1, not {self.share}. For 1% of calls, give 0.01.")
+        if self.max_bytes < _SMALLEST_LOG:
+            raise F3Error(f"--log-max-bytes must be at least {_SMALLEST_LOG}, not {self.max_bytes}.")
 
 
 @dataclass(frozen=True)
@@ -59,6 +80,7 @@ class Settings:
     # The options of `f3.read` that were given.
     read_options: Mapping[str, Any] = field(default_factory=dict)
     kafka: KafkaSettings | None = None
+    log: LogSettings | None = None
 
     def __post_init__(self) -> None:
         if self.token is None and not _is_loopback(self.host):
@@ -84,6 +106,11 @@ class Settings:
     @property
     def has_replicas(self) -> bool:
         return isinstance(self.state, str)
+
+    @property
+    def seconds_to_end(self) -> int:
+        """Once the calls in flight have ended."""
+        return SECONDS_TO_CLEAN_UP + (SECONDS_FOR_THE_LOG if self.log else 0)
 
 
 def state_location(given: str) -> Path | str:

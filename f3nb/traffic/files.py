@@ -41,7 +41,10 @@ class LogFile(NamedTuple):
         try:
             return pq.ParquetFile(pa.BufferReader(content)).read()
         except (pa.ArrowException, OSError) as error:
-            raise DataError(f"The log's file {str(self.location)!r} is damaged ({error}). Delete it.") from None
+            raise self.damaged(error) from None
+
+    def damaged(self, error: Exception) -> DataError:
+        return DataError(f"The log's file {str(self.location)!r} is damaged ({error}). Delete it.")
 
     def header_of(self, table: pa.Table) -> Header:
         try:
@@ -55,25 +58,33 @@ class Log:
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.location = Location.of(location)
+        self.late_folder = self.location / _LATE
 
     def row_files(self) -> list[LogFile]:
         return _files_in(self.location)
 
     def late_files(self) -> list[LogFile]:
-        return _files_in(self.location / _LATE)
+        return _files_in(self.late_folder)
 
     def add_rows(self, table: pa.Table, header: Header) -> LogFile:
-        return write(self.location / _new_name(), table.replace_schema_metadata(header.to_metadata()))
+        return self.add(encoded(table.replace_schema_metadata(header.to_metadata())))
 
     def add_late(self, table: pa.Table) -> LogFile:
-        return write(self.location / _LATE / _new_name(), table)
+        return self.add(encoded(table), is_late=True)
+
+    def add(self, content: pa.Buffer, *, is_late: bool = False) -> LogFile:
+        return write((self.late_folder if is_late else self.location) / _new_name(), content)
 
 
-def write(location: Location, table: pa.Table) -> LogFile:
+def encoded(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", write_statistics=False)
+    return sink.getvalue()
+
+
+def write(location: Location, content: pa.Buffer) -> LogFile:
     with location.reporting("write"):
-        location.upload(content := sink.getvalue())
+        location.upload(content)
     return LogFile(location, content.size)
 
 

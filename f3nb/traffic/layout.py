@@ -66,7 +66,7 @@ class Header:
         """The column of each field of a request: its own name, unless that is taken."""
         taken = set(map(folded, self.features))
         return {
-            name: _FIELD + name if folded(name) in taken or name.startswith((_OWN, _SHADOW, _FIELD)) else name
+            name: _FIELD + name if folded(name) in taken or folded(name).startswith((_OWN, _SHADOW, _FIELD)) else name
             for name in fields
         }
 

@@ -35,9 +35,10 @@ def click(user_id, **fields):
     return {"ts": "2026-01-10T06:00:00Z", "user_id": user_id, "ad_id": 3, "price": 1.0, "device": "ios", **fields}
 
 
-def snapshot(features, models=None, failures=None):
-    configs = {name: f3.compile(name, features[name]) for name in sorted(features)}
-    return Snapshot(configs, failures or {}, dict.fromkeys([*configs, *(failures or {})], 1), models or {})
+def snapshot(features, models=None, failures=None, shadows=None):
+    configs, beside = ({name: f3.compile(name, it[name]) for name in sorted(it)} for it in (features, shadows or {}))
+    releases = dict.fromkeys([*configs, *(failures or {})], 1)
+    return Snapshot(configs, failures or {}, releases, models or {}, shadows=beside)
 
 
 def values(engine, **request):
@@ -49,8 +50,8 @@ def quick_rows(engine, features=None):
     return engine.served.selection(features, None).quick_rows
 
 
-def export(folder, features, models=None):
-    return write_export(folder, lambda: snapshot(features, models)).plan()
+def export(folder, features, models=None, shadows=None):
+    return write_export(folder, lambda: snapshot(features, models, shadows=shadows)).plan()
 
 
 def clicks_flags(folder):

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from f3nb.data import Dataset
 from f3nb.data.erasing import Key
-from f3nb.errors import DataError, F3Error
+from f3nb.errors import ConfigError, DataError, F3Error
 from f3nb.runtime import Scores
 from f3nb.runtime.allocators import Growth, release_freed_memory
-from f3nb.runtime.runtime import mark_of
+from f3nb.runtime.runtime import mark_of, shadows_of
+from f3nb.runtime.shadows import Shadows, label
 from f3nb.serving.engine.erasing import Erased, erase, require_columns
 from f3nb.serving.engine.grouping import SharedTurns, Stored, Waiting
 from f3nb.serving.engine.posted import Posted
@@ -53,9 +54,10 @@ class Engine:
         self._writing = threading.Lock()
         self._scores_under_way: set[threading.Lock] = set()
         release_freed_memory()
-        self._replica = Replica(snapshot, self.sources, settings.retention, self._outwait_scores)
+        self._replica = Replica(snapshot, self.sources, settings, self._outwait_scores)
         release_freed_memory()
         self._runtime, self._writer = self._replica.runtime, Writer(self._replica)
+        self.progression, self.has_shadows = self._replica.progression, settings.log is not None
         self._posts: SharedTurns[Post, Stored] = SharedTurns(self._settle_posts)
         self._erasures: SharedTurns[Key, Erased] = SharedTurns(self._settle_erasures)
         self._growth = Growth()
@@ -72,6 +74,10 @@ class Engine:
     @property
     def index_bytes(self) -> int:
         return self._runtime.index_bytes
+
+    @property
+    def shadows(self) -> Shadows:
+        return shadows_of(self._runtime)
 
     def horizons(self) -> Mapping[str, int]:
         """For each source that retention has cut, the time from which it is complete."""
@@ -97,6 +103,18 @@ class Engine:
             with replica.published:
                 if replica.served is served:
                     replica.published.wait(0.1)
+
+    def score_shadows(self, request: Mapping[str, Any], candidates: Mapping[str, Any] | None) -> tuple[Shadows, Scores]:
+        """Each one that runs, under its `label`, and at the same position its live version, under its name."""
+        while True:
+            shadows, plan = self.shadows, self._runtime.plan
+            running, live = shadows.running, plan.configs
+            names = (*map(label, running.values()), *(name for name in running if name in live))
+            try:
+                return shadows, self._score(request, candidates, names, "float64")
+            except ConfigError:
+                if self.shadows is shadows and self._runtime.plan is plan:
+                    raise
 
     def if_idle(self, score: Callable[[], Result]) -> Result | None:
         """Calls it only if it cannot have to wait."""
@@ -144,7 +162,14 @@ class Engine:
         """Stores a batch whole and makes it count, unless its idempotency key already has."""
         return self._posts.take(Post(name, rows, receipt))
 
-    def erase(self, key: Key) -> Erased:
+    def erase(self, key: Key, is_known_elsewhere: Callable[[Key], bool] = lambda _: False) -> Erased:
+        """A key whose columns no source has is refused, unless something else has them."""
+        self.catch_up()
+        try:
+            require_columns(self.sources, key)
+        except DataError:
+            if not is_known_elsewhere(key):
+                raise
         return self._erasures.take(key)
 
     def catch_up(self) -> None:
@@ -173,13 +198,7 @@ class Engine:
 
     def _settle_erasures(self, waiting: Waiting[Key, Erased]) -> None:
         self.catch_up()
-        for key, outcome in waiting:
-            try:
-                require_columns(self.sources, key)
-            except DataError as error:
-                outcome.set_exception(error)
-        if waiting := [each for each in waiting if not each[1].done()]:
-            outcomes = erase(self.sources, [key for key, _ in waiting])
-            self.catch_up()
-            for (_, outcome), erased in zip(waiting, outcomes, strict=True):
-                outcome.set_result(erased)
+        outcomes = erase(self.sources, [key for key, _ in waiting])
+        self.catch_up()
+        for (_, outcome), erased in zip(waiting, outcomes, strict=True):
+            outcome.set_result(erased)

@@ -77,7 +77,7 @@ class Follower:
             raise self._error.with_traceback(None)
 
     def _deploy(self, engine: Engine, snapshot: Snapshot) -> None:
-        if _contents(snapshot) != _contents(self.snapshot):
+        if _contents(snapshot, engine) != _contents(self.snapshot, engine):
             engine.deploy(snapshot)
             self.snapshot = snapshot
             self.models.keep_only(snapshot._model_files.values())
@@ -90,11 +90,14 @@ def log_plan(engine: Engine) -> None:
     log.info("Serving plan %s: %d features, %d with failures.", plan.id, len(plan.features), len(failures))
     for name in list(failures)[:_LOGGED_FAILURES]:
         log.warning("%s: %s", name, failures[name])
+    for name, reason in list(engine.shadows.failures.items())[:_LOGGED_FAILURES]:
+        log.warning("The shadow of %s: %s", name, reason)
 
 
-def _contents(snapshot: Snapshot) -> object:
+def _contents(snapshot: Snapshot, engine: Engine) -> object:
     return (
         [config.digest for config in snapshot.configs.values()],
+        [config.digest for config in snapshot.shadows.values() if engine.has_shadows],
         snapshot.failures,
         snapshot.models,
         snapshot._model_files,

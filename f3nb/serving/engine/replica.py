@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import functools
 import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Final, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from f3nb.data import Dataset
+from f3nb.errors import DataError, F3Error
 from f3nb.ir.reads import Layout, SourceReads
 from f3nb.names import folded
-from f3nb.plan import link
+from f3nb.plan import Plan, link
 from f3nb.runtime import Runtime
 from f3nb.runtime.allocators import release_freed_memory
-from f3nb.runtime.runtime import lasting_share, mark_changes, renew
-from f3nb.serving.engine.arrivals import stamped_columns
+from f3nb.runtime.runtime import lasting_share, mark_changes, renew, rows_of, shadows_of, swap_with_shadows
+from f3nb.runtime.shadows import NO_SHADOWS, Shadows
+from f3nb.serving.engine.arrivals import stamped_columns, without_notes
 from f3nb.serving.engine.batches import as_dataset
 from f3nb.serving.engine.describing import Describer, linked, merged
 from f3nb.serving.engine.never_known import lacking_in_files, lacking_in_state
+from f3nb.serving.engine.newest import Positions, Progression
 from f3nb.serving.engine.served import Served
+from f3nb.serving.engine.shadowing import Wants, shadow_reads
 from f3nb.serving.engine.source import Source
 from f3nb.serving.engine.sources import Sources
+from f3nb.serving.journal.runs import layers
+from f3nb.serving.settings import Settings
 
 if TYPE_CHECKING:
     from f3nb.export import Snapshot
@@ -40,6 +49,8 @@ class _Bound(NamedTuple):
     columns: frozenset[str]
     stamped: frozenset[str]
     replacing: frozenset[Layout]
+    # Those of the stamped columns that only shadows asked for.
+    for_shadows: frozenset[str]
 
     def has_rows_of(self, source: Source, use: SourceReads) -> bool:
         return (self.version, self.replacing) == (source.version, source.replacing(use.layouts))
@@ -59,14 +70,16 @@ class Replica:
     served: Served
 
     def __init__(
-        self, snapshot: Snapshot, sources: Sources, retention: int | None, before_commit: Callable[[], None]
+        self, snapshot: Snapshot, sources: Sources, settings: Settings, before_commit: Callable[[], None]
     ) -> None:
         self.sources, self._journal, self._before_commit = sources, sources.journal, before_commit
         self.runtime = Runtime(link([]), {}, errors="isolate")
         # Every score that starts now sees at least this. It is behind the sources' while they wait to be bound.
         self.position = 0
         self.published = threading.Condition()
-        self._describe = Describer(retention)
+        self.progression = Progression()
+        self._describe, self._has_shadows = Describer(settings.retention), settings.log is not None
+        self._shadow_reads: Mapping[str, SourceReads] = {}
         # The sources that the runtime has every row of.
         self._bound: dict[str, _Bound] = {}
         self._working: Mapping[str, SourceReads] = {}
@@ -101,7 +114,8 @@ class Replica:
             for position, batch in run.appendable():
                 # Binding a source again may have taken all of them further.
                 if position > sources.position:
-                    self._follow(sources.add(name), batch, position)
+                    positions = run.positions if batch is run.table else np.full(len(batch), position)
+                    self._follow(sources.add(name), batch, positions)
         self.position = sources.position = max(sources.position, until)
         if sources.trimmed:
             self._drop_trimmed()
@@ -127,33 +141,52 @@ class Replica:
             self._lose_track(source)
         return position
 
-    def _follow(self, source: Source, batch: pa.Table, position: int) -> None:
+    def _follow(self, source: Source, batch: pa.Table, positions: Positions) -> None:
         try:
-            self._apply(source, batch, lambda: position)
+            self._apply(source, batch, lambda: int(positions[-1]), positions)
         except Exception:  # Its writer may have had another plan.
             self._lose_track(source)
             self.repair()
 
-    def _apply(self, source: Source, batch: pa.Table, store: Callable[[], int]) -> None:
+    def _apply(
+        self, source: Source, batch: pa.Table, store: Callable[[], int], positions: Positions | None = None
+    ) -> None:
+        """`positions` are those of the rows, if they are of several writes."""
+        bound, is_read, stamped = (
+            self._bound.get(source.name),
+            source.name in self._working,
+            stamped_columns(source.layouts),
+        )
+        if bound:
+            stamped = bound.stamped - (bound.for_shadows - stamped)
         # The runtime reads what is stored, so that a restart changes no value.
-        bound, is_read = self._bound.get(source.name), source.name in self._working
-        opened = as_dataset(batch, source.columns, bound.stamped if bound else stamped_columns(source.layouts))
+        opened = for_runtime = as_dataset(batch, source.columns, stamped)
+        if bound and bound.stamped != stamped:
+            with contextlib.suppress(DataError):  # The shadow then fails on the column as it is.
+                for_runtime = as_dataset(batch, source.columns, bound.stamped)
         known_columns = len(source.columns)
 
         def before_commit() -> None:
             position = store()
             source.learn_batch(batch, opened)
             self.sources.position = position
+            self.progression.add(
+                source.name, [opened], np.full(len(batch), position) if positions is None else positions
+            )
             mark_changes(self.runtime, position)
-            if is_read:
+            if is_read or bound:
                 self._before_commit()
 
         if is_read:
-            self.runtime.append(source.name, opened, before_commit=before_commit)
+            self.runtime.append(source.name, for_runtime, before_commit=before_commit)
         else:
             before_commit()
-        wanted = self.served.wanted.get(source.name, SourceReads())
-        if not set(source.columns[known_columns:]).isdisjoint(map(source.spelling, wanted.columns)):
+            if bound:  # Only shadows read it, so nothing that this finds may refuse the batch.
+                self.runtime.append(source.name, for_runtime)
+        uses = [it[source.name] for it in (self.served.wanted, self._shadow_reads) if source.name in it]
+        if not set(source.columns[known_columns:]).isdisjoint(
+            source.spelling(it) for use in uses for it in use.columns
+        ):
             self.deploy(self._snapshot)
         self.position = self.sources.position
 
@@ -202,9 +235,16 @@ class Replica:
         stamped = {
             name: stamped_columns(use.layouts | self._working.get(name, use).layouts) for name, use in uses.items()
         }
-        data = self._lacking_rows(uses, stamped)
-        mark_changes(self.runtime, sources.position)
-        self.runtime.swap(plan, data, keep_working=True)
+        live = Wants(uses, stamped)
+        shadows = live.admitted(snapshot.shadows, sources) if self._has_shadows else NO_SHADOWS
+        try:
+            bound_now = self._swap(plan, shadows, live)
+        except Exception as error:
+            if not shadows.running:
+                raise
+            log.exception("The shadows could not be bound, so the plan runs without them.")
+            reason = f"The shadows could not be bound: {error if isinstance(error, F3Error) else repr(error)}"
+            bound_now = self._swap(plan, Shadows(shadows.configs, dict.fromkeys(shadows.configs, reason)), live)
         self._snapshot = snapshot
         if unbound := self.runtime.failures:
             served = self._describe(snapshot, failures, plan, self.runtime.plan, unbound)
@@ -215,19 +255,43 @@ class Replica:
             self.published.notify_all()
 
         self._working, self.position = served.working, sources.position
-        for name in data:
-            source = sources[name]
-            replacing = source.replacing(uses[name].layouts)
-            self._bound[name] = _Bound(source.version, frozenset(source.columns), stamped[name], replacing)
-        self._bound = {name: bound for name, bound in self._bound.items() if name in served.working}
+        read = {*served.working, *shadow_reads(shadows_of(self.runtime))}
+        self._bound = {name: bound for name, bound in (self._bound | bound_now).items() if name in read}
         for name, use in served.working.items():
             sources[name].layouts = use.layouts
         # A feature may read a column whose stamps have just left with the last one that had it as its known_at.
         for name, bound in self._bound.items():
-            use = served.wanted[name]
-            if bound.differs(use, stamped_columns(use.layouts)):
+            if name in served.working and bound.differs(use := served.wanted[name], stamped_columns(use.layouts)):
                 self.deploy(snapshot)
                 break
+
+    def _swap(self, plan: Plan, shadows: Shadows, live: Wants) -> dict[str, _Bound]:
+        """Gives the sources that were bound afresh."""
+        reads = shadow_reads(shadows)
+        sources, (uses, stamped) = self.sources, live.with_shadows(reads)
+        data = self._lacking_rows(uses, stamped)
+        times = {name: use.times for name, use in uses.items() if use.times}
+        self.progression.bind(sources.position, times, data, functools.partial(rows_of, self.runtime))
+        mark_changes(self.runtime, sources.position)
+        swap_with_shadows(self.runtime, plan, shadows, data)
+        self._shadow_reads = reads
+        return {
+            name: _Bound(
+                sources[name].version,
+                frozenset(sources[name].columns),
+                stamped[name],
+                sources[name].replacing(uses[name].layouts),
+                stamped[name].difference(live.stamped.get(name, ())),
+            )
+            for name in data
+        }
+
+    def _note_skipped(self, name: str) -> None:
+        """Rows that are bound and not appended may be late too."""
+        if self.progression.take_late and self.position < self.sources.position:
+            for run in self._journal.rows(name, self.position, self.sources.position):
+                opened = [self.sources[name].open(layer, name) for layer in layers(without_notes(run.table))]
+                self.progression.add(name, opened, run.positions)
 
     def _lacking_rows(
         self, uses: Mapping[str, SourceReads], stamped: Mapping[str, frozenset[str]]
@@ -246,7 +310,9 @@ class Replica:
             return {}
         with self._journal.snapshot():
             sources.take_up_rewrites(self._journal.head())
-            return {name: sources[name].rows(sources.position, uses[name].layouts, stamped[name]) for name in lacking()}
+            for name in (names := lacking()):
+                self._note_skipped(name)
+            return {name: sources[name].rows(sources.position, uses[name].layouts, stamped[name]) for name in names}
 
     def _needs_binding(self, name: str, use: SourceReads, stamped: frozenset[str]) -> bool:
         """Whether the source has rows that the runtime lacks, or lacks a needed column or stamp of."""

@@ -81,7 +81,7 @@ class Sources(Mapping[str, Source]):
 
     def _apply_rewrites(self) -> None:
         journal = self.journal
-        erasures, horizons = journal.erasures(self._rewritten), journal.horizons()
+        erasures, horizons = [it for _, it in journal.erasures(self._rewritten)], journal.horizons()
         rewritten = {name for name, position in journal.facts("rewritten").items() if position > self._rewritten}
         trims = {name: Trim.from_data(data) for name, data in journal.facts("trim").items()}
         self.horizons = horizons

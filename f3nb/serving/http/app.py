@@ -89,7 +89,7 @@ def make_app(
     app.add_middleware(Measure, metrics=metrics)
     for kind in (F3Error, HTTPException, MemoryError, Exception):
         app.add_exception_handler(kind, _refuse)
-    receiver = Receiver(engine, metrics, whole.chores["storage"], settings)
+    receiver = Receiver(engine, metrics, whole.chores["storage"], whole.logbook, settings)
     started_at = time.monotonic()
     bearer = [] if settings.token is None else [Depends(HTTPBearer(scheme_name="bearer"))]
     denied = {} if settings.token is None else {401: "The bearer token is missing or wrong."}
@@ -173,7 +173,8 @@ def make_app(
         if not has_token(request.headers, settings.token):
             return json_response(status)
         plan = {"plan_id": served.plan_id, "features": served.features}
-        return json_response({**status, **plan, "failures": served.failures, "problems": problems})
+        shadows = {"shadows": served.shadows, "shadow_failures": served.shadow_failures} if whole.logbook else {}
+        return json_response({**status, **plan, "failures": served.failures, "problems": problems, **shadows})
 
     @app.get(
         "/metrics",

@@ -25,13 +25,16 @@ from f3nb.serving.http.metrics import Metrics
 from f3nb.serving.http.replies import ARROW
 from f3nb.serving.http.transport import parse_body
 from f3nb.serving.journal.records import Receipt
+from f3nb.serving.log.logbook import Logbook
 from f3nb.serving.periodic import Chore
 from f3nb.serving.settings import MAX_KEY, Settings
 
 
 class Receiver:
-    def __init__(self, engine: Engine, metrics: Metrics, storage: Chore, settings: Settings) -> None:
-        self._engine, self._metrics, self._storage = engine, metrics, storage
+    def __init__(
+        self, engine: Engine, metrics: Metrics, storage: Chore, logbook: Logbook | None, settings: Settings
+    ) -> None:
+        self._engine, self._metrics, self._storage, self._logbook = engine, metrics, storage, logbook
         self._max_body, self._is_durable = settings.max_body, settings.state is not None
         # Parsing holds the interpreter, so more at once would only keep scores waiting.
         self._parsing = threading.Semaphore(2)
@@ -67,12 +70,16 @@ class Receiver:
         return reply
 
     def erase(self, body: bytes) -> dict[str, Any]:
-        """Once the rows are gone from the journal and from this server's values."""
+        """Once the rows are gone from the journal, from this server's values and from its log."""
+        logbook = self._logbook
         try:
-            rows, position = self._engine.erase(read_key(parse_body(body, schemas.EraseRequest).key))
+            key = read_key(parse_body(body, schemas.EraseRequest).key)
+            rows, position = self._engine.erase(key, lambda key: logbook is not None and logbook.has_fields(key))
         except DataError as error:
             raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, str(error), "key") from None
         self._metrics.erased_rows.inc(rows)
+        if logbook:
+            logbook.erase()
         return {"rows": rows, "durable": self._is_durable, "position": position}
 
     def _from_arrow(self, body: bytes, read: Set[str], key: str | None) -> tuple[Posted, Receipt | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Final
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 
 from f3nb.serving.errors import StateError
-from f3nb.serving.http.whole import Progress, Whole
+from f3nb.serving.http.whole import Progress, Status, Whole
 from f3nb.serving.journal.store import Journal
 
 _SECONDS: Final = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -37,6 +37,8 @@ class Metrics(Collector):
             ["source", "column"],
             registry=registry,
         )
+        for counter in whole.logbook.counters if whole.logbook else ():
+            registry.register(counter)
         self.registry = CollectorRegistry()
         for collector in (*whole.collectors(registry), self):
             self.registry.register(collector)
@@ -56,10 +58,11 @@ class Metrics(Collector):
         yield CounterMetricFamily("f3nb_deploys", "Changes taken up since the start.", status.deploys)
         yield GaugeMetricFamily("f3nb_index_bytes", "Memory that the indexes take.", progress.index_bytes)
         yield from self._of_journal(progress)
-        problems = GaugeMetricFamily("f3nb_problem", "1 while a background task is failing.", labels=["task"])
-        for task, problem in status.problems.items():
-            problems.add_metric([task], problem is not None)
-        yield problems
+        yield _gauges("f3nb_source_age_seconds", "Time since a source's newest row.", "source", self._whole.ages())
+        is_failing = {task: problem is not None for task, problem in status.problems.items()}
+        yield _gauges("f3nb_problem", "1 while a background task is failing.", "task", is_failing)
+        if self._whole.logbook:
+            yield from _of_log(status)
 
     def _of_journal(self, progress: Progress) -> Iterator[Metric]:
         """While its database is down, the figures are the last that it gave."""
@@ -77,3 +80,19 @@ class Metrics(Collector):
         for source, count in letter_counts.items():
             letters.add_metric([source], count)
         yield letters
+
+
+def _of_log(status: Status) -> Iterator[Metric]:
+    yield GaugeMetricFamily("f3nb_shadows", "Shadows beside the plan.", len(status.shadows))
+    yield GaugeMetricFamily("f3nb_failing_shadows", "Shadows that fail.", len(status.shadow_failures))
+    yield GaugeMetricFamily("f3nb_drifting_features", "Features past the threshold of drift.", status.drift.drifting)
+    yield _gauges(
+        "f3nb_drift_score", "How far the worst features have moved, from 0 to 1.", "feature", status.drift.worst
+    )
+
+
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(name, meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

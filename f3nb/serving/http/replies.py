@@ -115,7 +115,7 @@ class Reply(NamedTuple):
         values = self.scores.compact()
         split = self.columns.split(values.shared_names, values.candidate_names)
         shared, candidates = np.ascontiguousarray(values.shared), np.ascontiguousarray(values.candidates.T)
-        if dtype == "float32" and shared.itemsize == 8:  # They were scored for a model.
+        if dtype == "float32" and shared.itemsize == 8:  # They were scored for a model, or for the log.
             shared, candidates = narrowed(shared), narrowed(candidates.ravel()).reshape(candidates.shape)
         return Compact(split, shared, candidates, known is None or known != split.id)
 

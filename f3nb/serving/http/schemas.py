@@ -162,6 +162,10 @@ class Health(BaseModel):
     features: int | None = Field(default=None, description="How many features it has.")
     failures: dict[str, str] | None = Field(default=None, description=_FAILURES)
     problems: list[str] | None = Field(default=None, description="Why background tasks, such as deploys, are failing.")
+    shadows: list[str] | None = Field(default=None, description="Only with --log. The features that have a shadow.")
+    shadow_failures: dict[str, str] | None = Field(
+        default=None, description="Only with --log. Why shadows fail, by feature name. They do not change the status."
+    )
 
 
 class Error(BaseModel):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -23,12 +24,14 @@ from f3nb.serving.http.arrow_replies import to_arrow, to_compact_arrow
 from f3nb.serving.http.json_replies import to_compact_json, to_json
 from f3nb.serving.http.replies import ARROW, JSON, Chunks, Columns, Predictions, Reply
 from f3nb.serving.http.schemas import ScoreRequest
+from f3nb.serving.log.calls import Call
+from f3nb.serving.log.logbook import Logbook
 from f3nb.serving.settings import MAX_VALUES, Settings
 
 
 class Scorer:
-    def __init__(self, engine: Engine, models: Models, settings: Settings) -> None:
-        self._engine, self._models, self._settings = engine, models, settings
+    def __init__(self, engine: Engine, models: Models, settings: Settings, logbook: Logbook | None = None) -> None:
+        self._engine, self._models, self._settings, self._logbook = engine, models, settings, logbook
         self._columns: WeakKeyDictionary[Selection, Columns] = WeakKeyDictionary()
 
     def warm_up(self) -> None:
@@ -36,7 +39,7 @@ class Scorer:
         load_kernels()
         fields = dict.fromkeys(reads_of(self._engine.served.plan.nodes).fields)
         for media_type in (ARROW, JSON):
-            self.reply(ScoreRequest(request={**fields, self._settings.time: "now"}), 1, media_type)
+            self._reply(ScoreRequest(request={**fields, self._settings.time: "now"}), 1, media_type, MAX_VALUES, None)
 
     def count_rows(self, call: ScoreRequest) -> int:
         """Refuses candidates that are too many or do not line up, before any work is queued."""
@@ -57,15 +60,23 @@ class Scorer:
 
     def reply(self, call: ScoreRequest, rows: int, media_type: str, limit: int = MAX_VALUES) -> tuple[str, Chunks]:
         """The ID of the plan that answered, and the body. One of over `limit` values is refused before it is built."""
+        logbook = self._logbook
+        return self._reply(call, rows, media_type, limit, logbook if logbook and rows and logbook.draws() else None)
+
+    def _reply(
+        self, call: ScoreRequest, rows: int, media_type: str, limit: int, logbook: Logbook | None
+    ) -> tuple[str, Chunks]:
         _require_companions(call)
         try:
             with quota.limit(limit):
-                reply = self._score(call, rows, limit)
+                reply, logged = self._score(call, rows, limit, logbook)
                 if call.compact:
                     compact = reply.compact(call.dtype, call.layout_id)
                     chunks = (to_compact_arrow if media_type == ARROW else to_compact_json)(reply, compact)
                 else:
                     chunks = (to_arrow if media_type == ARROW else to_json)(reply)
+                if logbook and logged:
+                    logbook.add(logged, limit - (quota.left() or 0))
                 return reply.columns.plan_id, chunks
         except quota.QuotaError:
             message = (
@@ -75,7 +86,7 @@ class Scorer:
             )
             raise ReplyTooLargeError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message, "candidates") from None
 
-    def _score(self, call: ScoreRequest, rows: int, limit: int) -> Reply:
+    def _score(self, call: ScoreRequest, rows: int, limit: int, logbook: Logbook | None) -> tuple[Reply, Call | None]:
         selections: list[Selection] = []
 
         def select(served: Served) -> tuple[str, ...] | None:
@@ -85,8 +96,14 @@ class Scorer:
             return selection.names
 
         request, candidates, earliest = self._with_times(call)
-        dtype = "float64" if call.predict else call.dtype
+        if logbook:
+            logbook.expect(request, candidates)
+        dtype = "float64" if call.predict or logbook else call.dtype
         scores, served, _, position = self._engine.score(request, candidates, select, dtype)
+        logged = None
+        if logbook:
+            newest, horizons = self._engine.progression.at(position), self._engine.horizons()
+            logged = Call(request, candidates, rows, scores, served, position, newest, horizons, time.time_ns())
         selection = selections[-1]
         if (columns := self._columns.get(selection)) is None:
             columns = self._columns[selection] = Columns(served.plan.id, selection.plan)
@@ -94,7 +111,7 @@ class Scorer:
         if earliest is not None and (horizons := self._engine.horizons()):
             failures = selection.own(served.reach.short_at(earliest, horizons)) | failures
         predictions = self._predict(served, call.model, scores) if call.predict and call.model is not None else None
-        return Reply(scores, rows, columns, failures, predictions, position)
+        return Reply(scores, rows, columns, failures, predictions, position), logged
 
     def _predict(self, served: Served, model: str, scores: Scores) -> Predictions:
         served.require_values(model, scores.failures)

@@ -189,9 +189,14 @@ class Journal:
         """By source, the time before which rows may be gone."""
         return dict(self._read("SELECT source, nanoseconds FROM @horizons"))
 
-    def erasures(self, after: int) -> list[Erasure]:
-        found = self._read("SELECT salt, hashes FROM @erasures WHERE id > ?", after)
-        return [Erasure(salt, {name: tuple(it) for name, it in json.loads(hashes).items()}) for salt, hashes in found]
+    def erasures(self, after: int) -> list[tuple[int, Erasure]]:
+        """Each with its position, in an order that never changes."""
+        return [
+            (position, Erasure(salt, {name: tuple(it) for name, it in json.loads(hashes).items()}))
+            for position, hashes, salt in sorted(
+                self._read("SELECT id, hashes, salt FROM @erasures WHERE id > ?", after)
+            )
+        ]
 
     def salt(self) -> bytes | None:
         """That of the erasures so far."""

@@ -23,7 +23,7 @@ from f3nb.processes import start_module
 from f3nb.serving.listener import bound, open_up
 from f3nb.serving.pool.board import READY, Job, Slot
 from f3nb.serving.pool.folders import held_state, scratch_folder
-from f3nb.serving.settings import SECONDS_FOR_CALLS, SECONDS_TO_CLEAN_UP, Settings
+from f3nb.serving.settings import SECONDS_FOR_CALLS, Settings
 
 log = logging.getLogger("f3nb.serve")
 # From one start of a worker to the next, at least. It doubles while they fail.
@@ -146,7 +146,7 @@ class _Pool:
                 time.sleep(_BUSY_SECONDS)
 
     def stop(self) -> None:
-        deadline = time.monotonic() + SECONDS_FOR_CALLS + SECONDS_TO_CLEAN_UP + 1
+        deadline = time.monotonic() + SECONDS_FOR_CALLS + self._job.settings.seconds_to_end + 1
         try:
             for worker in self._workers:
                 worker.process.terminate()

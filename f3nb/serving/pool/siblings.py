@@ -21,6 +21,8 @@ from prometheus_client.registry import Collector
 from f3nb.serving.engine.engine import Engine
 from f3nb.serving.engine.feeds import Follower
 from f3nb.serving.http.whole import Progress, Status, Whole
+from f3nb.serving.log.drift import Drift, worst_of
+from f3nb.serving.log.logbook import Logbook
 from f3nb.serving.periodic import Chore
 from f3nb.serving.pool.board import Job, Slot
 from f3nb.serving.settings import SIBLING_SECONDS
@@ -42,12 +44,13 @@ class Siblings(Whole):
         engine: Engine,
         follower: Follower,
         chores: Sequence[Chore],
+        logbook: Logbook | None,
         job: Job,
         number: int,
         files: Mapping[str, str],
     ) -> None:
         self._reporting = Chore("workers", _REPORT_SECONDS, self._report)
-        super().__init__(engine, follower, [*chores, self._reporting])
+        super().__init__(engine, follower, [*chores, self._reporting], logbook)
         self._job, self._number, self._files, self._slots = job, number, files, job.slots()
         self.slot = self._slots[number]
         self._written: _Report | None = None
@@ -89,6 +92,8 @@ class Siblings(Whole):
             deploys=max(it.deploys for it in statuses),
             failures={name: reason for it in statuses for name, reason in it.failures.items()},
             problems=problems,
+            shadow_failures={name: reason for it in statuses for name, reason in it.shadow_failures.items()},
+            drift=worst_of([Drift(*it.drift) for it in statuses]),
         )
 
     def progress(self) -> Progress:

@@ -73,7 +73,7 @@ class _Server(uvicorn.Server):
 
 
 def _work(job: Job, number: int, channel: socket.socket) -> None:
-    with process() as cleanup:
+    with process(job.settings) as cleanup:
         follower = Follower(job.open_feed())
         journal = cleanup.enter_context(contextlib.closing(Journal(job.journal, is_shared=True)))
         files = DataFiles(job.paths, job.settings.read_options, is_compared=True)
