@@ -78,6 +78,7 @@ nav:
       - reference/models.md
       - reference/server.md
       - reference/state.md
+      - reference/log.md
       - reference/kafka.md
       - reference/audit.md
       - reference/commands.md

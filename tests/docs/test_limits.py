@@ -57,6 +57,8 @@ ENFORCED = {
     "Empty cells in a batch": [fields._GAPS_FOR_A_VALUE, fields._FEW_GAPS, fields._MAX_GAPS],
     "The names around a nested field": [fields._LONGEST_PREFIX],
     "An Arrow body": [arrow_body._MOST_MESSAGES, arrow_body._MOST_GROWTH],
+    "Calls that wait for": [settings.MAX_LOG_BUFFER],
+    "Files in a log": [settings.MAX_LOG_FILES],
 }
 
 

@@ -45,6 +45,11 @@ class Answer(NamedTuple):
     position: int
 
 
+class _Erasing(NamedTuple):
+    key: Key
+    needs_source: bool
+
+
 class Engine:
     def __init__(self, snapshot: Snapshot, files: Mapping[str, Dataset], journal: Journal, settings: Settings) -> None:
         self.journal, self._settings = journal, settings
@@ -59,7 +64,7 @@ class Engine:
         self._runtime, self._writer = self._replica.runtime, Writer(self._replica)
         self.progression, self.has_shadows = self._replica.progression, settings.log is not None
         self._posts: SharedTurns[Post, Stored] = SharedTurns(self._settle_posts)
-        self._erasures: SharedTurns[Key, Erased] = SharedTurns(self._settle_erasures)
+        self._erasures: SharedTurns[_Erasing, Erased] = SharedTurns(self._settle_erasures)
         self._growth = Growth()
 
     @property
@@ -164,13 +169,12 @@ class Engine:
 
     def erase(self, key: Key, is_known_elsewhere: Callable[[Key], bool] = lambda _: False) -> Erased:
         """A key whose columns no source has is refused, unless something else has them."""
-        self.catch_up()
         try:
-            require_columns(self.sources, key)
+            return self._erasures.take(_Erasing(key, needs_source=True))
         except DataError:
             if not is_known_elsewhere(key):
                 raise
-        return self._erasures.take(key)
+        return self._erasures.take(_Erasing(key, needs_source=False))
 
     def catch_up(self) -> None:
         """Applies all that the journal has now. Deploys and posts get turns in between."""
@@ -196,9 +200,16 @@ class Engine:
             self._writer.settle(waiting)
         self._growth.release_if_large()
 
-    def _settle_erasures(self, waiting: Waiting[Key, Erased]) -> None:
+    def _settle_erasures(self, waiting: Waiting[_Erasing, Erased]) -> None:
         self.catch_up()
-        outcomes = erase(self.sources, [key for key, _ in waiting])
-        self.catch_up()
-        for (_, outcome), erased in zip(waiting, outcomes, strict=True):
-            outcome.set_result(erased)
+        for (key, needs_source), outcome in waiting:
+            try:
+                if needs_source:
+                    require_columns(self.sources, key)
+            except DataError as error:
+                outcome.set_exception(error)
+        if waiting := [each for each in waiting if not each[1].done()]:
+            outcomes = erase(self.sources, [asked.key for asked, _ in waiting])
+            self.catch_up()
+            for (_, outcome), erased in zip(waiting, outcomes, strict=True):
+                outcome.set_result(erased)

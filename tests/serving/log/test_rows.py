@@ -17,7 +17,7 @@ NEWEST = newest_column("clicks")
 
 
 def test_a_row_has_the_fields_the_served_values_and_where_they_came_from(rig):
-    server = rig({**FEATURES, "ads": week.recent(clicks.ad_id, 2)})
+    server = rig({**FEATURES, "ads": week.last_k(clicks.ad_id, 2)})
     server.scorer.warm_up()
     server.post([click(7)])
     before = pd.Timestamp.now("UTC")
