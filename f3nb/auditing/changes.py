@@ -19,6 +19,8 @@ from f3nb.traffic.shifts import THRESHOLD, Shift, comparable, shift
 UNIT, NULLS, SHIFT, STALL, VOLUME, UNEXPLAINED = "unit", "nulls", "shift", "stall", "volume", "unexplained"
 WEEK: Final = 7 * DAY
 _MOST_VALUES, _FEWEST_VALUES = 4000, 20
+# What was also so on that many of these days is usual.
+_HABIT, _REMEMBERED_DAYS = 3, 56
 # Choosing the moment that divides the values best is like making this many comparisons.
 _MOMENTS: Final = 100
 # All quantiles grow or shrink by at least so much with a new unit, and about alike. A mile is 1.6 km.
@@ -35,7 +37,7 @@ class Change:
     since: int | None = None
     # Whether it is a fault even while no feature has moved.
     is_gross: bool = False
-    # Whether the same happened a day or a week before.
+    # Whether the same happened a day or a week before, or often.
     is_usual: bool = False
     # For pictures: values in the order of their times, or else those of a sample and those of now.
     over_time: tuple[Times, pa.Array] | None = None
@@ -62,12 +64,13 @@ def change_over_time(times: Times, values: pa.Array, period: Period, among: int)
     if at < len(earlier) and shift(ordered[: len(earlier)], ordered[len(earlier) :], among).score <= THRESHOLD:
         return None
     since = int(times[rows[at]])
-    cycles = [between(since - cycle, end - cycle) for cycle in (DAY, WEEK) if end - since <= cycle]
-    is_usual = any(
-        _size(shift(values.take(then), ordered[at:])) < _size(found) / 2
-        for then in cycles
-        if len(then) >= _FEWEST_VALUES
-    )
+
+    def was_alike(days_ago: int) -> bool:
+        then = between(since - days_ago * DAY, end - days_ago * DAY)
+        return len(then) >= _FEWEST_VALUES and _size(shift(values.take(then), ordered[at:])) < _size(found) / 2
+
+    alike = {days for days in range(1, _REMEMBERED_DAYS + 1) if end - since <= days * DAY and was_alike(days)}
+    is_usual = len(alike) >= _HABIT or not alike.isdisjoint([1, 7])
     change = _described(ordered[:at], ordered[at:], found, "before")
     return replace(change, since=since, is_usual=is_usual, over_time=(times[rows], ordered))
 

@@ -22,8 +22,8 @@ from f3nb.traffic.shifts import THRESHOLD
 # one they must move further still, and so must most that read the input.
 _UNEXPLAINED_SCORES: Final = {EARLIER: 2 * THRESHOLD, SAMPLE: 4 * THRESHOLD}
 _LEAST_FITS: Final = {EARLIER: 0.0, SAMPLE: 0.5}
-_SERVER_DIFFERS: Final = "The offline data shows no change, so see whether the server's rows differ from it."
-_CALLS_DIFFER: Final = "Calls may now ask for other keys, or for keys that the sources lack."
+_SERVER_DIFFERS: Final = "No change in the offline data accounts for it. If they mismatch, the server's rows differ."
+_CALLS_DIFFER: Final = "Calls may ask for other keys than before, or those keys' rows have changed."
 
 
 class Cause(NamedTuple):
@@ -46,11 +46,12 @@ def causes_of(found: Moves, offline: Offline, picked: Picked, period: Period) ->
     inputs = Inputs(offline, picked, period, reads_of(link(configs.values()).nodes), readers)
     tracer, changes = _Tracer(moves, readers), dict(inputs.over_time())
     causes = [*tracer.gross(changes), *tracer.borne_out(changes, EARLIER)]
+    usual = {input_ for input_, change in changes.items() if change.is_usual}
     for sample, names in found.samples(tracer.moved(SAMPLE)):
-        read = [input_ for input_, own in readers.items() if not own.isdisjoint(names)]
+        read = [input_ for input_, own in readers.items() if input_ not in usual and not own.isdisjoint(names)]
         differing = {input_: change for input_ in read if (change := inputs.from_sample(input_, sample))}
         causes += tracer.borne_out(differing, SAMPLE)
-    tracer.excuse([input_ for input_, change in changes.items() if change.is_usual])
+    tracer.excuse(usual)
     causes += [*tracer.unexplained(EARLIER), *tracer.unexplained(SAMPLE)]
     return sorted(causes, key=lambda it: (not it.change.is_gross, -len(it.moves), -it.score, it.input))
 
@@ -63,8 +64,7 @@ class _Tracer:
         self._left = {name for name, move in moves.items() if move.shift.score > 0}
 
     def moved(self, reference: str) -> set[str]:
-        shifts = ((name, self._moves[name].shifts.get(reference)) for name in self._left)
-        return {name for name, shift in shifts if shift and shift.score > THRESHOLD}
+        return {name for name in self._left if self._moves[name].unusual_score(reference) > THRESHOLD}
 
     def gross(self, changes: Mapping[Input, Change]) -> Iterator[Cause]:
         faults = [it for it, change in changes.items() if change.is_gross and not change.is_usual]
@@ -80,7 +80,7 @@ class _Tracer:
             if is_firm or unusual[input_].kind != VOLUME:
                 yield self._take(input_, unusual[input_])
 
-    def excuse(self, inputs: list[Input]) -> None:
+    def excuse(self, inputs: Set[Input]) -> None:
         self._left.difference_update(*map(self._readers.__getitem__, inputs))
 
     def unexplained(self, reference: str) -> Iterator[Cause]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from f3nb.auditing.offline import Offline, times_in, values_of
 from f3nb.auditing.picked import Picked
 from f3nb.data import Dataset
 from f3nb.data.subsets import subset
+from f3nb.data.values import Times
 from f3nb.errors import F3Error
 from f3nb.ir.config import Config
 from f3nb.ir.entry import Family
@@ -28,6 +30,9 @@ from f3nb.traffic.shifts import Shift, comparable, shift
 
 EARLIER: Final = "earlier"
 SAMPLE: Final = "sample"
+_FEWEST_PERIODS, _MOST_PERIODS = 3, 14
+# A few periods seldom show the greatest swing that is usual.
+_SWINGS: Final = 2
 
 
 @dataclass
@@ -39,6 +44,8 @@ class Move:
     shifts: dict[str, Shift] = field(default_factory=dict)
     # The references from which time alone may carry it away: it reads the clock, or its windows were still filling.
     wanders_from: set[str] = field(default_factory=set)
+    # The score that it reaches by habit from one period to the next, as whatever follows the weather does.
+    swing: float = 0.0
 
     @property
     def against(self) -> str:
@@ -48,8 +55,11 @@ class Move:
     def shift(self) -> Shift:
         return self.shifts[self.against]
 
+    def unusual_score(self, reference: str) -> float:
+        return max(self.shifts[reference].score - _SWINGS * self.swing, 0.0) if reference in self.shifts else 0.0
+
     def firm_score(self, reference: str) -> float:
-        return self.shifts[reference].score if reference in self.shifts.keys() - self.wanders_from else 0.0
+        return 0.0 if reference in self.wanders_from else self.unusual_score(reference)
 
 
 class Moves:
@@ -75,6 +85,9 @@ class Moves:
             for name, values in values_of(runtime.backfill(subset(sample.requests, keep), time=sample.time)).items():
                 self._compare(moves[name], SAMPLE, comparable(values), history, start)
         self.by_name: dict[str, Move] = {name: move for name, move in moves.items() if move.shifts}
+        for name, move in self.by_name.items():
+            if move.shift.score:
+                move.swing = _swing(*picked.feature(name), period)
 
     def samples(self, features: set[str]) -> Iterator[tuple[Sample, list[str]]]:
         """Those that these were released on, one at a time, and without any that was pruned."""
@@ -93,6 +106,14 @@ class Moves:
             read.reach and start - read.reach < history.start(name, read.time) for name, read in sources
         ):
             move.wanders_from.add(reference)
+
+
+def _swing(times: Times, values: pa.Array, period: Period) -> float:
+    """Between earlier periods as long as the recent one. The greatest step is left out, since it may be the fault."""
+    start = max(int(times.min()), period.since - _MOST_PERIODS * (length := period.end + 1 - period.since))
+    edges = np.linspace(start, period.since, max(round((period.since - start) / length), _FEWEST_PERIODS) + 1)
+    parts = [values.filter((times >= first) & (times < end)) for first, end in itertools.pairwise(edges)]
+    return sorted(shift(*pair).score for pair in itertools.pairwise(parts))[-2]
 
 
 class _History:
