@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from benchmarks import flights, hot_key, hot_score, lookups
+from benchmarks import audits, flights, hot_key, hot_score, lookups
 from benchmarks.grocer import appends, backfill, growth
 from benchmarks.mixed import __main__ as mixed
 from benchmarks.mixed.contest import require_same_features
@@ -37,6 +37,7 @@ def quick_collections():
         (appends, appends.PLANS),
         (score, ["NumPy in float64", "NumPy in float32", "50 history features"]),
         pytest.param(footprint, ["memory allocated", "memory resident"], marks=pytest.mark.slow),
+        pytest.param(audits, ["Audit of", "planted unit"], marks=pytest.mark.slow),
         pytest.param(growth, growth.CASES, marks=pytest.mark.slow),
     ],
 )
