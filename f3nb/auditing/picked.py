@@ -3,16 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, Final
 
 import numpy as np
 import pyarrow as pa
 
-from f3nb.auditing.batches import Batch, merged
+from f3nb.auditing.batches import Batch, Request, merged
 from f3nb.auditing.calls import Period
 from f3nb.data import Dataset, open_dataset
 from f3nb.data.values import Times
+from f3nb.ir.config import Config
 from f3nb.traffic.layout import Version, newest_column
 from f3nb.traffic.shifts import comparable
+
+_LAST_ROWS: Final = 5
+
+
+class LastRows:
+    """The newest few rows of each batch, as examples of what any version served."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self._batches = [
+            replace(it, table=it.table.take(np.argsort(it.times, kind="stable")[::-1][:_LAST_ROWS])) for it in batches
+        ]
+
+    def served_by(self, config: Config) -> list[tuple[Request, Any]]:
+        """Requests and their values, newest first."""
+        rows = [
+            (batch, row)
+            for batch in self._batches
+            if (version := batch.served.get(config.name)) and version.digest == config.digest
+            for row in range(len(batch))
+        ]
+        rows.sort(key=lambda it: -it[0].times[it[1]])
+        return [(batch.request(row), batch.column(config.name)[row].as_py()) for batch, row in rows[:_LAST_ROWS]]
 
 
 class Picked:
@@ -23,6 +48,9 @@ class Picked:
         for batch in self._batches:
             if batch.times.max() >= period.since:
                 self.versions |= batch.header.features
+
+    def last_rows(self) -> LastRows:
+        return LastRows(self._batches)
 
     def feature(self, name: str) -> tuple[Times, pa.Array]:
         """From every version with the same computation. Where it failed, it is null."""

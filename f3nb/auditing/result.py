@@ -13,6 +13,7 @@ from f3nb.auditing.calls import Period
 from f3nb.auditing.diagnoses import Mismatch
 from f3nb.auditing.drift import Cause
 from f3nb.auditing.moves import Move
+from f3nb.auditing.picked import LastRows
 from f3nb.auditing.shadows import Comparison
 from f3nb.auditing.words import moment, percent, span
 from f3nb.phrases import counted, some
@@ -36,6 +37,7 @@ class Findings:
     skipped: Mapping[str, str]
     # The ID of each version's newest release, by digest.
     releases: Mapping[str, int]
+    last_rows: LastRows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

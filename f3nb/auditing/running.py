@@ -72,6 +72,7 @@ def audit(
         shadows.found(),
         offline.skipped,
         {digest: release.id for digest, release in offline.releases.items()},
+        picked.last_rows(),
     )
     return audit_of(found)
 

@@ -45,7 +45,7 @@ class Effect:
         return self.total / self.rows if self.rows else np.nan
 
 
-@dataclass
+@dataclass(eq=False)
 class Comparison:
     release: Release
     live_version: Version | None
