@@ -206,7 +206,7 @@ def test_mistakes_name_the_fix(sqlite_registry):
         registry.submit(version("b"), shadow="no")
 
 
-def test_the_database_refuses_a_second_shadow_and_a_worker_that_knows_of_none(registry):
+def test_the_database_refuses_a_second_shadow_and_a_live_one_that_was_not_promoted(registry):
     put_shadow(registry, version("a", 1), version("a", 2))
     registry.submit(version("b"), shadow=True)
     for change in ("state = 'shadow' WHERE id = 1", "state = 'live' WHERE id = 3"):

@@ -8,7 +8,7 @@ down_revision = "2"
 
 
 def upgrade() -> None:
-    # The check stops a worker that is still running, and knows nothing of shadows.
+    # An older worker stops at the new version. The check holds for any other writer too.
     op.execute(
         "ALTER TABLE f3nb_releases ADD COLUMN shadow BOOLEAN "
         "CONSTRAINT f3nb_shadow_needs_newer_f3nb CHECK (NOT (shadow AND state = 'live'))"
