@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from f3nb.data.values import NO_TIME, Mask, Times
 from f3nb.traffic.files import LogFile
-from f3nb.traffic.layout import CALL, FAILED, Header, Version
+from f3nb.traffic.layout import CALL, FAILED, UNASKED, Header, Version, shadow_column
 
 _MOST_VALUES: Final = 2**24
 
@@ -27,10 +27,13 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
+    # With only the features and shadows that these calls asked for.
     header: Header
     table: pa.Table
+    # The column of each of the requests' fields.
+    fields: Mapping[str, str]
     # The columns that hold no value in any of these rows.
-    failed: frozenset[str] = frozenset()
+    failed: frozenset[str]
 
     def __len__(self) -> int:
         return int(self.table.num_rows)
@@ -41,8 +44,7 @@ class Batch:
 
     @cached_property
     def requests(self) -> pa.Table:
-        fields = self.header.fields_among(self.table.schema.names)
-        return self.table.select(list(fields.values())).rename_columns(list(fields))
+        return self.table.select(list(self.fields.values())).rename_columns(list(self.fields))
 
     @cached_property
     def times(self) -> Times:
@@ -81,13 +83,19 @@ def read_batches(files: Iterable[LogFile]) -> Iterator[Batch]:
             continue
         if header is None or table.schema.metadata != metadata:
             header, metadata = file.header_of(table), table.schema.metadata
-        batch, failed = Batch(header, table), table[FAILED].combine_chunks()
-        if not len(failed.flatten()):
-            yield batch
-            continue
-        kinds = pc.binary_join(failed.cast(pa.list_(pa.string())), " ").fill_null("").dictionary_encode()
-        for at, names in enumerate(kinds.dictionary.to_pylist()):
-            yield replace(batch.where(kinds.indices.to_numpy() == at), failed=frozenset(names.split()))
+        failed, unasked = (table[name].combine_chunks().cast(pa.list_(pa.string())) for name in (FAILED, UNASKED))
+        kinds = pc.binary_join_element_wise(pc.binary_join(failed, " "), pc.binary_join(unasked, " "), "/")
+        kinds = kinds.dictionary_encode()
+        for at, kind in enumerate(kinds.dictionary.to_pylist()):
+            without_values, not_asked = (frozenset(names.split()) for names in kind.split("/"))
+            batch = Batch(_without(header, not_asked), table, header.fields_among(table.schema.names), without_values)
+            yield batch.where(kinds.indices.to_numpy() == at)
+
+
+def _without(header: Header, columns: frozenset[str]) -> Header:
+    features = {name: it for name, it in header.features.items() if name not in columns}
+    shadows = {name: it for name, it in header.shadows.items() if shadow_column(name) not in columns}
+    return replace(header, features=features, shadows=shadows)
 
 
 def merged(batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -24,6 +24,8 @@ POSITION: Final = f"{_OWN}position"
 LOGGED_AT: Final = f"{_OWN}logged_at"
 # The columns of features and shadows that hold no value for this row, as opposed to a null.
 FAILED: Final = f"{_OWN}failed"
+# Those of them that the call did not ask for.
+UNASKED: Final = f"{_OWN}unasked"
 
 # A row that reached the server after a newer one of its source, and after a logged call that could have read it.
 LATE_ROWS: Final = pa.schema({"source": pa.string(), "position": pa.int64(), "time": pa.timestamp("ns", "UTC")})

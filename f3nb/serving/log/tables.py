@@ -23,7 +23,7 @@ from f3nb.runtime.texts import CallTexts, TextPool
 from f3nb.serving.engine.fields import MAX_COLUMNS
 from f3nb.serving.log.calls import Entry
 from f3nb.serving.log.fields import Habits, Traits, arrow_type
-from f3nb.traffic.layout import CALL, FAILED, LOGGED_AT, POSITION, Header, shadow_column, versions_of
+from f3nb.traffic.layout import CALL, FAILED, LOGGED_AT, POSITION, UNASKED, Header, shadow_column, versions_of
 
 # The cells of a file that may be empty because calls asked for other features, or had other fields.
 _MOST_GAPS: Final = 250_000
@@ -73,7 +73,7 @@ class Pack:
             columns[shadow_column(name)] = _joined([it.shadows[name].values for it in entries], lengths, config.type)
         columns[CALL], columns[POSITION] = repeated(it.id for it in entries), repeated(it.position for it in entries)
         columns[LOGGED_AT] = times_to_arrow(repeated(it.logged_at for it in entries))
-        columns[FAILED] = _failed(entries, list(configs))
+        columns[FAILED], columns[UNASKED] = _failed(entries, list(configs)), _unasked(entries, list(configs))
         for name in sorted({name for it in entries for name in it.seen}):
             columns[name] = times_to_arrow(repeated(it.seen.get(name, NO_TIME) for it in entries))
         return pa.table(columns), header
@@ -156,6 +156,19 @@ def _widest(type_: pa.DataType) -> pa.DataType:
 @functools.cache
 def _arrow_type(type_: str) -> pa.DataType:
     return typed_array(Numbers(np.full(1, np.nan), np.zeros(1)), type_, CallTexts(TextPool())).type
+
+
+def _unasked(entries: Sequence[Entry], features: Sequence[str]) -> pa.Array:
+    live_shadows = [name for name in entries[0].shadows if name in entries[0].configs]
+
+    @functools.cache
+    def besides(returned: Layout) -> list[str]:
+        asked = set(returned.names)
+        return [it for it in features if it not in asked] + [
+            shadow_column(it) for it in live_shadows if it not in asked
+        ]
+
+    return pa.array([besides(it.features.layout) for it in entries for _ in range(it.rows)], pa.list_(pa.string()))
 
 
 def _failed(entries: Sequence[Entry], features: Sequence[str]) -> pa.Array:

@@ -8,7 +8,7 @@ from f3nb.runtime.shadows import label
 from f3nb.serving.engine.descriptions import Recorder, recorded
 from f3nb.serving.journal.store import Journal
 from f3nb.serving.settings import Settings
-from f3nb.traffic.layout import FAILED, newest_column, versions_of
+from f3nb.traffic.layout import FAILED, UNASKED, newest_column, versions_of
 from tests.serving.conftest import RowsEngine
 from tests.serving.helpers import CLICKS, click, clicks, snapshot, week
 from tests.serving.log.helpers import FEATURES, at
@@ -34,6 +34,7 @@ def test_a_shadow_is_logged_and_nothing_that_a_client_sees_changes(rig, tmp_path
     rows = server.flush()[::2]
     assert [(row["shadow:spend"], row["shadow:bid"]) for row in rows] == [(3, 4), (3, 4), (None, 4), (3, None)]
     assert [row[FAILED] for row in rows] == [[], [], ["same_ad", "spend", "shadow:spend"], ["shadow:bid"]]
+    assert [row[UNASKED] for row in rows] == [[], [], ["same_ad", "spend", "shadow:spend"], []]
     (file,) = server.log.row_files()
     assert file.header_of(file.read()).shadows == versions_of(configs)
     assert list(server.logbook.shadow_failures()) == ["bid"]
