@@ -60,7 +60,7 @@ class Mismatches:
         self._offline.skipped |= frame.attrs["failures"]
         values = values_of(frame)
         self.compared.update({configs[name]: len(batch) for name in values})
-        wrong = {name: differ(batch.column(name), offline) for name, offline in values.items()}
+        wrong = {name: self._differing(configs[name], batch, offline) for name, offline in values.items()}
         if names := [name for name, rows in wrong.items() if rows.any()]:
             keep = np.logical_or.reduce([wrong[name] for name in names])
             self._explain(
@@ -76,6 +76,14 @@ class Mismatches:
             for cause, tally in tallies.items():
                 found[_settled(cause, tallies)].setdefault(config, Tally()).add(tally)
         return found
+
+    def _differing(self, config: Config, batch: Batch, offline: pa.Array) -> Mask:
+        """After a trim, sums start from another row, which changes their last bits."""
+        if (rows := differ(served := batch.column(config.name), offline)).any():
+            for source in self._offline.reads(config).sources:
+                if (horizons := batch.optional_times(horizon_column(source))) is not None:
+                    rows &= (horizons == NO_TIME) | _far(served, offline)
+        return rows
 
     def _explain(
         self, batch: Batch, configs: Mapping[str, Config], offline: Mapping[str, pa.Array], wrong: Mapping[str, Mask]
@@ -113,7 +121,7 @@ class Mismatches:
 
 
 def _far(one: pa.Array, other: pa.Array) -> Mask:
-    """Leaving late rows out changes the order in which the others are added."""
+    """Whether they differ by more than rounding."""
     if not one.type == other.type == pa.float64():
         return differ(one, other)
     first, second = (it.to_numpy(zero_copy_only=False) for it in (one, other))

@@ -52,6 +52,7 @@ def test_three_hundred_moved_features_are_one_cause(audited, tmp_path):
     assert len(repr(audit).splitlines()) == 6
 
 
+@pytest.mark.slow
 def test_the_graph_finds_a_unit_that_changed_only_on_the_server(audited):
     audit = audited(IN_CENTS, offline=SALES)
     assert (the_cause(audit), set(audit.drift["feature"])) == (("sales.price", "unexplained"), PRICED)
@@ -69,7 +70,8 @@ def test_a_unit_that_changed_before_the_log_began_shows_against_the_sample(audit
     assert "100 times smaller" in audit.causes["detail"][0]
 
 
-@pytest.mark.parametrize("is_offline_too", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("is_offline_too", [False, True])
 def test_a_stalled_source(audited, is_offline_too):
     before = SALES[SALES["ts"] < FAULT]
     audit = audited(before, offline=before if is_offline_too else SALES)
@@ -79,6 +81,7 @@ def test_a_stalled_source(audited, is_offline_too):
     assert all("stalled" in detail for detail in audit.mismatches["detail"])
 
 
+@pytest.mark.slow
 def test_a_key_that_turns_null_in_the_events(audited):
     audit = audited(SALES.assign(user=SALES["user"].where(SALES["ts"] < FAULT)))
     assert (the_cause(audit), began_at_the_fault(audit)) == (("sales.user", "nulls"), True)
@@ -117,3 +120,32 @@ def test_two_faults_are_two_causes(audited):
 def test_a_unit_is_reported_before_any_feature_has_moved(shop, steady_log):
     audit = f3.audit(steady_log, shop, world.data(IN_CENTS))
     assert (the_cause(audit), audit.drift.empty) == (("sales.price", "unit"), True)
+
+
+@pytest.mark.slow
+def test_what_swings_from_day_to_day_raises_nothing(audited):
+    by_day = np.array([1, 2.5, 1.6])[SALES["ts"].dt.day % 3]
+    assert audited(SALES.assign(price=(SALES["price"] * by_day).round(2))).causes.empty
+
+
+@pytest.mark.slow
+def test_callers_who_ask_for_other_features_are_no_drift(shop, tmp_path):
+    """They do not send the fields that those others read, either."""
+    with world.serving(tmp_path, shop, SALES) as server:
+        for at, request in enumerate(world.as_json(REQUESTS)):
+            if at % 10 < (9 if pd.Timestamp(request["ts"]) >= FAULT - pd.Timedelta("1D") else 1):
+                server.score(options={"features": ["age"]}, **request | {"basket": ...})
+            else:
+                server.score(**request)
+    audit = f3.audit(tmp_path, shop, world.data())
+    assert (audit.causes.empty, audit.mismatches.empty) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_field_that_calls_leave_out(shop, tmp_path):
+    with world.serving(tmp_path, shop, SALES) as server:
+        for request in world.as_json(REQUESTS):
+            server.score(**request | ({"basket": ...} if pd.Timestamp(request["ts"]) >= FAULT else {}))
+    audit = f3.audit(tmp_path, shop, world.data())
+    assert (the_cause(audit), audit.drift["feature"].tolist()) == (("request.basket", "nulls"), ["basket"])
+    assert audit.mismatches.empty

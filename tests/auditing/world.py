@@ -1,12 +1,13 @@
 """A small shop with a month of history, and a server that logs its last eight days."""
 
+import contextlib
+import json
+
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 import f3nb as f3
-from f3nb.traffic import layout
-from f3nb.traffic.files import Log
+from tests.serving.log.helpers import Rig
 
 START, SERVED_FROM, FAULT, END = pd.to_datetime(["2026-03-01", "2026-03-24", "2026-03-31", "2026-04-01"], utc=True)
 USERS = 60
@@ -74,40 +75,32 @@ def release(path, defined, sales=SALES):
     return registry
 
 
-def serve(log, registry, sales=SALES, requests=REQUESTS, arrivals=None):
-    """Each row of `sales` is posted at its time in `arrivals`, or never if that is null."""
-    snapshot, log = registry.snapshot(), Log(log)
-    arrivals = sales["ts"] if arrivals is None else arrivals
-    order = np.argsort(arrivals.fillna(END + pd.Timedelta("9D")).to_numpy(), kind="stable")
-    sales, counts = sales.iloc[order], arrivals.iloc[order].dropna().searchsorted(requests["ts"])
-    shadows = [f3.compile(f"zz_{name}", it.expr) for name, it in snapshot.shadows.items()]
-    runtime, done, tables = (
-        f3.Runtime(f3.link([*snapshot.configs.values(), *shadows]), data(sales[: counts[0]])),
-        counts[0],
-        [],
-    )
-    header = layout.Header("p", "ts", layout.versions_of(snapshot.configs), layout.versions_of(snapshot.shadows))
-    for request, count in zip(requests.to_dict("records"), counts, strict=True):
-        if count > done:
-            runtime.append("sales", sales[done:count])
-        done = count
-        tables.append(runtime.score(request).to_arrow())
-    table = pa.concat_tables(tables)
-    table = table.rename_columns([name.replace("zz_", "shadow:") for name in table.schema.names])
-    newest = sales["ts"].cummax()
-    stamp = pa.timestamp("ns", "UTC")
-    own = {
-        column: pa.array(requests[name], stamp if name == "ts" else None)
-        for name, column in header.field_columns(requests).items()
-    }
-    own |= {layout.CALL: np.random.default_rng().integers(0, 2**62, len(requests)), layout.POSITION: counts}
-    own |= {layout.FAILED: pa.array([[]] * len(requests), pa.list_(pa.string()))}
-    own[layout.newest_column("sales")] = pa.array(newest.iloc[counts - 1], stamp)
-    for name, column in own.items():
-        table = table.append_column(name, pa.array(column))
-    log.add_rows(table, header)
-    late = np.flatnonzero(sales["ts"][:done] <= newest.shift()[:done])
-    log.add_late(
-        pa.table([["sales"] * len(late), late + 1, pa.array(sales["ts"].iloc[late], stamp)], schema=layout.LATE_ROWS)
-    )
-    return log.location.key
+def serve(log, registry, sales=SALES, requests=REQUESTS, arrivals=None, **options):
+    """Each row of `sales` is posted at its time in `arrivals`, by default its own, or never if that is null."""
+    arrivals = (sales["ts"] if arrivals is None else arrivals).dropna().sort_values(kind="stable")
+    sales, counts = sales.loc[arrivals.index], arrivals.searchsorted(requests["ts"])
+    rows, done = as_json(sales[counts[0] :]), counts[0]
+    with serving(log, registry, sales[:done], **options) as server:
+        for request, count in zip(as_json(requests), counts, strict=True):
+            if count > done:
+                server.post(rows[done - counts[0] : count - counts[0]], "sales")
+            done = count
+            server.score(user_id=..., **request)
+            server.prepare()
+    return str(log)
+
+
+@contextlib.contextmanager
+def serving(log, registry, sales, **options):
+    """All of a server but its threads and HTTP."""
+    server = Rig({}, log=log, data=data(sales), **options)
+    try:
+        server.engine.deploy(registry.snapshot())
+        yield server
+        server.logbook.close()
+    finally:
+        server.engine.journal.close()
+
+
+def as_json(frame):
+    return json.loads(frame.to_json(orient="records", date_format="iso", date_unit="ns", double_precision=15))
