@@ -9,9 +9,10 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from f3nb.auditing.batches import Batch
+from f3nb.auditing.words import moment
 from f3nb.data import times_from_values
 from f3nb.data.values import Times
-from f3nb.errors import DefinitionError, F3Error, brief
+from f3nb.errors import DataError, DefinitionError, F3Error, brief
 from f3nb.ir.durations import SECOND, parse_duration
 from f3nb.traffic.layout import CALL
 
@@ -36,9 +37,17 @@ class Calls(NamedTuple):
     times: Times
     widest: int
 
+    def until(self, end: object) -> Calls:
+        count = self.times.searchsorted(_moment("until", end, int(self.times[-1])), "right")
+        if not count:
+            raise DataError(f"The first logged request is from {moment(int(self.times[0]))}. Give a later until.")
+        return self._replace(ids=self.ids[:count], times=self.times[:count])
+
     def period(self, since: object) -> Period:
         start, end = int(self.times[0]), int(self.times[-1])
-        return Period(start, self._usual_since() if since is None else _moment(since, end), end)
+        if (first := self._usual_since() if since is None else _moment("since", since, end)) > end:
+            raise DataError(f"The last request to audit is from {moment(end)}. Give an earlier since.")
+        return Period(start, first, end)
 
     @property
     def most(self) -> int:
@@ -79,10 +88,10 @@ def evenly(count: int, most: int) -> Times:
     return np.append(np.sort(np.random.default_rng(0).choice(count - 1, most - 1, replace=False)), count - 1)
 
 
-def _moment(since: object, end: int) -> int:
+def _moment(name: str, given: object, end: int) -> int:
     with contextlib.suppress(DefinitionError):
-        if (length := parse_duration(since)) > 0:
+        if (length := parse_duration(given)) > 0:
             return end - length
     with contextlib.suppress(F3Error):
-        return int(times_from_values([since], name="since")[0])
-    raise F3Error(f'since must be a time such as "2026-03-01 12:00", or a duration such as "1d", not {brief(since)}.')
+        return int(times_from_values([given], name=name)[0])
+    raise F3Error(f'{name} must be a time such as "2026-03-01 12:00", or a duration such as "1d", not {brief(given)}.')

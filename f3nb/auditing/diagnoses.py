@@ -55,6 +55,11 @@ def diagnosed(found: Mismatches, offline: Offline, stalled: Collection[str]) -> 
                 detail = found.lateness.advice(source, has_stalled=source in stalled)
             elif cause == RETENTION:
                 detail = _of_retention(source, reads, found.horizons[source])
+            elif source in found.offline_ends:
+                detail = (
+                    f"The offline data of {source!r} ends at {moment(found.offline_ends[source])}, and the server had "
+                    "newer rows. Bring it up to date, or audit only until then."
+                )
             else:
                 detail = _of_difference(input_, reads[0], [it for config in configs for it in tallies[config].examples])
             yield from ((config, blame.label(input_), detail) for config in configs)

@@ -13,7 +13,7 @@ from f3nb.auditing.changes import Change, change_from_sample, change_over_time
 from f3nb.auditing.offline import Offline
 from f3nb.auditing.picked import Picked
 from f3nb.data import Dataset
-from f3nb.data.values import Times
+from f3nb.data.values import NO_TIME, Times
 from f3nb.errors import DataError
 from f3nb.ir import types
 from f3nb.ir.reads import Reads, strictest
@@ -60,8 +60,12 @@ class Inputs:
     def _flow(self, source: str) -> Change | None:
         read = self._reads.sources[source]
         times, is_events = self._offline.times(source, read.time), read.kind == types.EVENTS
-        stall = flows.stall(*self._picked.newest(source), times, self._period, is_events)
-        return stall or (flows.volume(times, self._period) if is_events and times is not None else None)
+        asked_at, newest = self._picked.newest(source)
+        if (stall := flows.stall(asked_at, newest, times, self._period, is_events)) or times is None or not is_events:
+            return stall
+        # Offline data is often some hours behind the server's.
+        end = int(times.max()) if newest.max(initial=NO_TIME) > times.max() else self._period.end
+        return flows.volume(times, self._period._replace(end=end)) if end > self._period.since else None
 
     def _values(self, input_: Input) -> tuple[Times | None, pa.Array] | None:
         if input_.source is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, NamedTuple
 
@@ -18,7 +18,7 @@ from f3nb.data.values import NO_TIME, Mask
 from f3nb.ir.config import Config
 from f3nb.ir.entry import READERS
 from f3nb.ir.node import walk
-from f3nb.traffic.layout import horizon_column
+from f3nb.traffic.layout import horizon_column, newest_column
 
 LATE, DIFFERS, RETENTION, UNEXPLAINED = "late rows", "offline data differs", "retention", "unexplained"
 # It reads rows that were late, but leaving those out does not give the served value either.
@@ -52,11 +52,14 @@ class Mismatches:
         self.compared: Counter[Config] = Counter()
         # By source, the latest time before which a server had dropped rows that a call needed.
         self.horizons: dict[str, int] = {}
+        # By source, when the offline data ends, if the server had newer rows for calls that differ.
+        self.offline_ends: dict[str, int] = {}
         self._tallies: dict[Config, dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
 
     def add(self, batch: Batch) -> None:
         configs = self._offline.configs(batch.served)
-        frame = self._offline.running(configs.values()).backfill(batch.requests, time=batch.header.time)
+        runtime = self._offline.running(configs.values())
+        frame = runtime.backfill(batch.requests, time=batch.header.time, features=configs)
         self._offline.skipped |= frame.attrs["failures"]
         values = values_of(frame)
         self.compared.update({configs[name]: len(batch) for name in values})
@@ -92,6 +95,7 @@ class Mismatches:
         by_id: dict[str, list[str]] = defaultdict(list)
         for name in wrong:
             by_id[configs[name].id].append(name)
+        self._note_offline_ends(batch, [configs[name] for name in offline])
         requests: dict[int, Request] = {}
         for name, values in offline.items():
             config, served, left = configs[name], batch.column(name), wrong[name]
@@ -109,6 +113,13 @@ class Mismatches:
                     requests |= {row: batch.request(row) for row in last if row not in requests}
                     examples = [Example(requests[row], served[row].as_py(), values[row].as_py()) for row in last]
                     self._tallies[config][cause].add(Tally(len(rows), examples))
+
+    def _note_offline_ends(self, batch: Batch, configs: Iterable[Config]) -> None:
+        reads = (self._offline.reads(config).sources.items() for config in configs)
+        for source, column in {(source, read.time) for each in reads for source, read in each}:
+            times, newest = self._offline.times(source, column), batch.optional_times(newest_column(source))
+            if times is not None and newest is not None and newest.max() > times.max():
+                self.offline_ends[source] = int(times.max())
 
     def _reads_dropped_rows(self, config: Config, batch: Batch) -> Mask:
         found = np.zeros(len(batch), np.bool_)

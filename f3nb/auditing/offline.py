@@ -48,8 +48,10 @@ class Offline:
         return self._reads[config.id]
 
     def running(self, configs: Iterable[Config]) -> Runtime:
-        if (plan := link(configs)).id != self._runtime.plan.id:
-            self._runtime.swap(plan)
+        """Beside the other features that ran before, so that no index is built twice."""
+        known = self._runtime.plan.configs
+        if new := {config.name: config for config in configs if known.get(config.name) != config}:
+            self._runtime.swap(link({**known, **new}.values()))
         return self._runtime
 
     def times(self, source: str, column: str | None) -> Times | None:

@@ -114,7 +114,8 @@ def alike(mismatches: Sequence[Mismatch]) -> list[list[Mismatch]]:
 
 
 def report(found: Findings) -> Iterator[str]:
-    yield f"Recomputed {counted(found.rows, 'logged row')} of {counted(found.features, 'feature')}."
+    amount = f"{counted(found.rows, 'logged row')} of {counted(found.features, 'feature')}"
+    yield f"Recomputed {amount}, up to {moment(found.period.end)}."
     yield from _section("Mismatches", "No mismatches.", list(map(_mismatch_lines, alike(found.mismatches))))
     since = f"since {moment(found.period.since)}"
     none = f"No drift {since}." if found.moves else "Nothing to compare for drift: no earlier traffic, and no sample."

@@ -19,14 +19,19 @@ from f3nb.auditing.offline import Offline
 from f3nb.auditing.picked import Picked
 from f3nb.auditing.result import Audit, Findings, audit_of
 from f3nb.auditing.shadows import Comparison, Shadows
-from f3nb.auditing.words import moment
+from f3nb.data.values import MAX_TIME, NO_TIME
 from f3nb.errors import DataError, F3Error
 from f3nb.release import Registry
 from f3nb.traffic.files import Log
 
 
 def audit(
-    log: str | os.PathLike[str], registry: Registry | str | os.PathLike[str], data: Any, *, since: object = None
+    log: str | os.PathLike[str],
+    registry: Registry | str | os.PathLike[str],
+    data: Any,
+    *,
+    since: object = None,
+    until: object = None,
 ) -> Audit:
     """Recomputes what `f3nb serve --log` wrote, each row with the version that served it, and looks for drift.
 
@@ -36,6 +41,7 @@ def audit(
         data: The sources' offline rows by name, or declared sources, as in `[log, ads]`.
         since: A time, or a duration before the last logged request. Only requests from then on are recomputed, and
             drift holds them against those before. Without it all are recomputed, and the last day or so is recent.
+        until: Likewise, the last request that counts, for offline data that is behind. `since` then goes back from it.
 
     >>> audit = f3.audit(logged, registry, data)
     >>> audit.rows, audit.mismatches.empty, audit.drift.empty
@@ -45,14 +51,14 @@ def audit(
     files = opened.row_files()
     if (calls := calls_in(read_batches(files))) is None:
         raise DataError(f"There are no logged rows in {str(opened.location)!r}. Give the folder of f3nb serve --log.")
+    calls = calls if until is None else calls.until(until)
     period = calls.period(since)
-    if period.since > period.end:
-        raise DataError(f"The last logged request is from {moment(period.end)}. Give an earlier since.")
+    first, last = NO_TIME if since is None else period.since, MAX_TIME if until is None else period.end
     mismatches, shadows = Mismatches(offline, Lateness(offline, opened.late_files())), Shadows(offline)
     chosen, random, picks, rows = calls.some(period), np.random.default_rng(0), [], 0
     for batch in merged(read_batches(files)):
         picks.append(batch.one_row_of(chosen, random))
-        if due := batch if since is None else batch.where(batch.times >= period.since):
+        if due := batch.where((batch.times >= first) & (batch.times <= last)):
             mismatches.add(due)
             shadows.add(due)
             rows += len(due)

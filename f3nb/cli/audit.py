@@ -16,6 +16,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("log", metavar="LOG", help="the folder or URL that f3nb serve --log writes to")
     add_data_flags(parser)
     parser.add_argument("--since", metavar="WHEN", help="only requests from this time on, or in the last 1d or so")
+    parser.add_argument("--until", metavar="WHEN", help="only those up to this time, or up to 6h or so before the last")
     for flag, metavar, default, what in [
         ("--max-mismatch", "SHARE", 0.0, "more of a feature's rows differ"),
         ("--max-drift", "SCORE", 0.1, "a cause of drift scores higher"),
@@ -32,7 +33,7 @@ def _audit(options: argparse.Namespace) -> int:
             raise F3Error(f"{flag} must be from 0 to 1, as in 0.01 for 1%, not {value:g}.")
     registry = open_registry(options)
     data = {name: open_dataset(path, **read_options(options)) for name, path in data_paths(options).items()}
-    found = audit(options.log, registry, data, since=options.since)
+    found = audit(options.log, registry, data, since=options.since, until=options.until)
     for line in repr(found).split("\n"):
         print(printable(line))
     shares = found.mismatches.groupby(["feature", "release"])["share"].sum()

@@ -19,7 +19,10 @@ def flags(shop, tmp_path):
 
 def test_it_exits_with_0_on_equal_data(steady_log, flags, capsys):
     assert main(["audit", steady_log, *flags()]) == 0
-    assert "1,200 logged rows of 23 features.\nNo mismatches.\nNo drift" in capsys.readouterr().out
+    assert (
+        "1,200 logged rows of 23 features, up to 2026-03-31 23:37:46 UTC.\nNo mismatches.\nNo drift"
+        in capsys.readouterr().out
+    )
 
 
 @pytest.mark.parametrize(

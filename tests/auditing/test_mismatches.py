@@ -76,6 +76,18 @@ def test_a_difference_of_one_bit_is_found(shop, steady_log):
     assert "only by rounding" in audit.mismatches["detail"][0]
 
 
+def test_offline_data_that_is_behind_is_named_and_no_drift(shop, steady_log):
+    behind = world.data(SALES[SALES["ts"] < world.FAULT])
+    audit = f3.audit(steady_log, shop, behind)
+    assert (causes(audit), audit.causes.empty) == ({("offline data differs", "sales")}, True)
+    assert "ends at 2026-03-30" in audit.mismatches["detail"][0]
+    for until in (world.FAULT, "1d"):
+        audit = f3.audit(steady_log, shop, behind, since="12h", until=until)
+        assert (0 < audit.rows < 150, audit.mismatches.empty, audit.causes.empty) == (True, True, True)
+    with pytest.raises(F3Error, match="Give a later until"):
+        f3.audit(steady_log, shop, behind, until="2020-01-01")
+
+
 def test_retention(shop, tmp_path):
     with world.serving(tmp_path, shop, SALES, retention="2d") as server:
         server.engine.trim()
