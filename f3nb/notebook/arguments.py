@@ -135,6 +135,16 @@ CATALOG = Line(
 CATALOG.add_argument("words", nargs="*", metavar="TEXT", help="such as spend_*, clicks.price or owner:ads")
 CATALOG.add_argument("--lineage", action="store_true", help="begin with their columns and models")
 
+MONITOR = Line(
+    "%f3monitor",
+    "Audits a server's log against the notebook's sources, and shows drift, mismatches and shadows by their cause.",
+)
+MONITOR.add_argument("log", metavar="LOG", help="the folder or URL of f3nb serve --log")
+MONITOR.add_argument("--since", metavar="WHEN", help="a time, or a duration before the last logged request, such as 1d")
+MONITOR.add_argument(
+    "--until", metavar="WHEN", help="likewise, the last request that counts, if the sources are behind"
+)
+
 ROLLBACK = Line(
     "%f3rollback",
     "Makes a feature's previous release live again, at once. No other feature changes. "
@@ -160,4 +170,6 @@ WRITE.add_argument("file", metavar="FILE")
 WRITE.add_argument("names", nargs="*", metavar="NAME", help=f"{_NAMES} (default: every draft)")
 WRITE.add_argument("--force", action="store_true", help="replace a file that was written or edited by hand")
 
-ALL = (FEATURE, DROP, SAMPLE, TEST, PLAN, SEARCH, REGISTRY, QUEUE, BOARD, CATALOG, ROLLBACK, EDIT, EXPORT, WRITE)
+ALL = (
+    FEATURE, DROP, SAMPLE, TEST, PLAN, SEARCH, REGISTRY, QUEUE, BOARD, CATALOG, MONITOR, ROLLBACK, EDIT, EXPORT, WRITE,
+)  # fmt: skip

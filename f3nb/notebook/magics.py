@@ -29,11 +29,13 @@ from f3nb.notebook import (
 from f3nb.notebook.defining import defined
 from f3nb.notebook.patterns import is_pattern
 from f3nb.notebook.state import State
+from f3nb.notebook.traffic import Traffic
 from f3nb.notebook.views.board import Board
 from f3nb.notebook.views.card import Card
 from f3nb.notebook.views.catalog import CatalogView
 from f3nb.notebook.views.family import Family
 from f3nb.notebook.views.found import Found
+from f3nb.notebook.views.monitor import Monitor
 from f3nb.notebook.views.overview import Overview
 from f3nb.notebook.views.screen import Screen
 from f3nb.notebook.views.shared_plan import SharedPlan
@@ -186,6 +188,13 @@ class FeatureMagics:
             self.screen.show(
                 CatalogView(self.state, " ".join(options.words), "lineage" if options.lineage else "features")
             )
+
+    def f3monitor(self, line: str) -> None:
+        options, state = arguments.MONITOR.read(line), self.state
+        with state.lock:
+            period = {end: when for end in ("since", "until") if (when := getattr(options, end)) is not None}
+            state.traffic = Traffic(options.log, period, state.releasing.require(), state.sources())
+            self.screen.show(Monitor(state, state.traffic))
 
     def f3rollback(self, line: str) -> None:
         options = arguments.ROLLBACK.read(line)

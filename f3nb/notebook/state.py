@@ -23,6 +23,7 @@ from f3nb.notebook.requests import Requests
 from f3nb.notebook.runtimes import Bench
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.sharing import Sharing
+from f3nb.notebook.traffic import Traffic
 
 _MOST_TRIALS = 64
 # Only long lists come near this: a full sample of vectors of 4,096 is a third of it.
@@ -37,6 +38,7 @@ class State:
         self.drafts = Drafts(variables)
         self.sample: Requests | None = None
         self.releasing = Releasing()
+        self.traffic: Traffic | None = None
         self._variables = variables
         self._derived = DerivedColumns()
         self._sources: dict[str, Declaration] = {}
@@ -134,7 +136,8 @@ class State:
         serials = [source.serial for source in self.sources().values()]
         releasing = self.releasing
         released = releasing.existing, releasing.live(), releasing.revision, releasing.working, releasing.unattended()
-        return self.drafts.features, self.sample, *released, *serials
+        traffic = self.traffic, self.traffic and self.traffic.readings
+        return self.drafts.features, self.sample, *released, *traffic, *serials
 
 
 def _unknown(name: str, known: Collection[str]) -> F3Error:

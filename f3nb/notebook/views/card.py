@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from markupsafe import Markup
 
@@ -17,7 +16,8 @@ from f3nb.notebook.explanation import Choices, Explanation, explain
 from f3nb.notebook.sample_run import Trial
 from f3nb.notebook.sharing import MARKS, line_to_use
 from f3nb.notebook.state import State
-from f3nb.notebook.views import difference, explained, graph, plain, values
+from f3nb.notebook.views import explained, graph, plain, values
+from f3nb.notebook.views.diff_tab import DiffTab
 from f3nb.notebook.views.markup import (
     badge,
     button,
@@ -36,7 +36,6 @@ from f3nb.notebook.views.markup import (
     table,
     tag,
 )
-from f3nb.notebook.views.release_tab import ReleaseTab
 from f3nb.notebook.views.value_text import index_labels, index_name
 from f3nb.notebook.views.view import guarded, whole_number
 from f3nb.phrases import counted, some
@@ -47,17 +46,16 @@ from f3nb.release.store.ledger import current_user
 _MOST_LISTED = 60
 
 
-class Card(ReleaseTab):
+class Card(DiffTab):
     def __init__(self, state: State, config: Config, tab: str = "graph") -> None:
         super().__init__(state, config)
         self.tab = tab
         self._selected = config.nodes[-1]
         self._row: int | None = None
-        self._choices = Choices()
 
     def tabs(self) -> Mapping[str, str]:
         titles = {"graph": "Graph", "cost": "Cost", "test": "Test", "explain": "Explain a row"}
-        return titles | ({"diff": "Diff"} if self._other_live() else {}) | {"release": "Release"}
+        return titles | ({"diff": "Diff"} if self._has_diff() else {}) | {"release": "Release"}
 
     def head(self) -> Markup:
         config, release = self.config, self.state.releasing.release_of(self.config)
@@ -88,7 +86,7 @@ class Card(ReleaseTab):
         return join(
             [
                 self._graph_tab(interactive=False),
-                folded("Difference from live", self._diff_tab()) if self._other_live() else None,
+                folded("Difference from live", self._diff_tab(may_read=False)) if self._has_diff() else None,
             ]
         )
 
@@ -118,7 +116,7 @@ class Card(ReleaseTab):
         self.tab = "graph"
 
     def on_explain(self, row: str) -> None:
-        self._row, self._choices, self.tab = whole_number(row or self.inputs["row"], "row"), Choices(), "explain"
+        self._row, self.choices, self.tab = whole_number(row or self.inputs["row"], "row"), Choices(), "explain"
 
     def on_index(self, _: str) -> None:
         requests, label = self._trial().requests, self.inputs["index"].strip()
@@ -130,14 +128,6 @@ class Card(ReleaseTab):
         row = self._chosen_row()
         if labels[row : row + 1] != [label]:
             self.on_explain(str(labels.index(label)))
-
-    def on_events(self, wanted: str) -> None:
-        path, count = wanted.split()
-        self._choices = replace(self._choices, listed={**self._choices.listed, path: int(count)})
-
-    def on_open(self, wanted: str) -> None:
-        path, position = wanted.split()
-        self._choices = replace(self._choices, opened={**self._choices.opened, path: int(position)})
 
     def _unreleased_badge(self) -> Markup:
         return badge("draft", "draft, differs from live" if self._other_live() else None)
@@ -203,13 +193,9 @@ class Card(ReleaseTab):
         else:
             field = tag("input", name="index", value=index_labels(index[[row]])[0] if 0 <= row < len(index) else "")
             chooser = [tag("label", index_name(index, "Index"), " ", field), button("Explain", "index")]
-        key = (row, *[tuple(chosen.items()) for chosen in (self._choices.listed, self._choices.opened)])
+        key = row, *self.choices_key()
         found = guarded(lambda: values.remembered(trial, key, lambda: explained.show(self._explanation(), title)))
         return join([command(chooser, f"%f3test {self.config.name} --row {row}"), found])
-
-    def _diff_tab(self) -> Markup:
-        live = self._other_live()
-        return difference.show(self.state, self.config, live) if live else Markup()
 
     def _cautions(self, names: Callable[[Sequence[str]], str]) -> list[list[str]]:
         """Each in pieces, since `names` may give HTML."""
@@ -250,7 +236,7 @@ class Card(ReleaseTab):
         return statistics.telling_row(self._trial().values) if self._row is None else self._row
 
     def _explanation(self) -> Explanation:
-        return explain(self._trial(), self._chosen_row(), self._choices)
+        return explain(self._trial(), self._chosen_row(), self.choices)
 
 
 def _derived_cost(trial: Trial) -> Markup | None:

@@ -23,9 +23,10 @@ from f3nb.notebook.views.value_text import as_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 BLUE, PALE_BLUE, ORANGE, GREY = "#3d8bd9", "#94c1ee", "#d9822b", "#8a8a8a"
-_BINS = 30
+BINS = 30
 _PIXELS_AN_INCH = 96
 _MOST_BARS = 7
 # Lists may hold a million different IDs, and only this many of them become text.
@@ -50,32 +51,34 @@ def distribution(named: Mapping[str, pd.Series]) -> Markup:
     if any(numbers[name] is None or values.dtype.kind == "b" for name, values in named.items()):
         return commonest(named)
     present = {name: values[~np.isnan(values)] for name, values in numbers.items() if values is not None}
-    return _chart(lambda axes: _histogram(axes, present), "A histogram of the values")
+    return chart(lambda axes: histogram(axes, present), "A histogram of the values")
 
 
-def commonest(named: Mapping[str, pd.Series]) -> Markup:
+def commonest(named: Mapping[str, pd.Series], *, as_shares: bool = False) -> Markup:
     counts = {name: values.value_counts().head(_MOST_COUNTED).rename(as_text) for name, values in named.items()}
     table = pd.DataFrame({name: each.groupby(level=0, sort=False).sum() for name, each in counts.items()}, dtype=float)
-    return _chart(lambda axes: _bars(axes, table), "The commonest values", left=0.3)
+
+    def plot(axes: Axes) -> None:
+        _bars(axes, table / [len(values) for values in named.values()] if as_shares else table)
+        if as_shares:
+            in_percent(axes.xaxis)
+
+    return chart(plot, "The commonest values", left=0.3)
 
 
 def over_time(times: pd.Series, values: np.ndarray) -> Markup:
     """The mean, and the band that holds the middle 80%, in equal slices of the sample's time."""
     if times.min() == times.max() or np.isnan(values).all():
         return note("The sample has no values at different times.")
-    slices = pd.Series(values).groupby(pd.cut(times, _BINS, labels=False).to_numpy())
+    slices = pd.Series(values).groupby(pd.cut(times, BINS, labels=False).to_numpy())
     moments = times.dt.tz_localize(None).groupby(slices.ngroup().to_numpy()).mean()
 
     def plot(axes: Axes) -> None:
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
         axes.fill_between(moments, slices.quantile(0.1), slices.quantile(0.9), color=BLUE, alpha=0.2, linewidth=0)
         axes.plot(moments, slices.mean(), color=BLUE, linewidth=1.3, marker=".", markersize=2)
-        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))  # type: ignore[no-untyped-call]
+        with_dates(axes, most=7)
 
-    return _chart(plot, "The values over time")
+    return chart(plot, "The values over time")
 
 
 def label_by_value(means: pd.Series) -> Markup:
@@ -87,7 +90,7 @@ def label_by_value(means: pd.Series) -> Markup:
             [f"{each:.2g}" if abs(each) < 100 else f"{each:.4g}" for each in means.index[::step]],
         )
 
-    return _chart(plot, "The label's mean for each group of values")
+    return chart(plot, "The label's mean for each group of values")
 
 
 def gain_against_cost(gains: pd.Series, costs: pd.Series, is_picked: pd.Series) -> Markup:
@@ -106,7 +109,7 @@ def gain_against_cost(gains: pd.Series, costs: pd.Series, is_picked: pd.Series) 
         axes.set(xlabel="total added cost", ylabel="total gain, %", ylim=(0, 1.18 * points.gain.max()))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
 
-    return _chart(plot, "The total gain against the total added cost", size=(6.0, 2.0), left=0.09, bottom=0.42)
+    return chart(plot, "The total gain against the total added cost", size=(6.0, 2.0), left=0.09, bottom=0.42)
 
 
 def lifetimes(spans: Sequence[tuple[int, int, int]]) -> Markup:
@@ -134,24 +137,47 @@ def lifetimes(spans: Sequence[tuple[int, int, int]]) -> Markup:
         axes.set(xlabel="instruction", ylabel="slot")
 
     height = min(1.2 + 0.14 * len({slot for slot, _, _ in spans}), 3.6)
-    return _chart(plot, "When each slot of the buffer is in use", size=(8.6, height), left=0.07, bottom=0.42)
+    return chart(plot, "When each slot of the buffer is in use", size=(8.6, height), left=0.07, bottom=0.42)
 
 
-def _histogram(axes: Axes, named: Mapping[str, np.ndarray]) -> None:
-    everything = np.concatenate(list(named.values()))
-    low, high = everything.min(), everything.max()
-    if high - low <= 2 * _BINS and np.abs(everything).max() < 1e9 and (everything == everything.round()).all():
-        edges = np.arange(low - 0.5, high + 1)
-        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-    else:
-        margin = max(abs(low), abs(high), 1e-300) * 1e-6
-        edges = np.linspace(low - margin, high + margin, _BINS + 1)
-    *earlier, (name, values) = named.items()
-    axes.stairs(np.histogram(values, edges)[0], edges, fill=True, color=BLUE, alpha=0.85, label=name)
-    for name, values in earlier:
-        axes.stairs(np.histogram(values, edges)[0], edges, color=ORANGE, linewidth=1.4, linestyle="--", label=name)
+def with_dates(axes: Axes, most: int, day: str = "%d") -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    locator = AutoDateLocator(minticks=3, maxticks=most)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    formats = ["%Y", "%b", day, "%H:%M", "%H:%M", "%S.%f"]
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, formats=formats, show_offset=False))  # type: ignore[no-untyped-call]
+
+
+def in_percent(axis: Axis) -> None:
+    axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+
+
+def histogram(
+    axes: Axes,
+    named: Mapping[str, np.ndarray],
+    edges: np.ndarray | None = None,
+    totals: Mapping[str, int] | None = None,
+) -> None:
+    """Of counts, or of shares of the `totals`."""
+    edges = _even_edges(axes, np.concatenate(list(named.values()))) if edges is None else edges
+    *earlier, (name, heights) = (
+        (name, np.histogram(values, edges)[0] / (totals[name] if totals else 1)) for name, values in named.items()
+    )
+    axes.stairs(heights, edges, fill=True, color=BLUE, alpha=0.85, label=name)
+    for name, heights in earlier:
+        axes.stairs(heights, edges, color=ORANGE, linewidth=1.4, linestyle="--", label=name)
     if earlier:
         _legend_above(axes)
+
+
+def _even_edges(axes: Axes, values: np.ndarray) -> np.ndarray:
+    low, high = values.min(), values.max()
+    if high - low <= 2 * BINS and np.abs(values).max() < 1e9 and (values == values.round()).all():
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+        return np.arange(low - 0.5, high + 1)
+    margin = max(abs(low), abs(high), 1e-300) * 1e-6
+    return np.linspace(low - margin, high + margin, BINS + 1)
 
 
 def _bars(axes: Axes, counts: pd.DataFrame) -> None:
@@ -170,7 +196,7 @@ def _legend_above(axes: Axes) -> None:
     axes.legend(loc="upper right", ncols=2, borderpad=0, borderaxespad=0)
 
 
-def _chart(
+def chart(
     plot: Callable[[Axes], None],
     description: str,
     *,

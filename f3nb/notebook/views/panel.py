@@ -27,7 +27,7 @@ class Frame(anywidget.AnyWidget):  # type: ignore[misc]
     """Draws a panel. It is sent nothing, as anywidget drops every message to a widget that took 2 s to load."""
 
     _esm = asset("panel.js")
-    _css = stylesheet("panel.css", "graph.css", "catalog.css")
+    _css = stylesheet("panel.css", "graph.css", "catalog.css", "monitor.css")
     panel = traitlets.Instance(ipywidgets.Widget).tag(sync=True, **ipywidgets.widget_serialization)
 
 

@@ -48,12 +48,12 @@ _ROWS_CAPTIONS = {
     types.ROW: "row found",
     types.KEYED_TABLE: "key found",
 }
-_drawn: weakref.WeakKeyDictionary[Trial, dict[object, Markup]] = weakref.WeakKeyDictionary()
+_drawn: weakref.WeakKeyDictionary[object, dict[object, Markup]] = weakref.WeakKeyDictionary()
 
 
-def remembered(trial: Trial, key: object, draw: Callable[[], Markup]) -> Markup:
-    """Views are drawn again at every change in the registry, and a trial's charts stay as they are."""
-    drawn = _drawn.setdefault(trial, {})
+def remembered(subject: object, key: object, draw: Callable[[], Markup]) -> Markup:
+    """Views are drawn again at every change in the registry, and the charts of a trial or an audit stay as they are."""
+    drawn = _drawn.setdefault(subject, {})
     if key not in drawn:
         drawn[key] = draw()
     return drawn[key]
