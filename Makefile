@@ -8,6 +8,8 @@ LOWEST_TESTS := $(addprefix tests/, compatibility data export language test_pick
 	docs/test_pages.py notebook/test_defining.py notebook/test_families.py notebook/test_readme.py notebook/test_releasing.py \
 	notebook/test_shown_values.py release/test_boosters.py release/test_model_guards.py release/test_models.py runtime/test_callers_memory.py runtime/test_calls.py \
 	runtime/test_values.py serving/test_connections.py serving/test_routes.py kafka)
+# tests/browser/test_monitor.py runs it.
+SLOW_NOTEBOOK := notebooks/06_monitoring.ipynb
 
 .PHONY: lab warm test test-slow test-lowest lint docs bench
 
@@ -20,7 +22,7 @@ warm: .venv/dev-installed
 	"$(BIN)/f3nb" warm
 
 test: warm
-	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadscope --nbval-lax -m "not slow" tests notebooks
+	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadscope --nbval-lax -m "not slow" tests notebooks --ignore $(SLOW_NOTEBOOK)
 
 test-slow: warm $(PEERS_VENV)/installed
 	"$(BIN)/python" -m pytest --numprocesses 2 --dist loadscope -m slow tests

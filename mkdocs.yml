@@ -57,6 +57,7 @@ nav:
       - how-to/git.md
       - how-to/serve.md
       - how-to/production.md
+      - how-to/monitor.md
       - how-to/erase.md
       - how-to/backfill.md
       - how-to/stores.md

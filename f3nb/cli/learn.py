@@ -13,7 +13,7 @@ from f3nb.errors import F3Error, require
 
 QUICKSTART = "01_quickstart.ipynb"
 # The notebooks that run anywhere. pyproject.toml puts the same ones in a wheel.
-TUTORIALS = (QUICKSTART, "02_ads_ranking.ipynb", "03_releases.ipynb", "05_raw_tables.ipynb")
+TUTORIALS = (QUICKSTART, "02_ads_ranking.ipynb", "03_releases.ipynb", "05_raw_tables.ipynb", "06_monitoring.ipynb")
 
 
 def add_commands(commands: Commands) -> None:

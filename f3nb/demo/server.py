@@ -22,10 +22,11 @@ _SECONDS_FOR_A_CALL = 120
 
 
 @contextlib.contextmanager
-def running(export: str | Path, files: Mapping[str, str | Path]) -> Iterator[Callable[[str, object], Any]]:
+def running(export: str | Path, files: Mapping[str, str | Path], *flags: str) -> Iterator[Callable[[str, object], Any]]:
     """Serves the export on a free port of this machine, and gives `post(route, body)`, which returns the reply."""
     data = [f"{name}={path}" for name, path in files.items()]
-    command = [sys.executable, "-m", "f3nb", "serve", str(export), "--host", _HOST, "--port", "0", "--data", *data]
+    command = [sys.executable, "-m", "f3nb", "serve", str(export), "--host", _HOST, "--port", "0"]
+    command += [*flags, "--data", *data]
     # A token that is set for another server would lock the tutorial out of its own.
     environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
     with (
@@ -40,8 +41,10 @@ def running(export: str | Path, files: Mapping[str, str | Path]) -> Iterator[Cal
                 raise F3Error(f"The server did not start. It said:\n{log.read().strip()}")
             print(greeting, end="")
             yield functools.partial(_post, int(greeting.rpartition(":")[2]))
+            # It writes the rest of any log as it stops.
+            process.terminate()
+            process.wait(_SECONDS_FOR_A_CALL)
         finally:
-            # It has no state folder, so there is nothing to close.
             process.kill()
             process.wait()
 

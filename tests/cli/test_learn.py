@@ -8,7 +8,13 @@ import pytest
 import f3nb as f3
 from f3nb.cli import main
 
-NOTEBOOKS = ["01_quickstart.ipynb", "02_ads_ranking.ipynb", "03_releases.ipynb", "05_raw_tables.ipynb"]
+NOTEBOOKS = [
+    "01_quickstart.ipynb",
+    "02_ads_ranking.ipynb",
+    "03_releases.ipynb",
+    "05_raw_tables.ipynb",
+    "06_monitoring.ipynb",
+]
 
 
 @pytest.fixture
