@@ -83,14 +83,20 @@ Connect = Callable[[], contextlib.AbstractContextManager[Client]]
 
 
 def export(
-    folder: Path, plan: f3.Plan, models: Mapping[str, Sequence[str]] | None = None, fitted: object = None
+    folder: Path,
+    plan: f3.Plan,
+    models: Mapping[str, Sequence[str]] | None = None,
+    fitted: object = None,
+    shadows: Sequence[f3.Config] = (),
 ) -> None:
     """`fitted` is what each of the models predicts with."""
     files, content = {}, b""
     if fitted is not None:
         format, content = to_file(fitted)
         files = dict.fromkeys(models, ModelFile(hashlib.sha256(content).hexdigest()[:32], format))
-    snapshot = Snapshot(plan.configs, {}, dict.fromkeys(plan.features, 1), models or {}, files)
+    snapshot = Snapshot(
+        plan.configs, {}, dict.fromkeys(plan.features, 1), models or {}, files, {it.name: it for it in shadows}
+    )
     write_export(folder / "export", lambda: snapshot, read_model=lambda _: content)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks import replicas, replies, serving, workers
+from benchmarks import logging_cost, replicas, replies, serving, workers
 
 
 def test_the_benchmark_runs_at_a_tiny_size(capsys, monkeypatch):
@@ -19,6 +19,13 @@ def test_the_benchmark_of_workers_runs_at_a_tiny_size(capsys, monkeypatch):
     report = capsys.readouterr().out
     for words in ("ratio", "by CPU", "server CPU ms", "busiest worker's share"):
         assert words in report
+
+
+@pytest.mark.slow
+def test_the_benchmark_of_the_log_runs_and_logs_rows_with_shadows():
+    table = logging_cost.measure(logging_cost.TINY)
+    assert (table[["ratio", "p99 ms with", "rows logged", "shadow values"]] > 0).all(axis=None)
+    assert not table["rows dropped"].any()
 
 
 @pytest.mark.slow

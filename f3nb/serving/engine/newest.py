@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
@@ -60,12 +61,22 @@ class Progression:
     def __init__(self) -> None:
         self.take_late: TakeLate | None = None
         # Of the calls that were logged. Before the first, an earlier run of the server may have logged any.
-        self.latest_request: int | None = None
+        self._latest_request: int | None = None
+        self._asking = threading.Lock()
         self._history: deque[tuple[int, Mapping[str, Newest]]] = deque([(0, {})], _KEPT_POSITIONS)
 
     @property
     def current(self) -> Mapping[str, Newest]:
         return self._history[-1][1]
+
+    @property
+    def position(self) -> int:
+        return self._history[-1][0]
+
+    def asked_at(self, moment: int) -> None:
+        """Any thread may say so."""
+        with self._asking:
+            self._latest_request = moment if self._latest_request is None else max(self._latest_request, moment)
 
     def at(self, position: int) -> Mapping[str, Newest]:
         history = self._history.copy()
@@ -95,6 +106,9 @@ class Progression:
             following[name] = newest
         self._history.append((position, following))
 
+    def keep_only(self, names: Set[str]) -> None:
+        self._history.append((self.position, {name: it for name, it in self.current.items() if name in names}))
+
     def add(self, name: str, layers: Sequence[Dataset], positions: Positions) -> None:
         """For rows that no score has seen yet, each with the position of its write."""
         if not (before := self.current.get(name)) or not len(positions):
@@ -107,7 +121,7 @@ class Progression:
         self._history.append((int(positions[-1]), {**self.current, name: newest}))
 
     def _late_until(self, newest: Newest) -> int:
-        now, asked = time.time_ns(), self.latest_request
+        now, asked = time.time_ns(), self._latest_request
         return newest.up_to(now) if asked is None else min(newest.up_to(max(now, asked)), asked)
 
 

@@ -255,6 +255,7 @@ class Replica:
             self.published.notify_all()
 
         self._working, self.position = served.working, sources.position
+        self.progression.keep_only({*served.wanted, *self._shadow_reads})
         read = {*served.working, *shadow_reads(shadows_of(self.runtime))}
         self._bound = {name: bound for name, bound in (self._bound | bound_now).items() if name in read}
         for name, use in served.working.items():
@@ -286,10 +287,11 @@ class Replica:
             for name in data
         }
 
-    def _note_skipped(self, name: str) -> None:
+    def _note_skipped(self, names: Iterable[str]) -> None:
         """Rows that are bound and not appended may be late too."""
-        if self.progression.take_late and self.position < self.sources.position:
-            for run in self._journal.rows(name, self.position, self.sources.position):
+        after, until = max(self.position, self.progression.position), self.sources.position
+        for name in names if self.progression.take_late and after < until else ():
+            for run in self._journal.rows(name, after, until):
                 opened = [self.sources[name].open(layer, name) for layer in layers(without_notes(run.table))]
                 self.progression.add(name, opened, run.positions)
 
@@ -310,8 +312,7 @@ class Replica:
             return {}
         with self._journal.snapshot():
             sources.take_up_rewrites(self._journal.head())
-            for name in (names := lacking()):
-                self._note_skipped(name)
+            self._note_skipped(names := lacking())
             return {name: sources[name].rows(sources.position, uses[name].layouts, stamped[name]) for name in names}
 
     def _needs_binding(self, name: str, use: SourceReads, stamped: frozenset[str]) -> bool:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from f3nb.data.values import Floats, Mask, Times
 from f3nb.ir.config import Config
+from f3nb.plan import Plan
 from f3nb.plan.layout import Layout, Split
 from f3nb.runtime import Scores
 from f3nb.serving.engine.newest import Newest
@@ -86,8 +87,7 @@ class Entry(NamedTuple):
     id: int
     rows: int
     size: int
-    plan_id: str
-    configs: Mapping[str, Config]
+    plan: Plan
     times: Times
     fields: Mapping[str, Field]
     features: Features

@@ -29,5 +29,8 @@ class Counters:
         for reason in Drop:  # A rate needs the zero.
             self.dropped.labels(reason)
 
+    def drop(self, reason: Drop, rows: int) -> None:
+        self.dropped.labels(reason).inc(rows)
+
     def __iter__(self) -> Iterator[Counter]:
         return iter(vars(self).values())

@@ -85,7 +85,7 @@ class Sample:
         self._publish()
 
     def add(self, entry: Entry) -> None:
-        if entry.plan_id != self._plan_id:
+        if entry.plan.id != self._plan_id:
             return
         features, row = entry.features, random.randrange(entry.rows)
         if (dense := self._dense_places.get(features.layout)) is None:

@@ -10,7 +10,7 @@ import contextlib
 import hashlib
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from f3nb.serving.errors import StateError
 from f3nb.serving.journal.records import Erasure
 from f3nb.serving.journal.store import Journal
 from f3nb.serving.log.folder import Folder, locked
-from f3nb.traffic.files import LogFile, encoded, write
+from f3nb.traffic.files import LogFile, encoded
 from f3nb.traffic.layout import POSITION, Header
 
 _MARK: Final = b"f3nb.erased"
@@ -56,8 +56,8 @@ class Known(NamedTuple):
             np.ones(len(table), np.bool_),
         )
         for count in np.unique(done[done < len(self.erasures)]).tolist():
-            fields = _key_columns(header, table.column_names, erasures := self.erasures[count:])
-            stays[done == count] = _stays(table.select(fields.values()).filter(done == count), fields, erasures)
+            if fields := _key_columns(header, table.column_names, erasures := self.erasures[count:]):
+                stays[done == count] = _stays(table.select(fields.values()).filter(done == count), fields, erasures)
         return _marked(table if stays.all() else table.filter(stays), header.to_metadata(), self.mark)
 
 
@@ -97,12 +97,12 @@ class Eraser:
 
     def keep_up(self) -> None:
         if self.last_known().mark != self._swept or time.monotonic() - self._swept_at > _LOOK_SECONDS:
-            self.sweep()
+            self.sweep(self.last_known)
 
-    def sweep(self) -> None:
+    def sweep(self, read: Callable[[], Known]) -> None:
         """Applies all erasures so far to all files. One that cannot be cleaned stops no other."""
         with self._sweeping:
-            known, errors = self.last_known(), list[DataError]()
+            known, errors = read(), list[DataError]()
             if known.mark:
                 with locked(self._folder.erasures):
                     errors = self._sweep(known)
@@ -121,8 +121,7 @@ class Eraser:
         return False
 
     def _sweep(self, known: Known) -> list[DataError]:
-        with self._folder.turn():
-            files = {file.location.name: file for file in self._folder.log.row_files()}
+        files = {file.location.name: file for file in self._folder.row_files()}
         recorded, errors = self._recorded(), []
         for name in self._marks.copy().keys() - files.keys():
             del self._marks[name]
@@ -135,8 +134,7 @@ class Eraser:
                 except DataError as error:
                     errors.append(error)
         if (marks_now := {name: self._marks[name] for name in files}) != recorded:
-            with self._folder.turn():
-                write(self._record, pa.py_buffer(orjson.dumps(marks_now)))
+            self._folder.put(self._record, orjson.dumps(marks_now))
         return errors
 
     def _recorded(self) -> dict[str, str]:
@@ -186,7 +184,7 @@ def _opened(file: LogFile) -> Iterator[pq.ParquetFile | None]:
 
 
 def _header(file: LogFile, parquet: pq.ParquetFile) -> Header:
-    return file.header_of(parquet.schema_arrow.empty_table())
+    return file.header_of(pa.table({}, metadata=parquet.schema_arrow.metadata))
 
 
 def _key_columns(header: Header, columns: Sequence[str], erasures: Sequence[Erasure]) -> dict[str, str]:
@@ -195,8 +193,6 @@ def _key_columns(header: Header, columns: Sequence[str], erasures: Sequence[Eras
 
 
 def _stays(columns: pa.Table, fields: Mapping[str, str], erasures: Sequence[Erasure]) -> Mask:
-    if not fields:
-        return np.ones(1, np.bool_)
     return erasing([open_dataset(columns.rename_columns(list(fields)))], erasures) < 0
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import itertools
+import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -24,7 +25,7 @@ _USUAL_SHARE, _RECENT_CALLS = 0.2, 1000
 Traits: TypeAlias = frozenset[str]
 _BOOL, _TEXT, _INT, _FLOAT, _OTHER = "bool", "text", "int", "float", "other"
 _NEGATIVE, _PAST_FLOATS, _PAST_INT64 = "negative", "past 2^53", "past 2^63"
-_SINGLE, _LIST, _FIT, _UNFIT, _LENGTH = "single", "list", "fit", "unfit", "length "
+_SINGLE, _LIST, _FIT, _UNFIT, _LENGTH = "single", "list", "fits ", "does not fit ", "length "
 _OF_CLASS: Final = {bool: _BOOL, str: _TEXT, int: _INT, float: _FLOAT}
 
 
@@ -46,7 +47,7 @@ def fields_of(given: Mapping[str, list[Any]], read: Mapping[str, Set[str]]) -> d
         key, traits = folded(name), _traits(values)
         if key in fields or not key or "\0" in key or len(fields) == MAX_COLUMNS or arrow_type(traits) is None:
             raise OddFieldsError
-        fields[key] = Field(name, values, traits | _fit(values, read[key]) if traits and key in read else traits)
+        fields[key] = Field(name, values, traits.union(_fit(values, read.get(key, ()) if traits else ())))
     return fields
 
 
@@ -56,8 +57,10 @@ def arrow_type(traits: Traits) -> pa.DataType | None:
     kinds = {_INT if it == _FLOAT else it for it in traits & {_BOOL, _TEXT, _INT, _FLOAT}}
     if len(kinds) > 1 or _OTHER in traits or sum(it.startswith(_LENGTH) for it in traits) > 1:
         return None
+    if traits >= {_SINGLE, _LIST} or traits >= {_FLOAT, _PAST_FLOATS}:
+        return None
     # One value that a feature cannot read would fail it for the whole column.
-    if any(traits >= pair for pair in ({_SINGLE, _LIST}, {_FIT, _UNFIT}, {_FLOAT, _PAST_FLOATS})):
+    if any(it.startswith(_FIT) and it.replace(_FIT, _UNFIT) in traits for it in traits):
         return None
     whole = pa.int64() if _PAST_INT64 not in traits else pa.decimal128(20, 0) if _NEGATIVE in traits else pa.uint64()
     types = {_BOOL: pa.bool_(), _TEXT: pa.large_string(), _FLOAT: pa.float64(), _INT: whole}
@@ -69,32 +72,38 @@ class Habits:
     """What the fields of recent calls were like, so that files agree on each column's name and type."""
 
     def __init__(self) -> None:
+        # By folded name. The most recently seen is last.
         self._kinds: dict[str, Counter[Traits]] = {}
         self._columns: dict[str, tuple[str, Traits]] = {}
+        self._lock = threading.Lock()
 
     def __contains__(self, name: str) -> bool:
-        return folded(name) in self._kinds
+        with self._lock:
+            return folded(name) in self._kinds
 
     def learn(self, fields: Mapping[str, Field]) -> None:
-        for key, field in fields.items():
-            kinds = self._kinds[key] = self._kinds.pop(key, Counter())
-            if field.traits:
-                kinds[field.traits] += 1
-            if kinds.total() > _RECENT_CALLS:
-                self._kinds[key] = +Counter({kind: count // 2 for kind, count in kinds.items()})
-        for key in list(itertools.islice(self._kinds, max(len(self._kinds) - 2 * MAX_COLUMNS, 0))):
-            del self._kinds[key]
-            self._columns.pop(key, None)
+        with self._lock:
+            for key, field in fields.items():
+                kinds = self._kinds[key] = self._kinds.pop(key, Counter())
+                if field.traits:
+                    kinds[field.traits] += 1
+                if kinds.total() > _RECENT_CALLS:
+                    self._kinds[key] = +Counter({kind: count // 2 for kind, count in kinds.items()})
+            for key in list(itertools.islice(self._kinds, max(len(self._kinds) - 2 * MAX_COLUMNS, 0))):
+                del self._kinds[key]
+                self._columns.pop(key, None)
 
     def are_usual(self, fields: Mapping[str, Field]) -> bool:
-        return all(self._is_usual(key, field.traits) for key, field in fields.items() if field.traits)
+        with self._lock:
+            return all(self._is_usual(key, field.traits) for key, field in fields.items() if field.traits)
 
     def column(self, name: str, traits: Traits) -> tuple[str, pa.DataType]:
         """Spelt as before, and of the earlier type if that holds the values. Only nulls would have no type."""
-        name, before = self._columns.get(key := folded(name), (name, traits))
-        traits = traits if arrow_type(traits | before) is None else traits | before
-        if key in self._kinds:
-            self._columns[key] = name, traits
+        with self._lock:
+            name, before = self._columns.get(key := folded(name), (name, traits))
+            traits = traits if arrow_type(traits | before) is None else traits | before
+            if key in self._kinds:
+                self._columns[key] = name, traits
         return name, arrow_type(traits)
 
     def _is_usual(self, key: str, kind: Traits) -> bool:
@@ -137,10 +146,13 @@ def _traits(values: Sequence[Any]) -> Traits:
     return frozenset(traits)
 
 
-def _fit(values: list[Any], types: Set[str]) -> set[str]:
-    try:
-        for type_ in types:
+def _fit(values: list[Any], types: Iterable[str]) -> Iterator[str]:
+    for type_ in types:
+        try:
             column_from_values(values, type_, name="a field")
-    except DataError:
-        return {_UNFIT}
-    return {_FIT, *({f"{_LENGTH}{len(it)}" for it in values if it and isinstance(it, list)} if VECTOR in types else ())}
+        except DataError:
+            yield _UNFIT + type_
+        else:
+            yield _FIT + type_
+            if type_ == VECTOR:
+                yield from (f"{_LENGTH}{len(it)}" for it in values if it and isinstance(it, list))

@@ -6,7 +6,6 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from typing import Final
 
 import pyarrow as pa
@@ -17,9 +16,7 @@ from f3nb.errors import DataError
 from f3nb.serving.settings import MAX_LOG_FILES, LogSettings
 from f3nb.traffic.files import Log, LogFile, write
 
-# What `Location.upload` calls a file until it is whole.
-_PARTIAL: Final = ".f3nb-*.partial"
-# Where no lock says that its writer is gone.
+# How long a half-written file stays where no lock says that its writer is gone.
 _PARTIAL_SECONDS: Final = 600
 _LOCK_SECONDS: Final = 60
 
@@ -38,27 +35,20 @@ class Folder:
 
     def check(self) -> None:
         """Also brings it within its bounds."""
-        with self.turn():
+        with self._tidied():
             _delete(write(self.log.location / ".f3nb-check", pa.py_buffer(b"\n")).location)
             self._make_room([], [])
 
-    @contextlib.contextmanager
-    def turn(self) -> Iterator[None]:
-        """On a local disk, no other server writes meanwhile. It starts by deleting what was left half written."""
-        with locked(self.log.location) as is_alone:
-            folders = [self.log.location, self.log.late_folder, self.erasures]
-            for folder in () if self.log.location.scheme in ("s3", "s3a") else folders:
-                with folder.reporting():
-                    found = folder.filesystem.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
-                for info in found:
-                    is_partial = fnmatchcase(info.base_name, _PARTIAL)
-                    if is_partial and (is_alone or time.time() - (info.mtime_ns or 0) / 1e9 > _PARTIAL_SECONDS):
-                        _delete(folder / info.base_name)
-            yield
+    def row_files(self) -> list[LogFile]:
+        """On a local disk, with any that a server has begun to write."""
+        with self._tidied():
+            return self.log.row_files()
 
-    def add(self, content: pa.Buffer, *, is_late: bool, is_current: Callable[[], bool]) -> LogFile | None:
+    def add(
+        self, content: pa.Buffer, *, is_late: bool = False, is_current: Callable[[], bool] = lambda: True
+    ) -> LogFile | None:
         """None if `is_current`, which is asked at the last moment, says no."""
-        with self.turn():
+        with self._tidied():
             self._make_room(*(([], [content.size]) if is_late else ([content.size], [])))
             if not is_current():
                 return None
@@ -70,11 +60,30 @@ class Folder:
 
     def replace(self, file: LogFile, content: pa.Buffer | None) -> None:
         """None deletes it. One that has gone meanwhile stays so."""
-        with self.turn(), file.location.reporting():
-            if content is None or file.location.info().type == fs.FileType.NotFound:
+        with locked(self.log.location), file.location.reporting():
+            if content is None:
                 _delete(file.location)
-            else:
+            elif file.location.info().type != fs.FileType.NotFound:
                 write(file.location, content)
+
+    def put(self, file: Location, content: bytes) -> None:
+        with locked(self.log.location):
+            write(file, pa.py_buffer(content))
+
+    @contextlib.contextmanager
+    def _tidied(self) -> Iterator[None]:
+        """Every writer holds the lock, so what is half written when it is taken was left by a kill."""
+        with locked(self.log.location) as is_alone:
+            folders = [self.log.location, self.log.late_folder, self.erasures]
+            # S3 has no such files, and bills each listing.
+            for folder in () if self.log.location.scheme in ("s3", "s3a") else folders:
+                with folder.reporting():
+                    found = folder.filesystem.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
+                for info in [it for it in found if it.base_name.endswith(".partial")]:
+                    is_left = is_alone or time.time() - (info.mtime_ns or 0) / 1e9 > _PARTIAL_SECONDS
+                    if is_left and info.base_name.startswith(".f3nb-"):
+                        _delete(folder / info.base_name)
+            yield
 
     def _make_room(self, new_rows: list[int], new_late: list[int]) -> None:
         """For files of these sizes."""

@@ -58,9 +58,9 @@ class Pack:
     def table(self, habits: Habits, time: str) -> tuple[pa.Table, Header]:
         entries = sorted(self.entries, key=lambda it: it.logged_at)
         first, lengths = entries[0], [it.rows for it in entries]
-        configs = {name: first.configs[name] for name in self._names}
+        configs = first.plan.select(self._names).configs
         shadows = {name: it.config for name, it in first.shadows.items()}
-        header = Header(first.plan_id, time, versions_of(configs), versions_of(shadows))
+        header = Header(first.plan.id, time, versions_of(configs), versions_of(shadows))
 
         def repeated(values: Iterable[int]) -> np.ndarray:
             return np.repeat(np.fromiter(values, np.int64), lengths)
@@ -93,7 +93,7 @@ def packed(entries: Iterable[Entry]) -> list[Pack]:
 
 
 def _versions(entry: Entry) -> Hashable:
-    return entry.plan_id, tuple(it.config.digest for it in entry.shadows.values())
+    return entry.plan.id, tuple(it.config.digest for it in entry.shadows.values())
 
 
 def _fields(entries: Sequence[Entry], traits: Mapping[str, Traits], habits: Habits) -> dict[str, pa.Array]:

@@ -1,3 +1,5 @@
+import json
+
 import orjson
 import pandas as pd
 import pyarrow as pa
@@ -65,11 +67,14 @@ class Rig:
         self.scorer = Scorer(self.engine, None, settings, self.logbook)
         self.chores = {chore.name: chore for chore in self.logbook.chores}
 
-    def score(self, candidates=None, options=None, **fields):
+    def score(self, *arguments, **fields):
+        return orjson.loads(b"".join(self.reply(*arguments, **fields)))
+
+    def reply(self, candidates=None, options=None, media_type=JSON, **fields):
         body = {"request": {"user_id": 7, "ts": NOON, **fields}, "candidates": candidates, **(options or {})}
         body["request"] = {name: value for name, value in body["request"].items() if value is not ...}
-        call = ScoreRequest.model_validate(orjson.loads(orjson.dumps(body)))
-        return orjson.loads(b"".join(self.scorer.reply(call, self.scorer.count_rows(call), JSON)[1]))
+        call = ScoreRequest.model_validate(orjson.loads(json.dumps(body)))
+        return self.scorer.reply(call, self.scorer.count_rows(call), media_type)[1]
 
     def post(self, rows, source="clicks"):
         self.engine.append(source, rows, None)

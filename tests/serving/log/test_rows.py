@@ -1,11 +1,13 @@
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import f3nb as f3
 from f3nb.errors import F3Error
@@ -135,6 +137,22 @@ def test_the_log_is_a_training_set_across_deploys(rig, tmp_path):
     assert f3.Runtime(plan, {"clicks": CLICKS}).backfill(folder)["same_ad"].tolist() == [1, 0, 0]
 
 
+@pytest.mark.slow
+def test_the_log_is_a_sample_and_a_holdout(rig, tmp_path):
+    server = rig()
+    for number in range(40):
+        server.score(user_id=7 + number % 2, ad_id=3, clicked=number % 2)
+    server.flush()
+    registry = f3.Registry(tmp_path / "registry.db")
+    registry.set_sample(server.location, {"clicks": CLICKS}, label="clicked")
+    registry.submit(f3.compile("spend", FEATURES["spend"]))
+    registry.work()
+    rows = f3.read(server.location)
+    model = LogisticRegression().fit(rows[["spend"]], rows["clicked"])
+    registry.add_model("clicks", model, holdout=server.location, label="clicked")
+    assert dict(registry.snapshot().models) == {"clicks": ("spend",)}
+
+
 def test_files_of_one_plan_have_one_schema_though_values_vary(rig, tmp_path):
     server = rig(shadows={"x": f3.request("x", str)})
     for fields in ({"bid": 0.5, "x": "a"}, {"bid": 1, "x": None}, {"BID": None, "x": "b"}):
@@ -197,3 +215,31 @@ def test_a_backfill_of_the_logged_fields_gives_the_served_bits(rig):
         server.score({"ad_id": [3, BIG, None]}, user_id=user_id)
     assert len(server.flush()) == 15
     assert_backfill_repeats(server.location, server.engine.served.plan, {"clicks": CLICKS})
+
+
+def test_newest_and_late_rows_tell_exactly_what_each_call_lacked_while_rows_arrive(rig):
+    count = clicks.by("user_id").window().count()
+    server, draw, start = rig({"n": count}, {"n": count + 1}), random.Random(0), at("2026-02-01")
+    minutes = draw.sample(range(3000), 300)
+    times = [start + pd.Timedelta(minutes=it) for it in sorted(minutes, key=lambda it: it + draw.randint(0, 300))]
+
+    def post():
+        for first in range(0, len(times), 3):
+            server.post([click(1, ts=it.isoformat()) for it in times[first : first + 3]])
+
+    with ThreadPoolExecutor(1) as pool:
+        posting = pool.submit(post)
+        while not posting.done():
+            near = times[min(3 * server.engine.position, len(times) - 1)]
+            server.score(user_id=1, ts=(near + pd.Timedelta(seconds=30)).isoformat())
+            if draw.random() < 0.1:
+                server.prepare()
+            time.sleep(0.001)
+        posting.result()
+    rows = server.flush()
+    late = {time_: position for _, position, time_ in late_rows(server.location)}
+    assert len(late) > 20
+    for row in rows:
+        seen = [it for it in times if it <= min(row["ts"], row[NEWEST]) and late.get(it, 0) <= row[POSITION]]
+        assert row["n"] == len(seen)
+        assert row[FAILED] or row["shadow:n"] == row["n"] + 1
