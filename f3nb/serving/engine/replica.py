@@ -60,6 +60,18 @@ class _Bound(NamedTuple):
         return not set(map(folded, self.stamped ^ stamped)).isdisjoint(map(folded, use.columns))
 
 
+def _opened(source: Source, batch: pa.Table, bound: _Bound | None) -> tuple[Dataset, Dataset]:
+    """With the stamps of the live features, and with those of the shadows too."""
+    stamped = stamped_columns(source.layouts)
+    if bound:
+        stamped = bound.stamped - (bound.for_shadows - stamped)
+    opened = as_dataset(batch, source.columns, stamped)
+    if bound and bound.stamped != stamped:
+        with contextlib.suppress(DataError):  # The shadow then fails on the column as it is.
+            return opened, as_dataset(batch, source.columns, bound.stamped)
+    return opened, opened
+
+
 class _NotNextError(Exception):
     """A batch was stored behind others that the runtime does not have yet."""
 
@@ -152,27 +164,17 @@ class Replica:
         self, source: Source, batch: pa.Table, store: Callable[[], int], positions: Positions | None = None
     ) -> None:
         """`positions` are those of the rows, if they are of several writes."""
-        bound, is_read, stamped = (
-            self._bound.get(source.name),
-            source.name in self._working,
-            stamped_columns(source.layouts),
-        )
-        if bound:
-            stamped = bound.stamped - (bound.for_shadows - stamped)
+        bound, is_read = self._bound.get(source.name), source.name in self._working
         # The runtime reads what is stored, so that a restart changes no value.
-        opened = for_runtime = as_dataset(batch, source.columns, stamped)
-        if bound and bound.stamped != stamped:
-            with contextlib.suppress(DataError):  # The shadow then fails on the column as it is.
-                for_runtime = as_dataset(batch, source.columns, bound.stamped)
+        opened, for_runtime = _opened(source, batch, bound)
         known_columns = len(source.columns)
 
         def before_commit() -> None:
             position = store()
             source.learn_batch(batch, opened)
             self.sources.position = position
-            self.progression.add(
-                source.name, [opened], np.full(len(batch), position) if positions is None else positions
-            )
+            of_rows = np.full(len(batch), position) if positions is None else positions
+            self.progression.add(source.name, [opened], of_rows)
             mark_changes(self.runtime, position)
             if is_read or bound:
                 self._before_commit()
@@ -184,9 +186,8 @@ class Replica:
             if bound:  # Only shadows read it, so nothing that this finds may refuse the batch.
                 self.runtime.append(source.name, for_runtime)
         uses = [it[source.name] for it in (self.served.wanted, self._shadow_reads) if source.name in it]
-        if not set(source.columns[known_columns:]).isdisjoint(
-            source.spelling(it) for use in uses for it in use.columns
-        ):
+        wanted = (source.spelling(column) for use in uses for column in use.columns)
+        if (new := source.columns[known_columns:]) and not set(new).isdisjoint(wanted):
             self.deploy(self._snapshot)
         self.position = self.sources.position
 

@@ -70,19 +70,22 @@ class Eraser:
         self._swept, self._swept_at, self._sweeping = "", 0.0, threading.Lock()
 
     def known(self) -> Known:
-        if (rewritten := self._journal.head().rewritten) != self._known[0]:
+        (seen, known), rewritten = self._known, self._journal.head().rewritten
+        if rewritten != seen:
             found, digest, counts, mark = self._journal.erasures(0), hashlib.blake2b(digest_size=16), {}, ""
             for count, (position, erasure) in enumerate(found, 1):
                 digest.update(orjson.dumps([position, erasure.hashes]))
                 counts[mark := digest.hexdigest()] = count
-            self._known = rewritten, Known([it for _, it in found], [at for at, _ in found], counts, mark)
-        return self._known[1]
+            known = Known([it for _, it in found], [at for at, _ in found], counts, mark)
+            self._known = rewritten, known
+        return known
 
     def last_known(self) -> Known:
         """Logging goes on while the journal's database is down. A sweep makes up for it."""
-        with contextlib.suppress(StateError):
-            self.known()
-        return self._known[1]
+        try:
+            return self.known()
+        except StateError:
+            return self._known[1]
 
     def is_at(self, known: Known) -> bool:
         return self.last_known().mark == known.mark
@@ -156,6 +159,8 @@ class Eraser:
                 return False
             metadata = parquet.schema_arrow.metadata or {}
             own = metadata.get(_MARK, b"").decode(errors="replace")
+            if own and own not in known.counts:  # It may be of a later erasure, and not of another journal.
+                known = self.known()
             if not (erasures := known.since(own)):
                 return False
             if not (fields := _key_columns(_header(file, parquet), parquet.schema_arrow.names, erasures)):

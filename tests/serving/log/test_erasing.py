@@ -102,6 +102,16 @@ def test_a_file_that_a_killed_server_wrote_after_the_sweep_is_found(rig, tmp_pat
     assert users(server.location) == [8, 8]
 
 
+def test_a_sweep_that_a_later_erasure_overtakes_keeps_the_calls_after_its_own(rig, tmp_path):
+    server, other = rig(state=tmp_path / "state"), rig(state=tmp_path / "state")
+    server.erase(user_id=7)
+    earlier = server.logbook._eraser.known()
+    other.erase(user_id=8)
+    score_each(other, 7)
+    server.logbook._eraser.sweep(lambda: earlier)
+    assert users(server.location) == [7]
+
+
 def test_a_damaged_file_is_named_and_stops_no_other(rig):
     server = rig()
     score_each(server, 7)

@@ -10,7 +10,7 @@ from f3nb.serving.journal.store import Journal
 from f3nb.serving.settings import Settings
 from f3nb.traffic.layout import FAILED, UNASKED, newest_column, versions_of
 from tests.serving.conftest import RowsEngine
-from tests.serving.helpers import CLICKS, click, clicks, snapshot, week
+from tests.serving.helpers import CLICKS, NOON, click, clicks, snapshot, week
 from tests.serving.log.helpers import FEATURES, at
 
 SHADOWS = {"spend": week.sum(clicks.price) / 2, "bid": f3.request("bid", float) * 2}
@@ -129,7 +129,7 @@ def test_a_source_that_only_shadows_read_follows_its_rows_and_refuses_none_for_t
     assert server.flush()[0]["shadow:seen"] == 0
 
 
-def test_what_kafka_checks_rows_against_is_the_same(rig, tmp_path):
+def test_what_kafka_checks_rows_against_is_the_same(rig):
     found = []
     for shadows in ({}, {**SHADOWS, "seen": views.by("user_id").window("1d").count()}):
         server = rig(shadows=shadows, data={"clicks": CLICKS, "views": VIEWS})
@@ -149,8 +149,19 @@ def test_a_shadows_known_at_stamps_nothing_that_live_features_read(rig):
 
     reader = {"seen": plain.by("user_id").window().last(plain.seen)}
     server.engine.deploy(snapshot(reader, shadows=shadows))
-    assert pd.Timestamp(server.score(ts="now")["features"]["seen"][0] or "2026-01-09T00:00Z") == at("2026-01-09")
+    unshadowed = rig(reader, data={"clicks": frame})
+    unshadowed.post([click(7)])
+    assert server.score(ts="now")["features"] == unshadowed.score(ts="now")["features"]
     assert "only once it is live" in server.logbook.shadow_failures()["known"]
+
+
+def test_text_in_a_shadows_known_at_is_stored_beside_rows_that_leave_it_out(rig):
+    known = f3.events("clicks", CLICKS.assign(seen=CLICKS.ts), time="ts", known_at="seen")
+    server = rig(shadows={"known": known.by("user_id").window().count()}, data={"clicks": CLICKS.assign(seen=None)})
+    assert not server.engine.shadows.failures
+    server.post([click(7, seen=NOON), click(7)])
+    server.post([click(7, seen="soon"), click(7)])
+    assert (server.engine.position, list(server.engine.shadows.failures)) == (2, ["known"])
 
 
 def test_an_error_in_binding_shadows_leaves_the_deploy_whole(rig, monkeypatch):
