@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from f3nb.errors import DataError
-from f3nb.traffic.files import Log, write
+from f3nb.traffic.files import Log, encoded, write
 from f3nb.traffic.layout import Header, Version
 
 HEADER = Header("plan", "ts", {"price": Version("a", "b")}, {"price": Version("c", "d")})
@@ -40,6 +40,6 @@ def test_a_file_that_went_is_skipped_and_a_damaged_one_named(tmp_path):
 @pytest.mark.parametrize(("metadata", "fix"), [({"f3nb": json.dumps({"format": 2})}, "Upgrade"), (None, "Move it")])
 def test_a_file_of_another_format_is_refused(tmp_path, metadata, fix):
     file = Log(tmp_path).add_rows(pa.table({"price": [1]}), HEADER)
-    write(file.location, pa.table({"price": [1]}, metadata=metadata))
+    write(file.location, encoded(pa.table({"price": [1]}, metadata=metadata)))
     with pytest.raises(DataError, match=fix):
         file.header_of(file.read())

@@ -159,7 +159,7 @@ def _arrow_type(type_: str) -> pa.DataType:
 
 
 def _unasked(entries: Sequence[Entry], features: Sequence[str]) -> pa.Array:
-    live_shadows = [name for name in entries[0].shadows if name in entries[0].configs]
+    live_shadows = [name for name in entries[0].shadows if name in entries[0].plan.configs]
 
     @functools.cache
     def besides(returned: Layout) -> list[str]:
