@@ -80,7 +80,9 @@ class Shadows:
             versions, own = (shadows[name], header.features.get(name)), self._found.setdefault(name, {})
             if versions not in own:
                 effects = {model.name: Effect() for model in self._offline.registry.models(feature=name)}
-                own[versions] = Comparison(self._offline.releases[versions[0].digest], versions[1], effects)
+                # The newest, since a version that was live before may have come back as a shadow.
+                *_, release = (it for it in self._offline.registry.history(name) if it.digest == versions[0].digest)
+                own[versions] = Comparison(release, versions[1], effects)
             if name not in self._last or batch.times.max() >= self._last[name][0]:
                 self._last[name] = int(batch.times.max()), own[versions]
             if batch.failed & {name, shadow_column(name)}:

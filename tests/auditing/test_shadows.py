@@ -7,6 +7,7 @@ import f3nb as f3
 from f3nb.auditing.running import compare_shadow
 from tests.auditing import world
 from tests.auditing.world import REQUESTS, SALES
+from tests.release.helpers import put_live, put_shadow
 
 FEW = REQUESTS[-100:]
 sales = f3.events("sales", SALES, time="ts")
@@ -73,3 +74,10 @@ def test_rows_in_which_the_shadow_failed_are_counted_and_those_that_did_not_ask_
             server.score(options={"features": ["spend"]}, **request)
     found = f3.audit(tmp_path, registry, [sales]).shadows
     pd.testing.assert_frame_equal(found[["rows", "failed"]], pd.DataFrame({"rows": [3], "failed": [3]}))
+
+
+def test_a_shadow_that_was_live_once_is_reported_as_the_shadow(registry, tmp_path):
+    put_live(registry, f3.compile("visits", LIVE["visits"] + 1))
+    (again,) = put_shadow(registry, f3.compile("visits", LIVE["visits"]))
+    audit = f3.audit(world.serve(tmp_path / "log", registry, requests=FEW[:5]), registry, [sales])
+    assert audit.shadows[["release", "state"]].to_numpy().tolist() == [[again.id, "shadow"]]
