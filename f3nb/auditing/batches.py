@@ -82,7 +82,7 @@ def read_batches(files: Iterable[LogFile]) -> Iterator[Batch]:
         if (table := file.read()) is None or not table.num_rows:
             continue
         if header is None or table.schema.metadata != metadata:
-            header, metadata = file.header_of(table), table.schema.metadata
+            header, metadata = file.header_of(table.schema), table.schema.metadata
         failed, unasked = (table[name].combine_chunks().cast(pa.list_(pa.string())) for name in (FAILED, UNASKED))
         kinds = pc.binary_join_element_wise(pc.binary_join(failed, " "), pc.binary_join(unasked, " "), "/")
         kinds = kinds.dictionary_encode()

@@ -8,12 +8,13 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from f3nb.auditing.batches import Batch
+from f3nb.auditing.batches import as_times
 from f3nb.auditing.words import moment
 from f3nb.data import times_from_values
 from f3nb.data.values import Times
 from f3nb.errors import DataError, DefinitionError, F3Error, brief
 from f3nb.ir.durations import SECOND, parse_duration
+from f3nb.traffic.files import LogFile
 from f3nb.traffic.layout import CALL
 
 DAY: Final = 86_400 * SECOND
@@ -68,14 +69,19 @@ class Calls(NamedTuple):
         return end - ((end - enough) // DAY + 1) * DAY + 1
 
 
-def calls_in(batches: Iterable[Batch]) -> Calls | None:
+def calls_in(files: Iterable[LogFile]) -> Calls | None:
     ids, times, widest = [], [], 0
-    for batch in batches:
-        own, first = np.unique(batch.column(CALL).to_numpy(), return_index=True)
+    for file in files:
+        with file.opened() as parquet:
+            if parquet is None:
+                continue
+            header = file.header_of(schema := parquet.schema_arrow)
+            table = parquet.read([CALL, time := header.field_columns([header.time])[header.time]])
+        own, first = np.unique(table[CALL].to_numpy(), return_index=True)
         ids.append(own)
-        times.append(batch.times[first])
-        widest = max(widest, batch.table.num_columns)
-    if not ids:
+        times.append(as_times(table[time])[first])
+        widest = max(widest, len(schema))
+    if not any(map(len, ids)):
         return None
     order = np.argsort(all_times := np.concatenate(times), kind="stable")
     return Calls(np.concatenate(ids)[order], all_times[order], widest)

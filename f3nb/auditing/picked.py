@@ -45,9 +45,11 @@ class Picked:
         self._batches = sorted(merged(filter(len, batches)), key=lambda batch: batch.times.max())
         # The version of each feature that served last, if it served recently.
         self.versions: dict[str, Version] = {}
+        # One that never gave a value may be the stand-in for a config that did not load.
+        working = {version for batch in self._batches for version in batch.served.values()}
         for batch in self._batches:
             if batch.times.max() >= period.since:
-                self.versions |= batch.header.features
+                self.versions |= {name: it for name, it in batch.header.features.items() if it in working}
 
     def last_rows(self) -> LastRows:
         return LastRows(self._batches)

@@ -160,7 +160,7 @@ def _shadow_lines(it: Comparison) -> list[str]:
     figures += [f"{percent(it.differing / it.rows)} differ"] if it.rows and it.live_version else []
     figures += [f"{it.failed:,} more failed"] if it.failed else []
     if not np.isnan(it.added_seconds):
-        figures.append(f"{it.added_seconds * 1e6:+,.0f} us on a call of {span(it.seconds * 1e9)}")
+        figures.append(f"{it.added_seconds * 1e6:+z,.1f}us on a call of {span(it.seconds * 1e9)}")
     lines = [f"{it.release.feature} (release {it.release.id}, {it.release.state}): {', '.join(figures)}"]
     for model, effect in it.effects.items():
         change = f"Its predictions change by {effect.mean:.3g} on average, and {effect.greatest:.3g} at most."

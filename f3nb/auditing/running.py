@@ -49,7 +49,7 @@ def audit(
     """
     opened, offline = _open(log, registry, data)
     files = opened.row_files()
-    if (calls := calls_in(read_batches(files))) is None:
+    if (calls := calls_in(files)) is None:
         raise DataError(f"There are no logged rows in {str(opened.location)!r}. Give the folder of f3nb serve --log.")
     calls = calls if until is None else calls.until(until)
     period = calls.period(since)

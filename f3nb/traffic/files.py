@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import os
 import re
 import secrets
+from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 import pyarrow as pa
@@ -31,8 +33,23 @@ class LogFile(NamedTuple):
         stamp = self.location.name.partition("-")[0]
         return datetime.datetime.strptime(stamp, _STAMP).replace(tzinfo=datetime.UTC)
 
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[pq.ParquetFile | None]:
+        """For its schema or a few columns. None if a server has deleted it since it was listed."""
+        location = self.location
+        with location.reporting(), contextlib.ExitStack() as cleanup:
+            try:
+                source = cleanup.enter_context(location.filesystem.open_input_file(location.path))
+            except FileNotFoundError:
+                yield None
+                return
+            try:
+                yield pq.ParquetFile(source)
+            except pa.ArrowInvalid as error:
+                raise self._damaged(error) from None
+
     def read(self) -> pa.Table | None:
-        """None if a server has deleted it since it was listed."""
+        """In one request, so that no erasure can replace it half way. None if it has been deleted."""
         with self.location.reporting():
             try:
                 content = self.location.read_bytes()
@@ -41,14 +58,14 @@ class LogFile(NamedTuple):
         try:
             return pq.ParquetFile(pa.BufferReader(content)).read()
         except (pa.ArrowException, OSError) as error:
-            raise self.damaged(error) from None
+            raise self._damaged(error) from None
 
-    def damaged(self, error: Exception) -> DataError:
+    def _damaged(self, error: Exception) -> DataError:
         return DataError(f"The log's file {str(self.location)!r} is damaged ({error}). Delete it.")
 
-    def header_of(self, table: pa.Table) -> Header:
+    def header_of(self, schema: pa.Schema) -> Header:
         try:
-            return Header.from_metadata(table.schema.metadata)
+            return Header.from_metadata(schema.metadata)
         except DataError as error:
             raise DataError(f"Cannot read the log's file {str(self.location)!r}. {error}") from None
 

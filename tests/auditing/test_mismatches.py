@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -128,6 +129,14 @@ def test_candidates_and_values_that_failed(shop, tmp_path):
             server.score({"user": [1, 2, None]}, basket=basket, ts=END.isoformat())
     audit = f3.audit(tmp_path, shop, world.data())
     assert (audit.rows, audit.mismatches.empty, audit.skipped) == (12, True, {})
+
+
+def test_a_feature_that_never_loaded_on_the_server_is_passed_over(shop, tmp_path):
+    with world.serving(tmp_path, shop, SALES) as server:
+        server.engine.deploy(replace(shop.snapshot(), failures={"broken": "It is cut short."}))
+        assert "broken" in server.score(user=1, basket=1, ts=END.isoformat())["failures"]
+    audit = f3.audit(tmp_path, shop, world.data())
+    assert (audit.rows, audit.skipped) == (1, {})
 
 
 def test_a_feature_without_its_data_is_named_and_stops_no_other(shop, steady_log):

@@ -18,7 +18,7 @@ def test_files_come_back_oldest_first_with_their_headers(tmp_path):
     (tmp_path / "log" / "mine.parquet").write_text("not the log's")
     tables = [file.read() for file in log.row_files()]
     assert [table["price"][0].as_py() for table in tables] == [0, 1, 2]
-    assert log.row_files()[0].header_of(tables[0]) == HEADER
+    assert log.row_files()[0].header_of(tables[0].schema) == HEADER
 
 
 def test_a_field_keeps_its_name_unless_that_is_taken():
@@ -42,4 +42,4 @@ def test_a_file_of_another_format_is_refused(tmp_path, metadata, fix):
     file = Log(tmp_path).add_rows(pa.table({"price": [1]}), HEADER)
     write(file.location, encoded(pa.table({"price": [1]}, metadata=metadata)))
     with pytest.raises(DataError, match=fix):
-        file.header_of(file.read())
+        file.header_of(file.read().schema)

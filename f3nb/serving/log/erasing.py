@@ -10,13 +10,12 @@ import contextlib
 import hashlib
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Final, NamedTuple
 
 import numpy as np
 import orjson
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from f3nb.data import open_dataset
 from f3nb.data.values import Mask
@@ -116,9 +115,9 @@ class Eraser:
     def has_fields(self, names: Collection[str]) -> bool:
         """Whether one of the newest files has them all."""
         for file in reversed(self._folder.log.row_files()[-_SEARCHED_FILES:]):
-            with contextlib.suppress(DataError), _opened(file) as parquet:
+            with contextlib.suppress(DataError), file.opened() as parquet:
                 if parquet is not None:
-                    fields = _header(file, parquet).fields_among(parquet.schema_arrow.names)
+                    fields = file.header_of(schema := parquet.schema_arrow).fields_among(schema.names)
                     if set(map(folded, names)) <= set(map(folded, fields)):
                         return True
         return False
@@ -154,42 +153,22 @@ class Eraser:
 
     def _rewrite(self, file: LogFile, known: Known) -> bool:
         """False if it has no row to erase, which takes only the keys' columns to find out."""
-        with _opened(file) as parquet:
+        with file.opened() as parquet:
             if parquet is None:
                 return False
-            metadata = parquet.schema_arrow.metadata or {}
+            metadata = (schema := parquet.schema_arrow).metadata or {}
             own = metadata.get(_MARK, b"").decode(errors="replace")
             if own and own not in known.counts:  # It may be of a later erasure, and not of another journal.
                 known = self.known()
             if not (erasures := known.since(own)):
                 return False
-            if not (fields := _key_columns(_header(file, parquet), parquet.schema_arrow.names, erasures)):
+            if not (fields := _key_columns(file.header_of(schema), schema.names, erasures)):
                 return False
             if (stays := _stays(parquet.read(fields.values()).select(fields.values()), fields, erasures)).all():
                 return False
             rest = _marked(parquet.read().filter(stays), metadata, known.mark)
         self._folder.replace(file, encoded(rest) if len(rest) else None)
         return True
-
-
-@contextlib.contextmanager
-def _opened(file: LogFile) -> Iterator[pq.ParquetFile | None]:
-    """None if it has been deleted since it was listed."""
-    location = file.location
-    with location.reporting(), contextlib.ExitStack() as cleanup:
-        try:
-            source = cleanup.enter_context(location.filesystem.open_input_file(location.path))
-        except FileNotFoundError:
-            yield None
-            return
-        try:
-            yield pq.ParquetFile(source)
-        except pa.ArrowInvalid as error:
-            raise file.damaged(error) from None
-
-
-def _header(file: LogFile, parquet: pq.ParquetFile) -> Header:
-    return file.header_of(pa.table({}, metadata=parquet.schema_arrow.metadata))
 
 
 def _key_columns(header: Header, columns: Sequence[str], erasures: Sequence[Erasure]) -> dict[str, str]:

@@ -44,7 +44,7 @@ def assert_backfill_repeats(location, plan, data):
     """As an audit does, file by file."""
     runtime, compared = f3.Runtime(plan, data, errors="isolate"), 0
     for file in Log(location).row_files():
-        header = file.header_of(table := file.read())
+        header = file.header_of((table := file.read()).schema)
         fields = header.fields_among(table.column_names)
         again = runtime.backfill(table.select(fields.values()).rename_columns(list(fields)), time=header.time)
         for name in header.features:

@@ -27,7 +27,7 @@ def test_written_and_waiting_rows_go_and_later_calls_are_logged(rig):
     server.erase(user_id="7")
     assert users(server.location) == [8]
     (file,) = server.log.row_files()
-    assert (file.location.name, file.header_of(file.read()).plan) == (names[0], server.engine.served.plan.id)
+    assert (file.location.name, file.header_of(file.read().schema).plan) == (names[0], server.engine.served.plan.id)
     score_each(server, 7)
     server.erase(user_id=8)
     assert users(server.location) == [9, 7]
@@ -96,7 +96,7 @@ def test_a_file_that_a_killed_server_wrote_after_the_sweep_is_found(rig, tmp_pat
     (file,) = server.log.row_files()
     table = file.read()
     server.erase(user_id=7)
-    server.log.add_rows(table, file.header_of(table))
+    server.log.add_rows(table, file.header_of(table.schema))
     monkeypatch.setattr(erasing, "_LOOK_SECONDS", 0)
     server.chores["log-erasures"].run_once()
     assert users(server.location) == [8, 8]

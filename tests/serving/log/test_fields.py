@@ -72,7 +72,7 @@ def test_odd_names_are_kept_apart_from_the_logs_own_columns(rig):
     server.score(**dict.fromkeys(names, "given"))
     server.flush()
     (file,) = server.log.row_files()
-    header = file.header_of(table := file.read())
+    header = file.header_of((table := file.read()).schema)
     fields = header.fields_among(table.column_names)
     assert {name: table[fields[name]].to_pylist() for name in names} == {name: ["given"] for name in names}
     assert table["spend"].to_pylist() == [2]

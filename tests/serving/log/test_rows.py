@@ -37,7 +37,7 @@ def test_a_row_has_the_fields_the_served_values_and_where_they_came_from(rig):
     assert before < first[LOGGED_AT] < pd.Timestamp.now("UTC")
 
     (file,) = server.log.row_files()
-    header, plan = file.header_of(table := file.read()), server.engine.served.plan
+    header, plan = file.header_of((table := file.read()).schema), server.engine.served.plan
     assert (header.plan, header.time, header.features) == (reply["plan_id"], "ts", versions_of(plan.configs))
     direct = server.engine.score({"user_id": 7, "ts": NOON}, {"ad_id": [3, 9]}, lambda _: None).scores.to_arrow()
     assert table.select(plan.features).to_pydict() == direct.to_pydict()
@@ -96,7 +96,7 @@ def test_failed_lists_what_has_no_value_and_not_what_is_merely_doubtful(rig):
         ["all", "device", "new", "same_ad", "torn"],
     ]
     (file,) = server.log.row_files()
-    assert file.header_of(file.read()).features["spend"].digest == ran.digest
+    assert file.header_of(file.read().schema).features["spend"].digest == ran.digest
 
 
 def test_calls_for_other_features_get_another_file_before_gaps_take_over(rig):

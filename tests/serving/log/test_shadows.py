@@ -36,7 +36,7 @@ def test_a_shadow_is_logged_and_nothing_that_a_client_sees_changes(rig, tmp_path
     assert [row[FAILED] for row in rows] == [[], [], ["same_ad", "spend", "shadow:spend"], ["shadow:bid"]]
     assert [row[UNASKED] for row in rows] == [[], [], ["same_ad", "spend", "shadow:spend"], []]
     (file,) = server.log.row_files()
-    assert file.header_of(file.read()).shadows == versions_of(configs)
+    assert file.header_of(file.read().schema).shadows == versions_of(configs)
     assert list(server.logbook.shadow_failures()) == ["bid"]
     assert server.counts("shadows") == {"computed": 11, "failed": 1}
 
