@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 export PEERS_VENV ?= .venv/peers
 BENCHMARKS := ads20k.score ads20k.backfill ads20k.scaling ads20k.changes ads20k.footprint ads20k.live ads20k.notebook mixed flights lookups hot_key hot_score \
 	grocer.backfill grocer.appends grocer.growth sequences.score sequences.footprint search.compare \
-	cold_start release_latency release_many serving logging_cost workers replies ingestion replicas kafka cluster claims.cost claims.time_to_production
+	cold_start release_latency release_many serving logging_cost workers replies audits ingestion replicas kafka cluster claims.cost claims.time_to_production
 LOWEST_TESTS := $(addprefix tests/, compatibility data export language test_pickling.py batch/test_command.py \
 	docs/test_pages.py notebook/test_defining.py notebook/test_families.py notebook/test_readme.py notebook/test_releasing.py \
 	notebook/test_shown_values.py release/test_boosters.py release/test_model_guards.py release/test_models.py runtime/test_callers_memory.py runtime/test_calls.py \

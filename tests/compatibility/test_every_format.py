@@ -78,8 +78,6 @@ STORED = {
 @pytest.mark.parametrize("module", sorted({*NEWEST, *STORED}))
 def test_every_number_of_a_format_has_one(module):
     stored = set(map(int, STORED[module]()))
-    if (module, NEWEST[module], stored) == ("traffic/layout.py", 1, set()):
-        pytest.xfail("The log of scored rows has no fixture yet.")
     assert stored == set(range(1, NEWEST[module] + 1))
 
 
