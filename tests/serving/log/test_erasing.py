@@ -5,6 +5,7 @@ from f3nb.errors import DataError
 from f3nb.serving.errors import RequestError
 from f3nb.serving.log import erasing
 from f3nb.traffic import files
+from f3nb.traffic.files import LogFile
 from tests.serving.log.helpers import logged
 
 
@@ -65,7 +66,7 @@ def test_a_replica_catches_up_in_its_own_folder_and_rereads_no_file(rig, tmp_pat
     again.chores["log-erasures"].run_once()
     assert users(other.location) == [9]
 
-    monkeypatch.setattr(erasing, "_opened", None)
+    monkeypatch.setattr(LogFile, "opened", None)
     chore = rig(state=state, log=other.location).chores["log-erasures"]
     chore.run_once()
     assert chore.problem is None
