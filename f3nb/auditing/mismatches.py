@@ -80,12 +80,12 @@ class Mismatches:
                 found[_settled(cause, tallies)].setdefault(config, Tally()).add(tally)
         return found
 
-    def _differing(self, config: Config, batch: Batch, offline: pa.Array) -> Mask:
-        """After a trim, sums start from another row, which changes their last bits."""
-        if (rows := differ(served := batch.column(config.name), offline)).any():
+    def _differing(self, config: Config, batch: Batch, offline: pa.Array, relative: float = 0) -> Mask:
+        """After a trim, sums start from another row. That changes their last bits, and all of a sum that cancels."""
+        if (rows := differ(served := batch.column(config.name), offline, relative=relative)).any():
             for source in self._offline.reads(config).sources:
                 if (horizons := batch.optional_times(horizon_column(source))) is not None:
-                    rows &= (horizons == NO_TIME) | _far(served, offline)
+                    rows &= (horizons == NO_TIME) | differ(served, offline, relative=ROUNDING, absolute=ROUNDING)
         return rows
 
     def _explain(
@@ -100,9 +100,9 @@ class Mismatches:
         for name, values in offline.items():
             config, served, left = configs[name], batch.column(name), wrong[name]
             without_late = as_served.get(name, values)
-            reads_late = _far(values, without_late)
+            reads_late = differ(values, without_late, relative=ROUNDING)
             for cause, applies in [
-                (LATE, reads_late & ~_far(served, without_late)),
+                (LATE, reads_late & ~self._differing(config, batch, without_late, ROUNDING)),
                 (UNEXPLAINED, _has_right_inputs(config, by_id, wrong)),
                 (RETENTION, self._reads_dropped_rows(config, batch)),
                 (_PARTLY_LATE, reads_late),
@@ -129,14 +129,6 @@ class Mismatches:
                     self.horizons[name] = max(self.horizons.get(name, NO_TIME), int(horizons[is_cut].max()))
                 found |= is_cut
         return found
-
-
-def _far(one: pa.Array, other: pa.Array) -> Mask:
-    """Whether they differ by more than rounding."""
-    if not one.type == other.type == pa.float64():
-        return differ(one, other)
-    first, second = (it.to_numpy(zero_copy_only=False) for it in (one, other))
-    return np.asarray(~np.isclose(first, second, rtol=ROUNDING, atol=0, equal_nan=True))
 
 
 def _has_right_inputs(config: Config, by_id: Mapping[str, list[str]], wrong: Mapping[str, Mask]) -> Mask:

@@ -100,6 +100,25 @@ def test_retention(shop, tmp_path):
     assert "Raise --retention" in audit.mismatches["detail"][0]
 
 
+@pytest.mark.slow
+def test_the_last_bits_that_a_trim_changes_are_no_mismatch(tmp_path):
+    rows = SALES.assign(vector=[[price, -price] for price in SALES["price"]])
+    own = f3.events("sales", rows, time="ts")
+    day = own.by("user").window("1d")
+    defined = {"vector": day.mean(own.vector), "shops": day.top_k(own.shop, 2, weight=own.price)}
+    defined["balance"] = day.sum(own.price) - day.mean(own.price) * day.count()
+    registry = world.release(tmp_path / "own.db", defined, rows)
+    with world.serving(tmp_path / "log", registry, rows, retention="2d") as server:
+        server.engine.trim()
+        server.score({"user": list(range(world.USERS))}, ts=END.isoformat())
+    served = f3.read(tmp_path / "log")
+    again = f3.Runtime(registry.plan(), {"sales": rows}).backfill(served[["ts", "user"]])
+    assert (served["balance"] != again["balance"]).any()
+    assert f3.audit(tmp_path / "log", registry, {"sales": rows}).mismatches.empty
+    dearer = rows.assign(vector=[[price + 1e-6, -price] for price in SALES["price"]])
+    assert f3.audit(tmp_path / "log", registry, {"sales": dearer}).mismatches["feature"].tolist() == ["vector"]
+
+
 @pytest.mark.parametrize("name", ["basket", "per_visit_7d"])
 def test_a_value_that_no_data_accounts_for_is_unexplained(shop, tmp_path, name):
     (file,) = Log(world.serve(tmp_path, shop, requests=FEW[-5:])).row_files()
