@@ -14,6 +14,8 @@ from f3nb.auditing.calls import Period
 from f3nb.data import Dataset, open_dataset
 from f3nb.data.values import Times
 from f3nb.ir.config import Config
+from f3nb.release import Registry
+from f3nb.release.histories import releases_of
 from f3nb.traffic.layout import Version, newest_column
 from f3nb.traffic.shifts import comparable
 
@@ -41,15 +43,17 @@ class LastRows:
 
 
 class Picked:
-    def __init__(self, batches: Iterable[Batch], period: Period) -> None:
+    def __init__(self, batches: Iterable[Batch], period: Period, registry: Registry) -> None:
         self._batches = sorted(merged(filter(len, batches)), key=lambda batch: batch.times.max())
         # The version of each feature that served last, if it served recently.
         self.versions: dict[str, Version] = {}
-        # One that never gave a value may be the stand-in for a config that did not load.
-        working = {version for batch in self._batches for version in batch.served.values()}
+        # One that never gave a value, and that the registry lacks, stood in for a config that did not load.
+        real = {it.digest for batch in self._batches for it in batch.served.values()}
+        asked = {it.digest for batch in self._batches for it in batch.header.features.values()}
+        real.update(releases_of(registry, asked - real))
         for batch in self._batches:
             if batch.times.max() >= period.since:
-                self.versions |= {name: it for name, it in batch.header.features.items() if it in working}
+                self.versions |= {name: it for name, it in batch.header.features.items() if it.digest in real}
 
     def last_rows(self) -> LastRows:
         return LastRows(self._batches)

@@ -65,7 +65,7 @@ def audit(
     if offline.skipped and not mismatches.compared:
         name, reason = next(iter(offline.skipped.items()))
         raise DataError(f"No logged feature can be recomputed, {name!r} for one. {reason}")
-    picked = Picked(picks, period)
+    picked = Picked(picks, period, offline.registry)
     moves = Moves(offline, picked, period, calls.most)
     causes = causes_of(moves, offline, picked, period)
     found = Findings(

@@ -149,3 +149,7 @@ def test_a_field_that_calls_leave_out(shop, tmp_path):
     audit = f3.audit(tmp_path, shop, world.data())
     assert (the_cause(audit), audit.drift["feature"].tolist()) == (("request.basket", "nulls"), ["basket"])
     assert audit.mismatches.empty
+
+
+def test_a_key_that_no_call_ever_had_is_found(audited):
+    assert the_cause(audited(requests=REQUESTS[-100:].drop(columns="user"))) == ("request.user", "nulls")
