@@ -11,14 +11,15 @@ import numpy as np
 from f3nb.auditing.batches import as_times
 from f3nb.auditing.words import moment
 from f3nb.data import times_from_values
-from f3nb.data.values import Times
+from f3nb.data.values import Mask, Times
 from f3nb.errors import DataError, DefinitionError, F3Error, brief
 from f3nb.ir.durations import SECOND, parse_duration
 from f3nb.traffic.files import LogFile
-from f3nb.traffic.layout import CALL
+from f3nb.traffic.layout import CALL, LOGGED_AT
 
 DAY: Final = 86_400 * SECOND
 _ENOUGH_CALLS: Final = 1000
+_SKEW, _FEW_STRAYS = 60 * SECOND, 0.1
 # How many calls of each period are compared, and fewer if they would hold more values than this.
 _MOST_CALLS, _FEWEST_CALLS, _MOST_VALUES = 4000, 500, 2**24
 
@@ -70,21 +71,29 @@ class Calls(NamedTuple):
 
 
 def calls_in(files: Iterable[LogFile]) -> Calls | None:
-    ids, times, widest = [], [], 0
+    ids, times, clocks, widest = [], [], [], 0
     for file in files:
         with file.opened() as parquet:
             if parquet is None:
                 continue
             header = file.header_of(schema := parquet.schema_arrow)
-            table = parquet.read([CALL, time := header.field_columns([header.time])[header.time]])
+            table = parquet.read([CALL, LOGGED_AT, time := header.field_columns([header.time])[header.time]])
         own, first = np.unique(table[CALL].to_numpy(), return_index=True)
         ids.append(own)
         times.append(as_times(table[time])[first])
+        clocks.append(as_times(table[LOGGED_AT])[first])
         widest = max(widest, len(schema))
     if not any(map(len, ids)):
         return None
     order = np.argsort(all_times := np.concatenate(times), kind="stable")
+    order = order[~_are_strays(all_times, np.concatenate(clocks))[order]]
     return Calls(np.concatenate(ids)[order], all_times[order], widest)
+
+
+def _are_strays(times: Times, clocks: Times) -> Mask:
+    """The few that are dated off the server's clock. One alone would move the period away from the traffic."""
+    ahead, behind = (it & (it.mean() < _FEW_STRAYS) for it in (times > clocks + _SKEW, times < clocks - _SKEW))
+    return np.asarray(ahead | behind)
 
 
 def evenly(count: int, most: int) -> Times:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from f3nb.auditing.batches import Batch, Request
+from f3nb.auditing.batches import Batch, Request, as_times
 from f3nb.auditing.calls import evenly
 from f3nb.auditing.offline import Offline
 from f3nb.data.columns.comparing import differ
@@ -18,7 +18,7 @@ from f3nb.data.values import Mask
 from f3nb.errors import F3Error
 from f3nb.ir.config import make_config
 from f3nb.release import Release
-from f3nb.traffic.layout import CALL, Version, shadow_column
+from f3nb.traffic.layout import CALL, LOGGED_AT, Version, shadow_column
 from f3nb.traffic.shifts import Shift, comparable, shift
 
 _EXAMPLES, _KEPT_VALUES = 20, 4000
@@ -69,12 +69,12 @@ class Comparison:
 class Shadows:
     def __init__(self, offline: Offline, only: str | None = None) -> None:
         self._offline, self._only = offline, only
-        # By feature and by the digests of both versions, with the time of the last request.
+        # By feature and by the digests of both versions, with when the last call was logged.
         self._found: dict[str, dict[tuple[Version, Version | None], Comparison]] = {}
         self._last: dict[str, tuple[int, Comparison]] = {}
 
     def add(self, batch: Batch) -> None:
-        header = batch.header
+        header, logged_at = batch.header, int(as_times(batch.table[LOGGED_AT]).max())
         shadows = {name: version for name, version in header.shadows.items() if self._only in (None, name)}
         for name in self._offline.configs(shadows):
             versions, own = (shadows[name], header.features.get(name)), self._found.setdefault(name, {})
@@ -83,8 +83,8 @@ class Shadows:
                 # The newest, since a version that was live before may have come back as a shadow.
                 *_, release = (it for it in self._offline.registry.history(name) if it.digest == versions[0].digest)
                 own[versions] = Comparison(release, versions[1], effects)
-            if name not in self._last or batch.times.max() >= self._last[name][0]:
-                self._last[name] = int(batch.times.max()), own[versions]
+            if name not in self._last or logged_at >= self._last[name][0]:
+                self._last[name] = logged_at, own[versions]
             if batch.failed & {name, shadow_column(name)}:
                 own[versions].failed += len(batch)
             else:

@@ -153,3 +153,13 @@ def test_a_field_that_calls_leave_out(shop, tmp_path):
 
 def test_a_key_that_no_call_ever_had_is_found(audited):
     assert the_cause(audited(requests=REQUESTS[-100:].drop(columns="user"))) == ("request.user", "nulls")
+
+
+@pytest.mark.parametrize("stray", ["1970-01-01", "2200-01-01"])
+def test_a_request_with_a_stray_time_does_not_move_the_period(shop, tmp_path, stray):
+    first = pd.Timestamp.now("UTC")
+    with world.serving(tmp_path, shop, SALES) as server:
+        for ts in [stray, *["now"] * 20]:
+            server.score(user=1, basket=1, ts=ts)
+    assert f3.audit(tmp_path, shop, world.data()).since > first
+    assert f3.audit(tmp_path, shop, world.data(), since="1h").rows >= 20

@@ -81,3 +81,11 @@ def test_a_shadow_that_was_live_once_is_reported_as_the_shadow(registry, tmp_pat
     (again,) = put_shadow(registry, f3.compile("visits", LIVE["visits"]))
     audit = f3.audit(world.serve(tmp_path / "log", registry, requests=FEW[:5]), registry, [sales])
     assert audit.shadows[["release", "state"]].to_numpy().tolist() == [[again.id, "shadow"]]
+
+
+def test_the_last_shadow_is_the_one_logged_last_whatever_the_requests_times(registry, tmp_path):
+    for cap, requests in [(10, FEW[-2:]), (20, FEW[:3])]:
+        shadow(registry, visits=f3.minimum(LIVE["visits"], cap))
+        world.serve(tmp_path / "log", registry, requests=requests)
+    found = compare_shadow(tmp_path / "log", registry, [sales], "visits")
+    assert (found.release.id, found.rows) == (registry.shadow("visits").id, 3)
