@@ -90,6 +90,8 @@ def _of_difference(input_: Input, read: SourceReads, examples: Sequence[Example]
     ratio, count = max(ratios.items(), key=lambda it: it[1], default=(1, 0))
     if input_.column and count >= _ALIKE_RATIOS and not 1 / GROSS_FACTOR < ratio < GROSS_FACTOR:
         fix = f"Served values are often {factor_in_words(ratio)}, as in another unit."
+    elif any(input_.column == it.known_at != it.time for it in read.layouts):
+        fix = "A row that is posted without it gets the server's clock, so post it with the time that is kept offline."
     elif read.time:
         fix = "Compare what feeds the two."
     else:

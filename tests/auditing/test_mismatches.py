@@ -49,6 +49,20 @@ def test_late_rows_with_coarse_times_and_derived_columns(audited, tmp_path):
     assert "record when rows arrive" in audit.mismatches["detail"][0]
 
 
+@pytest.mark.slow
+def test_rows_that_the_server_stamped_are_named(audited, tmp_path):
+    rows = SALES.assign(received=SALES["ts"])
+    own = f3.events("sales", rows, time="ts", known_at="received")
+    defined = {"known": own.by().window("1h").count(), "rush": sales.by().window("1h").count()}
+    registry = world.release(tmp_path / "own.db", defined, rows)
+    with world.serving(tmp_path / "log", registry, rows[:-5]) as server:
+        server.post(world.as_json(SALES[-5:]), "sales")
+        server.score(ts=(SALES["ts"].max() + pd.Timedelta("1s")).isoformat())
+    audit = f3.audit(tmp_path / "log", registry, {"sales": rows})
+    assert causes(audit) == {("offline data differs", "sales.received")}
+    assert "gets the server's clock" in audit.mismatches["detail"][0]
+
+
 def test_lost_rows_are_data_that_differs(audited):
     audit = audited(SALES[RANDOM.random(len(SALES)) < 0.98], offline=SALES, requests=FEW)
     assert causes(audit) == {("offline data differs", "sales")}
