@@ -44,6 +44,7 @@ def logged(folder: Path, plan: f3.Plan, data: Data, requests: pd.DataFrame) -> P
     columns, fields = values_of(f3.Runtime(plan, data).backfill(requests)), open_dataset(requests, time="ts")
     columns |= {column: fields.array(name) for name, column in header.field_columns(fields.names).items()}
     columns |= {layout.CALL: np.arange(count), layout.POSITION: np.zeros(count, np.int64)}
+    columns[layout.LOGGED_AT] = fields.array("ts")
     columns[layout.FAILED] = columns[layout.UNASKED] = pa.array([[]] * count, pa.list_(pa.string()))
     for source, read in reads_of(plan.nodes).sources.items():
         if read.time:
