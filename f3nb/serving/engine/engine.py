@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from f3nb.data import Dataset
@@ -57,6 +58,8 @@ class Engine:
         self.caught_up_at = time.monotonic()
         self.sources = Sources(files, journal, settings)
         self._writing = threading.Lock()
+        self._no_rows_wait = threading.Event()
+        self._no_rows_wait.set()
         self._scores_under_way: set[threading.Lock] = set()
         release_freed_memory()
         self._replica = Replica(snapshot, self.sources, settings, self._outwait_scores)
@@ -111,6 +114,7 @@ class Engine:
 
     def score_shadows(self, request: Mapping[str, Any], candidates: Mapping[str, Any] | None) -> tuple[Shadows, Scores]:
         """Each one that runs, under its `label`, and at the same position its live version, under its name."""
+        self._no_rows_wait.wait()  # Or they would wait for this too, and hold back every score meanwhile.
         while True:
             shadows, plan = self.shadows, self._runtime.plan
             running, live = shadows.running, plan.configs
@@ -149,6 +153,7 @@ class Engine:
 
     def _outwait_scores(self) -> None:
         """The runtime holds back new scores while an append waits, so slow ones are waited for here."""
+        self._no_rows_wait.clear()
         for _ in range(_MOST_WAITS):
             start = time.monotonic()
             for under_way in self._scores_under_way.copy():
@@ -157,9 +162,17 @@ class Engine:
             if time.monotonic() - start < _SLOW_SCORE_SECONDS:
                 return
 
+    @contextlib.contextmanager
+    def _write_turn(self) -> Iterator[None]:
+        with self._writing:
+            try:
+                yield
+            finally:
+                self._no_rows_wait.set()
+
     def deploy(self, snapshot: Snapshot) -> None:
         release_freed_memory()  # What is built is too large for the holes that appends have left.
-        with self._writing:
+        with self._write_turn():
             self._replica.deploy(snapshot)
         release_freed_memory()
 
@@ -181,7 +194,7 @@ class Engine:
         asked_at, head = time.monotonic(), self.journal.head()
         is_done = self.sources.is_at(head) and self._replica.is_whole
         while not is_done:
-            with self._writing:
+            with self._write_turn():
                 is_done = self._replica.advance() or self.position >= head.position
             self._growth.release_if_large()
         self.caught_up_at = max(self.caught_up_at, asked_at)
@@ -196,7 +209,7 @@ class Engine:
                 raise errors[0]
 
     def _settle_posts(self, waiting: Waiting[Post, Stored]) -> None:
-        with self._writing:
+        with self._write_turn():
             self._writer.settle(waiting)
         self._growth.release_if_large()
 

@@ -1,16 +1,20 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pandas as pd
 import pytest
 
 import f3nb as f3
 from f3nb.data import open_dataset
 from f3nb.errors import DataError, F3Error
+from f3nb.runtime.runtime import mark_of
 from f3nb.runtime.shadows import label
 from f3nb.serving.engine.descriptions import Recorder, recorded
 from f3nb.serving.journal.store import Journal
 from f3nb.serving.settings import Settings
 from f3nb.traffic.layout import FAILED, UNASKED, newest_column, versions_of
 from tests.serving.conftest import RowsEngine
-from tests.serving.helpers import CLICKS, NOON, click, clicks, snapshot, week
+from tests.serving.helpers import CLICKS, NOON, click, clicks, eventually, snapshot, week
 from tests.serving.log.helpers import FEATURES, at
 
 SHADOWS = {"spend": week.sum(clicks.price) / 2, "bid": f3.request("bid", float) * 2}
@@ -177,3 +181,30 @@ def test_an_error_in_binding_shadows_leaves_the_deploy_whole(rig, monkeypatch):
     server.engine.deploy(snapshot({"clicks": week.count()}, shadows=SHADOWS))
     assert server.score()["features"] == {"clicks": [2]}
     assert server.logbook.shadow_failures() == dict.fromkeys(SHADOWS, "The shadows could not be bound: MemoryError()")
+
+
+def test_a_batch_waits_for_one_slow_shadow_and_not_for_the_next(rig):
+    engine = rig(FEATURES, SHADOWS).engine
+    begun, ended, positions = threading.Event(), threading.Event(), []
+
+    class Slow(dict):
+        def __getitem__(self, name):
+            begun.set()
+            assert ended.wait(30)
+            return super().__getitem__(name)
+
+    def shadows():
+        for kind in (Slow, dict):
+            positions.append(mark_of(engine.score_shadows(kind(user_id=7, ts=NOON, bid=1), None)[1]))
+
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            scoring = pool.submit(shadows)
+            assert begun.wait(30)
+            appending = pool.submit(engine.append, "clicks", [click(7)], None)
+            eventually(lambda: not engine._no_rows_wait.is_set())
+        finally:
+            ended.set()
+        scoring.result(30)
+        assert appending.result(30)
+    assert positions == [0, engine.position] != [0, 0]
