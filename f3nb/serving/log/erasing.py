@@ -136,7 +136,8 @@ class Eraser:
                 except DataError as error:
                     errors.append(error)
         if (marks_now := {name: self._marks[name] for name in files}) != recorded:
-            self._folder.put(self._record, orjson.dumps(marks_now))
+            with contextlib.suppress(DataError):  # It only saves work.
+                self._folder.put(self._record, orjson.dumps(marks_now))
         return errors
 
     def _recorded(self) -> dict[str, str]:

@@ -124,3 +124,11 @@ def test_a_damaged_file_is_named_and_stops_no_other(rig):
     damaged.unlink()
     assert users(server.location) == [8]
     server.erase(user_id=7)
+
+
+def test_an_erasure_that_reached_every_file_does_not_fail_for_want_of_its_record(rig):
+    server = rig()
+    score_each(server, 7, 8)
+    (server.location / "_erasures" / "checked.json").mkdir(parents=True)
+    server.erase(user_id=7)
+    assert users(server.location) == [8]
