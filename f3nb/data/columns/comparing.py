@@ -17,6 +17,8 @@ _ANY_INTEGER = pa.decimal128(20, 0)
 def differ(old: pa.Array, new: pa.Array, *, relative: float = 0, absolute: float = 0) -> Mask:
     """Two nulls are the same. So are two floats within these tolerances, also in lists."""
     within = functools.partial(differ, relative=relative, absolute=absolute)
+    if old.equals(new):
+        return np.zeros(len(old), np.bool_)
     is_, stored = pa.types, (old.type, new.type)
     either, both = (to_mask(combine(old.is_valid(), new.is_valid())) for combine in (pc.or_, pc.and_))
     if all(map(is_.is_large_list, stored)):
