@@ -74,7 +74,7 @@ def _volume(times: Times, period: Period) -> Change | None:
     # Without the week before, a weekend would pass for a fault.
     is_gross = WEEK in cycles and now * _GROSS_FALL < expected
     score = 1 - min(now, expected) / max(now, expected)
-    return Change(VOLUME, score, detail, is_gross=is_gross, is_usual=is_usual, over_time=over_time)
+    return Change(VOLUME, score, detail, since, is_gross, is_usual, over_time=over_time)
 
 
 def _is_near(one: float, other: float) -> bool:

@@ -53,6 +53,7 @@ class Comparison:
     rows: int = 0
     differing: int = 0
     failed: int = 0
+    # The last that were logged come first.
     examples: list[Difference] = field(default_factory=list)
     # Of a logged call as it was served, and how much longer it takes with the shadow in the live version's place.
     seconds: float = np.nan
@@ -102,8 +103,9 @@ class Shadows:
         if found.live_version:
             found.live = _with_some(found.live, found.rows, live := batch.column(name))
             found.differing += int(np.count_nonzero(differs := differ(live, shadow)))
-            for row in np.flatnonzero(differs)[: _EXAMPLES - len(found.examples)].tolist():
-                found.examples.append(Difference(batch.request(row), live[row].as_py(), shadow[row].as_py()))
+            rows = np.flatnonzero(differs)[::-1][:_EXAMPLES].tolist()
+            new = [Difference(batch.request(row), live[row].as_py(), shadow[row].as_py()) for row in rows]
+            found.examples = [*new, *found.examples][:_EXAMPLES]
             for model, effect in found.effects.items():
                 try:
                     self._predict(effect, model, name, batch, differs)

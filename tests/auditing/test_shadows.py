@@ -49,6 +49,7 @@ def test_a_shadow_is_held_against_its_live_version_and_through_each_model(regist
     assert (two["model"], two["mean_change"]) == ("two", pytest.approx(cut.mean() / 2))
     assert audit.shadows["added_seconds"].notna().all()
     assert audit.mismatches.empty
+    assert audit._findings.shadows[1].examples[0].request.fields["ts"] == FEW["ts"][cut > 0].max()
     assert "one: Its predictions change by" in repr(audit)
 
 
