@@ -28,11 +28,6 @@ class LogFile(NamedTuple):
     location: Location
     size: int
 
-    @property
-    def written_at(self) -> datetime.datetime:
-        stamp = self.location.name.partition("-")[0]
-        return datetime.datetime.strptime(stamp, _STAMP).replace(tzinfo=datetime.UTC)
-
     @contextlib.contextmanager
     def opened(self) -> Iterator[pq.ParquetFile | None]:
         """For its schema or a few columns. None if a server has deleted it since it was listed."""
@@ -85,9 +80,6 @@ class Log:
 
     def add_rows(self, table: pa.Table, header: Header) -> LogFile:
         return self.add(encoded(table.replace_schema_metadata(header.to_metadata())))
-
-    def add_late(self, table: pa.Table) -> LogFile:
-        return self.add(encoded(table), is_late=True)
 
     def add(self, content: pa.Buffer, *, is_late: bool = False) -> LogFile:
         return write((self.late_folder if is_late else self.location) / _new_name(), content)
