@@ -37,7 +37,6 @@ def quick_collections():
         (appends, appends.PLANS),
         (score, ["NumPy in float64", "NumPy in float32", "50 history features"]),
         pytest.param(footprint, ["memory allocated", "memory resident"], marks=pytest.mark.slow),
-        pytest.param(audits, ["Audit of", "planted unit"], marks=pytest.mark.slow),
         pytest.param(growth, growth.CASES, marks=pytest.mark.slow),
     ],
 )
@@ -72,3 +71,11 @@ def test_a_wrong_answer_on_the_hot_key_is_caught(monkeypatch, name, other):
     )
     with pytest.raises(AssertionError, match="f3nb gave"):
         trial.checked_backfill(name)
+
+
+@pytest.mark.slow
+def test_a_tiny_audit_reports_its_cost_and_finds_the_planted_unit(capsys):
+    audits.main(tiny=True)
+    printed = capsys.readouterr().out
+    assert "Audit of 500 rows of 20 features" in printed
+    assert "planted unit 1 of 1" in " ".join(printed.split())
