@@ -87,7 +87,8 @@ class Log:
 
 def encoded(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", write_statistics=False)
+    # Dictionaries and zstd are set up anew for each of 20,000 columns, which doubles the time and saves little.
+    pq.write_table(table, sink, compression="snappy", use_dictionary=False, write_statistics=False)
     return sink.getvalue()
 
 

@@ -40,8 +40,8 @@ class Writer:
         self._counters, self._time, self._lock = counters, time, threading.Lock()
         self.late = LateRows(counters, folder.late_bytes)
         self.busy_since: float | None = None
-        # So that deleting the oldest file takes only a part of the log.
-        self._batch_size = min(MAX_LOG_BUFFER, folder.max_bytes) // 4
+        # Each file costs time for every column, but deleting the oldest must take only a part of the log.
+        self._batch_size = min(MAX_LOG_BUFFER // 2, folder.max_bytes // 4)
         self._versions: object = None
         self._wait = _FIRST_WAIT
         self._waiting_since: float | None = None
