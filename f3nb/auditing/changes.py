@@ -89,12 +89,14 @@ def _size(found: Shift) -> float:
 def _turning_points(values: pa.Array) -> set[int]:
     """Where the nulls, and where the values, are most unlike before and after."""
     if values.type == pa.float64():
-        level = pd.Series(values.to_numpy(zero_copy_only=False)).rank(pct=True).fillna(0.5).to_numpy()
+        # A new unit takes values of both signs outwards, which only their sizes show.
+        numbers = pd.Series(values.to_numpy(zero_copy_only=False))
+        levels = [it.rank(pct=True).fillna(0.5).to_numpy() for it in (numbers, numbers.abs())]
     else:  # Codes are given in the order of first appearance, so new values have high ones.
-        level = values.dictionary_encode().indices.fill_null(0).to_numpy()
+        levels = [values.dictionary_encode().indices.fill_null(0).to_numpy()]
     before = np.arange(1, len(values))
     weight = np.sqrt(before * (len(values) - before))
-    series = [level, to_mask(values.is_null(nan_is_null=True))]
+    series = [*levels, to_mask(values.is_null(nan_is_null=True))]
     return {1 + int(np.argmax(np.abs(np.cumsum(each - each.mean())[:-1]) / weight)) for each in series}
 
 
@@ -122,4 +124,6 @@ def _common_factor(before: pa.Array, now: pa.Array) -> float | None:
     old, new = (np.quantile(it[it > 0], [0.25, 0.5, 0.75]) for it in sizes)
     factors = np.sort(new / old)
     is_large = not 1 / _LEAST_FACTOR < factors[1] < _LEAST_FACTOR
-    return float(factors[1]) if is_large and factors[2] <= _MOST_SPREAD * factors[0] else None
+    # The shape of a day's values may vary too, but not so as to move them all this far.
+    is_gross = factors[0] >= GROSS_FACTOR or factors[2] <= 1 / GROSS_FACTOR
+    return float(factors[1]) if is_gross or (is_large and factors[2] <= _MOST_SPREAD * factors[0]) else None

@@ -142,7 +142,11 @@ def _section(title: str, if_empty: str | None, entries: Sequence[Sequence[str]])
 def _mismatch_lines(group: Sequence[Mismatch]) -> list[str]:
     worst, names = group[0], list(dict.fromkeys(it.config.name for it in group))
     subject = f"{worst.input}: {worst.cause}" if worst.input else worst.cause
-    return [f"{subject}, in up to {percent(worst.rows / worst.compared)} of rows", worst.detail, _features(names)]
+    return [
+        f"{subject}, in {percent(worst.rows / worst.compared)} of the rows of {worst.config.name}",
+        worst.detail,
+        _features(names),
+    ]
 
 
 def _cause_lines(cause: Cause) -> list[str]:

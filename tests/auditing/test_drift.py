@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import f3nb as f3
+from f3nb.auditing.calls import Period
+from f3nb.auditing.changes import change_over_time
 from tests.auditing import world
 from tests.auditing.world import END, FAULT, REQUESTS, SALES
 
@@ -163,3 +166,11 @@ def test_a_request_with_a_stray_time_does_not_move_the_period(shop, tmp_path, st
             server.score(user=1, basket=1, ts=ts)
     assert f3.audit(tmp_path, shop, world.data()).since > first
     assert f3.audit(tmp_path, shop, world.data(), since="1h").rows >= 20
+
+
+def test_a_unit_of_values_of_both_signs_whose_shape_varies():
+    random, day = np.random.default_rng(0), 86_400 * 10**9
+    delays = np.concatenate([random.exponential(9, 7000) - 6, 100 * (random.exponential(25, 1000) - 15)])
+    times = np.arange(8000) * (day // 1000)
+    change = change_over_time(times, pa.array(delays), Period(0, 7 * day, 8 * day), among=10)
+    assert (change.kind, change.is_gross, abs(change.since - 7 * day) < day // 100) == ("unit", True, True)
