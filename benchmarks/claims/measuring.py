@@ -11,10 +11,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 
 # A shorter turn is rehearsed first, or it would measure what the last contestant left in the processor's caches.
 _SHORT_SECONDS = 0.02
-_NOT_DATA = (type, types.ModuleType, types.FunctionType)
+# Code, which the whole process shares.
+_NOT_DATA = (type, types.ModuleType, types.FunctionType, Dispatcher)
 
 
 class Ratio(NamedTuple):

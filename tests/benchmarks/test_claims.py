@@ -128,6 +128,12 @@ def test_held_bytes_counts_an_array_once_however_it_is_reached():
     assert measuring.held_bytes({"views": [array[:1], array[1:]]}) == pytest.approx(array.nbytes, rel=0.01)
 
 
+def test_a_plan_is_not_charged_for_the_compiler_that_its_kernels_share(events):
+    runtime = f3.Runtime(f3.link(compiled(events, day=DAY)), {"impressions": events})
+    runtime.score(*workload.ranking_request(events, 1, 0))
+    assert 1000 < measuring.held_bytes(internals.linked_form(runtime)) < 200_000
+
+
 # Each is a trace, then the waits that were worked out for it in the queue (one worker a lane) and in batches (two).
 SCENES = {
     "a lone feature gains nothing": ([Submission("a", 5, 10)], [10], [10]),
