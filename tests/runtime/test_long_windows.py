@@ -179,10 +179,12 @@ def test_a_window_is_remembered_once_and_freed_with_its_runtime(rng, rows):
         held = remembered_bytes(runtime)
         runtime.score({"k": 0, "ts": at(SPAN)})
         assert remembered_bytes(runtime) == held > 300_000
-        before = tracemalloc.get_traced_memory()[0]
+        before = tracemalloc.take_snapshot()
         del runtime
         gc.collect()
-        assert before - tracemalloc.get_traced_memory()[0] >= held
+        # By line, since other tests' finalisers and threads may allocate meanwhile.
+        changes = tracemalloc.take_snapshot().compare_to(before, "lineno")
+        assert sum(-change.size_diff for change in changes if change.size_diff < 0) >= held
     finally:
         tracemalloc.stop()
 
