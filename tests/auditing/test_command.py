@@ -25,6 +25,12 @@ def test_it_exits_with_0_on_equal_data(steady_log, flags, capsys):
     )
 
 
+def test_times_may_be_numbers_in_a_stated_unit(steady_log, flags, capsys):
+    in_numbers = SALES.assign(ts=SALES["ts"].dt.as_unit("ns").astype("int64"))
+    assert main(["audit", steady_log, *flags(in_numbers), "--unit", "ns"]) == 0
+    assert "No mismatches." in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("limits", "complaints"),
     [
