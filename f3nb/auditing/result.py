@@ -39,6 +39,12 @@ class Findings:
     releases: Mapping[str, int]
     last_rows: LastRows
 
+    def skipped_by_reason(self) -> list[tuple[str, list[str]]]:
+        reasons: dict[str, list[str]] = {}
+        for name, reason in self.skipped.items():
+            reasons.setdefault(reason, []).append(name)
+        return list(reasons.items())
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
@@ -121,10 +127,7 @@ def report(found: Findings) -> Iterator[str]:
     none = f"No drift {since}." if found.moves else "Nothing to compare for drift: no earlier traffic, and no sample."
     yield from _section(f"Drift {since}", none, list(map(_cause_lines, found.causes)))
     yield from _section("Shadows", None, list(map(_shadow_lines, found.shadows)))
-    reasons: dict[str, list[str]] = {}
-    for name, reason in found.skipped.items():
-        reasons.setdefault(reason, []).append(name)
-    yield from _section("Not recomputed", None, [[some(names), reason] for reason, names in reasons.items()])
+    yield from _section("Not recomputed", None, [[some(names), reason] for reason, names in found.skipped_by_reason()])
 
 
 def _section(title: str, if_empty: str | None, entries: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import shlex
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -138,12 +137,10 @@ class Monitor(releases.ReleaseView, Explaining):
         return f"{same} No feature has drifted." if found.moves else same
 
     def _skipped(self) -> list[Markup]:
-        reasons: dict[str, list[str]] = defaultdict(list)
-        for name, reason in self._traffic.findings.skipped.items():
-            reasons[reason].append(name)
-        shown = list(reasons.items())[:_MOST_REASONS]
+        reasons = self._traffic.findings.skipped_by_reason()
+        shown, rest = reasons[:_MOST_REASONS], reasons[_MOST_REASONS:]
         said = [caution(["Not recomputed: ", listed(names, 3), f". {reason}"]) for reason, names in shown]
-        others = [name for names in list(reasons.values())[_MOST_REASONS:] for name in names]
+        others = [name for _, names in rest for name in names]
         return [*said, *([caution(["Nor, for other reasons: ", listed(others, 3), "."])] if others else [])]
 
     def _problems(self) -> list[_Entry]:
