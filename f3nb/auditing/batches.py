@@ -85,10 +85,10 @@ def read_batches(files: Iterable[LogFile]) -> Iterator[Batch]:
             header, metadata = file.header_of(table.schema), table.schema.metadata
         failed, unasked = (table[name].combine_chunks().cast(pa.list_(pa.string())) for name in (FAILED, UNASKED))
         kinds = pc.binary_join_element_wise(pc.binary_join(failed, " "), pc.binary_join(unasked, " "), "/")
-        kinds = kinds.dictionary_encode()
+        kinds, fields = kinds.dictionary_encode(), header.fields_among(table.schema.names)
         for at, kind in enumerate(kinds.dictionary.to_pylist()):
             without_values, not_asked = (frozenset(names.split()) for names in kind.split("/"))
-            batch = Batch(_without(header, not_asked), table, header.fields_among(table.schema.names), without_values)
+            batch = Batch(_without(header, not_asked), table, fields, without_values)
             yield batch.where(kinds.indices.to_numpy() == at)
 
 
